@@ -1,0 +1,79 @@
+# `make` only builds. `make deps`, `demo`, `test` and `lint` first install what they lack.
+
+CLANG ?= clang
+BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
+CFLAGS ?= -O2 -g
+JOBS := $(shell nproc)
+
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
+	-Wno-format-truncation
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -Iuser -Iinclude -isystem build/bpf
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+LIBS := -lbpf -ldw -lelf -lZydis -liberty -pthread
+BPF_LANGUAGE := -target bpf -mcpu=v3 -D__x86_64__ -Ibpf -Iinclude -Ivmlinux \
+	-isystem /usr/include/x86_64-linux-gnu
+
+SOURCES := $(wildcard user/*/*.c)
+SKELETON := build/bpf/tracer.skel.h
+
+.PHONY: all deps demo lint format clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: build/tracer
+
+build/bpf/tracer.bpf.o: bpf/tracer.bpf.c
+	@scripts/deps --check build
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_LANGUAGE) -O2 -g -Wall -Wextra -Werror -MMD -MP -c $< -o $@
+
+$(SKELETON): build/bpf/tracer.bpf.o
+	$(BPFTOOL) gen skeleton $< name tracer_bpf > $@
+
+# -MD, not -MMD: the skeleton is a system header, to spare it our warnings.
+build/release/%.o: %.c | $(SKELETON)
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
+
+build/sanitized/%.o: %.c | $(SKELETON)
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) -O1 -g $(SANITIZE) -MD -MP -c $< -o $@
+
+build/tracer: $(SOURCES:%.c=build/release/%.o)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+build/sanitized/tracer: $(SOURCES:%.c=build/sanitized/%.o)
+	$(CC) $(SANITIZE) $^ $(LIBS) -o $@
+
+-include tests/tests.mk
+-include $(shell find build -name '*.d' 2>/dev/null)
+
+deps:
+	@scripts/deps build demo test lint
+
+demo:
+	@scripts/deps build demo
+	@$(MAKE) -s -j$(JOBS) all
+	@scripts/demo
+
+C_FILES = $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*.cpp')
+
+lint:
+	@scripts/deps build test lint
+	@$(MAKE) -s -j$(JOBS) all
+	clang-format --dry-run --Werror $(C_FILES)
+	shellcheck .ci/run $(shell grep -rlE '^#!/(usr/)?bin/' scripts tests)
+	clang-tidy --quiet bpf/tracer.bpf.c -- $(BPF_LANGUAGE)
+	@$(MAKE) -s -j$(JOBS) $(addprefix tidy/,$(filter-out bpf/% %.h,$(C_FILES)))
+
+tidy/%.c:
+	clang-tidy --quiet $*.c -- $(LANGUAGE) -Ibpf -Itests 2>/dev/null
+
+tidy/%.cpp:
+	clang-tidy --quiet $*.cpp -- -std=c++17 2>/dev/null
+
+format:
+	clang-format -i $(C_FILES)
+
+clean:
+	rm -rf build

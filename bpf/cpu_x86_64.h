@@ -1,0 +1,29 @@
+/* All that the BPF programs know of x86-64. */
+#pragma once
+
+#include <asm/ptrace.h>
+#include <stdbool.h>
+
+#include "probe_site.h"
+
+#define cpu_instruction_pointer(regs) ((regs)->rip)
+#define cpu_stack_pointer(regs) ((regs)->rsp)
+#define cpu_frame_pointer(regs) ((regs)->rbp)
+#define cpu_flags(regs) ((regs)->eflags)
+
+/* The CPU keeps stores in order and loads in order, so only the compiler needs telling. */
+#define cpu_order_memory() __asm__ volatile("" ::: "memory")
+
+/*
+ * `condition` is the low four bits of a conditional jump's opcode: three choose a test and the
+ * lowest negates it. Computed without branches, which keeps the verifier's work small.
+ */
+static inline __attribute__((always_inline)) bool cpu_condition_holds(__u8 condition, __u64 flags)
+{
+	__u64 carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1;
+	__u64 sign = flags >> 7 & 1, overflow = flags >> 11 & 1, less = sign ^ overflow;
+	__u64 tests = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
+		      parity << 5 | less << 6 | (less | zero) << 7;
+
+	return (tests >> (condition >> 1 & 7) ^ condition) & 1;
+}

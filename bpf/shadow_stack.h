@@ -1,0 +1,332 @@
+/*
+ * Pairs entries with exits and decides which calls reach the ring.
+ *
+ * Calls pair by frame address, never by order, so a missed exit costs that one call: it ends as
+ * unknown, at the last moment it was seen running. With the filter on, a call's entry is written
+ * only once it, or a call inside it, has proved slow.
+ *
+ * This file uses no BPF helper, so the unit tests run it as it is. Whoever includes it provides:
+ *
+ *   config               .filter, .threshold and .ring_mask
+ *   slot_at(index)       a thread's slot, or NULL
+ *   function_at(index)   a function's state, or NULL
+ *   read_word(address)   a word of the target's memory, or 0
+ *   return_trampoline()  what a return probe puts in place of a return address
+ *   wake_drain()         asks user space to empty the rings
+ *   INLINE, ONCE         ONCE marks a function that the verifier checks once, not at each call;
+ *                        it can take only numbers, hence the slot indexes below
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "probe_site.h"
+#include "thread_slot.h"
+
+/* Walks of the stack run in two nested loops: one of MAX_DEPTH is slow to verify. */
+#define STEPS 64
+#define ROUNDS (MAX_DEPTH / STEPS + 1)
+
+/* A probe hit, with the registers already interpreted. */
+struct hit {
+	__u64 time;
+	__u64 frame_address;
+	__u64 function_address;
+	__u32 function;
+	__u32 site_flags;
+};
+
+INLINE struct frame *frame_at(struct thread_slot *slot, __u32 index)
+{
+	__u64 bounded = index;
+
+	/* Keeps the compiler from dropping a mask that the verifier needs to see. */
+	__asm__ volatile("" : "+r"(bounded));
+	return &slot->stack.frames[bounded & (MAX_DEPTH - 1)];
+}
+
+INLINE struct frame *top_frame(struct thread_slot *slot)
+{
+	return slot->stack.depth ? frame_at(slot, slot->stack.depth - 1) : NULL;
+}
+
+INLINE bool probed_since(__u32 function, __u64 time)
+{
+	struct function_state *state = function_at(function);
+
+	return state && state->live_since <= time;
+}
+
+/* A call that is over leaves its return address to be overwritten by the next one. */
+INLINE bool return_address_intact(const struct frame *frame)
+{
+	__u64 stored = read_word(frame->address);
+
+	return stored == frame->return_address || stored == return_trampoline();
+}
+
+INLINE void ring_put(struct thread_slot *slot, __u64 time, __u32 function, __u32 kind)
+{
+	__u64 head = slot->head;
+
+	slot->events[head & config.ring_mask] = (struct ring_event){ time, function, kind };
+	cpu_order_memory();
+	slot->head = head + 1;
+	if (config.filter && (head & config.ring_mask / 8) == config.ring_mask / 8)
+		wake_drain();
+}
+
+/* Writes the entry of the outermost undecided frame. Returns whether there was one. */
+ONCE int decide_frame(__u32 slot_index)
+{
+	struct thread_slot *slot = slot_at(slot_index);
+
+	if (!slot || slot->stack.decided >= slot->stack.depth)
+		return false;
+
+	struct frame *frame = frame_at(slot, slot->stack.decided++);
+
+	if (frame->flags & FRAME_HIDDEN)
+		return true;
+	/* The top frame is the slow call; the others have to be its callers still. */
+	if (slot->stack.decided < slot->stack.depth &&
+	    !(probed_since(frame->function, frame->start) && return_address_intact(frame))) {
+		frame->flags |= FRAME_HIDDEN;
+		return true;
+	}
+	frame->flags |= FRAME_RECORDED;
+	ring_put(slot, frame->start, frame->function, EVENT_ENTRY);
+	return true;
+}
+
+ONCE int decide_some_frames(__u32 slot_index)
+{
+	for (int step = 0; step < STEPS; step++)
+		if (!decide_frame(slot_index))
+			return false;
+	return true;
+}
+
+/* The top frame is slow: writes its entry and its callers', or nothing if the ring lacks room. */
+ONCE int keep_top_frame(__u32 slot_index)
+{
+	struct thread_slot *slot = slot_at(slot_index);
+
+	if (!slot)
+		return 0;
+
+	__u64 used = slot->head - *(volatile __u64 *)&slot->tail;
+	__u64 entries = slot->stack.depth - slot->stack.decided, exits = slot->stack.depth;
+
+	if (used + entries + exits > config.ring_mask + 1) {
+		slot->counters.ring_full++;
+		return 0;
+	}
+	for (int round = 0; round < ROUNDS; round++)
+		if (!decide_some_frames(slot_index))
+			break;
+	return 0;
+}
+
+INLINE bool is_slow(const struct frame *frame, __u64 end)
+{
+	if (!config.filter || frame->flags & FRAME_HIDDEN || end - frame->start < config.threshold)
+		return false;
+
+	struct function_state *state = function_at(frame->function);
+
+	if (!state || state->live_since > frame->start)
+		return false;
+	state->was_slow = true;
+	return true;
+}
+
+INLINE void pop_frame(struct thread_slot *slot, __u32 slot_index, struct frame *top, __u32 kind)
+{
+	struct shadow_stack *stack = &slot->stack;
+
+	if (is_slow(top, stack->alive_at) && !(top->flags & FRAME_RECORDED))
+		keep_top_frame(slot_index);
+	if (top->flags & FRAME_RECORDED)
+		ring_put(slot, stack->alive_at, top->function, kind);
+	if (kind == EVENT_END_UNKNOWN && !(top->flags & FRAME_HIDDEN))
+		slot->counters.unknown_ends++;
+	if (stack->decided > --stack->depth)
+		stack->decided = stack->depth;
+	stack->tail_callee = NO_FUNCTION;
+	stack->tail_destination = 0;
+}
+
+/* What popping is for, which decides how far it goes. */
+enum pop_goal {
+	POP_DEEPER,	  /* frames below the address, which must be over */
+	POP_TO_CALLER,	  /* those, and any that cannot be shown to enclose a call there */
+	POP_TO_FUNCTION,  /* those, and others at the address that hide the function's own frame */
+	POP_TAIL_CALLERS, /* frames at the address, which have just returned */
+};
+
+INLINE bool is_own_frame(const struct frame *frame, __u64 address, __u32 function)
+{
+	return frame->address == address && frame->function == function &&
+	       probed_since(function, frame->start);
+}
+
+INLINE bool can_be_caller(const struct frame *frame, __u64 address)
+{
+	return frame->address > address && !(frame->flags & FRAME_TAIL_CALLED) &&
+	       probed_since(frame->function, frame->start) && return_address_intact(frame);
+}
+
+INLINE bool must_pop(const struct frame *top, __u32 goal, __u64 address, __u32 function)
+{
+	switch (goal) {
+	case POP_DEEPER:
+		return top->address < address;
+	case POP_TO_CALLER:
+		return !can_be_caller(top, address);
+	case POP_TO_FUNCTION:
+		return top->address <= address && !is_own_frame(top, address, function);
+	default:
+		return top->address == address;
+	}
+}
+
+/* Returns whether it popped a frame. */
+ONCE int pop_one(__u32 slot_index, __u32 goal, __u64 address, __u32 function)
+{
+	struct thread_slot *slot = slot_at(slot_index);
+	struct frame *top = slot ? top_frame(slot) : NULL;
+
+	if (!top || !must_pop(top, goal, address, function))
+		return false;
+	pop_frame(slot, slot_index, top, goal == POP_TAIL_CALLERS ? EVENT_EXIT : EVENT_END_UNKNOWN);
+	return true;
+}
+
+ONCE int pop_some(__u32 slot_index, __u32 goal, __u64 address, __u32 function)
+{
+	for (int step = 0; step < STEPS; step++)
+		if (!pop_one(slot_index, goal, address, function))
+			return false;
+	return true;
+}
+
+ONCE int pop_all(__u32 slot_index, __u32 goal, __u64 address, __u32 function)
+{
+	for (int round = 0; round < ROUNDS; round++)
+		if (!pop_some(slot_index, goal, address, function))
+			break;
+	return 0;
+}
+
+/* Pops until `goal` is met and returns the top frame. The usual case pops nothing. */
+INLINE struct frame *pop_until(struct thread_slot *slot, __u32 slot_index, __u32 goal,
+			       const struct hit *hit)
+{
+	struct frame *top = top_frame(slot);
+
+	if (!top || !must_pop(top, goal, hit->frame_address, hit->function))
+		return top;
+	pop_all(slot_index, goal, hit->frame_address, hit->function);
+	return top_frame(slot);
+}
+
+INLINE bool is_next_pass(const struct frame *top, const struct hit *hit, __u64 return_address)
+{
+	return is_own_frame(top, hit->frame_address, hit->function) &&
+	       !(top->flags & FRAME_TAIL_CALLED) && top->return_address == return_address;
+}
+
+/* Whether the top frame jumped here, rather than returning unseen before this call was made. */
+INLINE bool continues_tail_call(const struct shadow_stack *stack, const struct frame *top,
+				const struct hit *hit, __u64 return_address)
+{
+	if (top->address != hit->frame_address)
+		return false;
+	if (return_address == return_trampoline())
+		return true;
+	return top->return_address == return_address &&
+	       (stack->tail_callee == hit->function ||
+		stack->tail_destination == hit->function_address) &&
+	       probed_since(hit->function, stack->alive_at);
+}
+
+INLINE void push_frame(struct thread_slot *slot, const struct hit *hit, __u64 return_address)
+{
+	struct shadow_stack *stack = &slot->stack;
+	bool hidden = hit->site_flags & SITE_HIDDEN;
+
+	stack->alive_at = hit->time;
+	stack->tail_callee = NO_FUNCTION;
+	stack->tail_destination = 0;
+	if (stack->depth >= MAX_DEPTH) {
+		slot->counters.too_deep += !hidden;
+		return;
+	}
+
+	struct frame *frame = frame_at(slot, stack->depth);
+
+	*frame = (struct frame){ .address = hit->frame_address,
+				 .return_address = return_address,
+				 .start = hit->time,
+				 .function = hit->function,
+				 .flags = hidden ? FRAME_HIDDEN : 0 };
+	stack->depth++;
+	if (!config.filter && !hidden) {
+		frame->flags = FRAME_RECORDED;
+		ring_put(slot, hit->time, hit->function, EVENT_ENTRY);
+	}
+}
+
+ONCE int shadow_enter(__u32 slot_index, const struct hit *hit)
+{
+	struct thread_slot *slot = slot_at(slot_index);
+
+	if (!slot || !hit)
+		return 0;
+
+	__u64 return_address = read_word(hit->frame_address);
+	struct frame *top = pop_until(slot, slot_index, POP_DEEPER, hit);
+
+	if (top && hit->site_flags & SITE_REPEATS && is_next_pass(top, hit, return_address))
+		return 0;
+	if (top && !continues_tail_call(&slot->stack, top, hit, return_address))
+		pop_until(slot, slot_index, POP_TO_CALLER, hit);
+	push_frame(slot, hit, return_address);
+	return 0;
+}
+
+ONCE int shadow_exit(__u32 slot_index, const struct hit *hit)
+{
+	struct thread_slot *slot = slot_at(slot_index);
+
+	if (!slot || !hit)
+		return 0;
+
+	struct frame *top = pop_until(slot, slot_index, POP_TO_FUNCTION, hit);
+
+	if (!top || top->address != hit->frame_address)
+		return 0;
+	slot->stack.alive_at = hit->time;
+	pop_frame(slot, slot_index, top, EVENT_EXIT);
+	pop_until(slot, slot_index, POP_TAIL_CALLERS, hit);
+	return 0;
+}
+
+ONCE int shadow_tail_call(__u32 slot_index, const struct hit *hit, __u32 callee, __u64 destination)
+{
+	struct thread_slot *slot = slot_at(slot_index);
+
+	if (!slot || !hit)
+		return 0;
+
+	struct frame *top = pop_until(slot, slot_index, POP_DEEPER, hit);
+
+	if (!top || !is_own_frame(top, hit->frame_address, hit->function))
+		return 0;
+	top->flags |= FRAME_TAIL_CALLED;
+	slot->stack.alive_at = hit->time;
+	slot->stack.tail_callee = callee;
+	slot->stack.tail_destination = destination;
+	return 0;
+}

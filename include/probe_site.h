@@ -1,0 +1,74 @@
+/* What the planner tells the BPF programs about each probe and each function. */
+#pragma once
+
+#include <linux/types.h>
+
+#define NO_FUNCTION 0xffffffffU
+
+/* A cookie holds the site's index below and the serial number of its attachment above. */
+#define COOKIE_SERIAL_SHIFT 32
+
+enum site_flag {
+	SITE_ENTRY = 1 << 0,
+	/* The entry is a loop's head: a hit on an open frame is not a new call. */
+	SITE_REPEATS = 1 << 1,
+	/* Followed only to see a tail call end; its own calls are not recorded. */
+	SITE_HIDDEN = 1 << 2,
+	/* The frame address is relative to the frame pointer, not the stack pointer. */
+	SITE_FROM_FRAME_POINTER = 1 << 3,
+	/* A tail call whose destination is computed from `jump` at each hit. */
+	SITE_COMPUTED_JUMP = 1 << 4,
+};
+
+/* What it means when execution leaves a site along an edge. */
+enum site_action {
+	ACTION_NONE,
+	ACTION_EXIT,
+	ACTION_TAIL_CALL,
+};
+
+/* How the kernel gets past the breakpoint, which decides what a hit costs. */
+enum site_kind {
+	SITE_EMULATED,
+	SITE_STEPPED,
+	SITE_RETURN_PROBE,
+	SITE_KINDS,
+};
+
+#define CONDITION_ALWAYS 0xff
+#define NO_REGISTER 0xff
+
+/* base + index * scale + displacement. Registers are word indexes into struct pt_regs. */
+struct jump_operand {
+	__s32 displacement;
+	__u8 base, index, scale;
+	__u8 in_memory; /* the sum is where the destination is stored */
+};
+
+struct probe_site {
+	__u32 function;
+	__u32 callee;	       /* of a tail call, or NO_FUNCTION */
+	__s32 frame_offset;    /* register + this = where the return address is stored */
+	__s32 function_offset; /* from the function's first instruction to the site */
+	struct jump_operand jump;
+	__u8 flags;
+	__u8 kind;
+	__u8 condition; /* the CPU's condition code, or CONDITION_ALWAYS */
+	__u8 if_taken, if_not_taken;
+	__u8 unused[3];
+};
+
+#define NOT_LIVE 0xffffffffffffffffULL
+
+struct function_state {
+	/*
+	 * All of the function's probes have been in place since this time, or NOT_LIVE. A call that
+	 * began earlier may have returned unseen, so it is never measured.
+	 */
+	__u64 live_since;
+	__u32 size;
+	__u32 was_slow;
+};
+
+_Static_assert(sizeof(struct probe_site) == 32, "shared with BPF");
+_Static_assert(sizeof(struct function_state) == 16, "shared with BPF");

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define MICROSECOND UINT64_C(1000)
+#define MILLISECOND UINT64_C(1000000)
+#define SECOND UINT64_C(1000000000)
+#define FOREVER UINT64_MAX
+
+/* Nanoseconds on `clock`, or 0 if it is gone, as the CPU clock of an ended process is. */
+uint64_t clock_read(clockid_t clock);
+
+/* The kernel's monotonic clock, as BPF programs read it: without a time namespace's offset. */
+uint64_t clock_now(void);
+
+void clock_sleep(uint64_t ns);

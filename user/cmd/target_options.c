@@ -1,0 +1,58 @@
+#include "cmd/target_options.h"
+
+#include <strings.h>
+
+#include "base/error.h"
+
+int add_glob(struct globs *globs, const char *glob)
+{
+	if (!*glob)
+		return fail(EINVAL, "the pattern is empty; give a name, or a glob such as 'db*'");
+	return vec_push(&globs->list, glob);
+}
+
+static int set_pid(void *settings, const char *value)
+{
+	return parse_pid(value, &((struct target_settings *)settings)->pid);
+}
+
+static int add_function(void *settings, const char *value)
+{
+	return add_glob(&((struct target_settings *)settings)->selection.functions, value);
+}
+
+static int add_exclusion(void *settings, const char *value)
+{
+	return add_glob(&((struct target_settings *)settings)->selection.excluded, value);
+}
+
+static int add_module(void *settings, const char *value)
+{
+	return add_glob(&((struct target_settings *)settings)->selection.modules, value);
+}
+
+static int set_exits(void *settings, const char *value)
+{
+	static const char *const names[] = { [EXITS_AUTO] = "auto",
+					     [EXITS_URETPROBE] = "uretprobe",
+					     [EXITS_INSTRUCTION] = "instruction" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		if (strcasecmp(value, names[i]) == 0) {
+			((struct target_settings *)settings)->exits = (enum exits)i;
+			return 0;
+		}
+	}
+	return fail(EINVAL,
+		    "'%s' is not a way to catch exits; write auto, uretprobe or instruction",
+		    value);
+}
+
+const struct option_spec target_options[] = {
+	{ "pid", 'p', "PID", "the running process", set_pid },
+	{ "function", 'f', "GLOB", "only these functions; repeatable", add_function },
+	{ "exclude", 'x', "GLOB", "not these functions; repeatable", add_exclusion },
+	{ "module", 'm', "GLOB", "only these files (all but the C and C++ runtimes)", add_module },
+	{ "exits", 0, "HOW", "auto, uretprobe or instruction (auto)", set_exits },
+	{ 0 },
+};

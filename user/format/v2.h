@@ -1,0 +1,36 @@
+/* ART's V2 block format, layout D. docs/trace-format.md describes it. */
+#pragma once
+
+#include <stdio.h>
+
+#include "trace/catalog.h"
+#include "trace/events.h"
+
+#define V2_FORMAT_NAME "v2"
+#define V2_MAGIC "SLOW"
+#define V2_VERSION_ONE_CLOCK 4
+#define V2_HEADER_SIZE 32
+#define V2_FREQUENCY_OFFSET 22
+#define V2_ENTRIES_HEADER_SIZE 11
+
+enum v2_tag {
+	V2_THREAD,
+	V2_METHOD,
+	V2_ENTRIES,
+	V2_SUMMARY,
+};
+
+struct v2_writer;
+
+/* The writer declares each of the catalog's names before its first use. `name` is for messages. */
+int v2_writer_create(FILE *stream, const char *name, const struct trace_catalog *catalog,
+		     struct v2_writer **writer);
+void v2_writer_destroy(struct v2_writer *writer);
+DEFINE_CLEANUP(v2_writer)
+
+struct trace_sink v2_writer_sink(struct v2_writer *writer);
+/* Writes the names that no event used and the summary, and flushes. */
+int v2_writer_finish(struct v2_writer *writer);
+
+/* A file that was cut off gives what is whole, and sets `truncated` in the catalog. */
+int v2_read(FILE *stream, const char *name, struct trace_catalog *catalog, struct trace_sink sink);

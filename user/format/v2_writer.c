@@ -1,0 +1,229 @@
+#include "format/v2.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+
+#define BLOCK_EVENTS 16384
+#define LONGEST_RECORD 20
+#define LONGEST_TEXT UINT16_MAX
+
+/* Perfetto multiplies ticks by 10^9 in 64 bits, unless the frequency is 0. */
+#define LAST_SCALABLE_TICK (INT64_MAX / SECOND)
+
+struct v2_writer {
+	FILE *stream;
+	const char *name;
+	const struct trace_catalog *catalog;
+	bool began;
+	off_t header_offset; /* -1 if it cannot be written again */
+	size_t threads_declared, methods_declared;
+	uint64_t last_tick;
+	uint8_t block[1 + V2_ENTRIES_HEADER_SIZE + BLOCK_EVENTS * LONGEST_RECORD];
+};
+
+static uint8_t *put_unsigned(uint8_t *at, uint64_t value, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		*at++ = (uint8_t)(value >> (8 * i));
+	return at;
+}
+
+static uint8_t *put_sleb(uint8_t *at, int64_t value)
+{
+	for (; value < -0x40 || value >= 0x40; value >>= 7)
+		*at++ = (uint8_t)(value | 0x80);
+	*at++ = (uint8_t)(value & 0x7f);
+	return at;
+}
+
+static int fail_write(const struct v2_writer *writer)
+{
+	bool is_full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
+
+	return fail(errno, "cannot write %s: %s; %s", writer->name, strerror(errno),
+		    is_full ? "free some space, or choose another disk with -o"
+			    : "choose another output with -o");
+}
+
+static int write_block(struct v2_writer *writer, const uint8_t *end)
+{
+	size_t size = (size_t)(end - writer->block);
+
+	return fwrite(writer->block, 1, size, writer->stream) == size ? 0 : fail_write(writer);
+}
+
+static int write_header(struct v2_writer *writer)
+{
+	uint8_t *at = mempcpy(writer->block, V2_MAGIC, 4);
+	int fd = fileno(writer->stream);
+
+	writer->began = true;
+	writer->header_offset =
+		fd >= 0 && fcntl(fd, F_GETFL) & O_APPEND ? -1 : ftello(writer->stream);
+	at = put_unsigned(at, V2_VERSION_ONE_CLOCK, 2);
+	at = put_unsigned(at, writer->catalog->start_ns, 8);
+	at = put_unsigned(at, 0, 8); /* ticks count from the start */
+	at = put_unsigned(at, 0, 8); /* and are nanoseconds */
+	/* With those two zero, only this tells layout D from the earlier ones. */
+	return write_block(writer, mempcpy(at, "tr", 2));
+}
+
+/* Ends a block whose text, `length` bytes, is in place behind a length field at `at`. */
+static int write_text_block(struct v2_writer *writer, uint8_t *at, size_t length)
+{
+	return write_block(writer, put_unsigned(at, length, 2) + length);
+}
+
+static int write_thread(struct v2_writer *writer, const struct trace_thread *thread)
+{
+	uint8_t *at = put_unsigned(put_unsigned(writer->block, V2_THREAD, 1), thread->id, 4);
+
+	return write_text_block(writer, at,
+				(size_t)snprintf((char *)at + 2, LONGEST_TEXT, "%s", thread->name));
+}
+
+static uint64_t method_id(size_t index)
+{
+	return index + 1;
+}
+
+static int write_method(struct v2_writer *writer, size_t index)
+{
+	const struct method_line *text = &writer->catalog->methods.items[index].text;
+	uint8_t *at = put_unsigned(put_unsigned(writer->block, V2_METHOD, 1), method_id(index), 8);
+	int length =
+		snprintf((char *)at + 2, LONGEST_TEXT, "%s\t%s\t%s\t%s\t%d\n", text->class_name,
+			 text->name, text->signature, text->source, text->line);
+
+	return write_text_block(writer, at, (size_t)length);
+}
+
+static int declare_new_names(struct v2_writer *writer)
+{
+	const struct trace_catalog *catalog = writer->catalog;
+
+	if (!writer->began)
+		TRY(write_header(writer));
+	while (writer->threads_declared < catalog->threads.count)
+		TRY(write_thread(writer, &catalog->threads.items[writer->threads_declared++]));
+	while (writer->methods_declared < catalog->methods.count)
+		TRY(write_method(writer, writer->methods_declared++));
+	return 0;
+}
+
+static int write_entries(struct v2_writer *writer, uint32_t thread_id,
+			 const struct trace_event *events, size_t count)
+{
+	uint8_t *payload = writer->block + 1 + V2_ENTRIES_HEADER_SIZE, *end = payload;
+	uint64_t stamp = 0, method = 0;
+
+	for (const struct trace_event *event = events; event < events + count; event++) {
+		uint64_t next_stamp = event->time << 2 | event->action;
+
+		end = put_sleb(end, (int64_t)(next_stamp - stamp));
+		stamp = next_stamp;
+		if (event->action == TRACE_ENTER) {
+			end = put_sleb(end, (int64_t)(method_id(event->method) - method));
+			method = method_id(event->method);
+		}
+	}
+	writer->last_tick = MAX(writer->last_tick, events[count - 1].time);
+
+	uint8_t *at = put_unsigned(put_unsigned(writer->block, V2_ENTRIES, 1), thread_id, 4);
+
+	put_unsigned(put_unsigned(at, count, 3), (uint64_t)(end - payload), 4);
+	return write_block(writer, end);
+}
+
+static int take_events(void *context, uint32_t thread, const struct trace_event *events,
+		       size_t count)
+{
+	struct v2_writer *writer = context;
+
+	TRY(declare_new_names(writer));
+	for (size_t done = 0; done < count; done += BLOCK_EVENTS)
+		TRY(write_entries(writer, writer->catalog->threads.items[thread].id, events + done,
+				  MIN(count - done, BLOCK_EVENTS)));
+	return 0;
+}
+
+/* Readers look for "*end" anywhere, so a value must not hold it. */
+static char *put_value(char *at, const char *value)
+{
+	for (; *value; value++) {
+		if (strncmp(value, "*end", 4) == 0)
+			at = stpcpy(at, "\\x2a");
+		else
+			*at++ = *value;
+	}
+	return at;
+}
+
+static int write_summary(struct v2_writer *writer)
+{
+	uint8_t *at = put_unsigned(writer->block, V2_SUMMARY, 1);
+	char *text = (char *)at + 2, *end = stpcpy(text, "*version\n4\n");
+
+	vec_for_each(line, &writer->catalog->summary) {
+		end = stpcpy(put_value(stpcpy(stpcpy(end, line->key), "="), line->value), "\n");
+		if ((size_t)(end - text) > LONGEST_TEXT - strlen("*end\n"))
+			return fail(E2BIG, "the summary of %s is over the format's 64 kB",
+				    writer->name);
+	}
+	return write_text_block(writer, at, (size_t)(stpcpy(end, "*end\n") - text));
+}
+
+/* States the frequency where readers can take it, as ART's own files do. */
+static int state_frequency(struct v2_writer *writer)
+{
+	if (writer->header_offset < 0 || writer->last_tick > LAST_SCALABLE_TICK)
+		return 0;
+
+	off_t end = ftello(writer->stream);
+
+	if (fseeko(writer->stream, writer->header_offset + V2_FREQUENCY_OFFSET, SEEK_SET) < 0)
+		return 0;
+	TRY(write_block(writer, put_unsigned(writer->block, SECOND, 8)));
+	return fseeko(writer->stream, end, SEEK_SET) == 0 ? 0 : fail_write(writer);
+}
+
+static int flush(struct v2_writer *writer)
+{
+	return fflush(writer->stream) == 0 ? 0 : fail_write(writer);
+}
+
+int v2_writer_finish(struct v2_writer *writer)
+{
+	TRY(declare_new_names(writer));
+	TRY(write_summary(writer));
+	TRY(flush(writer));
+	TRY(state_frequency(writer));
+	return flush(writer);
+}
+
+int v2_writer_create(FILE *stream, const char *name, const struct trace_catalog *catalog,
+		     struct v2_writer **out)
+{
+	struct v2_writer *writer = calloc(1, sizeof(*writer));
+
+	if (!writer)
+		return fail_memory();
+	writer->stream = stream;
+	writer->name = name;
+	writer->catalog = catalog;
+	*out = writer;
+	return 0;
+}
+
+void v2_writer_destroy(struct v2_writer *writer)
+{
+	free(writer);
+}
+
+struct trace_sink v2_writer_sink(struct v2_writer *writer)
+{
+	return (struct trace_sink){ take_events, writer };
+}

@@ -1,0 +1,247 @@
+/*
+ * The budget is an allowance that fills with time and that hits draw on. While it is overdrawn,
+ * the costliest functions of the stretch that drained it are muted until the rest fit.
+ */
+#include "govern/governor.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+
+/* The allowance holds this much time's budget, which bounds the delay that one burst can add. */
+#define BURST_TIME (100.0 * MILLISECOND)
+/* An overdraft of up to this much time's budget is paid back before anything is retried. */
+#define DEBT_TIME (2.0 * SECOND)
+/* Muting aims below the budget, as probes cost more in a real program than in a timing loop. */
+#define AIM 0.5
+/* Tallies fade so that they describe about this much of the past. */
+#define WINDOW_TIME (200.0 * MILLISECOND)
+/* Fewer hits are a call or two, and may be the very call that the user is looking for. */
+#define FEWEST_HITS 16
+/* A function that has been slow must cost this many times another's to go before it. */
+#define SLOW_FAVOUR 8
+
+#define FIRST_RETRY (500 * MILLISECOND)
+#define LAST_RETRY (128 * SECOND)
+#define RETRY_GAP (100 * MILLISECOND)
+#define RETRIED_AT_ONCE 8
+/* For this long a retried function is muted again once it alone takes this part of the budget. */
+#define PROBATION_TIME SECOND
+#define PROBATION_SHARE 0.1
+
+struct account {
+	double hits, cost; /* in the window */
+	double probation_hits, probation_cost;
+	uint64_t retried_at, retry_at;
+	uint64_t back_off; /* 0 until first muted */
+	bool is_muted, is_kept, was_slow, is_tallied;
+};
+
+struct candidate {
+	double rank;
+	uint32_t function;
+};
+
+struct governor {
+	double budget, allowance;
+	uint64_t last_look, last_retry;
+	double window_time, window_load, window_cost;
+	VEC(uint32_t) tallied;
+	VEC(uint32_t) muted;
+	VEC(struct candidate) candidates;
+	struct account accounts[];
+};
+
+int governor_create(double budget, size_t function_count, uint64_t now, struct governor **out)
+{
+	struct governor *governor =
+		calloc(1, sizeof(*governor) + function_count * sizeof(struct account));
+
+	if (!governor)
+		return fail_memory();
+	governor->budget = budget;
+	governor->allowance = budget * BURST_TIME;
+	governor->last_look = now;
+	*out = governor;
+	return 0;
+}
+
+void governor_destroy(struct governor *governor)
+{
+	if (!governor)
+		return;
+	vec_free(&governor->tallied);
+	vec_free(&governor->muted);
+	vec_free(&governor->candidates);
+	free(governor);
+}
+
+uint64_t governor_look_cost(double budget)
+{
+	return MAX((uint64_t)(budget * BURST_TIME / 10), 100 * MICROSECOND);
+}
+
+void governor_keep(struct governor *governor, uint32_t function)
+{
+	governor->accounts[function].is_kept = true;
+}
+
+bool governor_ever_muted(const struct governor *governor, uint32_t function)
+{
+	return governor->accounts[function].back_off != 0;
+}
+
+int governor_count(struct governor *governor, uint32_t function, double hits, double cost_ns,
+		   bool was_slow)
+{
+	struct account *account = &governor->accounts[function];
+
+	governor->window_cost += cost_ns;
+	/* Its probes take a moment to go. */
+	if (account->is_muted)
+		return 0;
+	account->hits += hits;
+	account->cost += cost_ns;
+	account->probation_hits += hits;
+	account->probation_cost += cost_ns;
+	account->was_slow = was_slow;
+	if (account->is_tallied)
+		return 0;
+	account->is_tallied = true;
+	return vec_push(&governor->tallied, function);
+}
+
+static void fade_window(struct governor *governor, double factor)
+{
+	governor->window_time *= factor;
+	governor->window_load *= factor;
+	governor->window_cost *= factor;
+	vec_for_each(function, &governor->tallied) {
+		struct account *account = &governor->accounts[*function];
+
+		account->hits *= factor;
+		account->cost *= factor;
+		account->is_tallied = factor > 0;
+	}
+	if (factor <= 0)
+		governor->tallied.count = 0;
+}
+
+static int mute(struct governor *governor, uint32_t function, struct decisions *decisions)
+{
+	struct account *account = &governor->accounts[function];
+
+	account->is_muted = true;
+	account->hits = account->cost = 0;
+	account->back_off =
+		account->back_off ? MIN(4 * account->back_off, LAST_RETRY) : FIRST_RETRY;
+	account->retry_at = governor->last_look + account->back_off;
+	TRY(vec_push(&governor->muted, function));
+	return vec_push(&decisions->mute.list, function);
+}
+
+static int mute_failed_retries(struct governor *governor, struct decisions *decisions)
+{
+	vec_for_each(function, &governor->tallied) {
+		const struct account *account = &governor->accounts[*function];
+		uint64_t since = governor->last_look - account->retried_at;
+
+		if (account->back_off && !account->is_muted && since < PROBATION_TIME &&
+		    account->probation_hits >= FEWEST_HITS &&
+		    account->probation_cost > PROBATION_SHARE * governor->budget * (double)since *
+						      (account->was_slow ? SLOW_FAVOUR : 1))
+			TRY(mute(governor, *function, decisions));
+	}
+	return 0;
+}
+
+/* What the window's hits may cost in all, over every thread. */
+static double affordable_cost(const struct governor *governor)
+{
+	/* The program speeds up as probes go, so its own time is what counts. */
+	double own_time =
+		MAX(governor->window_time - governor->window_load, governor->window_time / 10);
+
+	return AIM * governor->budget * own_time * governor->window_cost /
+	       MAX(governor->window_load, 1);
+}
+
+static int compare_candidates(const void *left, const void *right)
+{
+	const struct candidate *a = left, *b = right;
+
+	return COMPARE(b->rank, a->rank) ?: COMPARE(a->function, b->function);
+}
+
+static int mute_costliest(struct governor *governor, struct decisions *decisions)
+{
+	double affordable = affordable_cost(governor), kept_cost = 0, cost = 0;
+
+	governor->candidates.count = 0;
+	vec_for_each(function, &governor->tallied) {
+		const struct account *account = &governor->accounts[*function];
+
+		*(account->is_kept ? &kept_cost : &cost) += account->cost;
+		if (!account->is_kept && account->hits >= FEWEST_HITS)
+			TRY(vec_push(&governor->candidates,
+				     (struct candidate){
+					     account->cost / (account->was_slow ? SLOW_FAVOUR : 1),
+					     *function }));
+	}
+	/* If kept functions alone break the budget, muting all the others would not mend it. */
+	affordable = MAX(affordable - kept_cost, affordable / 4);
+	vec_sort(&governor->candidates, compare_candidates);
+	vec_for_each(candidate, &governor->candidates) {
+		if (cost <= affordable)
+			break;
+		cost -= governor->accounts[candidate->function].cost;
+		TRY(mute(governor, candidate->function, decisions));
+	}
+	return 0;
+}
+
+static int retry_some(struct governor *governor, struct decisions *decisions)
+{
+	uint64_t now = governor->last_look;
+	size_t still_muted = 0;
+
+	governor->last_retry = now;
+	TRY(vec_reserve(&decisions->retry.list, RETRIED_AT_ONCE));
+	vec_for_each(function, &governor->muted) {
+		struct account *account = &governor->accounts[*function];
+
+		if (account->retry_at > now || decisions->retry.list.count == RETRIED_AT_ONCE) {
+			governor->muted.items[still_muted++] = *function;
+			continue;
+		}
+		account->is_muted = false;
+		account->retried_at = now;
+		account->probation_hits = account->probation_cost = 0;
+		decisions->retry.list.items[decisions->retry.list.count++] = *function;
+	}
+	governor->muted.count = still_muted;
+	return 0;
+}
+
+int governor_decide(struct governor *governor, uint64_t now, double load_ns,
+		    struct decisions *decisions)
+{
+	double elapsed = (double)(now - governor->last_look), full = governor->budget * BURST_TIME;
+	double refilled = governor->allowance + governor->budget * elapsed;
+
+	decisions->mute.list.count = decisions->retry.list.count = 0;
+	governor->last_look = now;
+	governor->allowance = MAX(MIN(refilled, full) - load_ns, -governor->budget * DEBT_TIME);
+	governor->window_time += elapsed;
+	governor->window_load += load_ns;
+	TRY(mute_failed_retries(governor, decisions));
+	if (governor->allowance < 0)
+		TRY(mute_costliest(governor, decisions));
+	if (refilled < full || governor->allowance < 0) {
+		if (governor->window_time > WINDOW_TIME)
+			fade_window(governor, WINDOW_TIME / 2 / governor->window_time);
+		return 0;
+	}
+	/* All is well, so whatever drains the allowance next starts from here. */
+	fade_window(governor, 0);
+	return now - governor->last_retry >= RETRY_GAP ? retry_some(governor, decisions) : 0;
+}

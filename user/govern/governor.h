@@ -1,0 +1,39 @@
+/*
+ * Decides which functions to mute so that probes stay within a share of the target's time. It is a
+ * plain function of the hits and times that it is given.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/vec.h"
+
+struct function_list {
+	VEC(uint32_t) list;
+};
+
+struct decisions {
+	struct function_list mute, retry;
+};
+
+struct governor;
+
+int governor_create(double budget, size_t function_count, uint64_t now, struct governor **governor);
+void governor_destroy(struct governor *governor);
+DEFINE_CLEANUP(governor)
+
+/* How much a thread may spend on probes before the governor should look again. */
+uint64_t governor_look_cost(double budget);
+
+void governor_keep(struct governor *governor, uint32_t function);
+
+/* Hits since the last decision. `was_slow` says that the function has had a slow call. */
+int governor_count(struct governor *governor, uint32_t function, double hits, double cost_ns,
+		   bool was_slow);
+
+/* `load_ns` is what those hits cost a busy thread. `decisions` is emptied first. */
+int governor_decide(struct governor *governor, uint64_t now, double load_ns,
+		    struct decisions *decisions);
+
+bool governor_ever_muted(const struct governor *governor, uint32_t function);

@@ -1,0 +1,195 @@
+#include "kernel/programs.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/vec.h"
+#include "kernel/attach.h"
+#include "kernel/skeleton.h"
+
+/* Memory is added in steps of about this much. */
+#define CHUNK_SIZE (16U << 20)
+
+static int log_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	AUTO_FREE char *text = NULL;
+
+	if (level == LIBBPF_DEBUG || vasprintf(&text, format, arguments) < 0)
+		return 0;
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+		if (*line)
+			log_debug("%s", line);
+	return 0;
+}
+
+static int fail_load(int code, const char *step)
+{
+	if (code == EPERM)
+		return fail(code,
+			    "the kernel does not let us %s; run tracer with sudo, outside any "
+			    "container or lockdown that forbids BPF",
+			    step);
+	if (code == ENOMEM)
+		return fail(code, "the kernel has no memory to %s; lower --buffer", step);
+	return fail(code,
+		    "cannot %s: %s; tracer needs a kernel with BPF, BTF and uprobes, and --verbose "
+		    "shows the details",
+		    step, strerror(code));
+}
+
+int programs_create_chunk(const struct programs *programs)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE | BPF_F_INNER_MAP);
+	int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "slots", sizeof(__u32),
+				(__u32)programs->slot_size, 1U << programs->chunk_shift, &options);
+
+	return fd < 0 ? fail_load(-fd, "make the rings") : fd;
+}
+
+static size_t sites_size(const struct programs *programs)
+{
+	return (programs->config.site_count + CALIBRATION_SITES) * sizeof(struct probe_site);
+}
+
+static size_t functions_size(const struct programs *programs)
+{
+	return (programs->config.function_count + CALIBRATION_FUNCTIONS) *
+	       sizeof(struct function_state);
+}
+
+static void configure(struct programs *programs)
+{
+	const struct programs_config *config = &programs->config;
+	struct tracer_bpf *skeleton = programs->skeleton;
+
+	programs->slot_size =
+		sizeof(struct thread_slot) + config->ring_events * sizeof(struct ring_event);
+	while (2U << programs->chunk_shift <= MAX_CHUNK_SLOTS &&
+	       programs->slot_size << (programs->chunk_shift + 1) <= CHUNK_SIZE)
+		programs->chunk_shift++;
+	skeleton->rodata->config.threshold = config->threshold_ns;
+	skeleton->rodata->config.ring_mask = config->ring_events - 1;
+	skeleton->rodata->config.bell_cost_ns = config->bell_cost_ns;
+	skeleton->rodata->config.chunk_shift = programs->chunk_shift;
+	skeleton->rodata->config.filter = config->filter;
+	skeleton->rodata->config.target_pid = (__u32)config->pid;
+	bpf_map__set_max_entries(skeleton->maps.sites,
+				 (__u32)(sites_size(programs) / sizeof(struct probe_site)));
+	bpf_map__set_max_entries(skeleton->maps.functions,
+				 (__u32)(functions_size(programs) / sizeof(struct function_state)));
+	bpf_program__set_expected_attach_type(skeleton->progs.on_link_probe,
+					      (enum bpf_attach_type)ATTACH_TYPE_UPROBE_MULTI);
+}
+
+static int load(struct programs *programs)
+{
+	struct bpf_map *sample = bpf_map__inner_map(programs->skeleton->maps.chunks);
+
+	/* The verifier learns the size of a slot from this. */
+	bpf_map__set_value_size(sample, (__u32)programs->slot_size);
+
+	int result = tracer_bpf__load(programs->skeleton);
+
+	return result < 0 ? fail_load(-result, "load the BPF programs") : 0;
+}
+
+static void *map_table(const struct bpf_map *map, size_t size)
+{
+	void *table = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+
+	return table == MAP_FAILED ? NULL : table;
+}
+
+static int ignore_sample(void *context, void *data, size_t size)
+{
+	(void)context, (void)data, (void)size;
+	return 0;
+}
+
+static int connect_to(struct programs *programs)
+{
+	struct tracer_bpf *skeleton = programs->skeleton;
+
+	programs->sites = map_table(skeleton->maps.sites, sites_size(programs));
+	programs->functions = map_table(skeleton->maps.functions, functions_size(programs));
+	programs->bells[BELL_DRAIN] =
+		ring_buffer__new(bpf_map__fd(skeleton->maps.drain_bell), ignore_sample, NULL, NULL);
+	programs->bells[BELL_GOVERNOR] = ring_buffer__new(bpf_map__fd(skeleton->maps.governor_bell),
+							  ignore_sample, NULL, NULL);
+	if (!programs->sites || !programs->functions || !programs->bells[BELL_DRAIN] ||
+	    !programs->bells[BELL_GOVERNOR])
+		return fail_load(errno, "map the BPF tables");
+	skeleton->links.on_thread_exit = bpf_program__attach(skeleton->progs.on_thread_exit);
+	skeleton->links.on_exec = bpf_program__attach(skeleton->progs.on_exec);
+	if (!skeleton->links.on_thread_exit || !skeleton->links.on_exec)
+		return fail_load(errno, "watch threads end");
+	return 0;
+}
+
+int programs_create(const struct programs_config *config, struct programs **out)
+{
+	AUTO(programs) programs = calloc(1, sizeof(*programs));
+
+	if (!programs)
+		return fail_memory();
+	libbpf_set_print(log_libbpf);
+	programs->config = *config;
+	programs->skeleton = tracer_bpf__open();
+	if (!programs->skeleton)
+		return fail_load(errno, "open the BPF programs");
+	configure(programs);
+	TRY(load(programs));
+	TRY(connect_to(programs));
+	*out = TAKE(programs);
+	return 0;
+}
+
+void programs_destroy(struct programs *programs)
+{
+	if (!programs)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(programs->bells); i++)
+		ring_buffer__free(programs->bells[i]);
+	if (programs->sites)
+		munmap(programs->sites, sites_size(programs));
+	if (programs->functions)
+		munmap(programs->functions, functions_size(programs));
+	tracer_bpf__destroy(programs->skeleton);
+	free(programs);
+}
+
+int programs_bell_fd(const struct programs *programs, enum bell bell)
+{
+	return bpf_map__fd(bell == BELL_DRAIN ? programs->skeleton->maps.drain_bell
+					      : programs->skeleton->maps.governor_bell);
+}
+
+void programs_silence_bell(struct programs *programs, enum bell bell)
+{
+	ring_buffer__consume(programs->bells[bell]);
+}
+
+void programs_stop(struct programs *programs)
+{
+	__atomic_store_n(&programs->skeleton->bss->stopped, true, __ATOMIC_SEQ_CST);
+}
+
+struct programs_totals programs_totals(const struct programs *programs)
+{
+	const struct tracer_bpf__bss *shared = programs->skeleton->bss;
+
+	return (struct programs_totals){ shared->slotless_events, shared->first_exec_at,
+					 shared->trampoline };
+}
+
+const struct hit_log *programs_slotless_hits(const struct programs *programs)
+{
+	return &programs->skeleton->bss->slotless_hits;
+}
+
+uint32_t programs_hit_cost(const struct programs *programs, enum site_kind kind)
+{
+	return programs->skeleton->bss->hit_cost_ns[kind];
+}

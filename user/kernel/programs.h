@@ -1,0 +1,62 @@
+/* The loaded BPF programs, and the tables and counters that they share with us. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/cleanup.h"
+#include "probe_site.h"
+#include "thread_slot.h"
+
+struct programs_config {
+	pid_t pid;
+	bool filter;
+	uint64_t threshold_ns;
+	uint64_t bell_cost_ns; /* 0 never wakes the governor */
+	size_t ring_events;    /* a power of two */
+	size_t function_count, site_count;
+};
+
+/* Room after the plan's functions and sites, for timing probes on ourselves. */
+#define CALIBRATION_FUNCTIONS SITE_KINDS
+#define CALIBRATION_SITES (SITE_KINDS + 1)
+
+struct programs {
+	struct programs_config config;
+	struct tracer_bpf *skeleton;
+	struct probe_site *sites;
+	struct function_state *functions;
+	size_t slot_size;
+	unsigned chunk_shift;
+	struct ring_buffer *bells[2];
+};
+
+enum bell {
+	BELL_DRAIN,
+	BELL_GOVERNOR,
+};
+
+struct programs_totals {
+	uint64_t slotless_events; /* lost because a thread had no slot */
+	uint64_t first_exec_at;
+	uint64_t trampoline;
+};
+
+int programs_create(const struct programs_config *config, struct programs **programs);
+void programs_destroy(struct programs *programs);
+DEFINE_CLEANUP(programs)
+
+/* Readable once the bell has rung, until it is silenced. */
+int programs_bell_fd(const struct programs *programs, enum bell bell);
+void programs_silence_bell(struct programs *programs, enum bell bell);
+
+/* Hits are ignored from now on, though some may be under way until their probes are detached. */
+void programs_stop(struct programs *programs);
+
+struct programs_totals programs_totals(const struct programs *programs);
+const struct hit_log *programs_slotless_hits(const struct programs *programs);
+uint32_t programs_hit_cost(const struct programs *programs, enum site_kind kind);
+
+/* Makes an array of slots for the programs' `chunks` map, and returns its descriptor. */
+int programs_create_chunk(const struct programs *programs);

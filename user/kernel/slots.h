@@ -1,0 +1,26 @@
+/* The pool of per-thread slots. It grows ahead of the target's threads, up to a cap. */
+#pragma once
+
+#include "base/workers.h"
+#include "kernel/programs.h"
+
+struct slots;
+
+/* Returns once `threads` threads, and a good many more, can have a slot. */
+int slots_create(struct programs *programs, struct workers *workers, size_t threads,
+		 uint64_t most_bytes, struct slots **slots);
+void slots_destroy(struct slots *slots);
+DEFINE_CLEANUP(slots)
+
+/* These two may be called from any thread. */
+size_t slots_count(const struct slots *slots);
+struct thread_slot *slots_at(const struct slots *slots, size_t index);
+
+uint64_t slots_bytes(const struct slots *slots);
+
+/* Starts adding memory if `in_use` leaves few slots spare, and hands out any that has arrived. */
+void slots_replenish(struct slots *slots, size_t in_use);
+bool slots_are_growing(const struct slots *slots);
+
+/* Clears the slot of a thread that has ended, for another to take. */
+void slots_recycle(struct slots *slots, size_t index);

@@ -1,0 +1,78 @@
+/* What the planner needs to know of a CPU. Each has one file that fills in a `struct cpu`. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "probe_site.h"
+
+enum flow {
+	FLOW_NEXT,
+	FLOW_CALL,
+	FLOW_SLOW, /* goes on to the next, but may take any time, as a system call does */
+	FLOW_JUMP,
+	FLOW_BRANCH,
+	FLOW_INDIRECT_JUMP,
+	FLOW_RETURN,
+	FLOW_STOP,
+	FLOW_INVALID,
+};
+
+enum probing {
+	PROBING_EMULATED = SITE_EMULATED,
+	PROBING_STEPPED = SITE_STEPPED,
+	PROBING_NEVER, /* the kernel refuses it, or would run it wrongly */
+};
+
+enum register_change {
+	CHANGE_NONE,
+	CHANGE_ADD,	   /* stack pointer += amount */
+	CHANGE_FROM_OTHER, /* stack pointer = frame pointer + amount; frame pointer = stack pointer
+			    */
+	CHANGE_UNKNOWN,
+};
+
+enum instruction_flag {
+	IS_PADDING = 1 << 0,
+	IS_LANDING_MARK = 1 << 1, /* marks a target of indirect jumps and does nothing else */
+	IS_SYSTEM_CALL = 1 << 2,
+	ACCESSES_FROM_STACK_POINTER = 1 << 3, /* memory at that register + stack_displacement */
+	ACCESSES_FROM_FRAME_POINTER = 1 << 4,
+	COPIES_STACK_ADDRESS = 1 << 5,
+	JUMP_IS_COMPUTABLE = 1 << 6, /* `jump` describes the destination */
+	JUMP_STAYS_INSIDE = 1 << 7,  /* the compiler marked it as a switch */
+	ADDS_REGISTERS = 1 << 8,     /* into `written_register`, as a switch does before its jump */
+};
+
+struct instruction {
+	uint64_t address;
+	uint64_t target;    /* of a direct jump or call, else 0 */
+	uint64_t reference; /* an address that it reads or computes, else 0 */
+	struct jump_operand jump;
+	int32_t stack_amount, stack_displacement;
+	uint16_t flags;
+	uint8_t length, flow, probing, condition;
+	uint8_t stack_change, frame_change;
+	uint8_t written_register;
+};
+
+struct cpu {
+	const char *name;
+	uint16_t elf_machine;
+	unsigned dwarf_stack_pointer, dwarf_frame_pointer;
+	int return_address_size;       /* what a call pushes */
+	uint8_t breakpoint;	       /* one byte, after which the program counter stops */
+	size_t ptrace_program_counter; /* its offset for PTRACE_PEEKUSER */
+	/* Functions of our own, each beginning with an instruction on which to time that kind. */
+	void (*calibration_code[SITE_KINDS])(void);
+	/* Always yields an instruction, FLOW_INVALID at worst. */
+	void (*decode)(const uint8_t *bytes, size_t available, uint64_t address, bool fixed_address,
+		       struct instruction *instruction);
+	const char *(*mnemonic)(const uint8_t *bytes, size_t available);
+};
+
+extern const struct cpu cpu_x86_64;
+
+/* The CPU that this build runs on and traces. */
+extern const struct cpu *const native_cpu;

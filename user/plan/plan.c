@@ -1,0 +1,318 @@
+#include "plan/plan.h"
+
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "base/idmap.h"
+#include "plan/process_safety.h"
+#include "plan/sites.h"
+
+struct planner {
+	struct plan *plan;
+	struct site_rules rules;
+	struct flow_graph graph;
+	struct site_choice choice;
+	struct idmap function_at;
+};
+
+static void planner_deinit(struct planner *planner)
+{
+	flow_graph_deinit(&planner->graph);
+	vec_free(&planner->choice.sites);
+	idmap_deinit(&planner->function_at);
+}
+
+/* Tells apart any two places in the process. */
+static uint64_t place_key(const struct module *module, uint64_t address)
+{
+	return module->bias + address;
+}
+
+static int add_function(struct planner *planner, struct planned_function function)
+{
+	const struct unwind_range *unwind =
+		eh_frame_find(&function.module->eh_frame, function.range.start);
+
+	if (!function.range.size && unwind && unwind->range.start == function.range.start)
+		function.range = unwind->range;
+	TRY(idmap_add(&planner->function_at, place_key(function.module, function.range.start),
+		      (uint32_t)planner->plan->functions.count));
+	return vec_push(&planner->plan->functions, function);
+}
+
+/* The import slot that the PLT stub at `address` jumps through, or 0. */
+static uint64_t slot_of_stub(struct module *module, uint64_t address)
+{
+	struct instruction instruction = { .flags = IS_LANDING_MARK };
+
+	for (int i = 0; i < 2 && instruction.flags & IS_LANDING_MARK; i++) {
+		size_t available;
+		const uint8_t *bytes = elf_file_bytes(&module->file, address, &available);
+
+		if (!bytes)
+			return 0;
+		native_cpu->decode(bytes, available, address, false, &instruction);
+		address += instruction.length;
+	}
+	return instruction.flow == FLOW_INDIRECT_JUMP ? instruction.reference : 0;
+}
+
+static struct code_location locate_callee(const struct planner *planner, struct module *module,
+					  const struct chosen_site *site)
+{
+	bool through_stub = site->tail_target && elf_file_is_stub(&module->file, site->tail_target);
+	uint64_t slot = through_stub ? slot_of_stub(module, site->tail_target) : site->tail_slot;
+
+	if (slot)
+		return image_resolve_import(planner->plan->image, module, slot);
+	return (struct code_location){ site->tail_target && !through_stub ? module : NULL,
+				       site->tail_target };
+}
+
+/* Adds the callee to the plan if it is new. It stays NO_FUNCTION unless a function starts there. */
+static int find_callee(struct planner *planner, struct code_location at, uint32_t *callee)
+{
+	if (!at.module ||
+	    idmap_find(&planner->function_at, place_key(at.module, at.address), callee))
+		return 0;
+
+	const struct symbol *symbol = symbol_table_find(&at.module->symbols, at.address);
+	const struct unwind_range *unwind = eh_frame_find(&at.module->eh_frame, at.address);
+
+	if (symbol ? symbol->address != at.address : !unwind || unwind->range.start != at.address)
+		return 0;
+	*callee = (uint32_t)planner->plan->functions.count;
+	return add_function(planner, (struct planned_function){
+					     .module = at.module,
+					     .symbol = symbol,
+					     .range = { at.address, symbol ? symbol->size : 0 } });
+}
+
+static enum skip check_entry(const struct planned_function *function)
+{
+	const struct elf_file *file = &function->module->file;
+
+	if (function->symbol && function->symbol->is_resolver)
+		return SKIP_RESOLVER;
+	if ((function->range.start == file->entry && (file->has_interpreter || !file->soname)) ||
+	    stack_is_in_use(function->module, function->range.start))
+		return SKIP_NOT_CALLED;
+	return SKIP_NONE;
+}
+
+static int choose_sites(struct planner *planner, struct planned_function *function)
+{
+	struct site_rules rules = planner->rules;
+
+	/* The user vouches for the functions that they chose, not for what those jump to. */
+	if (!function->is_selected)
+		rules.return_probes = RETURN_PROBES_NEVER;
+	TRY(flow_graph_build(&planner->graph, function->module, function->range,
+			     function->symbol ? function->symbol->name : NULL));
+	TRY(sites_choose(&planner->graph, &rules, &planner->choice));
+	function->skip = planner->choice.skip;
+	function->is_brief = planner->choice.is_brief;
+	return 0;
+}
+
+static int plan_function(struct planner *planner, uint32_t index)
+{
+	struct plan *plan = planner->plan;
+	struct planned_function *function = &plan->functions.items[index];
+	struct module *module = function->module;
+
+	function->skip = check_entry(function);
+	if (!function->skip)
+		TRY(choose_sites(planner, function));
+	if (function->skip)
+		return 0;
+	function->first_site = (uint32_t)plan->sites.count;
+	function->site_count = (uint32_t)planner->choice.sites.count;
+
+	uint8_t hidden = function->is_selected ? 0 : SITE_HIDDEN;
+
+	vec_for_each(site, &planner->choice.sites) {
+		site->probe.function = index;
+		site->probe.flags |= hidden;
+		TRY(find_callee(planner, locate_callee(planner, module, site),
+				&site->probe.callee));
+		TRY(vec_push(&plan->sites, (struct planned_site){ site->address, site->probe }));
+	}
+	return 0;
+}
+
+/* A jump to brief code that is not traced is as good as a return, and saves probing that code. */
+static void end_at_brief_callees(struct plan *plan)
+{
+	vec_for_each(site, &plan->sites) {
+		if (site->probe.callee == NO_FUNCTION)
+			continue;
+
+		const struct planned_function *callee = &plan->functions.items[site->probe.callee];
+		/* A pointer that is not an import may be changed to point at anything. */
+		bool may_change = site->probe.flags & SITE_COMPUTED_JUMP;
+
+		if (callee->is_brief && !planned_function_is_traced(callee) && !may_change) {
+			site->probe.if_taken = ACTION_EXIT;
+			site->probe.callee = NO_FUNCTION;
+		}
+	}
+}
+
+/* Extends `marked` to all that the marked functions jump to, directly or not. */
+static int mark_callees(const struct plan *plan, bool *marked)
+{
+	AUTO_VEC VEC(uint32_t) pending = { 0 };
+
+	for (uint32_t i = 0; i < plan->functions.count; i++)
+		if (marked[i])
+			TRY(vec_push(&pending, i));
+	while (pending.count) {
+		const struct planned_function *function =
+			&plan->functions.items[pending.items[--pending.count]];
+
+		for (uint32_t i = 0; i < function->site_count; i++) {
+			uint32_t callee = plan->sites.items[function->first_site + i].probe.callee;
+
+			if (callee != NO_FUNCTION && !marked[callee]) {
+				marked[callee] = true;
+				TRY(vec_push(&pending, callee));
+			}
+		}
+	}
+	return 0;
+}
+
+/* A function's end can be seen only while its tail callees are probed, so they share its fate. */
+static int settle_callees(struct plan *plan)
+{
+	size_t count = plan->functions.count;
+	AUTO_FREE bool *needed = calloc(count + 1, sizeof(bool));
+	AUTO_FREE bool *kept = calloc(count + 1, sizeof(bool));
+
+	if (!needed || !kept)
+		return fail_memory();
+	for (size_t i = 0; i < count; i++) {
+		needed[i] = planned_function_is_traced(&plan->functions.items[i]);
+		kept[i] = plan->functions.items[i].is_kept;
+	}
+	TRY(mark_callees(plan, needed));
+	TRY(mark_callees(plan, kept));
+	for (size_t i = 0; i < count; i++) {
+		plan->functions.items[i].is_kept = kept[i];
+		if (!needed[i])
+			plan->functions.items[i].site_count = 0;
+	}
+	return 0;
+}
+
+/* An instruction serves one function. Symbols that overlap, as in assembly, would share some. */
+static int skip_overlapping(struct plan *plan)
+{
+	CLEANUP(idmap_deinit) struct idmap owners = { 0 };
+
+	vec_for_each(site, &plan->sites) {
+		uint32_t index = site->probe.function, owner;
+		const struct planned_function *function = &plan->functions.items[index];
+		uint64_t key = place_key(function->module, site->address);
+
+		if (!function->site_count)
+			continue;
+		if (!idmap_find(&owners, key, &owner))
+			TRY(idmap_add(&owners, key, index));
+		else if (owner != index)
+			plan_skip_function(plan, index, SKIP_SHARED_CODE);
+	}
+	return 0;
+}
+
+static struct site_rules rules_for(const struct image *image, enum exits exits)
+{
+	struct site_rules rules = { .avoid_calls = process_has_shadow_stack(image) };
+
+	if (exits == EXITS_URETPROBE)
+		rules.return_probes = RETURN_PROBES_VOUCHED;
+	else if (exits == EXITS_AUTO && !rules.avoid_calls && process_leaves_stacks_alone(image))
+		rules.return_probes = RETURN_PROBES_ON_LEAVES;
+	return rules;
+}
+
+static int plan_functions(struct planner *planner, const struct selected_functions *selected,
+			  bool only_slow_calls)
+{
+	struct plan *plan = planner->plan;
+
+	vec_for_each(choice, &selected->list)
+		TRY(add_function(planner,
+				 (struct planned_function){
+					 .module = choice->module,
+					 .symbol = choice->symbol,
+					 .range = { choice->symbol->address, choice->symbol->size },
+					 .is_selected = true,
+					 .is_kept = choice->is_kept }));
+	/* The list grows as tail calls lead to more functions. */
+	for (uint32_t i = 0; i < plan->functions.count; i++)
+		TRY(plan_function(planner, i));
+	for (uint32_t i = 0; only_slow_calls && i < selected->list.count; i++)
+		if (plan->functions.items[i].is_brief && !selected->list.items[i].is_named)
+			plan_skip_function(plan, i, SKIP_BRIEF);
+	end_at_brief_callees(plan);
+	TRY(settle_callees(plan));
+	return skip_overlapping(plan);
+}
+
+int plan_create(const struct image *image, const struct plan_options *options, struct plan **out)
+{
+	const struct module *executable = image->modules.items[0];
+	AUTO_VEC struct selected_functions selected = { 0 };
+	AUTO(plan) plan = calloc(1, sizeof(*plan));
+
+	if (!plan)
+		return fail_memory();
+	if (executable->file.machine != native_cpu->elf_machine)
+		return fail(ENOTSUP, "%s is for another CPU; only %s code can be traced",
+			    executable->path, native_cpu->name);
+	plan->image = image;
+	TRY(selection_apply(options->selection, image, &selected));
+
+	CLEANUP(planner_deinit)
+	struct planner planner = { .plan = plan, .rules = rules_for(image, options->exits) };
+
+	TRY(plan_functions(&planner, &selected, options->only_slow_calls));
+	*out = TAKE(plan);
+	return 0;
+}
+
+void plan_destroy(struct plan *plan)
+{
+	if (!plan)
+		return;
+	vec_free(&plan->functions);
+	vec_free(&plan->sites);
+	free(plan);
+}
+
+void plan_skip_function(struct plan *plan, uint32_t function, enum skip skip)
+{
+	plan->functions.items[function].skip = skip;
+	plan->functions.items[function].site_count = 0;
+}
+
+size_t plan_traced_count(const struct plan *plan)
+{
+	size_t count = 0;
+
+	vec_for_each(function, &plan->functions)
+		count += planned_function_is_traced(function);
+	return count;
+}
+
+void planned_function_name(const struct planned_function *function, struct function_name *name)
+{
+	char unnamed[FUNCTION_NAME_SIZE];
+
+	if (!function->symbol)
+		snprintf(unnamed, sizeof(unnamed), "%s+0x%" PRIx64, function->module->name,
+			 function->range.start);
+	demangle(function->symbol ? function->symbol->name : unnamed, name);
+}

@@ -1,0 +1,54 @@
+/* Every function to trace and every probe to place. Making one touches no kernel feature. */
+#pragma once
+
+#include "plan/selection.h"
+#include "plan/skip.h"
+#include "probe_site.h"
+#include "symbols/demangle.h"
+
+enum exits {
+	EXITS_AUTO,
+	EXITS_URETPROBE,
+	EXITS_INSTRUCTION,
+};
+
+struct plan_options {
+	const struct selection *selection;
+	enum exits exits;
+	bool only_slow_calls; /* so a function that cannot be slow needs no probe */
+};
+
+struct planned_function {
+	struct module *module;
+	const struct symbol *symbol; /* NULL if it has no name */
+	struct address_range range;
+	enum skip skip;
+	bool is_selected; /* else it is here because a selected function ends by jumping to it */
+	bool is_kept;	  /* never to be muted */
+	bool is_brief;
+	uint32_t first_site, site_count; /* no sites, no probes */
+};
+
+struct planned_site {
+	uint64_t address; /* in the function's file */
+	struct probe_site probe;
+};
+
+struct plan {
+	const struct image *image;
+	VEC(struct planned_function) functions;
+	VEC(struct planned_site) sites;
+};
+
+int plan_create(const struct image *image, const struct plan_options *options, struct plan **plan);
+void plan_destroy(struct plan *plan);
+DEFINE_CLEANUP(plan)
+
+void plan_skip_function(struct plan *plan, uint32_t function, enum skip skip);
+size_t plan_traced_count(const struct plan *plan);
+void planned_function_name(const struct planned_function *function, struct function_name *name);
+
+static inline bool planned_function_is_traced(const struct planned_function *function)
+{
+	return function->is_selected && function->site_count;
+}

@@ -1,0 +1,13 @@
+/* What the process as a whole allows a probe to do. */
+#pragma once
+
+#include "symbols/image.h"
+
+/*
+ * Whether nothing can interrupt a leaf function and look at its stack: the process has no signal
+ * handler and no seccomp filter, and its code has no means to install one, cancel a thread or load
+ * code that could.
+ */
+bool process_leaves_stacks_alone(const struct image *image);
+
+bool process_has_shadow_stack(const struct image *image);

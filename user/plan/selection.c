@@ -1,0 +1,217 @@
+#include "plan/selection.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "symbols/demangle.h"
+
+void selection_deinit(struct selection *selection)
+{
+	vec_free(&selection->functions.list);
+	vec_free(&selection->excluded.list);
+	vec_free(&selection->modules.list);
+	vec_free(&selection->kept.list);
+}
+
+/* Exact text comes first, since C++ names hold brackets and stars. */
+static bool text_matches(const char *glob, const char *text)
+{
+	return strcmp(glob, text) == 0 || fnmatch(glob, text, 0) == 0;
+}
+
+static bool symbol_matches(const char *glob, const struct symbol *symbol)
+{
+	char variant[FUNCTION_NAME_SIZE + SIGNATURE_SIZE];
+	struct function_name name;
+
+	if (text_matches(glob, symbol->name))
+		return true;
+	demangle(symbol->name, &name);
+	if (strcmp(name.name, symbol->name) != 0) {
+		snprintf(variant, sizeof(variant), "%s%s", name.name, name.signature);
+		return text_matches(glob, name.name) ||
+		       (strchr(glob, '(') && text_matches(glob, variant));
+	}
+
+	/* "parse" also means the compiler's "parse.isra.0" and the linker's "parse@@V2". */
+	const char *suffix = strpbrk(symbol->name, ".@");
+
+	if (!suffix || !(*suffix == '@' || strpbrk(suffix, "0123456789")))
+		return false;
+	snprintf(variant, sizeof(variant), "%.*s", (int)(suffix - symbol->name), symbol->name);
+	return text_matches(glob, variant);
+}
+
+/* A list of patterns, and which of them have matched so far. */
+struct matcher {
+	const char *flag;
+	const struct globs *globs;
+	bool *used;
+};
+
+static const struct symbol *match_aliases(struct matcher *matcher, const struct symbol *first,
+					  size_t aliases)
+{
+	const struct symbol *matched = NULL;
+
+	for (size_t i = 0; i < matcher->globs->list.count; i++) {
+		for (const struct symbol *symbol = first; symbol < first + aliases; symbol++) {
+			if (symbol_matches(matcher->globs->list.items[i], symbol)) {
+				matcher->used[i] = true;
+				matched = matched ?: symbol;
+			}
+		}
+	}
+	return matched;
+}
+
+struct matchers {
+	struct matcher functions, excluded, kept;
+};
+
+static int select_in_module(struct matchers *matchers, struct module *module,
+			    struct selected_functions *selected)
+{
+	const struct symbol_table *table = &module->symbols;
+
+	for (size_t i = 0, aliases; i < table->symbols.count; i += aliases) {
+		const struct symbol *first = &table->symbols.items[i];
+
+		aliases = symbol_table_aliases(table, first);
+		if (symbol_is_cold_part(first))
+			continue;
+
+		const struct symbol *named = match_aliases(&matchers->functions, first, aliases);
+		bool is_excluded = match_aliases(&matchers->excluded, first, aliases);
+		bool is_kept = match_aliases(&matchers->kept, first, aliases);
+
+		if (!is_excluded && (named || !matchers->functions.globs->list.count))
+			TRY(vec_push(&selected->list,
+				     (struct selected_function){ module, named ?: first,
+								 named || is_kept, is_kept }));
+	}
+	return 0;
+}
+
+static bool is_selected(const struct selection *selection, const struct image *image,
+			const struct module *module)
+{
+	vec_for_each(glob, &selection->modules.list)
+		if (module_matches(module, *glob))
+			return true;
+	return !selection->modules.list.count &&
+	       (module == image->modules.items[0] || !module_is_runtime(module));
+}
+
+static int check_module_glob(const char *glob, const struct image *image)
+{
+	char names[512] = "";
+	size_t used = 0;
+
+	vec_for_each(module, &image->modules) {
+		if (module_matches(*module, glob))
+			return 0;
+		if (used < sizeof(names))
+			used += (size_t)snprintf(names + used, sizeof(names) - used, "%s%s",
+						 used ? ", " : "", (*module)->name);
+	}
+	return fail(ENOENT, "-m '%s' matches no file; choose among %s%s", glob, names,
+		    used < sizeof(names) ? "" : "...");
+}
+
+static void offer_names(struct near_names *near, const struct module *module)
+{
+	vec_for_each(symbol, &module->symbols.symbols) {
+		struct function_name name;
+
+		demangle(symbol->name, &name);
+		if (!symbol_is_cold_part(symbol))
+			near_names_offer(near, name.name);
+	}
+}
+
+static bool defines_match(const struct module *module, const char *glob)
+{
+	vec_for_each(symbol, &module->symbols.symbols)
+		if (symbol_matches(glob, symbol))
+			return true;
+	return false;
+}
+
+static int fail_no_match(const struct selection *selection, const struct image *image,
+			 const char *flag, const char *glob)
+{
+	char word[128] = "", suggestions[320];
+	struct near_names near = { .word = word };
+	size_t length = 0;
+
+	for (const char *at = glob; *at && length + 1 < sizeof(word); at++)
+		if (*at != '*' && *at != '?')
+			word[length++] = *at;
+	vec_for_each(module, &image->modules) {
+		if (is_selected(selection, image, *module))
+			offer_names(&near, *module);
+		else if (defines_match(*module, glob))
+			return fail(
+				ENOENT,
+				"%s '%s' matches only in %s, which is not being traced; add -m %s",
+				flag, glob, (*module)->name, (*module)->name);
+	}
+	if (near_names_list(&near, suggestions, sizeof(suggestions)))
+		return fail(ENOENT, "%s '%s' matches no function; did you mean %s?", flag, glob,
+			    suggestions);
+	return fail(ENOENT,
+		    "%s '%s' matches no function; it may be inlined or stripped, and 'tracer list' "
+		    "shows what there is",
+		    flag, glob);
+}
+
+static int check_all_used(const struct selection *selection, const struct image *image,
+			  const struct matcher *matcher)
+{
+	for (size_t i = 0; i < matcher->globs->list.count; i++)
+		if (!matcher->used[i])
+			return fail_no_match(selection, image, matcher->flag,
+					     matcher->globs->list.items[i]);
+	return 0;
+}
+
+int selection_apply(const struct selection *selection, const struct image *image,
+		    struct selected_functions *selected)
+{
+	size_t functions = selection->functions.list.count,
+	       excluded = selection->excluded.list.count;
+	AUTO_FREE bool *used =
+		calloc(functions + excluded + selection->kept.list.count + 1, sizeof(bool));
+
+	if (!used)
+		return fail_memory();
+
+	struct matchers matchers = {
+		.functions = { "-f", &selection->functions, used },
+		.excluded = { "-x", &selection->excluded, used + functions },
+		.kept = { "--keep", &selection->kept, used + functions + excluded },
+	};
+
+	vec_for_each(glob, &selection->modules.list)
+		TRY(check_module_glob(*glob, image));
+	vec_for_each(module, &image->modules)
+		if (is_selected(selection, image, *module))
+			TRY(select_in_module(&matchers, *module, selected));
+	TRY(check_all_used(selection, image, &matchers.functions));
+	TRY(check_all_used(selection, image, &matchers.kept));
+	/* Nothing is lost by an exclusion that does not apply, and lists of them get reused. */
+	if (check_all_used(selection, image, &matchers.excluded) < 0)
+		log_info("%s", error_message());
+	if (selected->list.count)
+		return 0;
+	if (excluded)
+		return fail(ENOENT, "-x excludes every function that was chosen; narrow it");
+	return fail(ENOENT,
+		    "%s names no functions, so it is probably stripped; use a build with symbols, "
+		    "or choose a library with -m",
+		    image->modules.items[0]->name);
+}

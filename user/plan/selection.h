@@ -1,0 +1,29 @@
+/* Which functions the user asked for. */
+#pragma once
+
+#include "symbols/image.h"
+
+struct globs {
+	VEC(const char *) list;
+};
+
+struct selection {
+	struct globs functions, excluded, modules, kept;
+};
+
+struct selected_function {
+	struct module *module;
+	const struct symbol *symbol; /* among aliases, the one that matched */
+	bool is_named;		     /* by -f or --keep, not just by default */
+	bool is_kept;
+};
+
+struct selected_functions {
+	VEC(struct selected_function) list;
+};
+
+void selection_deinit(struct selection *selection);
+
+/* A pattern that matches nothing is an error that suggests near names. */
+int selection_apply(const struct selection *selection, const struct image *image,
+		    struct selected_functions *selected);

@@ -1,0 +1,383 @@
+#include "plan/sites.h"
+
+#include "base/error.h"
+
+/* Instructions between a site and the true entry or exit go untimed, so they are few. */
+#define LONGEST_SLIDE 32
+/* Passing this many emulated sites still costs less than stepping one return. */
+#define MOST_EXIT_SITES 6
+
+/* Where the return address is stored, seen from one instruction. */
+struct frame_rule {
+	bool from_frame_pointer;
+	int64_t offset;
+};
+
+struct exit_edge {
+	uint32_t node;
+	bool taken;
+	struct frame_rule rule;
+};
+
+struct exit_cover {
+	struct exit_edge edges[MOST_EXIT_SITES];
+	size_t count;
+};
+
+struct chooser {
+	const struct flow_graph *graph;
+	const struct site_rules *rules;
+	struct site_choice *choice;
+	uint32_t entry;
+};
+
+static const struct node *node_at(const struct chooser *chooser, uint32_t index)
+{
+	return &chooser->graph->nodes.items[index];
+}
+
+static bool can_probe(const struct chooser *chooser, const struct instruction *instruction)
+{
+	return instruction->probing != PROBING_NEVER &&
+	       !(chooser->rules->avoid_calls && instruction->flow == FLOW_CALL);
+}
+
+static bool agrees_with_unwind_table(const struct chooser *chooser, uint32_t index,
+				     struct frame_rule rule)
+{
+	unsigned base = rule.from_frame_pointer ? native_cpu->dwarf_frame_pointer
+						: native_cpu->dwarf_stack_pointer;
+	struct cfa_rule cfa;
+
+	if (!eh_frame_cfa(&chooser->graph->module->eh_frame,
+			  node_at(chooser, index)->instruction.address, &cfa))
+		return true;
+	return cfa.dwarf_register != base ||
+	       cfa.offset == rule.offset + native_cpu->return_address_size;
+}
+
+static struct chosen_site new_site(const struct chooser *chooser, uint32_t index,
+				   struct frame_rule rule)
+{
+	const struct instruction *instruction = &node_at(chooser, index)->instruction;
+
+	return (struct chosen_site){
+		.address = instruction->address,
+		.probe = { .callee = NO_FUNCTION,
+			   .frame_offset = (int32_t)rule.offset,
+			   .function_offset = (int32_t)(instruction->address -
+							node_at(chooser, 0)->instruction.address),
+			   .flags = rule.from_frame_pointer ? SITE_FROM_FRAME_POINTER : 0,
+			   .kind = instruction->probing,
+			   .condition = instruction->condition },
+	};
+}
+
+/* One instruction gets one site, whatever it serves for. */
+static int site_for(struct chooser *chooser, uint32_t index, struct frame_rule rule,
+		    struct chosen_site **out)
+{
+	vec_for_each(site, &chooser->choice->sites) {
+		if (site->address == node_at(chooser, index)->instruction.address) {
+			*out = site;
+			return 0;
+		}
+	}
+	TRY(vec_push(&chooser->choice->sites, new_site(chooser, index, rule)));
+	*out = vec_last(&chooser->choice->sites);
+	return 0;
+}
+
+static int give_up(struct chooser *chooser, enum skip skip)
+{
+	chooser->choice->skip = chooser->choice->skip ?: skip;
+	return 0;
+}
+
+static bool has_one_way_in(const struct chooser *chooser, uint32_t index)
+{
+	const struct node *node = node_at(chooser, index);
+
+	return !node->entered_indirectly && node->first_in != NO_EDGE &&
+	       chooser->graph->edges.items[node->first_in].next_in == NO_EDGE;
+}
+
+/* The first emulated instruction that runs exactly once per call, else the first probeable one. */
+static uint32_t slide_entry(const struct chooser *chooser, struct frame_rule *found)
+{
+	struct frame_rule rule = { 0 };
+	uint32_t best = NO_NODE;
+
+	for (uint32_t i = 0; i < LONGEST_SLIDE; i++) {
+		const struct instruction *instruction = &node_at(chooser, i)->instruction;
+		bool is_emulated = instruction->probing == PROBING_EMULATED;
+
+		if (can_probe(chooser, instruction) && (best == NO_NODE || is_emulated) &&
+		    agrees_with_unwind_table(chooser, i, rule)) {
+			best = i;
+			*found = rule;
+			if (is_emulated)
+				break;
+		}
+		if (instruction->flow != FLOW_NEXT || node_at(chooser, i)->ends_part ||
+		    !has_one_way_in(chooser, i + 1) ||
+		    (instruction->stack_change != CHANGE_NONE &&
+		     instruction->stack_change != CHANGE_ADD))
+			break;
+		rule.offset -= instruction->stack_amount;
+	}
+	return best;
+}
+
+static int choose_entry(struct chooser *chooser)
+{
+	const struct node *first = node_at(chooser, 0);
+	struct frame_rule rule = { 0 };
+	struct chosen_site *site;
+
+	chooser->entry = slide_entry(chooser, &rule);
+	if (chooser->entry == NO_NODE)
+		return give_up(chooser, SKIP_NO_PROBE_SITE);
+	TRY(site_for(chooser, chooser->entry, rule, &site));
+	site->probe.flags |= SITE_ENTRY;
+	if (first->first_in != NO_EDGE || first->entered_indirectly)
+		site->probe.flags |= SITE_REPEATS;
+	return 0;
+}
+
+/* Turns the rule that holds after `instruction` into the one that holds before it. */
+static bool step_back(const struct instruction *instruction, struct frame_rule *rule)
+{
+	enum register_change change =
+		rule->from_frame_pointer ? instruction->frame_change : instruction->stack_change;
+
+	if (!rule->from_frame_pointer)
+		rule->offset += instruction->stack_amount;
+	if (change == CHANGE_FROM_OTHER)
+		rule->from_frame_pointer = !rule->from_frame_pointer;
+	return change != CHANGE_UNKNOWN && rule->offset > INT32_MIN && rule->offset < INT32_MAX;
+}
+
+static bool add_exit_edge(const struct chooser *chooser, struct exit_cover *cover,
+			  struct exit_edge edge)
+{
+	if (cover->count == MOST_EXIT_SITES ||
+	    !agrees_with_unwind_table(chooser, edge.node, edge.rule))
+		return false;
+	cover->edges[cover->count++] = edge;
+	return true;
+}
+
+/* The entry's hit is paid for already. A site in a loop would fire on every pass. */
+static bool is_cheap_site(const struct chooser *chooser, uint32_t index)
+{
+	const struct node *node = node_at(chooser, index);
+
+	return index == chooser->entry ||
+	       (node->instruction.probing == PROBING_EMULATED && !node->in_loop);
+}
+
+/* Finds cheap sites that between them see every arrival at `index`, which runs straight to a
+ * return. */
+static bool cover_arrivals(const struct chooser *chooser, uint32_t index, struct frame_rule rule,
+			   int distance, struct exit_cover *cover)
+{
+	const struct node *node = node_at(chooser, index);
+
+	if (is_cheap_site(chooser, index))
+		return add_exit_edge(chooser, cover, (struct exit_edge){ index, true, rule });
+	if (index == 0 || node->entered_indirectly || distance == LONGEST_SLIDE ||
+	    chooser->graph->has_unknown_jumps)
+		return false;
+	for (uint32_t at = node->first_in; at != NO_EDGE;
+	     at = chooser->graph->edges.items[at].next_in) {
+		const struct edge *edge = &chooser->graph->edges.items[at];
+		const struct instruction *before = &node_at(chooser, edge->from)->instruction;
+		struct frame_rule earlier = rule;
+		bool covered;
+
+		if (before->flow == FLOW_BRANCH)
+			covered =
+				is_cheap_site(chooser, edge->from) &&
+				add_exit_edge(chooser, cover,
+					      (struct exit_edge){ edge->from, edge->taken, rule });
+		else
+			covered = (before->flow == FLOW_NEXT || before->flow == FLOW_JUMP) &&
+				  step_back(before, &earlier) &&
+				  cover_arrivals(chooser, edge->from, earlier, distance + 1, cover);
+		if (!covered)
+			return false;
+	}
+	return true;
+}
+
+static int choose_exit(struct chooser *chooser, uint32_t index)
+{
+	struct frame_rule on_top = { 0 };
+	struct exit_cover cover = { 0 };
+
+	if (!agrees_with_unwind_table(chooser, index, on_top))
+		return give_up(chooser, SKIP_UNWIND_MISMATCH);
+	if (!cover_arrivals(chooser, index, on_top, 0, &cover)) {
+		if (!can_probe(chooser, &node_at(chooser, index)->instruction))
+			return give_up(chooser, SKIP_NO_PROBE_SITE);
+		cover = (struct exit_cover){ .edges = { { index, true, on_top } }, .count = 1 };
+	}
+	for (size_t i = 0; i < cover.count; i++) {
+		struct chosen_site *site;
+
+		TRY(site_for(chooser, cover.edges[i].node, cover.edges[i].rule, &site));
+		*(cover.edges[i].taken ? &site->probe.if_taken : &site->probe.if_not_taken) =
+			ACTION_EXIT;
+	}
+	return 0;
+}
+
+static int choose_tail_call(struct chooser *chooser, uint32_t index)
+{
+	const struct instruction *jump = &node_at(chooser, index)->instruction;
+	struct frame_rule on_top = { 0 };
+	struct chosen_site *site;
+
+	if (!agrees_with_unwind_table(chooser, index, on_top))
+		return give_up(chooser, SKIP_SHARED_CODE);
+	if (!can_probe(chooser, jump))
+		return give_up(chooser, SKIP_NO_PROBE_SITE);
+	TRY(site_for(chooser, index, on_top, &site));
+	site->probe.if_taken = ACTION_TAIL_CALL;
+	site->tail_target = jump->target;
+	if (jump->flags & JUMP_IS_COMPUTABLE) {
+		site->probe.flags |= SITE_COMPUTED_JUMP;
+		site->probe.jump = jump->jump;
+		site->tail_slot = jump->jump.index == NO_REGISTER ? jump->reference : 0;
+	}
+	return 0;
+}
+
+static int choose_exits(struct chooser *chooser)
+{
+	for (uint32_t i = 0; i < chooser->graph->nodes.count && !chooser->choice->skip; i++) {
+		const struct node *node = node_at(chooser, i);
+
+		if (node->reached && node->instruction.flow == FLOW_RETURN)
+			TRY(choose_exit(chooser, i));
+		else if (node->reached && node->leaves)
+			TRY(choose_tail_call(chooser, i));
+	}
+	return 0;
+}
+
+struct traits {
+	bool calls_out, calls_itself, loops, makes_system_calls, touches_stack_addresses;
+};
+
+static struct traits find_traits(const struct flow_graph *graph)
+{
+	struct traits traits = { .loops = graph->has_unknown_jumps };
+
+	vec_for_each(node, &graph->nodes) {
+		const struct instruction *instruction = &node->instruction;
+		enum flow flow = instruction->flow;
+
+		if (!node->reached)
+			continue;
+		traits.calls_out |=
+			flow == FLOW_CALL || flow == FLOW_STOP || node->leaves ||
+			(node->ends_part && (flow == FLOW_NEXT || flow == FLOW_BRANCH) &&
+			 !(instruction->flags & IS_PADDING));
+		traits.calls_itself |= flow == FLOW_CALL &&
+				       instruction->target == graph->parts.items[0].range.start;
+		traits.loops |= node->in_loop || flow == FLOW_SLOW;
+		traits.makes_system_calls |= instruction->flags & IS_SYSTEM_CALL;
+		traits.touches_stack_addresses |= instruction->flags & COPIES_STACK_ADDRESS ||
+						  instruction->stack_change == CHANGE_UNKNOWN;
+	}
+	return traits;
+}
+
+static bool accesses_return_address(const struct flow_graph *graph,
+				    const struct instruction *instruction)
+{
+	bool from_frame = instruction->flags & ACCESSES_FROM_FRAME_POINTER;
+	struct cfa_rule cfa;
+
+	if (!(instruction->flags & (ACCESSES_FROM_FRAME_POINTER | ACCESSES_FROM_STACK_POINTER)) ||
+	    instruction->stack_displacement < 0 ||
+	    !eh_frame_cfa(&graph->module->eh_frame, instruction->address, &cfa))
+		return false;
+	return cfa.dwarf_register == (from_frame ? native_cpu->dwarf_frame_pointer
+						 : native_cpu->dwarf_stack_pointer) &&
+	       cfa.offset == instruction->stack_displacement + native_cpu->return_address_size;
+}
+
+static bool return_probe_is_safe(const struct chooser *chooser, const struct traits *traits)
+{
+	const struct flow_graph *graph = chooser->graph;
+	bool is_plain_leaf = graph->parts.items[0].unwind && !traits->calls_out &&
+			     !traits->makes_system_calls && !traits->touches_stack_addresses;
+
+	/* The kernel holds only 64 pending returns, so recursion would lose the rest. */
+	if (traits->calls_itself ||
+	    (chooser->rules->return_probes == RETURN_PROBES_ON_LEAVES && !is_plain_leaf))
+		return false;
+	vec_for_each(node, &graph->nodes)
+		if (node->reached && accesses_return_address(graph, &node->instruction))
+			return false;
+	return true;
+}
+
+static bool return_probe_is_better(const struct chooser *chooser)
+{
+	const struct site_choice *choice = chooser->choice;
+	bool steps_exit = false, tail_calls = false;
+
+	vec_for_each(site, &choice->sites) {
+		steps_exit |= site != choice->sites.items && site->probe.kind == SITE_STEPPED;
+		tail_calls |= site->probe.if_taken == ACTION_TAIL_CALL;
+	}
+
+	/* It needs the return address on top of the stack, so a slid entry may have to move back.
+	 */
+	bool entry_stays = choice->sites.items[0].probe.frame_offset == 0;
+
+	if (chooser->rules->return_probes == RETURN_PROBES_ON_LEAVES)
+		return entry_stays && steps_exit;
+	return tail_calls || (entry_stays ? choice->sites.count > 1 : steps_exit);
+}
+
+static int use_return_probe(struct chooser *chooser)
+{
+	struct site_choice *choice = chooser->choice;
+	uint32_t index = choice->sites.items[0].probe.frame_offset == 0 ? chooser->entry : 0;
+	struct chosen_site entry = new_site(chooser, index, (struct frame_rule){ 0 }), exit = entry;
+
+	if (!can_probe(chooser, &node_at(chooser, index)->instruction))
+		return 0;
+	entry.probe.flags = SITE_ENTRY;
+	exit.probe.kind = SITE_RETURN_PROBE;
+	exit.probe.frame_offset = -native_cpu->return_address_size;
+	exit.probe.condition = CONDITION_ALWAYS;
+	exit.probe.if_taken = ACTION_EXIT;
+	choice->sites.items[0] = entry;
+	choice->sites.count = 1;
+	return vec_push(&choice->sites, exit);
+}
+
+int sites_choose(const struct flow_graph *graph, const struct site_rules *rules,
+		 struct site_choice *choice)
+{
+	struct chooser chooser = { .graph = graph, .rules = rules, .choice = choice };
+	struct traits traits = find_traits(graph);
+
+	choice->skip = graph->skip;
+	choice->sites.count = 0;
+	choice->is_brief = !graph->skip && !traits.calls_out && !traits.loops;
+	if (!choice->skip)
+		TRY(choose_entry(&chooser));
+	TRY(choose_exits(&chooser));
+	if (choice->skip || rules->return_probes == RETURN_PROBES_NEVER ||
+	    choice->sites.items[0].probe.flags & SITE_REPEATS ||
+	    !return_probe_is_better(&chooser) || !return_probe_is_safe(&chooser, &traits))
+		return 0;
+	return use_return_probe(&chooser);
+}

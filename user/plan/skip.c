@@ -1,0 +1,22 @@
+#include "plan/skip.h"
+
+const char *skip_reason(enum skip skip)
+{
+	static const char *const reasons[] = {
+		[SKIP_NONE] = "not skipped",
+		[SKIP_BRIEF] = "too brief to be slow",
+		[SKIP_NO_SIZE] = "its size is unknown",
+		[SKIP_TOO_LARGE] = "over 4 MiB of code",
+		[SKIP_RESOLVER] = "an ifunc, which only picks an implementation",
+		[SKIP_NOT_CALLED] = "not entered by a call",
+		[SKIP_DATA_IN_CODE] = "may have data among its code",
+		[SKIP_CALLS_INTO_ITSELF] = "calls into its own middle",
+		[SKIP_UNKNOWN_JUMPS] = "its jumps cannot be followed",
+		[SKIP_UNWIND_MISMATCH] = "its code and its unwind table disagree",
+		[SKIP_NO_PROBE_SITE] = "an entry or exit instruction cannot be probed",
+		[SKIP_SHARED_CODE] = "shares code with another function",
+		[SKIP_KERNEL_REFUSED] = "the kernel refused one of its instructions",
+	};
+
+	return reasons[skip];
+}

@@ -1,0 +1,20 @@
+/* Why a function gets no probes. */
+#pragma once
+
+enum skip {
+	SKIP_NONE,
+	SKIP_BRIEF,
+	SKIP_NO_SIZE,
+	SKIP_TOO_LARGE,
+	SKIP_RESOLVER,
+	SKIP_NOT_CALLED,
+	SKIP_DATA_IN_CODE,
+	SKIP_CALLS_INTO_ITSELF,
+	SKIP_UNKNOWN_JUMPS,
+	SKIP_UNWIND_MISMATCH,
+	SKIP_NO_PROBE_SITE,
+	SKIP_SHARED_CODE,
+	SKIP_KERNEL_REFUSED,
+};
+
+const char *skip_reason(enum skip skip);

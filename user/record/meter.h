@@ -1,0 +1,24 @@
+/* Reads the threads' hit logs and works out what the probes cost. */
+#pragma once
+
+#include "govern/governor.h"
+#include "kernel/slots.h"
+#include "plan/plan.h"
+
+struct meter;
+
+int meter_create(const struct programs *programs, const struct slots *slots,
+		 const struct plan *plan, struct meter **meter);
+void meter_destroy(struct meter *meter);
+DEFINE_CLEANUP(meter)
+
+/* Counts the hits since the last reading for `governor`, if any. `load_ns` is a busy thread's part.
+ */
+int meter_read(struct meter *meter, uint64_t now, struct governor *governor, double *load_ns);
+
+/* The share of a busy thread's time that probes took, if all their hits came within `elapsed_ns`.
+ */
+double meter_share(const struct meter *meter, uint64_t elapsed_ns);
+double meter_function_cost(const struct meter *meter, uint32_t function);
+/* The traced function that has cost the most, or NULL. */
+const struct planned_function *meter_costliest(const struct meter *meter);

@@ -1,0 +1,23 @@
+/*
+ * Where the trace goes. A file is written under another name and moved into place when it is
+ * complete, so a run that fails leaves an existing trace as it was.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "record/invoker.h"
+
+struct output_file {
+	FILE *stream;
+	const char *name;		 /* for messages */
+	char *final_path, *partial_path; /* NULL for a pipe or a device */
+	bool is_standard_output;
+};
+
+/* "-" is standard output. */
+int output_file_init(struct output_file *file, const char *path, const struct invoker *invoker);
+/* Keeps the file that was there as NAME.old. */
+int output_file_commit(struct output_file *file);
+/* Removes the partial file if nothing was written to it, and otherwise says where it is. */
+void output_file_deinit(struct output_file *file);

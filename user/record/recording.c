@@ -1,0 +1,206 @@
+#include "record/recording.h"
+
+#include <poll.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/procfs.h"
+#include "kernel/calibration.h"
+#include "record/notes.h"
+#include "symbols/process.h"
+
+/* docs/how-it-works.md gives the reasons for these sizes. */
+#define FLIGHT_RING 32768
+#define BUSY_FILTERED_RING 65536
+#define BUSY_THRESHOLD (100 * MICROSECOND)
+#define DEFAULT_MEMORY_CAP (UINT64_C(2) << 30)
+
+#define MOST_WORKERS 64
+#define DRAIN_PERIOD (100 * MILLISECOND)
+/* Lets work gather when threads come and go by the thousand. */
+#define DRAIN_PAUSE (200 * MICROSECOND)
+
+static size_t choose_ring_events(const struct recording_options *options)
+{
+	bool filter = options->mode == MODE_LONG_RUNNING;
+	uint64_t fallback = !filter				     ? FLIGHT_RING
+			    : options->threshold_ns < BUSY_THRESHOLD ? BUSY_FILTERED_RING
+								     : 0;
+	size_t size = filter ? MIN_FILTERED_RING : SMALLEST_RING;
+
+	while (size < (options->ring_events ?: fallback))
+		size *= 2;
+	return size;
+}
+
+static uint64_t default_memory_cap(void)
+{
+	unsigned long long available_kib;
+
+	if (procfs_number("/proc/meminfo", "MemAvailable:", 10, &available_kib) < 0)
+		return DEFAULT_MEMORY_CAP;
+	return MIN(DEFAULT_MEMORY_CAP, available_kib * 1024 / 4);
+}
+
+static bool uses_return_probes(const struct plan *plan)
+{
+	vec_for_each(site, &plan->sites)
+		if (site->probe.kind == SITE_RETURN_PROBE)
+			return true;
+	return false;
+}
+
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static int prepare_kernel(struct recording *recording)
+{
+	const struct recording_options *options = &recording->options;
+	struct plan *plan = recording->plan;
+	struct programs_config config = {
+		.pid = plan->image->pid,
+		.filter = options->mode == MODE_LONG_RUNNING,
+		.threshold_ns = options->threshold_ns,
+		.bell_cost_ns = options->budget > 0 ? governor_look_cost(options->budget) : 0,
+		.ring_events = choose_ring_events(options),
+		.function_count = plan->functions.count,
+		.site_count = plan->sites.count
+	};
+	struct process_stat stat;
+
+	raise_descriptor_limit();
+	TRY(process_read_stat(config.pid, &stat));
+	TRY(workers_create(MOST_WORKERS, &recording->workers));
+	TRY(programs_create(&config, &recording->programs));
+	log_debug("%.4f loaded", (double)clock_now() / SECOND);
+	TRY(slots_create(recording->programs, recording->workers, stat.threads, options->most_bytes,
+			 &recording->slots));
+	TRY(calibrate(recording->programs, recording->workers, uses_return_probes(plan)));
+	log_debug("%.4f calibrated", (double)clock_now() / SECOND);
+	return probes_create(recording->programs, recording->workers, plan, &recording->probes);
+}
+
+int recording_create(const struct recording_options *options, struct plan *plan,
+		     struct trace_catalog *catalog, struct trace_sink sink, struct recording **out)
+{
+	AUTO(recording) recording = calloc(1, sizeof(*recording));
+
+	if (!recording)
+		return fail_memory();
+	*recording = (struct recording){ .options = *options, .plan = plan, .catalog = catalog };
+	recording->options.most_bytes = options->most_bytes ?: default_memory_cap();
+	process_command_line(plan->image->pid, recording->target_command,
+			     sizeof(recording->target_command));
+	log_debug("%.4f planned", (double)clock_now() / SECOND);
+	TRY(prepare_kernel(recording));
+	TRY(timeline_create(plan, catalog, sink, &recording->timeline));
+	TRY(drain_create(recording->programs, recording->slots, recording->timeline,
+			 recording->options.most_bytes, &recording->drain));
+	*out = TAKE(recording);
+	return 0;
+}
+
+void recording_destroy(struct recording *recording)
+{
+	if (!recording)
+		return;
+	throttle_destroy(recording->throttle);
+	probes_destroy(recording->probes);
+	drain_destroy(recording->drain);
+	timeline_destroy(recording->timeline);
+	slots_destroy(recording->slots);
+	workers_destroy(recording->workers);
+	programs_destroy(recording->programs);
+	free(recording);
+}
+
+int recording_start(struct recording *recording, struct target *target)
+{
+	uint64_t began = clock_now();
+
+	TRY(throttle_create(recording->programs, recording->slots, recording->probes,
+			    recording->plan, recording->options.budget, &recording->throttle));
+	TRY(throttle_attach_all(recording->throttle));
+	recording->functions_traced = plan_traced_count(recording->plan);
+	if (!recording->functions_traced)
+		return fail(
+			ENOEXEC,
+			"the kernel refused to probe every chosen function; choose others with -f");
+	recording->catalog->start_ns = clock_now();
+	log_debug("%.4f attached", (double)recording->catalog->start_ns / SECOND);
+	probes_go_live(recording->probes, recording->catalog->start_ns);
+	recording->exposed_at = target->is_held ? recording->catalog->start_ns : began;
+	return throttle_start(recording->throttle);
+}
+
+int recording_run(struct recording *recording, struct target *target, struct stop_signals *signals)
+{
+	enum {
+		TARGET,
+		FAILURE,
+		SIGNALS,
+		BELL
+	};
+	struct pollfd events[] = {
+		[TARGET] = { .fd = target->pidfd, .events = POLLIN },
+		[FAILURE] = { .fd = throttle_failure_fd(recording->throttle), .events = POLLIN },
+		[SIGNALS] = { .fd = signals->fd, .events = POLLIN },
+		[BELL] = { .fd = programs_bell_fd(recording->programs, BELL_DRAIN),
+			   .events = POLLIN },
+	};
+
+	target_release(target);
+	for (uint64_t elapsed; (elapsed = clock_now() - recording->catalog->start_ns) <
+			       recording->options.duration_ns;) {
+		uint64_t period = slots_are_growing(recording->slots) ? DRAIN_PAUSE : DRAIN_PERIOD;
+		struct timespec wait = {
+			.tv_nsec = (long)MIN(period, recording->options.duration_ns - elapsed)
+		};
+
+		ppoll(events, ARRAY_SIZE(events), &wait, NULL);
+		if (events[TARGET].revents || events[FAILURE].revents ||
+		    (events[SIGNALS].revents && target_take_signal(target, signals)))
+			break;
+		programs_silence_bell(recording->programs, BELL_DRAIN);
+		TRY(drain_poll(recording->drain));
+		if (recording->stop_requested)
+			break;
+		if (events[BELL].revents)
+			clock_sleep(DRAIN_PAUSE);
+	}
+	return 0;
+}
+
+int recording_stop(struct recording *recording)
+{
+	int inspected = drain_inspect_threads(recording->drain, recording->plan->image);
+
+	recording->end = clock_now();
+	programs_stop(recording->programs);
+
+	int throttled = throttle_stop(recording->throttle);
+
+	probes_detach_all(recording->probes);
+	log_debug("%.4f detached in %.1f ms", (double)clock_now() / SECOND,
+		  (double)(clock_now() - recording->end) / MILLISECOND);
+	return inspected ?: throttled;
+}
+
+int recording_finish(struct recording *recording)
+{
+	TRY(drain_finish(recording->drain, recording->end));
+	/* A large process takes a while to be reaped, which is no part of its open calls. */
+	recording->end = drain_totals(recording->drain).process_ended_at ?: recording->end;
+	recording->end = MAX(recording->end,
+			     recording->catalog->start_ns + timeline_latest(recording->timeline));
+	return notes_add(recording);
+}

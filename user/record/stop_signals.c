@@ -1,0 +1,42 @@
+#include "record/stop_signals.h"
+
+#include <string.h>
+#include <sys/signalfd.h>
+
+#include "base/cleanup.h"
+#include "base/error.h"
+
+int stop_signals_init(struct stop_signals *signals)
+{
+	struct sigaction hangup;
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGINT);
+	sigaddset(&set, SIGTERM);
+	/* Under nohup it is ignored, and stays so. */
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+		sigaddset(&set, SIGHUP);
+	signals->fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (signals->fd < 0)
+		return fail(errno, "cannot watch for signals: %s", strerror(errno));
+	sigaddset(&set, SIGPIPE);
+	sigaddset(&set, SIGXFSZ);
+	sigprocmask(SIG_BLOCK, &set, &signals->original_mask);
+	return 0;
+}
+
+void stop_signals_deinit(struct stop_signals *signals)
+{
+	cleanup_fd(&signals->fd);
+}
+
+int stop_signals_next(struct stop_signals *signals, bool *from_terminal)
+{
+	struct signalfd_siginfo info;
+
+	if (read(signals->fd, &info, sizeof(info)) != sizeof(info))
+		return 0;
+	*from_terminal = info.ssi_code == SI_KERNEL;
+	return (int)info.ssi_signo;
+}

@@ -1,0 +1,171 @@
+/* The keys are a promise to scripts: add some, and never change one. docs/reports.md lists them. */
+#include "report/report.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "report/json_writer.h"
+#include "report/trees.h"
+#include "trace/vocabulary.h"
+
+static void write_names(struct json_writer *json, const struct method_line *text)
+{
+	json_text(json, "name", text->name);
+	json_text(json, "module", text->class_name);
+	json_text(json, "signature", text->signature);
+}
+
+static void write_row(struct json_writer *json, const struct trace_catalog *catalog,
+		      const struct tree_row *row)
+{
+	const struct call *call = row->call;
+
+	json_open(json, NULL, '{');
+	write_names(json, &catalog->methods.items[call->method].text);
+	json_unsigned(json, "depth", call->depth);
+	json_unsigned(json, "start_ns", call->start);
+	json_unsigned(json, "duration_ns", call->duration);
+	json_bool(json, "began_earlier", call->flags & CALL_BEGAN_EARLIER);
+	json_bool(json, "end_unknown", call->flags & CALL_END_UNKNOWN);
+	json_bool(json, "still_running", call->flags & CALL_STILL_RUNNING);
+	json_bool(json, "unwound", call->flags & CALL_UNWOUND);
+	json_close(json, '}');
+}
+
+static void write_trees(struct json_writer *json, const char *key,
+			const struct trace_catalog *catalog, const struct call_tree *trees,
+			size_t count)
+{
+	json_open(json, key, '[');
+	for (size_t i = 0; i < count; i++) {
+		const struct call *subject = trees[i].subject;
+
+		json_open(json, NULL, '{');
+		write_names(json, &catalog->methods.items[subject->method].text);
+		json_unsigned(json, "tid", catalog->threads.items[subject->thread].id);
+		json_unsigned(json, "start_ns", subject->start);
+		json_unsigned(json, "duration_ns", subject->duration);
+		json_bool(json, "exact", !(subject->flags & CALL_INEXACT));
+		json_open(json, "calls", '[');
+		vec_for_each(row, &trees[i].rows)
+			write_row(json, catalog, row);
+		json_close(json, ']');
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
+static void write_threads(struct json_writer *json, const struct analysis *analysis)
+{
+	json_open(json, "threads", '[');
+	for (size_t i = 0; i < analysis->catalog->threads.count; i++) {
+		json_open(json, NULL, '{');
+		json_unsigned(json, "tid", analysis->catalog->threads.items[i].id);
+		json_text(json, "name", analysis->catalog->threads.items[i].name);
+		json_unsigned(json, "events", analysis->builder.threads.items[i].events);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
+static void write_functions(struct json_writer *json, const struct analysis *analysis)
+{
+	json_open(json, "functions", '[');
+	vec_for_each(totals, &analysis->functions) {
+		const struct method_line *text =
+			&analysis->catalog->methods.items[totals->method].text;
+
+		json_open(json, NULL, '{');
+		write_names(json, text);
+		json_text(json, "source", strcmp(text->source, "?") == 0 ? NULL : text->source);
+		json_unsigned(json, "line", (uint64_t)MAX(text->line, 0));
+		json_unsigned(json, "calls", totals->calls);
+		json_unsigned(json, "inexact_calls", totals->inexact_calls);
+		json_unsigned(json, "total_ns", totals->total_ns);
+		json_unsigned(json, "self_ns", totals->self_ns);
+		json_unsigned(json, "max_ns", totals->max_ns);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
+static void write_skipped(struct json_writer *json, const struct method_line *text)
+{
+	const char *opened = text->signature + (text->signature[0] == '(');
+	char reason[256];
+
+	snprintf(reason, sizeof(reason), "%.*s", (int)strcspn(opened, ")"), opened);
+	json_open(json, NULL, '{');
+	json_text(json, "name", text->name);
+	json_text(json, "module", text->source);
+	/* Cutting may have split a character. */
+	json_text(json, "reason", strlen(reason) + 1 < sizeof(reason) ? reason : text->signature);
+	json_close(json, '}');
+}
+
+static void write_untraced(struct json_writer *json, const struct trace_catalog *catalog)
+{
+	json_open(json, "muted", '[');
+	vec_for_each(method, &catalog->methods)
+		if (strcmp(method->text.class_name, CLASS_MUTED) == 0)
+			json_text(json, NULL, method->text.name);
+	json_close(json, ']');
+	json_open(json, "skipped", '[');
+	vec_for_each(method, &catalog->methods)
+		if (strcmp(method->text.class_name, CLASS_SKIPPED) == 0)
+			write_skipped(json, &method->text);
+	json_close(json, ']');
+}
+
+/* A figure that the file does not hold is null, except where scripts count on a number. */
+static void write_summary(struct json_writer *json, const struct trace_catalog *catalog)
+{
+	static const struct {
+		const char *json_key, *summary_key;
+		bool is_share;
+	} numbers[] = {
+		{ "pid", KEY_PID, false },
+		{ "elapsed_ns", KEY_ELAPSED, false },
+		{ "threshold_ns", KEY_THRESHOLD, false },
+		{ "functions_traced", KEY_TRACED, false },
+		{ "overwritten_events", KEY_OVERWRITTEN, false },
+		{ "unknown_ends", KEY_UNKNOWN_ENDS, false },
+		{ "overhead_percent", KEY_OVERHEAD, true },
+		{ "max_overhead_percent", KEY_BUDGET, true },
+	};
+
+	json_text(json, "mode", trace_catalog_text(catalog, KEY_MODE));
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+		uint64_t value = trace_catalog_number(catalog, numbers[i].summary_key);
+
+		if (!trace_catalog_text(catalog, numbers[i].summary_key))
+			json_text(json, numbers[i].json_key, NULL);
+		else if (numbers[i].is_share)
+			json_decimal(json, numbers[i].json_key, (double)value / 1e4);
+		else
+			json_unsigned(json, numbers[i].json_key, value);
+	}
+}
+
+int report_json(FILE *out, const struct analysis *analysis, size_t most_trees)
+{
+	const struct trace_catalog *catalog = analysis->catalog;
+	CLEANUP(call_trees_deinit) struct call_trees trees;
+	struct json_writer json = { .out = out };
+
+	TRY(call_trees_init(&trees, analysis, most_trees));
+	json_open(&json, NULL, '{');
+	json_text(&json, "format", catalog->format);
+	json_text(&json, "clock", trace_catalog_text(catalog, KEY_CLOCK) ?: "wall");
+	json_unsigned(&json, "events", analysis->builder.events);
+	json_unsigned(&json, "lost_events", trace_catalog_number(catalog, KEY_LOST));
+	json_bool(&json, "truncated", catalog->truncated);
+	write_summary(&json, catalog);
+	write_threads(&json, analysis);
+	write_functions(&json, analysis);
+	write_trees(&json, "slowest", catalog, trees.finished.items, trees.finished.count);
+	write_trees(&json, "still_running", catalog, trees.running.items, trees.running.count);
+	write_untraced(&json, catalog);
+	json_close(&json, '}');
+	return 0;
+}

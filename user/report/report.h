@@ -1,0 +1,14 @@
+/* The report on a finished analysis, for people and for programs. */
+#pragma once
+
+#include <stdio.h>
+
+#include "report/analysis.h"
+
+#define DEFAULT_TREES 10
+
+int report_text(FILE *out, const struct analysis *analysis, size_t most_trees);
+int report_json(FILE *out, const struct analysis *analysis, size_t most_trees);
+
+/* The end of the text report: what was traced, what was not, and what it cost. */
+void report_account(FILE *out, const struct trace_catalog *catalog, uint64_t events);

@@ -1,0 +1,179 @@
+#include "symbols/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+static int fail_malformed(const char *path, const char *what)
+{
+	return fail(EBADMSG, "%s is a damaged ELF file (%s); reinstall or rebuild it", path, what);
+}
+
+static int read_header(struct elf_file *file, const char *path)
+{
+	GElf_Ehdr header;
+
+	if (!file->elf || elf_kind(file->elf) != ELF_K_ELF)
+		return fail(ENOEXEC, "%s is not an ELF file; name a native program or library",
+			    path);
+	if (!gelf_getehdr(file->elf, &header))
+		return fail_malformed(path, elf_errmsg(-1));
+	if (header.e_ident[EI_CLASS] != ELFCLASS64)
+		return fail(ENOTSUP, "%s is a 32-bit program; only 64-bit builds can be traced",
+			    path);
+	if (header.e_type != ET_EXEC && header.e_type != ET_DYN)
+		return fail(ENOEXEC, "%s is not linked; name a program or a shared library", path);
+	file->machine = header.e_machine;
+	file->is_fixed_address = header.e_type == ET_EXEC;
+	file->entry = header.e_entry;
+	return 0;
+}
+
+static int read_segments(struct elf_file *file, const char *path)
+{
+	struct stat status;
+	size_t count;
+
+	if (fstat(file->fd, &status) < 0 || elf_getphdrnum(file->elf, &count) < 0)
+		return fail_malformed(path, "no program headers");
+	for (size_t i = 0; i < count; i++) {
+		uint64_t file_size = (uint64_t)status.st_size;
+		GElf_Phdr header;
+
+		if (!gelf_getphdr(file->elf, (int)i, &header))
+			return fail_malformed(path, elf_errmsg(-1));
+		file->has_interpreter |= header.p_type == PT_INTERP;
+		if (header.p_type != PT_LOAD || header.p_filesz == 0)
+			continue;
+		if (header.p_offset > file_size || header.p_filesz > file_size - header.p_offset)
+			return fail_malformed(path, "a segment lies beyond its end");
+		TRY(vec_push(&file->segments,
+			     (struct segment){ .address = header.p_vaddr,
+					       .file_offset = header.p_offset,
+					       .size = header.p_filesz,
+					       .is_code = header.p_flags & PF_X }));
+	}
+	return 0;
+}
+
+static const char *section_name(const struct elf_file *file, Elf_Scn *section, GElf_Shdr *header)
+{
+	size_t names;
+
+	if (!gelf_getshdr(section, header) || elf_getshdrstrndx(file->elf, &names) < 0)
+		return "";
+	return elf_strptr(file->elf, names, header->sh_name) ?: "";
+}
+
+static void read_soname(struct elf_file *file, Elf_Scn *section, const GElf_Shdr *header)
+{
+	Elf_Data *data = elf_getdata(section, NULL);
+	GElf_Dyn entry;
+
+	for (int i = 0; data && gelf_getdyn(data, i, &entry); i++)
+		if (entry.d_tag == DT_SONAME)
+			file->soname = elf_strptr(file->elf, header->sh_link, entry.d_un.d_val);
+}
+
+static int read_sections(struct elf_file *file)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		GElf_Shdr header = { 0 };
+		const char *name = section_name(file, section, &header);
+
+		if (header.sh_type == SHT_DYNAMIC)
+			read_soname(file, section, &header);
+		if (text_starts_with(name, ".plt") || strcmp(name, ".iplt") == 0)
+			TRY(vec_push(&file->stub_sections,
+				     (struct address_range){ header.sh_addr, header.sh_size }));
+	}
+	return 0;
+}
+
+static void read_build_id(struct elf_file *file)
+{
+	const void *id;
+	ssize_t size = dwelf_elf_gnu_build_id(file->elf, &id);
+
+	for (ssize_t i = 0; i < size && 2 * i + 2 < BUILD_ID_TEXT_SIZE; i++)
+		snprintf(&file->build_id[2 * i], 3, "%02x", ((const uint8_t *)id)[i]);
+}
+
+int elf_file_init(struct elf_file *file, int fd, const char *path)
+{
+	elf_version(EV_CURRENT);
+	/* Read, not mapped: the file's owner could truncate it under us. */
+	*file = (struct elf_file){ .fd = fd, .elf = elf_begin(fd, ELF_C_READ, NULL) };
+	TRY(read_header(file, path));
+	TRY(read_segments(file, path));
+	read_build_id(file);
+	return read_sections(file);
+}
+
+void elf_file_deinit(struct elf_file *file)
+{
+	vec_free(&file->segments);
+	vec_free(&file->stub_sections);
+	elf_end(file->elf);
+	cleanup_fd(&file->fd);
+}
+
+const struct segment *elf_file_segment(const struct elf_file *file, uint64_t address)
+{
+	vec_for_each(segment, &file->segments)
+		if (address - segment->address < segment->size)
+			return segment;
+	return NULL;
+}
+
+const uint8_t *elf_file_bytes(struct elf_file *file, uint64_t address, size_t *available)
+{
+	struct segment *segment = (struct segment *)elf_file_segment(file, address);
+
+	*available = 0;
+	if (!segment)
+		return NULL;
+	if (!segment->bytes) {
+		Elf_Data *data = elf_getdata_rawchunk(file->elf, (int64_t)segment->file_offset,
+						      segment->size, ELF_T_BYTE);
+
+		if (!data)
+			return NULL;
+		segment->bytes = data->d_buf;
+	}
+	*available = segment->size - (address - segment->address);
+	return segment->bytes + (address - segment->address);
+}
+
+bool elf_file_is_code(const struct elf_file *file, uint64_t address)
+{
+	const struct segment *segment = elf_file_segment(file, address);
+
+	return segment && segment->is_code;
+}
+
+bool elf_file_is_stub(const struct elf_file *file, uint64_t address)
+{
+	vec_for_each(range, &file->stub_sections)
+		if (range_contains(*range, address))
+			return true;
+	return false;
+}
+
+uint64_t elf_file_offset(const struct elf_file *file, uint64_t address)
+{
+	const struct segment *segment = elf_file_segment(file, address);
+
+	return address - segment->address + segment->file_offset;
+}
+
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+		if (strcmp(section_name(file, section, header), name) == 0)
+			return section;
+	return NULL;
+}

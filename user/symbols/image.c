@@ -1,0 +1,201 @@
+#include "symbols/image.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/procfs.h"
+#include "base/text.h"
+#include "symbols/process.h"
+
+static int image_create(pid_t pid, struct image **image)
+{
+	*image = calloc(1, sizeof(**image));
+	if (!*image)
+		return fail_memory();
+	(*image)->pid = pid;
+	(*image)->memory_fd = pid ? open(PROC_PATH(pid, "mem"), O_RDONLY | O_CLOEXEC) : -1;
+	return 0;
+}
+
+void image_destroy(struct image *image)
+{
+	if (!image)
+		return;
+	vec_for_each(module, &image->modules)
+		module_destroy(*module);
+	vec_free(&image->modules);
+	cleanup_fd(&image->memory_fd);
+	free(image);
+}
+
+static int add_module(struct image *image, int fd, const char *path)
+{
+	AUTO(module) module = NULL;
+
+	TRY(module_create(fd, path, &module));
+	TRY(vec_push(&image->modules, module));
+	module = NULL;
+	return 0;
+}
+
+static void set_bias(struct module *module, const struct code_mapping *mapping)
+{
+	vec_for_each(segment, &module->file.segments) {
+		if (segment->is_code &&
+		    mapping->file_offset < segment->file_offset + segment->size) {
+			module->bias = mapping->start - mapping->file_offset +
+				       segment->file_offset - segment->address;
+			return;
+		}
+	}
+}
+
+static int add_mapped_module(struct image *image, const struct code_mapping *mapping)
+{
+	int fd = code_mapping_open(mapping, image->pid);
+
+	TRY(fd);
+	TRY(add_module(image, fd, mapping->path));
+	set_bias(*vec_last(&image->modules), mapping);
+	return 0;
+}
+
+static bool is_same_file(const struct code_mapping *a, const struct code_mapping *b)
+{
+	return a->device == b->device && a->inode == b->inode;
+}
+
+static const struct code_mapping *find_executable(const struct code_mappings *mappings, pid_t pid)
+{
+	char path[PATH_MAX] = "";
+
+	if (readlink(PROC_PATH(pid, "exe"), path, sizeof(path) - 1) > 0) {
+		vec_for_each(mapping, &mappings->list) {
+			if (!text_starts_with(path, mapping->path))
+				continue;
+
+			const char *rest = path + strlen(mapping->path);
+
+			if (!*rest || strcmp(rest, " (deleted)") == 0)
+				return mapping;
+		}
+	}
+	return mappings->list.items;
+}
+
+static void note_started_name(struct module *module, pid_t pid)
+{
+	char command[PATH_MAX];
+
+	procfs_read(PROC_PATH(pid, "cmdline"), command, sizeof(command));
+	command[strcspn(command, " :")] = '\0';
+	snprintf(module->started_as, sizeof(module->started_as), "%s", basename(command));
+}
+
+static int add_libraries(struct image *image, const struct code_mappings *mappings,
+			 const struct code_mapping *executable)
+{
+	vec_for_each(mapping, &mappings->list) {
+		const struct code_mapping *first = mappings->list.items;
+
+		while (!is_same_file(first, mapping))
+			first++;
+		if (first != mapping || is_same_file(mapping, executable))
+			continue;
+
+		int result = add_mapped_module(image, mapping);
+
+		if (result == -ENOMEM)
+			return result;
+		/* Runtimes map generated code from files that are not ELF. */
+		if (result < 0 && result != -ENOEXEC)
+			log_info("leaving out a library: %s", error_message());
+	}
+	return 0;
+}
+
+int image_create_from_process(pid_t pid, struct image **out)
+{
+	CLEANUP(code_mappings_deinit) struct code_mappings mappings = { 0 };
+	AUTO(image) image = NULL;
+
+	TRY(code_mappings_init(&mappings, pid));
+	if (!mappings.list.count)
+		return process_fail_access(pid, ESRCH);
+
+	const struct code_mapping *executable = find_executable(&mappings, pid);
+
+	TRY(image_create(pid, &image));
+	TRY(add_mapped_module(image, executable));
+	note_started_name(image->modules.items[0], pid);
+	TRY(add_libraries(image, &mappings, executable));
+	*out = TAKE(image);
+	return 0;
+}
+
+int image_create_from_file(const char *path, struct image **out)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	AUTO(image) image = NULL;
+
+	if (fd < 0)
+		return fail(errno, "cannot open %s: %s; check the path, or name a process with -p",
+			    path, strerror(errno));
+	TRY(image_create(0, &image));
+	TRY(add_module(image, take_fd(&fd), path));
+	*out = TAKE(image);
+	return 0;
+}
+
+bool image_read_word(const struct image *image, uint64_t address, uint64_t *word)
+{
+	return image->memory_fd >= 0 &&
+	       pread(image->memory_fd, word, sizeof(*word), (off_t)address) == sizeof(*word);
+}
+
+/* What the loader chose, which accounts for interposition and ifuncs. */
+static struct code_location find_bound(const struct image *image, const struct module *importer,
+				       uint64_t slot)
+{
+	uint64_t bound;
+
+	if (image_read_word(image, slot + importer->bias, &bound)) {
+		vec_for_each(module, &image->modules) {
+			uint64_t address = bound - (*module)->bias;
+
+			if (elf_file_is_code(&(*module)->file, address) &&
+			    !elf_file_is_stub(&(*module)->file, address))
+				return (struct code_location){ *module, address };
+		}
+	}
+	return (struct code_location){ 0 };
+}
+
+/* What the loader is likely to choose: the runtime libraries come last in its order. */
+static struct code_location find_exported(const struct image *image, const char *name)
+{
+	for (int runtimes = 0; runtimes <= 1; runtimes++) {
+		vec_for_each(module, &image->modules) {
+			const struct symbol *symbol =
+				symbol_table_export(&(*module)->symbols, name);
+
+			if (symbol && module_is_runtime(*module) == runtimes)
+				return (struct code_location){ symbol->is_resolver ? NULL : *module,
+							       symbol->address };
+		}
+	}
+	return (struct code_location){ 0 };
+}
+
+struct code_location image_resolve_import(const struct image *image, const struct module *module,
+					  uint64_t slot)
+{
+	struct code_location bound = find_bound(image, module, slot);
+	const char *name = symbol_table_import(&module->symbols, slot);
+
+	return bound.module || !name ? bound : find_exported(image, name);
+}

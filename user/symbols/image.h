@@ -1,0 +1,27 @@
+/* All the code of a process, or of one file on its own. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "symbols/module.h"
+
+struct image {
+	pid_t pid;		      /* 0 for a file */
+	int memory_fd;		      /* read-only, or -1 */
+	VEC(struct module *) modules; /* the executable is first */
+};
+
+struct code_location {
+	struct module *module; /* NULL if unknown */
+	uint64_t address;      /* in the file */
+};
+
+int image_create_from_process(pid_t pid, struct image **image);
+int image_create_from_file(const char *path, struct image **image);
+void image_destroy(struct image *image);
+DEFINE_CLEANUP(image)
+
+bool image_read_word(const struct image *image, uint64_t address, uint64_t *word);
+/* The function that `module` reaches through its import slot at `slot`. */
+struct code_location image_resolve_import(const struct image *image, const struct module *module,
+					  uint64_t slot);

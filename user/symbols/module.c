@@ -1,0 +1,80 @@
+#include "symbols/module.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/error.h"
+
+int module_create(int fd, const char *path, struct module **out)
+{
+	AUTO(module) module = calloc(1, sizeof(*module));
+
+	if (!module) {
+		close(fd);
+		return fail_memory();
+	}
+	TRY(elf_file_init(&module->file, fd, path));
+	module->path = strdup(path);
+	if (!module->path)
+		return fail_memory();
+	module->name = basename(module->path);
+	TRY(symbol_table_init(&module->symbols, &module->file));
+	TRY(eh_frame_init(&module->eh_frame, &module->file));
+	*out = TAKE(module);
+	return 0;
+}
+
+void module_destroy(struct module *module)
+{
+	if (!module)
+		return;
+	source_lines_deinit(&module->lines);
+	eh_frame_deinit(&module->eh_frame);
+	symbol_table_deinit(&module->symbols);
+	elf_file_deinit(&module->file);
+	free(module->path);
+	free(module);
+}
+
+bool module_is_runtime(const struct module *module)
+{
+	static const char *const runtimes[] = {
+		"ld-linux*",	 "ld-musl-*",	"libc.so*",	  "libc.musl-*",
+		"libm.so*",	 "libmvec.so*", "libpthread.so*", "libdl.so*",
+		"librt.so*",	 "libutil.so*", "libresolv.so*",  "libgcc_s.so*",
+		"libstdc++.so*", "libc++.so*",	"libc++abi.so*",  "libunwind.so*",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)
+		if (fnmatch(runtimes[i], module->file.soname ?: module->name, 0) == 0)
+			return true;
+	return false;
+}
+
+/* "libssl" and "libssl.so" both name libssl.so.3. */
+static bool name_matches(const char *name, const char *glob)
+{
+	char stem[256];
+
+	if (!name || !*name)
+		return false;
+	snprintf(stem, sizeof(stem), "%s", name);
+	while (strcmp(glob, stem) != 0 && fnmatch(glob, stem, 0) != 0) {
+		if (!strstr(stem, ".so"))
+			return false;
+		*strrchr(stem, '.') = '\0';
+	}
+	return true;
+}
+
+bool module_matches(const struct module *module, const char *glob)
+{
+	if (strchr(glob, '/')) {
+		AUTO_FREE char *resolved = realpath(glob, NULL);
+
+		return fnmatch(glob, module->path, 0) == 0 ||
+		       (resolved && strcmp(resolved, module->path) == 0);
+	}
+	return name_matches(module->name, glob) || name_matches(module->file.soname, glob) ||
+	       name_matches(module->started_as, glob);
+}

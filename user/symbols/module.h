@@ -1,0 +1,28 @@
+/* One program or library, with all that is known about its code. */
+#pragma once
+
+#include "symbols/eh_frame.h"
+#include "symbols/elf_file.h"
+#include "symbols/source_lines.h"
+#include "symbols/symbol_table.h"
+
+struct module {
+	char *path;
+	const char *name;     /* the file's */
+	char started_as[256]; /* an executable's name on its command line, or empty */
+	uint64_t bias;	      /* address in the process minus address in the file */
+	struct elf_file file;
+	struct symbol_table symbols;
+	struct eh_frame eh_frame;
+	struct source_lines lines;
+};
+
+/* Takes over `fd`, also on failure. */
+int module_create(int fd, const char *path, struct module **module);
+void module_destroy(struct module *module);
+DEFINE_CLEANUP(module)
+
+/* The loader, or a C or C++ runtime library. */
+bool module_is_runtime(const struct module *module);
+/* By file name, soname or the name it was started under; by path if `glob` has a slash. */
+bool module_matches(const struct module *module, const char *glob);

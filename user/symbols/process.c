@@ -1,0 +1,199 @@
+#include "symbols/process.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/error.h"
+#include "base/procfs.h"
+
+#define KERNEL_THREAD_FLAG 0x00200000
+
+/* Field numbers of proc(5). */
+enum {
+	STAT_STATE = 3,
+	STAT_FLAGS = 9,
+	STAT_USER_TIME = 14,
+	STAT_SYSTEM_TIME,
+	STAT_THREADS = 20
+};
+
+int process_fail_access(pid_t pid, int code)
+{
+	if (code == ENOENT || code == ESRCH)
+		return fail(ESRCH, "there is no process %d; find the pid with 'pgrep -a NAME'",
+			    pid);
+	if (code == EACCES || code == EPERM)
+		return fail(EPERM, "no permission to inspect process %d; run tracer with sudo",
+			    pid);
+	return fail(code, "cannot inspect process %d: %s", pid, strerror(code));
+}
+
+int process_read_stat(pid_t pid, struct process_stat *stat)
+{
+	char line[1024], *rest;
+	ssize_t length = procfs_read(PROC_PATH(pid, "stat"), line, sizeof(line));
+	char *opening = strchr(line, '('), *closing = strrchr(line, ')');
+
+	if (length <= 0 || !opening || !closing)
+		return process_fail_access(pid, length < 0 ? (int)-length : ESRCH);
+	*stat = (struct process_stat){ .pid = pid };
+	snprintf(stat->name, sizeof(stat->name), "%.*s", (int)(closing - opening - 1), opening + 1);
+
+	int number = STAT_STATE;
+
+	for (char *field = strtok_r(closing + 1, " ", &rest); field;
+	     field = strtok_r(NULL, " ", &rest), number++) {
+		uint64_t value = strtoull(field, NULL, 10);
+
+		if (number == STAT_STATE)
+			stat->state = field[0];
+		else if (number == STAT_FLAGS)
+			stat->is_kernel_thread = value & KERNEL_THREAD_FLAG;
+		else if (number == STAT_USER_TIME || number == STAT_SYSTEM_TIME)
+			stat->cpu_ticks += value;
+		else if (number == STAT_THREADS)
+			stat->threads = (unsigned)value;
+	}
+	return 0;
+}
+
+int process_check(pid_t pid)
+{
+	struct process_stat stat;
+	unsigned long long group = (unsigned long long)pid;
+
+	TRY(process_read_stat(pid, &stat));
+	procfs_number(PROC_PATH(pid, "status"), "Tgid:", 10, &group);
+	if (group != (unsigned long long)pid)
+		return fail(
+			EINVAL,
+			"%d is a thread of process %llu; use -p %llu, which traces all its threads",
+			pid, group, group);
+	if (stat.is_kernel_thread)
+		return fail(
+			EINVAL,
+			"%d (%s) is a kernel thread, which runs no user code; name a user process",
+			pid, stat.name);
+	if (stat.state == 'Z' && stat.threads > 1)
+		return fail(ESRCH,
+			    "the main thread of process %d (%s) has exited, and probes attach "
+			    "through it; "
+			    "start the program under tracer instead",
+			    pid, stat.name);
+	if (stat.state == 'Z' || stat.state == 'X')
+		return fail(ESRCH, "process %d (%s) has already exited; name a running one", pid,
+			    stat.name);
+	if (pid == getpid())
+		return fail(EINVAL, "%d is tracer itself; name another process", pid);
+	return 0;
+}
+
+void process_command_line(pid_t pid, char *out, size_t size)
+{
+	ssize_t length = procfs_read(PROC_PATH(pid, "cmdline"), out, size);
+
+	while (length > 0 && (out[length - 1] == '\0' || out[length - 1] == ' '))
+		out[--length] = '\0';
+	for (ssize_t i = 0; i < length; i++)
+		if (out[i] == '\0')
+			out[i] = ' ';
+}
+
+static void strip_suffix(char *text, const char *suffix)
+{
+	size_t length = strlen(text), suffix_length = strlen(suffix);
+
+	if (length > suffix_length && strcmp(text + length - suffix_length, suffix) == 0)
+		text[length - suffix_length] = '\0';
+}
+
+/* START-END rwxp OFFSET MAJOR:MINOR INODE PATH */
+static bool parse_mapping(char *line, struct code_mapping *mapping)
+{
+	char *at = line;
+
+	mapping->start = strtoull(at, &at, 16);
+	mapping->end = strtoull(at + 1, &at, 16);
+	if (strlen(at) < 6 || at[3] != 'x')
+		return false;
+	mapping->file_offset = strtoull(at + 5, &at, 16);
+	mapping->device = strtoull(at, &at, 16) << 32;
+	mapping->device |= strtoull(at + 1, &at, 16);
+	mapping->inode = strtoull(at, &at, 10);
+	mapping->path = at + strspn(at, " ");
+	strip_suffix(mapping->path, "\n");
+	strip_suffix(mapping->path, " (deleted)");
+	return mapping->inode && mapping->path[0] == '/';
+}
+
+int code_mappings_init(struct code_mappings *mappings, pid_t pid)
+{
+	AUTO_FCLOSE FILE *maps = fopen(PROC_PATH(pid, "maps"), "re");
+	AUTO_FREE char *line = NULL;
+	size_t capacity = 0;
+
+	*mappings = (struct code_mappings){ 0 };
+	if (!maps)
+		return process_fail_access(pid, errno);
+	while (getline(&line, &capacity, maps) > 0) {
+		struct code_mapping mapping;
+
+		if (!parse_mapping(line, &mapping))
+			continue;
+		TRY(vec_reserve(&mappings->list, mappings->list.count + 1));
+		mapping.path = strdup(mapping.path);
+		if (!mapping.path)
+			return fail_memory();
+		mappings->list.items[mappings->list.count++] = mapping;
+	}
+	return 0;
+}
+
+void code_mappings_deinit(struct code_mappings *mappings)
+{
+	vec_for_each(mapping, &mappings->list)
+		free(mapping->path);
+	vec_free(&mappings->list);
+}
+
+/* For those who may not use map_files. The path is the target's, so it stays in its root. */
+static int find_by_path(const struct code_mapping *mapping, pid_t pid)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+	AUTO_CLOSE int root = open(PROC_PATH(pid, "root"), O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int fd =
+		root < 0 ? -1 : (int)syscall(SYS_openat2, root, mapping->path, &how, sizeof(how));
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return -errno;
+	return status.st_ino == mapping->inode ? take_fd(&fd) : -ESTALE;
+}
+
+int code_mapping_open(const struct code_mapping *mapping, pid_t pid)
+{
+	char name[64];
+	struct stat status;
+
+	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, mapping->start,
+		 mapping->end);
+
+	/* Found without opening first, since opening a device can have effects. */
+	AUTO_CLOSE int found = open(PROC_PATH(pid, name), O_PATH | O_CLOEXEC);
+
+	if (found < 0)
+		found = find_by_path(mapping, pid);
+	if (found < 0)
+		return fail(-found, "cannot open %s: %s", mapping->path, strerror(-found));
+	if (fstat(found, &status) < 0 || !S_ISREG(status.st_mode))
+		return fail(ENOEXEC, "%s is not a regular file", mapping->path);
+	snprintf(name, sizeof(name), "/proc/self/fd/%d", found);
+
+	int fd = open(name, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? fail(errno, "cannot open %s: %s", mapping->path, strerror(errno)) : fd;
+}

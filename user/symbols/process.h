@@ -1,0 +1,40 @@
+/* What /proc says about a process. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/vec.h"
+
+struct process_stat {
+	pid_t pid;
+	char name[64];
+	char state;
+	bool is_kernel_thread;
+	unsigned threads;
+	uint64_t cpu_ticks;
+};
+
+/* A stretch of executable memory that comes from a file. */
+struct code_mapping {
+	uint64_t start, end, file_offset;
+	uint64_t device, inode;
+	char *path;
+};
+
+struct code_mappings {
+	VEC(struct code_mapping) list;
+};
+
+/* Refuses, with the reason, an id that is not a live user process. */
+int process_check(pid_t pid);
+int process_read_stat(pid_t pid, struct process_stat *stat);
+/* The arguments, joined by spaces and cut to fit. */
+void process_command_line(pid_t pid, char *out, size_t size);
+int process_fail_access(pid_t pid, int code);
+
+int code_mappings_init(struct code_mappings *mappings, pid_t pid);
+void code_mappings_deinit(struct code_mappings *mappings);
+/* Opens the very file that is mapped, also if it was deleted or is in another mount namespace. */
+int code_mapping_open(const struct code_mapping *mapping, pid_t pid);

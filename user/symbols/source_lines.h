@@ -1,0 +1,23 @@
+/* Source files and lines from DWARF, which is opened at the first question. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "symbols/elf_file.h"
+
+struct unit_range {
+	struct address_range range;
+	Dwarf_Die unit;
+};
+
+struct source_lines {
+	bool opened;
+	Dwarf *dwarf;
+	VEC(struct unit_range) units; /* by address */
+};
+
+void source_lines_deinit(struct source_lines *lines);
+
+/* The source file of the code at `address`, or NULL. */
+const char *source_lines_find(struct source_lines *lines, const struct elf_file *file,
+			      uint64_t address, int *line);

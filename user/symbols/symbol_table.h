@@ -1,0 +1,36 @@
+/* The functions that a file defines, from .symtab and .dynsym, and the symbols that it imports. */
+#pragma once
+
+#include "symbols/elf_file.h"
+
+struct symbol {
+	uint64_t address, size;
+	const char *name;
+	bool is_exported;
+	bool is_local;
+	bool is_resolver; /* an ifunc: the code here only picks an implementation */
+};
+
+struct import {
+	uint64_t slot; /* where the loader stores the symbol's address */
+	const char *name;
+};
+
+struct symbol_table {
+	VEC(struct symbol) symbols; /* by address; among aliases the plainest name is first */
+	VEC(const struct symbol *) exports; /* by name */
+	VEC(struct import) imports;	    /* by slot */
+};
+
+int symbol_table_init(struct symbol_table *table, const struct elf_file *file);
+void symbol_table_deinit(struct symbol_table *table);
+
+/* The function that contains `address`, or NULL. */
+const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address);
+/* How many symbols, from `first` on, share its address. */
+size_t symbol_table_aliases(const struct symbol_table *table, const struct symbol *first);
+const struct symbol *symbol_table_export(const struct symbol_table *table, const char *name);
+const char *symbol_table_import(const struct symbol_table *table, uint64_t slot);
+
+/* Whether this is a rarely run part that the compiler split off, as in "parse.cold". */
+bool symbol_is_cold_part(const struct symbol *symbol);

@@ -1,0 +1,46 @@
+/* Turns events into calls, holding only those that are open. */
+#pragma once
+
+#include "trace/catalog.h"
+#include "trace/events.h"
+
+#define NO_CALL UINT64_MAX
+
+enum call_flag {
+	CALL_BEGAN_EARLIER = 1 << 0,
+	CALL_END_UNKNOWN = 1 << 1,
+	CALL_STILL_RUNNING = 1 << 2,
+	CALL_UNWOUND = 1 << 3,
+	CALL_RECURSIVE = 1 << 4, /* the same function is open further out */
+};
+
+/* With any of these, the call took at least its duration, and perhaps more. */
+#define CALL_INEXACT (CALL_BEGAN_EARLIER | CALL_END_UNKNOWN | CALL_STILL_RUNNING)
+
+struct call {
+	uint64_t serial, parent; /* calls are numbered as they begin */
+	uint64_t start, duration;
+	uint64_t callees, callee_ns;
+	uint32_t thread, method, depth, flags;
+};
+
+struct thread_calls {
+	VEC(struct call) open;
+	uint64_t events, latest;
+};
+
+struct call_builder {
+	const struct trace_catalog *catalog;
+	/* Gets a call when it ends, so after its callees. */
+	int (*on_call)(void *context, const struct call *call);
+	void *context;
+	VEC(struct thread_calls) threads;
+	VEC(uint32_t) open_by_method; /* on the current thread */
+	uint32_t current_thread;
+	uint64_t next_serial, events, latest;
+};
+
+struct trace_sink call_builder_sink(struct call_builder *builder);
+/* Ends the calls that are still open, at the end of the trace. */
+int call_builder_finish(struct call_builder *builder);
+void call_builder_deinit(struct call_builder *builder);

@@ -1,0 +1,56 @@
+/* Everything in a trace but its events: the names that they refer to, and the summary. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/vec.h"
+
+enum method_kind {
+	METHOD_FUNCTION,
+	METHOD_BEGAN_EARLIER,
+	METHOD_END_UNKNOWN,
+	METHOD_NOTE, /* of a bracketed class, with no meaning for the call around it */
+};
+
+struct method_line {
+	const char *class_name, *name, *signature, *source;
+	int line;
+};
+
+struct trace_method {
+	struct method_line text; /* one allocation, which begins with the class */
+	enum method_kind kind;
+};
+
+struct trace_thread {
+	uint32_t id;
+	char *name;
+};
+
+struct summary_line {
+	char *key, *value;
+};
+
+struct trace_catalog {
+	const char *format;
+	uint64_t start_ns; /* on the monotonic clock */
+	bool truncated;
+	VEC(struct trace_method) methods;
+	VEC(struct trace_thread) threads;
+	VEC(struct summary_line) summary;
+};
+
+void trace_catalog_deinit(struct trace_catalog *catalog);
+
+/* All text is copied and escaped. Indexes are dense, and a new item is the last. */
+int trace_catalog_add_method(struct trace_catalog *catalog, struct method_line line);
+int trace_catalog_set_method(struct trace_catalog *catalog, uint32_t index,
+			     struct method_line line);
+int trace_catalog_add_thread(struct trace_catalog *catalog, uint32_t id, const char *name);
+int trace_catalog_add_text(struct trace_catalog *catalog, const char *key, const char *value);
+int trace_catalog_add_number(struct trace_catalog *catalog, const char *key, uint64_t value);
+
+/* NULL and 0 for a key that is absent. */
+const char *trace_catalog_text(const struct trace_catalog *catalog, const char *key);
+uint64_t trace_catalog_number(const struct trace_catalog *catalog, const char *key);

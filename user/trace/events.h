@@ -1,0 +1,25 @@
+/* Events, and how they pass from whatever makes them to whatever uses them. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* The values are those of ART's files. */
+enum trace_action {
+	TRACE_ENTER,
+	TRACE_EXIT,
+	TRACE_UNWIND,
+};
+
+struct trace_event {
+	uint64_t time;	 /* nanoseconds from the start of the trace */
+	uint32_t method; /* an index into the catalog; an exit has none, and closes the innermost
+			    call */
+	uint32_t action;
+};
+
+/* Gets each thread's events in order, a run at a time. `thread` is an index into the catalog. */
+struct trace_sink {
+	int (*take)(void *context, uint32_t thread, const struct trace_event *events, size_t count);
+	void *context;
+};

@@ -1,0 +1,54 @@
+/*
+ * What a recording says beyond ART's own format, and in which words. Files that use these must
+ * open for ever: add words, and never change one. docs/trace-format.md defines them.
+ */
+#pragma once
+
+#define TRACER_FORMAT_VERSION 1
+
+/* Classes of method lines that are not functions. */
+#define CLASS_TRACER "[tracer]"
+#define CLASS_MUTED "[muted]"
+#define CLASS_SKIPPED "[skipped]"
+#define CLASS_MODULE "[module]"
+#define CLASS_TRACK "[track]"
+
+/* Zero-length frames that state a fact about the call directly around them. */
+#define MARK_BEGAN_EARLIER "began-earlier"
+#define MARK_END_UNKNOWN "end-unknown"
+
+/* Ids from here on are tracks that stand in for a thread id. No kernel hands out one this large. */
+#define FIRST_TRACK_ID ((1U << 22) + 1)
+
+#define KEY_OVERFLOW "data-file-overflow"
+#define KEY_CLOCK "clock"
+#define KEY_ELAPSED "elapsed-time-nsec"
+#define KEY_RECORDS "num-method-calls"
+#define KEY_VM "vm"
+#define KEY_PID "pid"
+
+#define KEY_FORMAT "tracer-format"
+#define KEY_VERSION "tracer-version"
+#define KEY_COMMAND "tracer-command"
+#define KEY_TARGET "tracer-target"
+#define KEY_MODE "tracer-mode"
+#define KEY_THRESHOLD "tracer-threshold-nsec"
+#define KEY_BUFFER "tracer-buffer-events"
+#define KEY_TRACED "tracer-functions-traced"
+#define KEY_KEPT "tracer-functions-kept"
+#define KEY_COST_EMULATED "tracer-cost-emulated-nsec"
+#define KEY_COST_STEPPED "tracer-cost-stepped-nsec"
+#define KEY_COST_RETURN "tracer-cost-return-nsec"
+#define KEY_BUDGET "tracer-max-overhead-ppm"
+#define KEY_OVERHEAD "tracer-overhead-ppm"
+#define KEY_COSTLIEST "tracer-costliest"
+#define KEY_LOST "tracer-lost-events"
+#define KEY_LOST_TOO_DEEP "tracer-lost-too-deep"
+#define KEY_LOST_RING_FULL "tracer-lost-ring-full"
+#define KEY_LOST_NO_MEMORY "tracer-lost-no-memory"
+#define KEY_OVERWRITTEN "tracer-overwritten-events"
+#define KEY_UNKNOWN_ENDS "tracer-unknown-ends"
+#define KEY_EXEC_AT "tracer-exec-at-nsec"
+
+#define MODE_NAME_LONG_RUNNING "long-running"
+#define MODE_NAME_ALL_METHODS "all-methods"
