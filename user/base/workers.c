@@ -6,12 +6,15 @@
 #include "base/error.h"
 #include "base/vec.h"
 
+#define STACK_SIZE (256U << 10)
+
 struct job {
 	void (*run)(void *);
 	void *argument;
 };
 
 struct workers {
+	pthread_attr_t attributes;
 	pthread_mutex_t lock;
 	pthread_cond_t job_queued, all_done;
 	VEC(struct job) queue;
@@ -55,6 +58,8 @@ int workers_create(unsigned most_threads, struct workers **out)
 
 	if (!workers)
 		return fail_memory();
+	pthread_attr_init(&workers->attributes);
+	pthread_attr_setstacksize(&workers->attributes, STACK_SIZE);
 	pthread_mutex_init(&workers->lock, NULL);
 	pthread_cond_init(&workers->job_queued, NULL);
 	pthread_cond_init(&workers->all_done, NULL);
@@ -73,6 +78,7 @@ void workers_destroy(struct workers *workers)
 	pthread_mutex_unlock(&workers->lock);
 	for (unsigned i = 0; i < workers->thread_count; i++)
 		pthread_join(workers->threads[i], NULL);
+	pthread_attr_destroy(&workers->attributes);
 	vec_free(&workers->queue);
 	free(workers);
 }
@@ -82,7 +88,8 @@ void workers_run(struct workers *workers, void (*job)(void *), void *argument)
 	pthread_mutex_lock(&workers->lock);
 	if (workers->unfinished >= workers->thread_count &&
 	    workers->thread_count < workers->most_threads &&
-	    pthread_create(&workers->threads[workers->thread_count], NULL, work, workers) == 0)
+	    pthread_create(&workers->threads[workers->thread_count], &workers->attributes, work,
+			   workers) == 0)
 		workers->thread_count++;
 
 	bool queued = workers->thread_count > 0 &&

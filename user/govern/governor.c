@@ -13,8 +13,8 @@
 #define DEBT_TIME (2.0 * SECOND)
 /* Muting aims below the budget, as probes cost more in a real program than in a timing loop. */
 #define AIM 0.5
-/* Tallies fade so that they describe about this much of the past. */
-#define WINDOW_TIME (200.0 * MILLISECOND)
+/* Tallies fade so that they describe at most this much time, or this much time's budget. */
+#define WINDOW_TIME (100.0 * MILLISECOND)
 /* Fewer hits are a call or two, and may be the very call that the user is looking for. */
 #define FEWEST_HITS 16
 /* A function that has been slow must cost this many times another's to go before it. */
@@ -29,7 +29,8 @@
 #define PROBATION_SHARE 0.1
 
 struct account {
-	double hits, cost; /* in the window */
+	double hits; /* since the allowance was last full */
+	double cost; /* in the window */
 	double probation_hits, probation_cost;
 	uint64_t retried_at, retry_at;
 	uint64_t back_off; /* 0 until first muted */
@@ -118,12 +119,28 @@ static void fade_window(struct governor *governor, double factor)
 	vec_for_each(function, &governor->tallied) {
 		struct account *account = &governor->accounts[*function];
 
-		account->hits *= factor;
 		account->cost *= factor;
-		account->is_tallied = factor > 0;
 	}
-	if (factor <= 0)
-		governor->tallied.count = 0;
+}
+
+static void clear_window(struct governor *governor)
+{
+	fade_window(governor, 0);
+	vec_for_each(function, &governor->tallied) {
+		governor->accounts[*function].hits = 0;
+		governor->accounts[*function].is_tallied = false;
+	}
+	governor->tallied.count = 0;
+}
+
+/* A window full of hits is short, so the further over budget, the fresher the picture. */
+static void shorten_window(struct governor *governor)
+{
+	double length =
+		MAX(governor->window_time, governor->window_load / governor->budget) / WINDOW_TIME;
+
+	if (length > 1)
+		fade_window(governor, 0.5 / length);
 }
 
 static int mute(struct governor *governor, uint32_t function, struct decisions *decisions)
@@ -237,11 +254,10 @@ int governor_decide(struct governor *governor, uint64_t now, double load_ns,
 	if (governor->allowance < 0)
 		TRY(mute_costliest(governor, decisions));
 	if (refilled < full || governor->allowance < 0) {
-		if (governor->window_time > WINDOW_TIME)
-			fade_window(governor, WINDOW_TIME / 2 / governor->window_time);
+		shorten_window(governor);
 		return 0;
 	}
 	/* All is well, so whatever drains the allowance next starts from here. */
-	fade_window(governor, 0);
+	clear_window(governor);
 	return now - governor->last_retry >= RETRY_GAP ? retry_some(governor, decisions) : 0;
 }

@@ -17,7 +17,8 @@
 #define BUSY_THRESHOLD (100 * MICROSECOND)
 #define DEFAULT_MEMORY_CAP (UINT64_C(2) << 30)
 
-#define MOST_WORKERS 64
+/* A close waits 100 ms or more, and a muted probe must not queue behind others. */
+#define MOST_WORKERS 512
 #define DRAIN_PERIOD (100 * MILLISECOND)
 /* Lets work gather when threads come and go by the thousand. */
 #define DRAIN_PAUSE (200 * MICROSECOND)
