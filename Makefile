@@ -45,7 +45,7 @@ build/tracer: $(SOURCES:%.c=build/release/%.o)
 build/sanitized/tracer: $(SOURCES:%.c=build/sanitized/%.o)
 	$(CC) $(SANITIZE) $^ $(LIBS) -o $@
 
--include tests/tests.mk
+include tests/tests.mk
 -include $(shell find build -name '*.d' 2>/dev/null)
 
 deps:

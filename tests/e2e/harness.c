@@ -1,0 +1,274 @@
+#include "harness.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdarg.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/vec.h"
+#include "record/launch.h"
+
+/* Long enough for an emulated machine. */
+#define PATIENCE (60 * SECOND)
+
+static char directory[] = "/tmp/tracer-test-XXXXXX";
+static VEC(char *) texts;
+static VEC(json_t *) reports;
+static VEC(pid_t) running;
+
+void harness_set_up(void)
+{
+	cr_assert(getenv("TRACER") && getenv("PROGRAMS"), "run these with 'make test'");
+	cr_assert(mkdtemp(directory) && chmod(directory, 0777) == 0 && chdir(directory) == 0);
+	unsetenv("SUDO_UID");
+	unsetenv("SUDO_GID");
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *where)
+{
+	(void)status, (void)kind, (void)where;
+	return remove(path);
+}
+
+void harness_tear_down(void)
+{
+	vec_for_each(pid, &running)
+		if (*pid)
+			launch_abandon(*pid);
+	vec_for_each(each, &texts)
+		free(*each);
+	vec_for_each(each, &reports)
+		json_decref(*each);
+	vec_free(&running);
+	vec_free(&texts);
+	vec_free(&reports);
+	nftw(directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+static const char *keep(char *allocated)
+{
+	cr_assert(allocated && vec_push(&texts, allocated) == 0);
+	return allocated;
+}
+
+#define FORMATTED(format)                                                                          \
+	({                                                                                         \
+		char *formatted_ = NULL;                                                           \
+		va_list arguments_;                                                                \
+		va_start(arguments_, format);                                                      \
+		cr_assert_geq(vasprintf(&formatted_, format, arguments_), 0);                      \
+		va_end(arguments_);                                                                \
+		keep(formatted_);                                                                  \
+	})
+
+const char *text(const char *format, ...)
+{
+	return FORMATTED(format);
+}
+
+const char *read_file(const char *path)
+{
+	AUTO_FCLOSE FILE *file = fopen(path, "re");
+	char *contents = NULL;
+	size_t size = 0;
+
+	if (file && getdelim(&contents, &size, '\0', file) > 0)
+		return keep(contents);
+	free(contents);
+	return "";
+}
+
+static void become_shell(const char *command, int input, const struct process *process)
+{
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (dup2(input, STDIN_FILENO) >= 0 && freopen(process->out_path, "w", stdout) &&
+	    freopen(process->err_path, "w", stderr))
+		execl("/bin/sh", "sh", "-c", command, NULL);
+	_exit(STATUS_CANNOT_RUN);
+}
+
+struct process start_reading(int input, const char *command)
+{
+	struct process process = { .input = -1,
+				   .out_path = text(".out%zu", running.count),
+				   .err_path = text(".err%zu", running.count) };
+
+	process.pid = fork();
+	if (process.pid == 0)
+		become_shell(command, input, &process);
+	cr_assert(process.pid > 0 && vec_push(&running, process.pid) == 0);
+	return process;
+}
+
+static struct process start_shell(const char *command)
+{
+	int ends[2];
+
+	cr_assert_eq(pipe2(ends, O_CLOEXEC), 0);
+
+	struct process process = start_reading(ends[0], command);
+
+	close(ends[0]);
+	process.input = ends[1];
+	return process;
+}
+
+struct process start(const char *format, ...)
+{
+	return start_shell(text("exec %s", FORMATTED(format)));
+}
+
+void send_line(const struct process *process)
+{
+	cr_assert_eq(write(process->input, "\n", 1), 1);
+}
+
+void await_output(const struct process *process, const char *wanted)
+{
+	for (uint64_t began = clock_now();; clock_sleep(10 * MILLISECOND)) {
+		siginfo_t ended = { 0 };
+
+		waitid(P_PID, (id_t)process->pid, &ended, WEXITED | WNOHANG | WNOWAIT);
+
+		const char *out = read_file(process->out_path), *err = read_file(process->err_path);
+
+		if (strstr(out, wanted) || strstr(err, wanted))
+			return;
+		if (ended.si_pid || clock_now() - began > PATIENCE)
+			cr_assert_fail("'%s' never came:\n%s%s", wanted, out, err);
+	}
+}
+
+struct outcome stop(struct process *process, int signal)
+{
+	int status;
+
+	if (signal)
+		kill(process->pid, signal);
+	else
+		cleanup_fd(&process->input);
+	cr_assert_eq(waitpid(process->pid, &status, 0), process->pid);
+	cleanup_fd(&process->input);
+	vec_for_each(pid, &running)
+		*pid = *pid == process->pid ? 0 : *pid;
+
+	struct outcome outcome = { shell_status(status), read_file(process->out_path),
+				   read_file(process->err_path) };
+
+	cr_assert(!strstr(outcome.err, "Sanitizer") && !strstr(outcome.err, "runtime error"), "%s",
+		  outcome.err);
+	return outcome;
+}
+
+struct outcome finish(struct process *process)
+{
+	return stop(process, 0);
+}
+
+struct outcome run(const char *format, ...)
+{
+	struct process process = start_shell(FORMATTED(format));
+
+	return finish(&process);
+}
+
+struct outcome run_ok(const char *format, ...)
+{
+	const char *command = FORMATTED(format);
+	struct outcome outcome = run("%s", command);
+
+	cr_assert_eq(outcome.status, 0, "%s gave %d:\n%s", command, outcome.status, outcome.err);
+	return outcome;
+}
+
+struct process start_scenario(const char *arguments)
+{
+	struct process process = start("$PROGRAMS/scenarios --wait %s", arguments);
+
+	await_output(&process, "ready");
+	return process;
+}
+
+struct process start_tracer(const struct process *target, const char *options)
+{
+	struct process tracer = start("$TRACER -p %d %s", target->pid, options);
+
+	await_output(&tracer, "tracer: recording");
+	return tracer;
+}
+
+const char *call_tree(const char *thread_name)
+{
+	AUTO_FREE char *lines = strdup(run_ok("$TRACER dump").out);
+	char *tree = NULL, *rest;
+	size_t size;
+	FILE *out = open_memstream(&tree, &size);
+	bool after_exit = false;
+
+	for (char *line = strtok_r(lines, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+		const char *arrow = strsep(&line, " "), *thread = strsep(&line, " ");
+
+		strsep(&line, " ");
+		if (strcmp(thread, thread_name) != 0)
+			continue;
+		if (strchr(arrow, '>'))
+			fprintf(out, "%s%s(", after_exit ? " " : "", strsep(&line, " "));
+		else
+			fputs(strchr(arrow, 'E') ? ")!" : ")", out);
+		after_exit = !strchr(arrow, '>');
+	}
+	fclose(out);
+	return keep(tree);
+}
+
+json_t *report(void)
+{
+	json_error_t error;
+	json_t *parsed =
+		json_loads(run_ok("$TRACER report --json").out, JSON_REJECT_DUPLICATES, &error);
+
+	cr_assert(parsed, "line %d: %s", error.line, error.text);
+	cr_assert_eq(vec_push(&reports, parsed), 0);
+	return parsed;
+}
+
+long long number(const json_t *object, const char *key)
+{
+	const json_t *value = json_object_get(object, key);
+
+	cr_assert(json_is_number(value), "no number '%s'", key);
+	return json_is_integer(value) ? json_integer_value(value)
+				      : (long long)json_real_value(value);
+}
+
+json_t *named(const json_t *list, const char *name)
+{
+	for (size_t i = 0; i < json_array_size(list); i++) {
+		json_t *item = json_array_get(list, i);
+
+		if (strcmp(json_string_value(json_is_string(item) ? item
+								  : json_object_get(item, "name")),
+			   name) == 0)
+			return item;
+	}
+	return NULL;
+}
+
+long long calls_of(const json_t *report, const char *function)
+{
+	const json_t *totals = named(json_object_get(report, "functions"), function);
+
+	return totals ? number(totals, "calls") : 0;
+}
+
+size_t count_text(const char *haystack, const char *needle)
+{
+	size_t count = 0;
+
+	for (const char *at = haystack; (at = strstr(at, needle)); at++)
+		count++;
+	return count;
+}

@@ -1,0 +1,97 @@
+/* What no command line can bring about, and what a killed tracer leaves. */
+#include <fcntl.h>
+
+#include "base/error.h"
+#include "harness.h"
+#include "record/recording.h"
+
+E2E_SUITE(kernel);
+
+static int discard_events(void *count, uint32_t thread, const struct trace_event *events,
+			  size_t more)
+{
+	(void)thread, (void)events;
+	*(size_t *)count += more;
+	return 0;
+}
+
+static struct planned_function *find_function(const struct plan *plan, const char *name)
+{
+	vec_for_each(function, &plan->functions)
+		if (function->symbol && strcmp(function->symbol->name, name) == 0)
+			return function;
+	cr_assert_fail("%s is not in the plan", name);
+	return NULL;
+}
+
+Test(kernel, a_refused_instruction_costs_one_function)
+{
+	struct process process = start_scenario("repeat 3");
+	const char *glob = "t_*";
+	struct selection selection = { .functions.list = { &glob, 1, 1 } };
+	struct recording_options options = { .mode = MODE_ALL_METHODS, .command_line = "" };
+	CLEANUP(trace_catalog_deinit) struct trace_catalog catalog = { 0 };
+	CLEANUP(target_deinit) struct target target;
+	AUTO(image) image = NULL;
+	AUTO(plan) plan = NULL;
+	AUTO(recording) recording = NULL;
+	size_t events = 0;
+
+	cr_assert(target_init_running(&target, process.pid) == 0 &&
+			  image_create_from_process(process.pid, &image) == 0 &&
+			  plan_create(image, &(struct plan_options){ .selection = &selection },
+				      &plan) == 0,
+		  "%s", error_message());
+
+	/* The planner knows better, so the site is moved by hand. */
+	struct planned_function *locked = find_function(plan, "t_locked");
+	size_t traced = plan_traced_count(plan);
+
+	plan->sites.items[locked->first_site].address = locked->range.start;
+	cr_assert(recording_create(&options, plan, &catalog,
+				   (struct trace_sink){ discard_events, &events },
+				   &recording) == 0 &&
+			  recording_start(recording, &target) == 0,
+		  "%s", error_message());
+	send_line(&process);
+	await_output(&process, "done");
+	cr_assert(recording_stop(recording) == 0 && recording_finish(recording) == 0);
+	assert_number(locked->skip, SKIP_KERNEL_REFUSED);
+	assert_number(plan_traced_count(plan), traced - 1);
+	assert_number(events, 10);
+}
+
+/* How many bytes of the process's own code differ from its file. */
+static size_t changed_bytes(pid_t pid)
+{
+	AUTO(image) image = NULL;
+	size_t changed = 0, size;
+
+	cr_assert_eq(image_create_from_process(pid, &image), 0);
+
+	struct module *module = image->modules.items[0];
+
+	vec_for_each(segment, &module->file.segments) {
+		const uint8_t *original = elf_file_bytes(&module->file, segment->address, &size);
+		AUTO_FREE uint8_t *memory = malloc(size);
+
+		cr_assert_eq(pread(image->memory_fd, memory, size,
+				   (off_t)(segment->address + module->bias)),
+			     (ssize_t)size);
+		for (size_t i = 0; segment->is_code && i < size; i++)
+			changed += memory[i] != original[i];
+	}
+	return changed;
+}
+
+Test(kernel, only_the_target_is_probed_and_a_killed_tracer_leaves_its_code_as_it_was)
+{
+	struct process target = start_scenario("repeat 3"), bystander = start_scenario("repeat 3");
+	struct process tracer = start_tracer(&target, "--all-methods");
+
+	cr_assert_gt(changed_bytes(target.pid), 0);
+	assert_number(changed_bytes(bystander.pid), 0);
+	stop(&tracer, SIGKILL);
+	assert_number(changed_bytes(target.pid), 0);
+	assert_text(finish(&target).out, "ready\ndone\n");
+}

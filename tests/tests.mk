@@ -1,0 +1,71 @@
+# The tests, and the programs that they trace. TEST=suite/name picks some; globs work.
+
+PROGRAMS := build/tests/programs
+PROGRAM_SOURCES := tests/e2e/programs
+PROGRAM_FLAGS := -g -D_GNU_SOURCE -Wall -Wextra -Werror
+TESTED_SOURCES := $(filter-out user/cmd/%,$(SOURCES))
+CRITERION_FLAGS := $(if $(TEST),--filter '$(TEST)')
+
+.PHONY: test test-unit test-e2e test-programs
+
+build/sanitized/tests/%.o build/release/tests/%.o: LANGUAGE += -Itests -Ibpf
+build/sanitized/tests/%.o build/release/tests/%.o: WARNINGS += -Wno-missing-prototypes
+
+build/tests/unit: $(patsubst %.c,build/sanitized/%.o,$(wildcard tests/unit/*.c) $(TESTED_SOURCES))
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) $^ $(LIBS) -lcriterion -o $@
+
+build/tests/e2e: $(patsubst %.c,build/release/%.o,$(wildcard tests/e2e/*.c) $(TESTED_SOURCES))
+	@mkdir -p $(@D)
+	$(CC) $^ $(LIBS) -lcriterion -ljansson -o $@
+
+build/tests/shapes.so: tests/unit/fixtures/shapes.S
+	@mkdir -p $(@D)
+	$(CC) -shared -nostdlib -Wl,-z,noseparate-code $< -o $@
+
+# A build is named COMPILER-LEVEL-KIND.
+BUILDS := $(foreach compiler,gcc clang,$(foreach level,O0 O2,$(foreach kind,pie nopie, \
+	$(compiler)-$(level)-$(kind)))) gcc-O2-hardened
+KIND_pie := -fPIE -pie
+KIND_nopie := -fno-PIE -no-pie
+KIND_hardened := $(KIND_pie) -fstack-protector-all -fcf-protection -fno-plt -Wl,-z,now
+build_part = $(word $(1),$(subst -, ,$*))
+
+$(PROGRAMS)/%/shapes: $(addprefix $(PROGRAM_SOURCES)/,shapes.c library.c traced.h)
+	@mkdir -p $(@D)
+	$(call build_part,1) $(PROGRAM_FLAGS) -$(call build_part,2) -shared -fPIC $(word 2,$^) \
+		-o $(@D)/libshapes.so
+	$(call build_part,1) $(PROGRAM_FLAGS) -$(call build_part,2) $(KIND_$(call build_part,3)) $< \
+		-L$(@D) -lshapes -Wl,-rpath,'$$ORIGIN' -o $@
+
+$(PROGRAMS)/%: $(PROGRAM_SOURCES)/%.c $(PROGRAM_SOURCES)/traced.h
+	@mkdir -p $(@D)
+	gcc $(PROGRAM_FLAGS) -O2 $< -pthread -o $@
+
+$(PROGRAMS)/static/%: $(PROGRAM_SOURCES)/%.c $(PROGRAM_SOURCES)/traced.h
+	@mkdir -p $(@D)
+	gcc $(PROGRAM_FLAGS) -O2 -static $< -pthread -o $@
+
+$(PROGRAMS)/%: $(PROGRAM_SOURCES)/%.cpp $(PROGRAM_SOURCES)/traced.h
+	@mkdir -p $(@D)
+	g++ $(PROGRAM_FLAGS) -O2 $< -pthread -o $@
+
+$(PROGRAMS)/i386: $(PROGRAM_SOURCES)/i386.S
+	@mkdir -p $(@D)
+	gcc -m32 -static -nostdlib $< -o $@
+
+test-programs: $(BUILDS:%=$(PROGRAMS)/%/shapes) \
+	$(addprefix $(PROGRAMS)/,plain scenarios static/scenarios classes as_nobody i386)
+
+test-unit: build/tests/unit build/tests/shapes.so
+	build/tests/unit $(CRITERION_FLAGS)
+
+test-e2e: build/tests/e2e build/sanitized/tracer test-programs
+	$(if $(filter 0,$(shell id -u)),,sudo) env TRACER=$(abspath build/sanitized/tracer) \
+		PROGRAMS=$(abspath $(PROGRAMS)) DATA=$(abspath tests/data) \
+		build/tests/e2e --jobs 1 --verbose $(CRITERION_FLAGS)
+
+test:
+	@scripts/deps build test
+	@$(MAKE) -s -j$(JOBS) all build/tests/unit build/tests/e2e build/sanitized/tracer test-programs
+	@$(MAKE) -s test-unit test-e2e
