@@ -14,9 +14,9 @@ const char *error_message(void);
 /* Sets the message and yields -code. `code` is read first, so it may be errno. */
 #define fail(code, ...)                                                                            \
 	({                                                                                         \
-		int failure_ = (code);                                                             \
+		int failure_ = -(code);                                                            \
 		error_set(__VA_ARGS__);                                                            \
-		failure_ > 0 ? -failure_ : -EIO;                                                   \
+		failure_ < 0 ? failure_ : -EIO;                                                    \
 	})
 
 #define fail_memory() fail(ENOMEM, "out of memory; free some and try again")

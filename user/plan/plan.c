@@ -249,13 +249,15 @@ static int plan_functions(struct planner *planner, const struct selected_functio
 					 .symbol = choice->symbol,
 					 .range = { choice->symbol->address, choice->symbol->size },
 					 .is_selected = true,
+					 .is_optional = only_slow_calls && !choice->is_named,
 					 .is_kept = choice->is_kept }));
 	/* The list grows as tail calls lead to more functions. */
 	for (uint32_t i = 0; i < plan->functions.count; i++)
 		TRY(plan_function(planner, i));
-	for (uint32_t i = 0; only_slow_calls && i < selected->list.count; i++)
-		if (plan->functions.items[i].is_brief && !selected->list.items[i].is_named)
-			plan_skip_function(plan, i, SKIP_BRIEF);
+	vec_for_each(function, &plan->functions)
+		if (function->is_brief && function->is_optional)
+			plan_skip_function(plan, (uint32_t)(function - plan->functions.items),
+					   SKIP_BRIEF);
 	end_at_brief_callees(plan);
 	TRY(settle_callees(plan));
 	return skip_overlapping(plan);

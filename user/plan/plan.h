@@ -25,6 +25,7 @@ struct planned_function {
 	enum skip skip;
 	bool is_selected; /* else it is here because a selected function ends by jumping to it */
 	bool is_kept;	  /* never to be muted */
+	bool is_optional; /* needs no probes if it is brief */
 	bool is_brief;
 	uint32_t first_site, site_count; /* no sites, no probes */
 };
