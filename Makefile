@@ -5,15 +5,21 @@ BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 CFLAGS ?= -O2 -g
 JOBS := $(shell nproc)
 
+# A CPU needs bpf/cpu_NAME.h and user/plan/cpu_NAME.c.
+CPU := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)))
+ifeq ($(wildcard bpf/cpu_$(CPU).h),)
+$(error tracer supports only x86-64, and $(CC) builds for $(CPU))
+endif
+
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wno-format-truncation
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -Iuser -Iinclude -isystem build/bpf
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 LIBS := -lbpf -ldw -lelf -lZydis -liberty -pthread
-BPF_LANGUAGE := -target bpf -mcpu=v3 -D__x86_64__ -Ibpf -Iinclude -Ivmlinux \
-	-isystem /usr/include/x86_64-linux-gnu
+BPF_LANGUAGE := -target bpf -mcpu=v3 -D__$(CPU)__ -DCPU_HEADER='"cpu_$(CPU).h"' \
+	-Ibpf -Iinclude -Ivmlinux -isystem /usr/include/$(CPU)-linux-gnu
 
-SOURCES := $(wildcard user/*/*.c)
+SOURCES := $(filter-out user/plan/cpu_%,$(wildcard user/*/*.c)) user/plan/cpu_$(CPU).c
 SKELETON := build/bpf/tracer.skel.h
 
 .PHONY: all deps demo lint format clean
@@ -45,11 +51,11 @@ build/tracer: $(SOURCES:%.c=build/release/%.o)
 build/sanitized/tracer: $(SOURCES:%.c=build/sanitized/%.o)
 	$(CC) $(SANITIZE) $^ $(LIBS) -o $@
 
-include tests/tests.mk
+include tests/tests.mk packaging/packaging.mk
 -include $(shell find build -name '*.d' 2>/dev/null)
 
 deps:
-	@scripts/deps build demo test lint
+	@scripts/deps build demo test vm lint deb
 
 demo:
 	@scripts/deps build demo
@@ -62,7 +68,7 @@ lint:
 	@scripts/deps build test lint
 	@$(MAKE) -s -j$(JOBS) all
 	clang-format --dry-run --Werror $(C_FILES)
-	shellcheck .ci/run $(shell grep -rlE '^#!/(usr/)?bin/' scripts tests)
+	shellcheck .ci/run $(shell grep -rlE '^#!/(usr/)?bin/' scripts tests packaging) packaging/tracer.bash
 	clang-tidy --quiet bpf/tracer.bpf.c -- $(BPF_LANGUAGE)
 	@$(MAKE) -s -j$(JOBS) $(addprefix tidy/,$(filter-out bpf/% %.h,$(C_FILES)))
 

@@ -4,6 +4,7 @@
 #include "probe_site.h"
 #include "programs_settings.h"
 #include "thread_slot.h"
+#include "tracefs_probe.h"
 
 /* Fixed before loading, so the verifier drops the branches that do not apply. */
 const volatile struct programs_settings config = {};
@@ -31,6 +32,12 @@ struct {
 	__type(key, __u32);
 	__type(value, struct function_state);
 } functions SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__type(key, struct tracefs_probe);
+	__type(value, __u32);
+} site_of_probe SEC(".maps");
 
 /* User space sets the size of a value before loading, and the number as it makes each. */
 struct chunk {

@@ -5,6 +5,9 @@
 #include "maps.h"
 
 #define NO_SLOT 0xffffffffU
+/* A child that shares the target's memory after vfork, which the kernel's filter can let through.
+ */
+#define NOT_OURS 0xfffffffeU
 
 /* The task's id as tracer's own pid namespace sees it. */
 INLINE __u32 visible_id(struct task_struct *task)
@@ -50,8 +53,11 @@ INLINE __u32 current_slot_index(void)
 
 	if (!stored)
 		return NO_SLOT;
-	if (!*stored)
-		*stored = claim_slot(task);
+	if (*stored)
+		return *stored - 1;
+	if (!calibrating && visible_id(BPF_CORE_READ(task, group_leader)) != config.target_pid)
+		return NOT_OURS;
+	*stored = claim_slot(task);
 	return *stored - 1;
 }
 

@@ -8,7 +8,7 @@
 #define INLINE static __always_inline
 #define ONCE __noinline
 
-#include "cpu_x86_64.h"
+#include CPU_HEADER
 
 #include "maps.h"
 #include "threads.h"
@@ -122,6 +122,8 @@ INLINE void interpret_hit(struct pt_regs *regs, const struct probe_site *site, _
 		.site_flags = site->flags,
 	};
 
+	if (!function->was_hit)
+		function->was_hit = true;
 	if (function->live_since > hit.time)
 		return;
 	if (site->flags & SITE_ENTRY)
@@ -143,6 +145,8 @@ INLINE void handle_hit(struct pt_regs *regs, __u64 cookie)
 	__u32 slot_index = current_slot_index();
 	struct thread_slot *slot = slot_at(slot_index);
 
+	if (slot_index == NOT_OURS)
+		return;
 	if (!slot) {
 		log_hit(&slotless_hits, site_index, site->kind);
 		if (!(site->flags & SITE_HIDDEN))
@@ -162,6 +166,32 @@ SEC("uprobe")
 int on_link_probe(struct pt_regs *regs)
 {
 	handle_hit(regs, bpf_get_attach_cookie(regs));
+	return 0;
+}
+
+/* While it runs a tracefs probe, the kernel keeps a pointer to its definition in the task. */
+INLINE __u32 *find_tracefs_site(bool is_return)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct uprobe_dispatch_data *dispatch = (void *)BPF_CORE_READ(task, utask, vaddr);
+	struct trace_uprobe *definition = BPF_CORE_READ(dispatch, tu);
+	struct tracefs_probe probe = { .file_offset = BPF_CORE_READ(definition, offset),
+				       .is_return = is_return };
+
+	bpf_probe_read_kernel_str(probe.descriptor, sizeof(probe.descriptor),
+				  BPF_CORE_READ(definition, filename) + sizeof(PROBED_PATH_PREFIX) -
+					  1);
+	return bpf_map_lookup_elem(&site_of_probe, &probe);
+}
+
+SEC("uprobe")
+int on_tracefs_probe(struct pt_regs *regs)
+{
+	__u64 cookie = bpf_get_attach_cookie(regs);
+	__u32 *site = find_tracefs_site(cookie & COOKIE_RETURN_PROBES);
+
+	if (site)
+		handle_hit(regs, cookie >> COOKIE_SERIAL_SHIFT << COOKIE_SERIAL_SHIFT | *site);
 	return 0;
 }
 

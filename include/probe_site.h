@@ -67,7 +67,7 @@ struct function_state {
 	 */
 	__u64 live_since;
 	__u32 size;
-	__u32 was_slow;
+	__u16 was_slow, was_hit;
 };
 
 _Static_assert(sizeof(struct probe_site) == 32, "shared with BPF");

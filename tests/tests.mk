@@ -6,7 +6,7 @@ PROGRAM_FLAGS := -g -D_GNU_SOURCE -Wall -Wextra -Werror
 TESTED_SOURCES := $(filter-out user/cmd/%,$(SOURCES))
 CRITERION_FLAGS := $(if $(TEST),--filter '$(TEST)')
 
-.PHONY: test test-unit test-e2e test-programs
+.PHONY: test test-unit test-e2e test-vm test-programs
 
 build/sanitized/tests/%.o build/release/tests/%.o: LANGUAGE += -Itests -Ibpf
 build/sanitized/tests/%.o build/release/tests/%.o: WARNINGS += -Wno-missing-prototypes
@@ -50,22 +50,43 @@ $(PROGRAMS)/%: $(PROGRAM_SOURCES)/%.cpp $(PROGRAM_SOURCES)/traced.h
 	@mkdir -p $(@D)
 	g++ $(PROGRAM_FLAGS) -O2 $< -pthread -o $@
 
+$(PROGRAMS)/many: $(PROGRAM_SOURCES)/many.S
+	@mkdir -p $(@D)
+	gcc -DCALL_ALL=main $< -o $@
+
+$(PROGRAMS)/crowded: $(PROGRAM_SOURCES)/scenarios.c $(PROGRAM_SOURCES)/many.S
+	@mkdir -p $(@D)
+	gcc $(PROGRAM_FLAGS) -O2 -DCALL_ALL=call_all $^ -pthread -o $@
+
 $(PROGRAMS)/i386: $(PROGRAM_SOURCES)/i386.S
 	@mkdir -p $(@D)
 	gcc -m32 -static -nostdlib $< -o $@
 
 test-programs: $(BUILDS:%=$(PROGRAMS)/%/shapes) \
-	$(addprefix $(PROGRAMS)/,plain scenarios static/scenarios classes as_nobody i386)
+	$(addprefix $(PROGRAMS)/,plain many crowded scenarios static/scenarios classes as_nobody i386)
 
 test-unit: build/tests/unit build/tests/shapes.so
 	build/tests/unit $(CRITERION_FLAGS)
 
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
+
 test-e2e: build/tests/e2e build/sanitized/tracer test-programs
-	$(if $(filter 0,$(shell id -u)),,sudo) env TRACER=$(abspath build/sanitized/tracer) \
-		PROGRAMS=$(abspath $(PROGRAMS)) DATA=$(abspath tests/data) \
-		build/tests/e2e --jobs 1 --verbose $(CRITERION_FLAGS)
+	$(AS_ROOT) env TRACER=$(abspath build/sanitized/tracer) PROGRAMS=$(abspath $(PROGRAMS)) \
+		DATA=$(abspath tests/data) build/tests/e2e --jobs 1 $(or $(CRITERION_FLAGS),--verbose)
+
+test-vm:
+	@scripts/deps build test vm
+	@$(MAKE) -s -j$(JOBS) all build/tests/e2e test-programs
+	@tests/vm/run
 
 test:
-	@scripts/deps build test
+	@scripts/deps build test vm deb
 	@$(MAKE) -s -j$(JOBS) all build/tests/unit build/tests/e2e build/sanitized/tracer test-programs
-	@$(MAKE) -s test-unit test-e2e
+	@$(MAKE) -s test-unit
+	@if $(AS_ROOT) build/tracer doctor; then \
+		$(MAKE) -s test-e2e; \
+	else \
+		echo "[SKIP] the end-to-end tests on this host, which cannot record. They run in the VMs."; \
+	fi
+	@tests/scripts/run
+	@$(MAKE) -s test-vm

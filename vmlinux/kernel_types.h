@@ -28,7 +28,21 @@ struct mm_struct {
 	struct uprobes_state uprobes_state;
 };
 
+struct trace_uprobe {
+	char *filename;
+	unsigned long offset;
+};
+
+struct uprobe_dispatch_data {
+	struct trace_uprobe *tu;
+};
+
+struct uprobe_task {
+	unsigned long vaddr;
+};
+
 struct task_struct {
+	struct uprobe_task *utask;
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;

@@ -1,7 +1,4 @@
 /* Where traces go, and that old ones still open. */
-#include <sched.h>
-#include <sys/mount.h>
-
 #include "harness.h"
 
 E2E_SUITE(files);
@@ -29,25 +26,21 @@ Test(files, standard_output_carries_only_the_trace)
 
 Test(files, a_disk_that_fills_is_reported_and_costs_neither_the_old_trace_nor_the_report)
 {
-	run_ok("mkdir small");
-	cr_assert(unshare(CLONE_NEWNS) == 0 &&
-		  mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
-		  mount("tmpfs", "small", "tmpfs", 0, "size=16k") == 0);
+	mount_privately("tmpfs", "size=16k");
 
-	struct outcome outcome = run("echo old > small/out; " RECORD
-				     "-o small/out -- $PROGRAMS/scenarios repeat 10000");
+	struct outcome outcome = run("echo old > mounted/out; " RECORD
+				     "-o mounted/out -- $PROGRAMS/scenarios repeat 10000");
 
 	assert_number(outcome.status, 125);
 	assert_contains(outcome.err,
-			"cannot write small/out: No space left on device; free some space");
+			"cannot write mounted/out: No space left on device; free some space");
 	assert_contains(outcome.err, "t_repeat");
-	assert_text(read_file("small/out"), "old\n");
-	assert_contains(run_ok("$TRACER report small/out.partial-*").out, "The file is cut off");
+	assert_text(read_file("mounted/out"), "old\n");
+	assert_contains(run_ok("$TRACER report mounted/out.partial-*").out, "The file is cut off");
 
-	outcome = run(RECORD "-o small/out -- $PROGRAMS/scenarios requests 1");
+	outcome = run(RECORD "-o mounted/out -- $PROGRAMS/scenarios requests 1");
 	assert_contains(outcome.err, "No space left on device");
 	assert_text(outcome.out, "");
-	umount("small");
 }
 
 Test(files, a_device_is_written_and_not_replaced)

@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <ftw.h>
+#include <sched.h>
 #include <stdarg.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -45,7 +47,8 @@ void harness_tear_down(void)
 	vec_free(&running);
 	vec_free(&texts);
 	vec_free(&reports);
-	nftw(directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+	umount2(MOUNT_POINT, MNT_DETACH);
+	nftw(directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
 static const char *keep(char *allocated)
@@ -271,4 +274,12 @@ size_t count_text(const char *haystack, const char *needle)
 	for (const char *at = haystack; (at = strstr(at, needle)); at++)
 		count++;
 	return count;
+}
+
+void mount_privately(const char *type, const char *options)
+{
+	cr_assert(mkdir(MOUNT_POINT, 0755) == 0 && unshare(CLONE_NEWNS) == 0);
+	/* This fails in an initial RAM disk, where no mount is shared to begin with. */
+	mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL);
+	cr_assert_eq(mount(type, MOUNT_POINT, type, 0, options), 0);
 }

@@ -56,6 +56,10 @@ struct process start_tracer(const struct process *target, const char *options);
  */
 const char *call_tree(const char *thread_name);
 
+/* Mounts a file system in the test's directory, where only the test and its commands see it. */
+#define MOUNT_POINT "mounted"
+void mount_privately(const char *type, const char *options);
+
 /* `tracer report --json` on tracer.trace. */
 json_t *report(void);
 long long number(const json_t *object, const char *key);

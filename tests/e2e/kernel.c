@@ -37,6 +37,8 @@ Test(kernel, a_refused_instruction_costs_one_function)
 	AUTO(recording) recording = NULL;
 	size_t events = 0;
 
+	cr_assert_eq(backend_choose(NULL, &options.backend), 0);
+
 	cr_assert(target_init_running(&target, process.pid) == 0 &&
 			  image_create_from_process(process.pid, &image) == 0 &&
 			  plan_create(image, &(struct plan_options){ .selection = &selection },
@@ -51,7 +53,7 @@ Test(kernel, a_refused_instruction_costs_one_function)
 	cr_assert(recording_create(&options, plan, &catalog,
 				   (struct trace_sink){ discard_events, &events },
 				   &recording) == 0 &&
-			  recording_start(recording, &target) == 0,
+			  recording_start(recording, &target, -1) == 0,
 		  "%s", error_message());
 	send_line(&process);
 	await_output(&process, "done");

@@ -20,7 +20,7 @@ static struct {
 
 static void set_up(void)
 {
-	cr_assert_eq(governor_create(BUDGET, FUNCTIONS, 0, &target.governor), 0);
+	cr_assert_eq(governor_create(BUDGET, false, FUNCTIONS, 0, &target.governor), 0);
 }
 
 static void tear_down(void)

@@ -43,7 +43,8 @@ struct operands {
 	bool has_separator;
 };
 
-extern const struct command record_command, list_command, report_command, dump_command;
+extern const struct command record_command, list_command, doctor_command, report_command,
+	dump_command;
 /* Those with names. Ends with NULL. */
 extern const struct command *const named_commands[];
 

@@ -2,8 +2,8 @@
 
 #include "cmd/command.h"
 
-const struct command *const named_commands[] = { &list_command, &report_command, &dump_command,
-						 NULL };
+const struct command *const named_commands[] = { &list_command, &doctor_command, &report_command,
+						 &dump_command, NULL };
 
 int main(int count, char **arguments)
 {

@@ -106,11 +106,13 @@ static int prepare(struct session *session)
 					 .exits = settings->target.exits,
 					 .only_slow_calls = settings->recording.threshold_ns >=
 							    BRIEF_CALL_TIME };
+	struct recording_options options = settings->recording;
 	struct invoker invoker = invoker_find();
 
 	if (!settings->command)
 		TRY(process_check(settings->target.pid));
 	TRY(privileges_check());
+	TRY(backend_choose(options.backend, &options.backend));
 	TRY(output_file_init(&session->output, settings->output, &invoker));
 	TRY(stop_signals_init(&session->signals));
 	TRY(open_target(session, &invoker));
@@ -120,7 +122,7 @@ static int prepare(struct session *session)
 		return fail_all_skipped(session->plan);
 	TRY(v2_writer_create(session->output.stream, session->output.name, &session->catalog,
 			     &session->writer));
-	return recording_create(&settings->recording, session->plan, &session->catalog,
+	return recording_create(&options, session->plan, &session->catalog,
 				(struct trace_sink){ take_events, session }, &session->recording);
 }
 
@@ -168,7 +170,7 @@ static int print_report(struct session *session)
 static int record(struct session *session)
 {
 	TRY(prepare(session));
-	TRY(recording_start(session->recording, &session->target));
+	TRY(recording_start(session->recording, &session->target, session->signals.fd));
 	announce(session);
 	note_failure(session,
 		     recording_run(session->recording, &session->target, &session->signals));

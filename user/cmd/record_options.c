@@ -103,6 +103,22 @@ static int set_memory_cap(void *context, const char *value)
 		       : fail(ERANGE, "'%s' is under 1MiB; give a size such as 512MiB", value);
 }
 
+int parse_backend(const char *value, const struct backend **backend)
+{
+	*backend = strcasecmp(value, link_backend.name) == 0	  ? &link_backend
+		   : strcasecmp(value, tracefs_backend.name) == 0 ? &tracefs_backend
+								  : NULL;
+	if (!*backend && strcasecmp(value, "auto") != 0)
+		return fail(EINVAL, "'%s' is not a way to attach; write auto, %s or %s", value,
+			    link_backend.name, tracefs_backend.name);
+	return 0;
+}
+
+static int set_backend(void *context, const char *value)
+{
+	return parse_backend(value, &((struct record_settings *)context)->recording.backend);
+}
+
 static int set_as_root(void *context, const char *value)
 {
 	(void)value;
@@ -122,6 +138,7 @@ const struct option_spec record_options[] = {
 	{ "keep", 0, "GLOB", "never mute these functions; repeatable", add_kept },
 	{ "buffer", 0, "EVENTS", "the size of each thread's ring", set_buffer },
 	{ "max-memory", 0, "SIZE", "the most memory for all rings (2GiB)", set_memory_cap },
+	{ "backend", 0, "NAME", BACKEND_HELP, set_backend },
 	{ "as-root", 0, NULL, "under sudo, launch the command as root", set_as_root },
 	{ 0 },
 };

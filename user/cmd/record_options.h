@@ -17,3 +17,7 @@ extern const struct option_spec record_options[];
 
 /* Checks the options against each other and fills in the defaults. */
 int record_settings_complete(struct record_settings *settings, const struct operands *operands);
+
+#define BACKEND_HELP "attach with uprobe_multi or tracefs (auto)"
+/* "auto" gives NULL. */
+int parse_backend(const char *value, const struct backend **backend);

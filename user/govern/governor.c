@@ -10,9 +10,15 @@
 /* The allowance holds this much time's budget, which bounds the delay that one burst can add. */
 #define BURST_TIME (100.0 * MILLISECOND)
 /* An overdraft of up to this much time's budget is paid back before anything is retried. */
-#define DEBT_TIME (2.0 * SECOND)
-/* Muting aims below the budget, as probes cost more in a real program than in a timing loop. */
-#define AIM 0.5
+#define DEBT_TIME (30.0 * SECOND)
+/*
+ * Muting begins at the first of these parts of the budget and goes on to the second. Both are low,
+ * as probes cost more in a real program than in a timing loop.
+ */
+#define TOLERATED 0.6
+#define AIM 0.4
+/* It goes much further where each further change is slow. */
+#define SLOW_AIM 0.1
 /* Tallies fade so that they describe at most this much time, or this much time's budget. */
 #define WINDOW_TIME (100.0 * MILLISECOND)
 /* Fewer hits are a call or two, and may be the very call that the user is looking for. */
@@ -24,6 +30,8 @@
 #define LAST_RETRY (128 * SECOND)
 #define RETRY_GAP (100 * MILLISECOND)
 #define RETRIED_AT_ONCE 8
+#define SLOW_RETRY_GAP (30 * SECOND)
+#define SLOW_RETRIED_AT_ONCE 32
 /* For this long a retried function is muted again once it alone takes this part of the budget. */
 #define PROBATION_TIME SECOND
 #define PROBATION_SHARE 0.1
@@ -43,8 +51,9 @@ struct candidate {
 };
 
 struct governor {
-	double budget, allowance;
-	uint64_t last_look, last_retry;
+	double budget, aim, allowance;
+	uint64_t last_look, last_retry, retry_gap;
+	size_t retried_at_once;
 	double window_time, window_load, window_cost;
 	VEC(uint32_t) tallied;
 	VEC(uint32_t) muted;
@@ -52,7 +61,8 @@ struct governor {
 	struct account accounts[];
 };
 
-int governor_create(double budget, size_t function_count, uint64_t now, struct governor **out)
+int governor_create(double budget, bool changes_are_slow, size_t function_count, uint64_t now,
+		    struct governor **out)
 {
 	struct governor *governor =
 		calloc(1, sizeof(*governor) + function_count * sizeof(struct account));
@@ -61,7 +71,10 @@ int governor_create(double budget, size_t function_count, uint64_t now, struct g
 		return fail_memory();
 	governor->budget = budget;
 	governor->allowance = budget * BURST_TIME;
-	governor->last_look = now;
+	governor->last_look = governor->last_retry = now;
+	governor->aim = changes_are_slow ? SLOW_AIM : AIM;
+	governor->retry_gap = changes_are_slow ? SLOW_RETRY_GAP : RETRY_GAP;
+	governor->retried_at_once = changes_are_slow ? SLOW_RETRIED_AT_ONCE : RETRIED_AT_ONCE;
 	*out = governor;
 	return 0;
 }
@@ -171,15 +184,14 @@ static int mute_failed_retries(struct governor *governor, struct decisions *deci
 	return 0;
 }
 
-/* What the window's hits may cost in all, over every thread. */
+/* What the whole budget comes to for the window's hits, over every thread. */
 static double affordable_cost(const struct governor *governor)
 {
 	/* The program speeds up as probes go, so its own time is what counts. */
 	double own_time =
 		MAX(governor->window_time - governor->window_load, governor->window_time / 10);
 
-	return AIM * governor->budget * own_time * governor->window_cost /
-	       MAX(governor->window_load, 1);
+	return governor->budget * own_time * governor->window_cost / MAX(governor->window_load, 1);
 }
 
 static int compare_candidates(const void *left, const void *right)
@@ -205,7 +217,9 @@ static int mute_costliest(struct governor *governor, struct decisions *decisions
 					     *function }));
 	}
 	/* If kept functions alone break the budget, muting all the others would not mend it. */
-	affordable = MAX(affordable - kept_cost, affordable / 4);
+	if (cost <= MAX(TOLERATED * affordable - kept_cost, TOLERATED * affordable / 4))
+		return 0;
+	affordable = MAX(governor->aim * affordable - kept_cost, governor->aim * affordable / 4);
 	vec_sort(&governor->candidates, compare_candidates);
 	vec_for_each(candidate, &governor->candidates) {
 		if (cost <= affordable)
@@ -222,11 +236,12 @@ static int retry_some(struct governor *governor, struct decisions *decisions)
 	size_t still_muted = 0;
 
 	governor->last_retry = now;
-	TRY(vec_reserve(&decisions->retry.list, RETRIED_AT_ONCE));
+	TRY(vec_reserve(&decisions->retry.list, governor->retried_at_once));
 	vec_for_each(function, &governor->muted) {
 		struct account *account = &governor->accounts[*function];
 
-		if (account->retry_at > now || decisions->retry.list.count == RETRIED_AT_ONCE) {
+		if (account->retry_at > now ||
+		    decisions->retry.list.count == governor->retried_at_once) {
 			governor->muted.items[still_muted++] = *function;
 			continue;
 		}
@@ -259,5 +274,6 @@ int governor_decide(struct governor *governor, uint64_t now, double load_ns,
 	}
 	/* All is well, so whatever drains the allowance next starts from here. */
 	clear_window(governor);
-	return now - governor->last_retry >= RETRY_GAP ? retry_some(governor, decisions) : 0;
+	return now - governor->last_retry >= governor->retry_gap ? retry_some(governor, decisions)
+								 : 0;
 }

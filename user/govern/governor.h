@@ -19,7 +19,9 @@ struct decisions {
 
 struct governor;
 
-int governor_create(double budget, size_t function_count, uint64_t now, struct governor **governor);
+/* With `changes_are_slow` it mutes more at a time, and retries seldom. */
+int governor_create(double budget, bool changes_are_slow, size_t function_count, uint64_t now,
+		    struct governor **governor);
 void governor_destroy(struct governor *governor);
 DEFINE_CLEANUP(governor)
 

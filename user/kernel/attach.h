@@ -1,15 +1,12 @@
 /*
- * Placing a set of probes in one process. Everything is held by file descriptors, so the probes
- * go when tracer does, however it ends.
+ * Placing a set of probes in one process, by whichever means the kernel has. Descriptors hold the
+ * breakpoints, so they go when tracer does, however it ends.
  */
 #pragma once
 
 #include "base/vec.h"
 #include "base/workers.h"
 #include "kernel/programs.h"
-
-/* BPF_TRACE_UPROBE_MULTI, which Debian 12's headers lack. */
-#define ATTACH_TYPE_UPROBE_MULTI 48
 
 struct probe_point {
 	int file_fd;
@@ -24,18 +21,74 @@ struct attach_request {
 	VEC(struct probe_point) points;
 };
 
+/* One kernel object, with some of a request's probes. */
+struct hold {
+	struct attacher *attacher;
+	int link_fd;
+	bool is_return;
+	size_t probe_count;
+	int event_fd;	/* tracefs only, else -1 */
+	uint32_t event; /* tracefs only, else 0 */
+};
+
+struct attachment {
+	VEC(struct hold) holds;
+};
+
+struct backend {
+	const char *name;
+	/* A hold cannot be changed, so these say how finely functions are divided among them. */
+	size_t smallest_batch, most_batches;
+	size_t most_probes;
+	/* Whether replacing a hold takes a good part of a second, rather than a millisecond. */
+	bool is_slow_to_change;
+	/* Whether the probes of several files can share a hold. */
+	bool mixes_files;
+
+	/* Tries the kernel, and fails with the reason and the fix. */
+	int (*check)(void);
+	int (*init)(struct attacher *attacher);
+	void (*deinit)(struct attacher *attacher);
+	/* The points are all entry probes or all return probes. Release after a failure too. */
+	int (*hold)(const struct attach_request *request, const struct probe_point *points,
+		    size_t count, struct hold *hold);
+	void (*release)(struct hold *hold);
+	/* If changes are slow: takes these points out. The hold's other probes are off meanwhile.
+	 */
+	int (*trim)(const struct attach_request *request, const struct probe_point *points,
+		    size_t count, struct hold *hold);
+};
+
+extern const struct backend link_backend, tracefs_backend;
+
+struct attacher {
+	const struct backend *backend;
+	struct programs *programs;
+	struct workers *workers;
+	struct tracefs *tracefs;
+};
+
+/* `wanted` is NULL for the best that works. */
+int backend_choose(const struct backend *wanted, const struct backend **chosen);
+
+int attacher_create(const struct backend *backend, struct programs *programs,
+		    struct workers *workers, struct attacher **attacher);
+/* Every attachment must have been detached. Waits until that is done. */
+void attacher_destroy(struct attacher *attacher);
+DEFINE_CLEANUP(attacher)
+
+/* -ENOEXEC means that the kernel refused an instruction. Detach after a failure too. */
+int attacher_attach(struct attacher *attacher, struct attach_request *request,
+		    struct attachment *attachment);
+/* Takes the request's points out of an attachment. See `trim` above. */
+int attachment_trim(struct attachment *attachment, struct attach_request *request);
+/* Each release waits in the kernel long after its breakpoints have gone, so workers do it. */
+void attachment_detach(struct attachment *attachment);
+
+/* For back ends: explains an errno from attaching to `pid`. */
+int fail_attach(int code, pid_t pid);
+
 static inline void attach_request_deinit(struct attach_request *request)
 {
 	vec_free(&request->points);
 }
-
-struct attachment {
-	VEC(int) fds;
-};
-
-/* -ENOEXEC means that the kernel refused an instruction. Detach after a failure too. */
-int attach_links(struct programs *programs, struct attach_request *request,
-		 struct attachment *attachment);
-
-/* The breakpoints go at once, but each close then waits in the kernel, so workers do it. */
-void attachment_detach(struct attachment *attachment, struct workers *workers);

@@ -1,4 +1,4 @@
-/* uprobe_multi links: one for each file's entry probes, and one for its return probes. */
+/* The back end for Linux 6.6 and later: a uprobe_multi link holds any number of a file's probes. */
 #include "kernel/attach.h"
 
 #include <string.h>
@@ -8,7 +8,6 @@
 #include "kernel/skeleton.h"
 
 #define RETURN_PROBES_FLAG 1
-#define KERNEL_ENOTSUPP 524
 
 /* The link_create member of union bpf_attr, as Linux 6.6 extended it. */
 struct link_attributes {
@@ -17,21 +16,52 @@ struct link_attributes {
 	uint32_t count, flags, pid, unused;
 };
 
-static int fail_link(int code, pid_t pid)
+static int create_link(struct link_attributes attributes)
 {
-	if (code == KERNEL_ENOTSUPP || code == ENOEXEC)
-		return fail(ENOEXEC, "the kernel refused to probe an instruction");
-	if (code == ESRCH)
-		return fail(code, "process %d has exited", pid);
-	if (code == EINVAL)
-		return fail(
-			code,
-			"this kernel has no uprobe_multi links; tracer needs Linux 6.6 or later");
-	return fail(code, "cannot attach to process %d: %s", pid, strerror(code));
+	attributes.attach_type = ATTACH_TYPE_UPROBE_MULTI;
+
+	int fd = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attributes, sizeof(attributes));
+
+	return fd < 0 ? -errno : fd;
 }
 
-static int create_link(struct programs *programs, const struct attach_request *request,
-		       const struct probe_point *points, size_t count)
+/* No link can be made on a directory, so the error tells how far the kernel got. */
+static int try_link(int program_fd, pid_t pid)
+{
+	uint64_t offset = 0;
+	AUTO_CLOSE int result =
+		create_link((struct link_attributes){ .program_fd = (uint32_t)program_fd,
+						      .path = (uintptr_t) "/",
+						      .offsets = (uintptr_t)&offset,
+						      .count = 1,
+						      .pid = (uint32_t)pid });
+
+	return MIN(result, 0);
+}
+
+static int check(void)
+{
+	const struct bpf_insn return_zero[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+						{ .code = BPF_JMP | BPF_EXIT } };
+	LIBBPF_OPTS(bpf_prog_load_opts, options,
+		    .expected_attach_type = (enum bpf_attach_type)ATTACH_TYPE_UPROBE_MULTI);
+	AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual MIT/GPL",
+					       return_zero, ARRAY_SIZE(return_zero), &options);
+
+	if (program == -EPERM)
+		return programs_fail(EPERM, "load a BPF program");
+	if (program < 0 || try_link(program, 0) != -EBADF)
+		return fail(ENOTSUP, "this kernel has no uprobe_multi links; use --backend "
+				     "tracefs, or Linux 6.6.35 or later");
+	/* The change that made the filter cover all threads also began to refuse a negative pid. */
+	if (try_link(program, -1) != -EINVAL)
+		return fail(ENOTSUP, "this kernel's uprobe_multi links see only one thread of a "
+				     "process; use --backend tracefs, or update the kernel");
+	return 0;
+}
+
+static int hold_probes(const struct attach_request *request, const struct probe_point *points,
+		       size_t count, struct hold *hold)
 {
 	AUTO_FREE uint64_t *offsets = calloc(count, sizeof(uint64_t));
 	AUTO_FREE uint64_t *cookies = calloc(count, sizeof(uint64_t));
@@ -44,49 +74,30 @@ static int create_link(struct programs *programs, const struct attach_request *r
 		cookies[i] = (uint64_t)request->serial << COOKIE_SERIAL_SHIFT | points[i].site;
 	}
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", points[0].file_fd);
-
-	struct link_attributes attributes = {
-		.program_fd = (uint32_t)bpf_program__fd(programs->skeleton->progs.on_link_probe),
-		.attach_type = ATTACH_TYPE_UPROBE_MULTI,
+	hold->link_fd = create_link((struct link_attributes){
+		.program_fd = (uint32_t)bpf_program__fd(
+			hold->attacher->programs->skeleton->progs.on_link_probe),
 		.path = (uintptr_t)path,
 		.offsets = (uintptr_t)offsets,
 		.cookies = (uintptr_t)cookies,
 		.count = (uint32_t)count,
 		.flags = points[0].is_return ? RETURN_PROBES_FLAG : 0,
 		.pid = (uint32_t)request->pid,
-	};
-	int fd = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attributes, sizeof(attributes));
-
-	return fd < 0 ? fail_link(errno, request->pid) : fd;
+	});
+	return hold->link_fd < 0 ? fail_attach(-hold->link_fd, request->pid) : 0;
 }
 
-static int compare_links(const struct probe_point *a, const struct probe_point *b)
+static void release(struct hold *hold)
 {
-	return COMPARE(a->file_fd, b->file_fd) ?: COMPARE(b->is_return, a->is_return);
+	cleanup_fd(&hold->link_fd);
 }
 
-static int compare_points(const void *left, const void *right)
-{
-	const struct probe_point *a = left, *b = right;
-
-	return compare_links(a, b) ?: COMPARE(a->file_offset, b->file_offset);
-}
-
-int attach_links(struct programs *programs, struct attach_request *request,
-		 struct attachment *attachment)
-{
-	const struct probe_point *points = request->points.items;
-
-	vec_sort(&request->points, compare_points);
-	for (size_t first = 0, end = 0; first < request->points.count; first = end) {
-		while (end < request->points.count &&
-		       compare_links(&points[first], &points[end]) == 0)
-			end++;
-
-		AUTO_CLOSE int fd = create_link(programs, request, points + first, end - first);
-
-		TRY(fd);
-		TRY(vec_push(&attachment->fds, take_fd(&fd)));
-	}
-	return 0;
-}
+const struct backend link_backend = {
+	.name = "uprobe_multi",
+	.smallest_batch = 64,
+	.most_batches = 128,
+	.most_probes = SIZE_MAX,
+	.check = check,
+	.hold = hold_probes,
+	.release = release,
+};

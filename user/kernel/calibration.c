@@ -81,7 +81,8 @@ static int add_points(struct programs *programs, const struct code_mapping *mapp
 	return 0;
 }
 
-static int attach_to_self(struct programs *programs, int kinds, struct attachment *attachment)
+static int attach_to_self(struct attacher *attacher, int kinds, int *fd,
+			  struct attachment *attachment)
 {
 	CLEANUP(code_mappings_deinit) struct code_mappings mappings;
 	uintptr_t address = (uintptr_t)native_cpu->calibration_code[0];
@@ -92,11 +93,11 @@ static int attach_to_self(struct programs *programs, int kinds, struct attachmen
 			continue;
 
 		CLEANUP(attach_request_deinit) struct attach_request request = { .pid = getpid() };
-		AUTO_CLOSE int fd = code_mapping_open(mapping, getpid());
 
-		TRY(fd);
-		TRY(add_points(programs, mapping, fd, kinds, &request));
-		return attach_links(programs, &request, attachment);
+		*fd = code_mapping_open(mapping, getpid());
+		TRY(*fd);
+		TRY(add_points(attacher->programs, mapping, *fd, kinds, &request));
+		return attacher_attach(attacher, &request, attachment);
 	}
 	return fail(ENOENT,
 		    "tracer cannot find its own code in /proc; mount /proc for this pid namespace");
@@ -121,14 +122,15 @@ static int run_timing(struct programs *programs, struct timing *timing)
 	return 0;
 }
 
-int calibrate(struct programs *programs, struct workers *workers, bool with_return_probes)
+int calibrate(struct attacher *attacher, bool with_return_probes)
 {
 	struct timing timing = { .kinds = with_return_probes ? SITE_KINDS : SITE_RETURN_PROBE };
 	struct attachment attachment = { 0 };
-	int result = attach_to_self(programs, timing.kinds, &attachment);
+	AUTO_CLOSE int own_file = -1;
+	int result = attach_to_self(attacher, timing.kinds, &own_file, &attachment);
 
 	if (result == 0)
-		result = run_timing(programs, &timing);
-	attachment_detach(&attachment, workers);
+		result = run_timing(attacher->programs, &timing);
+	attachment_detach(&attachment);
 	return result;
 }

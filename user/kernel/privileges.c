@@ -1,12 +1,9 @@
 #include "kernel/privileges.h"
 
-#include <linux/capability.h>
-#include <stdbool.h>
-
 #include "base/error.h"
 #include "base/procfs.h"
 
-static bool has_capability(int capability)
+bool has_capability(int capability)
 {
 	unsigned long long held;
 

@@ -1,8 +1,12 @@
 #include "kernel/probes.h"
 
+#include "base/clock.h"
 #include "base/error.h"
+#include "base/log.h"
 
 #define NO_BATCH UINT32_MAX
+/* Functions to define times probes in all. This many take about 100 ms. */
+#define MOST_COMPARISONS 2000000
 
 struct batch {
 	VEC(uint32_t) functions; /* empty if the batch is free for reuse */
@@ -11,30 +15,49 @@ struct batch {
 };
 
 struct probes {
-	struct programs *programs;
-	struct workers *workers;
+	struct attacher *attacher;
 	struct plan *plan;
 	VEC(struct batch) batches;
 	VEC(uint32_t) not_yet_live;
 	uint32_t last_serial;
+	uint64_t unprobed_ns;
 	uint32_t batch_of[];
 };
 
 static void set_live_since(struct probes *probes, uint32_t function, uint64_t time)
 {
-	__atomic_store_n(&probes->programs->functions[function].live_since, time, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&probes->attacher->programs->functions[function].live_since, time,
+			 __ATOMIC_SEQ_CST);
 }
 
-int probes_create(struct programs *programs, struct workers *workers, struct plan *plan,
-		  struct probes **out)
+static int check_size(const struct backend *backend, const struct plan *plan)
 {
+	size_t count = 0;
+
+	vec_for_each(function, &plan->functions)
+		count += function->site_count;
+	if (count > backend->most_probes)
+		return fail(E2BIG,
+			    "that is %zu probes, and %s can attach %zu in reasonable time; choose "
+			    "fewer functions with -m or -f",
+			    count, backend->name, backend->most_probes);
+	if (backend->is_slow_to_change && count > backend->most_probes / 4)
+		log_info("attaching %zu probes through %s takes a while; -m or -f makes it quicker",
+			 count, backend->name);
+	return 0;
+}
+
+int probes_create(struct attacher *attacher, struct plan *plan, struct probes **out)
+{
+	TRY(check_size(attacher->backend, plan));
+
+	struct programs *programs = attacher->programs;
 	struct probes *probes =
 		calloc(1, sizeof(*probes) + plan->functions.count * sizeof(uint32_t));
 
 	if (!probes)
 		return fail_memory();
-	probes->programs = programs;
-	probes->workers = workers;
+	probes->attacher = attacher;
 	probes->plan = plan;
 	for (size_t i = 0; i < plan->sites.count; i++)
 		programs->sites[i] = plan->sites.items[i].probe;
@@ -49,9 +72,9 @@ int probes_create(struct programs *programs, struct workers *workers, struct pla
 	return 0;
 }
 
-static void detach_batch(struct probes *probes, struct batch *batch)
+static void detach_batch(struct batch *batch)
 {
-	attachment_detach(&batch->attachment, probes->workers);
+	attachment_detach(&batch->attachment);
 	vec_free(&batch->functions);
 	batch->is_stale = false;
 }
@@ -59,8 +82,8 @@ static void detach_batch(struct probes *probes, struct batch *batch)
 void probes_detach_all(struct probes *probes)
 {
 	vec_for_each(batch, &probes->batches)
-		detach_batch(probes, batch);
-	workers_wait(probes->workers);
+		detach_batch(batch);
+	workers_wait(probes->attacher->workers);
 }
 
 void probes_destroy(struct probes *probes)
@@ -92,18 +115,23 @@ static int add_points(const struct plan *plan, uint32_t index, struct attach_req
 	return 0;
 }
 
+static struct attach_request new_request(struct probes *probes)
+{
+	return (struct attach_request){ .pid = probes->plan->image->pid,
+					.serial = ++probes->last_serial };
+}
+
 static int fill_batch(struct probes *probes, const uint32_t *functions, size_t count,
 		      struct batch *batch)
 {
 	CLEANUP(attach_request_deinit)
-	struct attach_request request = { .pid = probes->plan->image->pid,
-					  .serial = ++probes->last_serial };
+	struct attach_request request = new_request(probes);
 
 	for (size_t i = 0; i < count; i++) {
 		TRY(vec_push(&batch->functions, functions[i]));
 		TRY(add_points(probes->plan, functions[i], &request));
 	}
-	return attach_links(probes->programs, &request, &batch->attachment);
+	return attacher_attach(probes->attacher, &request, &batch->attachment);
 }
 
 static int attach_batch(struct probes *probes, const uint32_t *functions, size_t count)
@@ -117,7 +145,7 @@ static int attach_batch(struct probes *probes, const uint32_t *functions, size_t
 	int result = fill_batch(probes, functions, count, &probes->batches.items[index]);
 
 	if (result < 0)
-		detach_batch(probes, &probes->batches.items[index]);
+		detach_batch(&probes->batches.items[index]);
 	for (size_t i = 0; result == 0 && i < count; i++)
 		probes->batch_of[functions[i]] = index;
 	return result;
@@ -165,8 +193,71 @@ static int replace_batch(struct probes *probes, uint32_t index)
 		if (probes->batch_of[*function] == index)
 			TRY(vec_push(&staying, *function));
 	TRY(attach_what_is_accepted(probes, staying.items, staying.count));
-	detach_batch(probes, &probes->batches.items[index]);
+	detach_batch(&probes->batches.items[index]);
 	return 0;
+}
+
+static bool is_live(const struct probes *probes, uint32_t function)
+{
+	return probes->attacher->programs->functions[function].live_since != NOT_LIVE;
+}
+
+/* Takes out the functions that have left. Those that stay have no probes for a moment. */
+static int trim_batch(struct probes *probes, uint32_t index)
+{
+	CLEANUP(attach_request_deinit) struct attach_request request = new_request(probes);
+	struct batch *batch = &probes->batches.items[index];
+	uint64_t began = clock_now();
+	size_t staying = 0, were_live = 0;
+
+	vec_for_each(function, &batch->functions) {
+		if (probes->batch_of[*function] != index) {
+			TRY(add_points(probes->plan, *function, &request));
+			continue;
+		}
+		batch->functions.items[staying++] = *function;
+		if (is_live(probes, *function)) {
+			were_live++;
+			set_live_since(probes, *function, NOT_LIVE);
+			TRY(vec_push(&probes->not_yet_live, *function));
+		}
+	}
+	batch->functions.count = staying;
+	batch->is_stale = false;
+	if (!staying) {
+		detach_batch(batch);
+		return 0;
+	}
+	TRY(attachment_trim(&batch->attachment, &request));
+	if (were_live) {
+		probes_go_live(probes, clock_now());
+		probes->unprobed_ns += clock_now() - began;
+	}
+	return 0;
+}
+
+/*
+ * The kernel compares each new tracefs probe with all that exist, so replacing a large batch among
+ * many takes seconds. Then only the functions that have run move to a new batch, and the rest,
+ * which are unlikely to be called just now, sit out a trim.
+ */
+static int move_active_functions(struct probes *probes)
+{
+	AUTO_VEC VEC(uint32_t) moving = { 0 };
+
+	for (uint32_t i = 0; i < probes->batches.count; i++) {
+		const struct batch *batch = &probes->batches.items[i];
+		bool all_move =
+			batch->functions.count * probes->plan->sites.count <= MOST_COMPARISONS;
+
+		vec_for_each(function, &batch->functions)
+			if (batch->is_stale && probes->batch_of[*function] == i &&
+			    is_live(probes, *function) &&
+			    (all_move || probes->attacher->programs->functions[*function].was_hit ||
+			     probes->plan->functions.items[*function].is_kept))
+				TRY(vec_push(&moving, *function));
+	}
+	return attach_what_is_accepted(probes, moving.items, moving.count);
 }
 
 int probes_remove(struct probes *probes, const uint32_t *functions, size_t count)
@@ -180,8 +271,20 @@ int probes_remove(struct probes *probes, const uint32_t *functions, size_t count
 			probes->batches.items[*batch].is_stale = true;
 		*batch = NO_BATCH;
 	}
-	for (uint32_t i = 0; count && i < probes->batches.count; i++)
+	if (!count)
+		return 0;
+
+	bool is_slow = probes->attacher->backend->is_slow_to_change;
+
+	if (is_slow)
+		TRY(move_active_functions(probes));
+	for (uint32_t i = 0; i < probes->batches.count; i++)
 		if (probes->batches.items[i].is_stale)
-			TRY(replace_batch(probes, i));
+			TRY(is_slow ? trim_batch(probes, i) : replace_batch(probes, i));
 	return 0;
+}
+
+uint64_t probes_unprobed_ns(const struct probes *probes)
+{
+	return probes->unprobed_ns;
 }

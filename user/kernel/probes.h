@@ -9,8 +9,7 @@
 
 struct probes;
 
-int probes_create(struct programs *programs, struct workers *workers, struct plan *plan,
-		  struct probes **probes);
+int probes_create(struct attacher *attacher, struct plan *plan, struct probes **probes);
 /* Detaches first. */
 void probes_destroy(struct probes *probes);
 DEFINE_CLEANUP(probes)
@@ -28,3 +27,6 @@ int probes_remove(struct probes *probes, const uint32_t *functions, size_t count
 
 /* On return no BPF program is running for the target. */
 void probes_detach_all(struct probes *probes);
+
+/* How long functions that had never run were without probes, for others to be removed. */
+uint64_t probes_unprobed_ns(const struct probes *probes);

@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/vec.h"
-#include "kernel/attach.h"
 #include "kernel/skeleton.h"
 
 /* Memory is added in steps of about this much. */
@@ -24,7 +23,7 @@ static int log_libbpf(enum libbpf_print_level level, const char *format, va_list
 	return 0;
 }
 
-static int fail_load(int code, const char *step)
+int programs_fail(int code, const char *step)
 {
 	if (code == EPERM)
 		return fail(code,
@@ -33,10 +32,8 @@ static int fail_load(int code, const char *step)
 			    step);
 	if (code == ENOMEM)
 		return fail(code, "the kernel has no memory to %s; lower --buffer", step);
-	return fail(code,
-		    "cannot %s: %s; tracer needs a kernel with BPF, BTF and uprobes, and --verbose "
-		    "shows the details",
-		    step, strerror(code));
+	return fail(code, "cannot %s: %s; 'tracer doctor' says what this kernel lacks", step,
+		    strerror(code));
 }
 
 int programs_create_chunk(const struct programs *programs)
@@ -45,7 +42,7 @@ int programs_create_chunk(const struct programs *programs)
 	int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "slots", sizeof(__u32),
 				(__u32)programs->slot_size, 1U << programs->chunk_shift, &options);
 
-	return fd < 0 ? fail_load(-fd, "make the rings") : fd;
+	return fd < 0 ? programs_fail(-fd, "make the rings") : fd;
 }
 
 static size_t sites_size(const struct programs *programs)
@@ -79,6 +76,11 @@ static void configure(struct programs *programs)
 				 (__u32)(sites_size(programs) / sizeof(struct probe_site)));
 	bpf_map__set_max_entries(skeleton->maps.functions,
 				 (__u32)(functions_size(programs) / sizeof(struct function_state)));
+	bpf_map__set_max_entries(
+		skeleton->maps.site_of_probe,
+		config->uses_tracefs ? (__u32)config->site_count + CALIBRATION_SITES : 1);
+	bpf_program__set_autoload(skeleton->progs.on_tracefs_probe, config->uses_tracefs);
+	bpf_program__set_autoload(skeleton->progs.on_link_probe, !config->uses_tracefs);
 	bpf_program__set_expected_attach_type(skeleton->progs.on_link_probe,
 					      (enum bpf_attach_type)ATTACH_TYPE_UPROBE_MULTI);
 }
@@ -92,7 +94,7 @@ static int load(struct programs *programs)
 
 	int result = tracer_bpf__load(programs->skeleton);
 
-	return result < 0 ? fail_load(-result, "load the BPF programs") : 0;
+	return result < 0 ? programs_fail(-result, "load the BPF programs") : 0;
 }
 
 static void *map_table(const struct bpf_map *map, size_t size)
@@ -120,11 +122,11 @@ static int connect_to(struct programs *programs)
 							  ignore_sample, NULL, NULL);
 	if (!programs->sites || !programs->functions || !programs->bells[BELL_DRAIN] ||
 	    !programs->bells[BELL_GOVERNOR])
-		return fail_load(errno, "map the BPF tables");
+		return programs_fail(errno, "map the BPF tables");
 	skeleton->links.on_thread_exit = bpf_program__attach(skeleton->progs.on_thread_exit);
 	skeleton->links.on_exec = bpf_program__attach(skeleton->progs.on_exec);
 	if (!skeleton->links.on_thread_exit || !skeleton->links.on_exec)
-		return fail_load(errno, "watch threads end");
+		return programs_fail(errno, "watch threads end");
 	return 0;
 }
 
@@ -138,7 +140,7 @@ int programs_create(const struct programs_config *config, struct programs **out)
 	programs->config = *config;
 	programs->skeleton = tracer_bpf__open();
 	if (!programs->skeleton)
-		return fail_load(errno, "open the BPF programs");
+		return programs_fail(errno, "open the BPF programs");
 	configure(programs);
 	TRY(load(programs));
 	TRY(connect_to(programs));

@@ -11,6 +11,7 @@
 
 struct programs_config {
 	pid_t pid;
+	bool uses_tracefs;
 	bool filter;
 	uint64_t threshold_ns;
 	uint64_t bell_cost_ns; /* 0 never wakes the governor */
@@ -60,3 +61,6 @@ uint32_t programs_hit_cost(const struct programs *programs, enum site_kind kind)
 
 /* Makes an array of slots for the programs' `chunks` map, and returns its descriptor. */
 int programs_create_chunk(const struct programs *programs);
+
+/* Explains an errno from the kernel's BPF side. `step` reads like "load the programs". */
+int programs_fail(int code, const char *step);

@@ -8,3 +8,6 @@
 #include "thread_slot.h"
 
 #include "tracer.skel.h"
+
+/* BPF_TRACE_UPROBE_MULTI, which Debian 12's headers lack. */
+#define ATTACH_TYPE_UPROBE_MULTI 48

@@ -61,7 +61,8 @@ struct cpu {
 	const char *name;
 	uint16_t elf_machine;
 	unsigned dwarf_stack_pointer, dwarf_frame_pointer;
-	int return_address_size;       /* what a call pushes */
+	int return_address_size;			   /* what a call pushes */
+	const char *features_field, *shadow_stack_feature; /* in /proc/PID/status */
 	uint8_t breakpoint;	       /* one byte, after which the program counter stops */
 	size_t ptrace_program_counter; /* its offset for PTRACE_PEEKUSER */
 	/* Functions of our own, each beginning with an instruction on which to time that kind. */
@@ -71,8 +72,6 @@ struct cpu {
 		       struct instruction *instruction);
 	const char *(*mnemonic)(const uint8_t *bytes, size_t available);
 };
-
-extern const struct cpu cpu_x86_64;
 
 /* The CPU that this build runs on and traces. */
 extern const struct cpu *const native_cpu;

@@ -337,12 +337,14 @@ __asm__(".pushsection .text\n"
 	"calibrate_return: push %rbx; pop %rbx; ret\n"
 	".popsection");
 
-const struct cpu cpu_x86_64 = {
+static const struct cpu cpu_x86_64 = {
 	.name = "x86-64",
 	.elf_machine = EM_X86_64,
 	.dwarf_stack_pointer = 7,
 	.dwarf_frame_pointer = 6,
 	.return_address_size = 8,
+	.features_field = "x86_Thread_features:",
+	.shadow_stack_feature = "shstk",
 	.breakpoint = 0xcc,
 	.ptrace_program_counter = offsetof(struct pt_regs, rip),
 	.calibration_code = { calibrate_emulated, calibrate_stepped, calibrate_return },

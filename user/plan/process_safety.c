@@ -92,7 +92,7 @@ bool process_has_shadow_stack(const struct image *image)
 	char features[128];
 
 	return image->pid &&
-	       procfs_field(PROC_PATH(image->pid, "status"), "x86_Thread_features:", features,
+	       procfs_field(PROC_PATH(image->pid, "status"), native_cpu->features_field, features,
 			    sizeof(features)) == 0 &&
-	       strstr(features, "shstk");
+	       strstr(features, native_cpu->shadow_stack_feature);
 }

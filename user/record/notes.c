@@ -88,6 +88,7 @@ static int add_settings(const struct recording *recording)
 		{ KEY_OVERFLOW, "false" },
 		{ KEY_CLOCK, "wall" },
 		{ KEY_VM, "tracer" },
+		{ KEY_BACKEND, options->backend->name },
 		{ KEY_VERSION, TRACER_VERSION },
 		{ KEY_COMMAND, options->command_line },
 		{ KEY_TARGET, recording->target_command },
@@ -154,6 +155,7 @@ static int add_totals(const struct recording *recording)
 		{ KEY_LOST_RING_FULL, drained.ring_full },
 		{ KEY_LOST_NO_MEMORY, kernel.slotless_events },
 		{ KEY_OVERWRITTEN, drained.overwritten },
+		{ KEY_UNPROBED, probes_unprobed_ns(recording->probes) },
 		{ KEY_UNKNOWN_ENDS, drained.unknown_ends },
 	};
 

@@ -69,6 +69,7 @@ static int prepare_kernel(struct recording *recording)
 	struct plan *plan = recording->plan;
 	struct programs_config config = {
 		.pid = plan->image->pid,
+		.uses_tracefs = options->backend == &tracefs_backend,
 		.filter = options->mode == MODE_LONG_RUNNING,
 		.threshold_ns = options->threshold_ns,
 		.bell_cost_ns = options->budget > 0 ? governor_look_cost(options->budget) : 0,
@@ -85,9 +86,11 @@ static int prepare_kernel(struct recording *recording)
 	log_debug("%.4f loaded", (double)clock_now() / SECOND);
 	TRY(slots_create(recording->programs, recording->workers, stat.threads, options->most_bytes,
 			 &recording->slots));
-	TRY(calibrate(recording->programs, recording->workers, uses_return_probes(plan)));
+	TRY(attacher_create(options->backend, recording->programs, recording->workers,
+			    &recording->attacher));
+	TRY(calibrate(recording->attacher, uses_return_probes(plan)));
 	log_debug("%.4f calibrated", (double)clock_now() / SECOND);
-	return probes_create(recording->programs, recording->workers, plan, &recording->probes);
+	return probes_create(recording->attacher, plan, &recording->probes);
 }
 
 int recording_create(const struct recording_options *options, struct plan *plan,
@@ -116,6 +119,7 @@ void recording_destroy(struct recording *recording)
 		return;
 	throttle_destroy(recording->throttle);
 	probes_destroy(recording->probes);
+	attacher_destroy(recording->attacher);
 	drain_destroy(recording->drain);
 	timeline_destroy(recording->timeline);
 	slots_destroy(recording->slots);
@@ -124,13 +128,13 @@ void recording_destroy(struct recording *recording)
 	free(recording);
 }
 
-int recording_start(struct recording *recording, struct target *target)
+int recording_start(struct recording *recording, struct target *target, int cancel_fd)
 {
 	uint64_t began = clock_now();
 
-	TRY(throttle_create(recording->programs, recording->slots, recording->probes,
+	TRY(throttle_create(recording->attacher, recording->slots, recording->probes,
 			    recording->plan, recording->options.budget, &recording->throttle));
-	TRY(throttle_attach_all(recording->throttle));
+	TRY(throttle_attach_all(recording->throttle, cancel_fd));
 	recording->functions_traced = plan_traced_count(recording->plan);
 	if (!recording->functions_traced)
 		return fail(

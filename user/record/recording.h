@@ -14,6 +14,7 @@ enum mode {
 
 struct recording_options {
 	enum mode mode;
+	const struct backend *backend;
 	uint64_t duration_ns; /* or FOREVER */
 	uint64_t threshold_ns;
 	double budget;	      /* 0 for none */
@@ -28,6 +29,7 @@ struct recording {
 	struct trace_catalog *catalog;
 	struct workers *workers;
 	struct programs *programs;
+	struct attacher *attacher;
 	struct slots *slots;
 	struct probes *probes;
 	struct timeline *timeline;
@@ -50,8 +52,8 @@ int recording_create(const struct recording_options *options, struct plan *plan,
 void recording_destroy(struct recording *recording);
 DEFINE_CLEANUP(recording)
 
-/* Attaches. The trace's time starts here. */
-int recording_start(struct recording *recording, struct target *target);
+/* Attaches, unless `cancel_fd` becomes readable first. The trace's time starts here. */
+int recording_start(struct recording *recording, struct target *target, int cancel_fd);
 /* Lets a held target go, and records until the time is up, a signal comes or the target ends. */
 int recording_run(struct recording *recording, struct target *target, struct stop_signals *signals);
 /* Detaches. An error says why the recording ended early; what it holds is still sound. */

@@ -11,10 +11,9 @@
 #include "base/log.h"
 #include "trace/overhead.h"
 
-/* Small batches are quick to replace, but each takes a descriptor and a wait to close. */
-#define SMALLEST_BATCH 64
-#define MOST_BATCHES 128
 #define UNGOVERNED_BATCH 4096
+/* Where a change is slow, let hits gather so that one change deals with them all. */
+#define GATHERING_TIME (30 * MILLISECOND)
 #define IDLE_LOOK_MS 100
 #define WARNING_PERIOD SECOND
 /* It runs in short bursts, and the target pays for each moment that it waits for a CPU. */
@@ -22,6 +21,7 @@
 
 struct throttle {
 	struct programs *programs;
+	const struct backend *backend;
 	struct probes *probes;
 	const struct plan *plan;
 	struct meter *meter;
@@ -38,14 +38,16 @@ struct throttle {
 	char failure_message[ERROR_MESSAGE_SIZE];
 };
 
-int throttle_create(struct programs *programs, const struct slots *slots, struct probes *probes,
-		    const struct plan *plan, double budget, struct throttle **out)
+int throttle_create(const struct attacher *attacher, const struct slots *slots,
+		    struct probes *probes, const struct plan *plan, double budget,
+		    struct throttle **out)
 {
 	AUTO(throttle) throttle = calloc(1, sizeof(*throttle));
 
 	if (!throttle)
 		return fail_memory();
-	throttle->programs = programs;
+	throttle->programs = attacher->programs;
+	throttle->backend = attacher->backend;
 	throttle->probes = probes;
 	throttle->plan = plan;
 	throttle->recent.budget = budget;
@@ -54,10 +56,10 @@ int throttle_create(struct programs *programs, const struct slots *slots, struct
 	throttle->failure_fd = eventfd(0, EFD_CLOEXEC);
 	if (throttle->stop_fd < 0 || throttle->failure_fd < 0)
 		return fail(errno, "cannot make an event descriptor: %s", strerror(errno));
-	TRY(meter_create(programs, slots, plan, &throttle->meter));
+	TRY(meter_create(attacher->programs, slots, plan, &throttle->meter));
 	if (budget > 0)
-		TRY(governor_create(budget, plan->functions.count, clock_now(),
-				    &throttle->governor));
+		TRY(governor_create(budget, attacher->backend->is_slow_to_change,
+				    plan->functions.count, clock_now(), &throttle->governor));
 	for (uint32_t i = 0; throttle->governor && i < plan->functions.count; i++) {
 		if (plan->functions.items[i].is_kept) {
 			governor_keep(throttle->governor, i);
@@ -111,6 +113,9 @@ static void warn_if_costly(struct throttle *throttle, uint64_t now, double load_
 
 static int look(struct throttle *throttle)
 {
+	if (throttle->governor && throttle->backend->is_slow_to_change)
+		clock_sleep(GATHERING_TIME);
+
 	const struct decisions *decisions = &throttle->decisions;
 	uint64_t now = clock_now();
 	double load_ns;
@@ -132,7 +137,7 @@ static int look(struct throttle *throttle)
 	return 0;
 }
 
-int throttle_attach_all(struct throttle *throttle)
+int throttle_attach_all(struct throttle *throttle, int cancel_fd)
 {
 	AUTO_VEC struct function_list probed = { 0 };
 
@@ -141,13 +146,20 @@ int throttle_attach_all(struct throttle *throttle)
 		if (throttle->plan->functions.items[i].site_count)
 			TRY(vec_push(&probed.list, (uint32_t)i));
 
-	size_t size = throttle->governor ? MAX(SMALLEST_BATCH, probed.list.count / MOST_BATCHES)
-					 : UNGOVERNED_BATCH;
+	size_t size = throttle->governor
+			      ? MAX(throttle->backend->smallest_batch,
+				    probed.list.count / throttle->backend->most_batches + 1)
+			      : UNGOVERNED_BATCH;
 
 	for (size_t done = 0; done < probed.list.count; done += size) {
+		if (poll(&(struct pollfd){ .fd = cancel_fd, .events = POLLIN }, 1, 0) > 0)
+			return fail(ECANCELED, "stopped while attaching, so nothing was recorded");
 		TRY(probes_attach(throttle->probes, probed.list.items + done,
 				  MIN(size, probed.list.count - done)));
-		TRY(look(throttle));
+		/* The next batch may take a long time to attach, so this one settles first. */
+		do
+			TRY(look(throttle));
+		while (throttle->backend->is_slow_to_change && throttle->decisions.mute.list.count);
 	}
 	return 0;
 }

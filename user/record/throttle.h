@@ -10,13 +10,15 @@
 struct throttle;
 
 /* With a budget of 0 it only measures and warns. */
-int throttle_create(struct programs *programs, const struct slots *slots, struct probes *probes,
-		    const struct plan *plan, double budget, struct throttle **throttle);
+int throttle_create(const struct attacher *attacher, const struct slots *slots,
+		    struct probes *probes, const struct plan *plan, double budget,
+		    struct throttle **throttle);
 void throttle_destroy(struct throttle *throttle);
 DEFINE_CLEANUP(throttle)
 
-/* Attaches every function of the plan, already muting those that prove hot meanwhile. */
-int throttle_attach_all(struct throttle *throttle);
+/* Attaches every function of the plan, already muting those that prove hot meanwhile. Gives up if
+ * `cancel_fd` becomes readable. */
+int throttle_attach_all(struct throttle *throttle, int cancel_fd);
 
 /* Between these two, the probes and the plan's functions belong to the throttle's thread. */
 int throttle_start(struct throttle *throttle);

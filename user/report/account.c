@@ -85,7 +85,8 @@ static void print_events(FILE *out, const struct trace_catalog *catalog, uint64_
 		{ KEY_LOST_NO_MEMORY,
 		  "lost for want of memory for a thread; lower --buffer or raise --max-memory" },
 		{ KEY_OVERWRITTEN, "overwritten by newer ones; a larger --buffer keeps more" },
-		{ KEY_UNKNOWN_ENDS, "with no exit seen, as after a jump to unprobed code; such a call counts only as far as it was seen" },
+		{ KEY_UNKNOWN_ENDS, "with no exit seen, as after a jump to unprobed code; such a "
+				    "call counts only as far as it was seen" },
 	};
 
 	fprintf(out, "Events: %" PRIu64 " in %s, %" PRIu64 " lost\n", events,
@@ -95,6 +96,11 @@ static void print_events(FILE *out, const struct trace_catalog *catalog, uint64_
 		if (trace_catalog_number(catalog, counts[i].key))
 			fprintf(out, "  %" PRIu64 " %s\n",
 				trace_catalog_number(catalog, counts[i].key), counts[i].meaning);
+	if (trace_catalog_number(catalog, KEY_UNPROBED))
+		fprintf(out,
+			"  for %s, some functions that had not run yet had no probes; trace fewer "
+			"with -m or -f, or use a kernel with uprobe_multi\n",
+			TIME_TEXT(trace_catalog_number(catalog, KEY_UNPROBED)));
 	if (trace_catalog_text(catalog, KEY_EXEC_AT))
 		fprintf(out,
 			"  the process ran another program from %s on, which was not followed; "

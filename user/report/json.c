@@ -129,11 +129,13 @@ static void write_summary(struct json_writer *json, const struct trace_catalog *
 		{ "threshold_ns", KEY_THRESHOLD, false },
 		{ "functions_traced", KEY_TRACED, false },
 		{ "overwritten_events", KEY_OVERWRITTEN, false },
+		{ "unprobed_ns", KEY_UNPROBED, false },
 		{ "unknown_ends", KEY_UNKNOWN_ENDS, false },
 		{ "overhead_percent", KEY_OVERHEAD, true },
 		{ "max_overhead_percent", KEY_BUDGET, true },
 	};
 
+	json_text(json, "backend", trace_catalog_text(catalog, KEY_BACKEND));
 	json_text(json, "mode", trace_catalog_text(catalog, KEY_MODE));
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
 		uint64_t value = trace_catalog_number(catalog, numbers[i].summary_key);

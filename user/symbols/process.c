@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 
 #include "base/error.h"
 #include "base/procfs.h"
@@ -27,7 +28,9 @@ int process_fail_access(pid_t pid, int code)
 		return fail(ESRCH, "there is no process %d; find the pid with 'pgrep -a NAME'",
 			    pid);
 	if (code == EACCES || code == EPERM)
-		return fail(EPERM, "no permission to inspect process %d; run tracer with sudo",
+		return fail(EPERM,
+			    "no permission to inspect process %d; run tracer with sudo, or with "
+			    "CAP_SYS_PTRACE",
 			    pid);
 	return fail(code, "cannot inspect process %d: %s", pid, strerror(code));
 }
@@ -165,13 +168,27 @@ static int find_by_path(const struct code_mapping *mapping, pid_t pid)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
 	AUTO_CLOSE int root = open(PROC_PATH(pid, "root"), O_PATH | O_CLOEXEC);
+
+	/* Some kernels show the map to one who may not enter the root. Ours may hold the same file.
+	 */
+	bool in_own_root = root < 0 && errno == EACCES;
+
+	if (in_own_root)
+		root = open("/", O_PATH | O_CLOEXEC);
+
 	AUTO_CLOSE int fd =
 		root < 0 ? -1 : (int)syscall(SYS_openat2, root, mapping->path, &how, sizeof(how));
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return -errno;
-	return status.st_ino == mapping->inode ? take_fd(&fd) : -ESTALE;
+	/* A stacked file system reports another device than the map does, so only a guess is held
+	 * to it. */
+	bool same_device =
+		mapping->device == ((uint64_t)major(status.st_dev) << 32 | minor(status.st_dev));
+
+	return status.st_ino == mapping->inode && (same_device || !in_own_root) ? take_fd(&fd)
+										: -ESTALE;
 }
 
 int code_mapping_open(const struct code_mapping *mapping, pid_t pid)
@@ -188,7 +205,8 @@ int code_mapping_open(const struct code_mapping *mapping, pid_t pid)
 	if (found < 0)
 		found = find_by_path(mapping, pid);
 	if (found < 0)
-		return fail(-found, "cannot open %s: %s", mapping->path, strerror(-found));
+		return fail(-found, "cannot open %s as process %d has it: %s; run tracer with sudo",
+			    mapping->path, pid, strerror(-found));
 	if (fstat(found, &status) < 0 || !S_ISREG(status.st_mode))
 		return fail(ENOEXEC, "%s is not a regular file", mapping->path);
 	snprintf(name, sizeof(name), "/proc/self/fd/%d", found);

@@ -34,6 +34,7 @@
 #define KEY_MODE "tracer-mode"
 #define KEY_THRESHOLD "tracer-threshold-nsec"
 #define KEY_BUFFER "tracer-buffer-events"
+#define KEY_BACKEND "tracer-backend"
 #define KEY_TRACED "tracer-functions-traced"
 #define KEY_KEPT "tracer-functions-kept"
 #define KEY_COST_EMULATED "tracer-cost-emulated-nsec"
@@ -48,6 +49,7 @@
 #define KEY_LOST_NO_MEMORY "tracer-lost-no-memory"
 #define KEY_OVERWRITTEN "tracer-overwritten-events"
 #define KEY_UNKNOWN_ENDS "tracer-unknown-ends"
+#define KEY_UNPROBED "tracer-unprobed-nsec"
 #define KEY_EXEC_AT "tracer-exec-at-nsec"
 
 #define MODE_NAME_LONG_RUNNING "long-running"
