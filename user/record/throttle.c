@@ -30,7 +30,7 @@ struct throttle {
 	struct overhead recent;
 	double recent_load_ns;
 	uint64_t recent_since;
-	bool has_warned;
+	bool is_watching, has_warned;
 	pthread_t thread;
 	bool is_running;
 	int stop_fd, failure_fd;
@@ -51,7 +51,6 @@ int throttle_create(const struct attacher *attacher, const struct slots *slots,
 	throttle->probes = probes;
 	throttle->plan = plan;
 	throttle->recent.budget = budget;
-	throttle->recent_since = clock_now();
 	throttle->stop_fd = eventfd(0, EFD_CLOEXEC);
 	throttle->failure_fd = eventfd(0, EFD_CLOEXEC);
 	if (throttle->stop_fd < 0 || throttle->failure_fd < 0)
@@ -93,7 +92,8 @@ static void warn_if_costly(struct throttle *throttle, uint64_t now, double load_
 	char warning[1024];
 
 	throttle->recent_load_ns += load_ns;
-	if (throttle->has_warned || now - throttle->recent_since < WARNING_PERIOD)
+	if (!throttle->is_watching || throttle->has_warned ||
+	    now - throttle->recent_since < WARNING_PERIOD)
 		return;
 	recent.share = MIN(throttle->recent_load_ns / (double)(now - throttle->recent_since), 1);
 	throttle->recent_load_ns = 0;
@@ -196,6 +196,10 @@ static void *run(void *argument)
 
 int throttle_start(struct throttle *throttle)
 {
+	/* What attaching cost is over, so it is left to the closing report. */
+	throttle->is_watching = true;
+	throttle->recent_load_ns = 0;
+	throttle->recent_since = clock_now();
 	throttle->is_running = pthread_create(&throttle->thread, NULL, run, throttle) == 0;
 	return throttle->is_running
 		       ? 0
