@@ -11,6 +11,9 @@
 #define cpu_frame_pointer(regs) ((regs)->rbp)
 #define cpu_flags(regs) ((regs)->eflags)
 
+/* Go keeps the running goroutine in the last word before the thread pointer. */
+#define cpu_goroutine_pointer_address(task) ((task)->thread.fsbase - 8)
+
 /* The CPU keeps stores in order and loads in order, so only the compiler needs telling. */
 #define cpu_order_memory() __asm__ volatile("" ::: "memory")
 

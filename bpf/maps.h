@@ -17,6 +17,7 @@ __u64 trampoline; /* the last value of return_trampoline() */
 /* Shared, and so approximate, among threads for which there was no slot. */
 struct hit_log slotless_hits;
 __u64 slotless_events;
+__u64 children;
 __u64 first_exec_at; /* when the target replaced its program, or 0 */
 
 struct {
@@ -62,13 +63,38 @@ struct {
 	__type(value, __u32);
 } free_slots SEC(".maps");
 
-/* Each thread's slot index plus one. */
+struct thread_state {
+	__u32 slot_plus_one; /* of the stack that it is on, or 0 before that has a slot */
+	__u32 stack_kind;
+};
+
 struct {
 	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__type(key, int);
-	__type(value, __u32);
-} slot_of_thread SEC(".maps");
+	__type(value, struct thread_state);
+} thread_states SEC(".maps");
+
+struct parked_stack {
+	struct thread_state thread;
+	__u64 since;
+};
+
+/* Coroutines by their saved stack pointers, and goroutines by their addresses. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 16384);
+	__type(key, __u64);
+	__type(value, struct parked_stack);
+} parked_stacks SEC(".maps");
+
+/* When each child was forked that still has a copy of the target's code, breakpoints and all. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 4096);
+	__type(key, __u32);
+	__type(value, __u64);
+} forked_children SEC(".maps");
 
 /* Doorbells: only the wake-up matters, not what is written. */
 struct bell {

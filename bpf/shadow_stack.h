@@ -30,7 +30,7 @@
 /* A probe hit, with the registers already interpreted. */
 struct hit {
 	__u64 time;
-	__u64 frame_address;
+	__s64 frame_address;
 	__u64 function_address;
 	__u32 function;
 	__u32 site_flags;
@@ -58,11 +58,12 @@ INLINE bool probed_since(__u32 function, __u64 time)
 }
 
 /* A call that is over leaves its return address to be overwritten by the next one. */
-INLINE bool return_address_intact(const struct frame *frame)
+INLINE bool return_address_intact(const struct shadow_stack *stack, const struct frame *frame)
 {
-	__u64 stored = read_word(frame->address);
+	__u64 stored = read_word(frame_location(stack, frame));
 
-	return stored == frame->return_address || stored == return_trampoline();
+	return stored == frame->return_address || frame->address == stack->unwinder_slot ||
+	       stored == return_trampoline();
 }
 
 INLINE void ring_put(struct thread_slot *slot, __u64 time, __u32 function, __u32 kind)
@@ -90,7 +91,8 @@ ONCE int decide_frame(__u32 slot_index)
 		return true;
 	/* The top frame is the slow call; the others have to be its callers still. */
 	if (slot->stack.decided < slot->stack.depth &&
-	    !(probed_since(frame->function, frame->start) && return_address_intact(frame))) {
+	    !(probed_since(frame->function, frame->start) &&
+	      return_address_intact(&slot->stack, frame))) {
 		frame->flags |= FRAME_HIDDEN;
 		return true;
 	}
@@ -160,30 +162,34 @@ INLINE void pop_frame(struct thread_slot *slot, __u32 slot_index, struct frame *
 /* What popping is for, which decides how far it goes. */
 enum pop_goal {
 	POP_DEEPER,	  /* frames below the address, which must be over */
+	POP_UNWOUND,	  /* the same, which are being left just now */
 	POP_TO_CALLER,	  /* those, and any that cannot be shown to enclose a call there */
 	POP_TO_FUNCTION,  /* those, and others at the address that hide the function's own frame */
 	POP_TAIL_CALLERS, /* frames at the address, which have just returned */
 };
 
-INLINE bool is_own_frame(const struct frame *frame, __u64 address, __u32 function)
+INLINE bool is_own_frame(const struct frame *frame, __s64 address, __u32 function)
 {
 	return frame->address == address && frame->function == function &&
 	       probed_since(function, frame->start);
 }
 
-INLINE bool can_be_caller(const struct frame *frame, __u64 address)
+INLINE bool can_be_caller(const struct shadow_stack *stack, const struct frame *frame,
+			  __s64 address)
 {
 	return frame->address > address && !(frame->flags & FRAME_TAIL_CALLED) &&
-	       probed_since(frame->function, frame->start) && return_address_intact(frame);
+	       probed_since(frame->function, frame->start) && return_address_intact(stack, frame);
 }
 
-INLINE bool must_pop(const struct frame *top, __u32 goal, __u64 address, __u32 function)
+INLINE bool must_pop(const struct shadow_stack *stack, const struct frame *top, __u32 goal,
+		     __s64 address, __u32 function)
 {
 	switch (goal) {
 	case POP_DEEPER:
+	case POP_UNWOUND:
 		return top->address < address;
 	case POP_TO_CALLER:
-		return !can_be_caller(top, address);
+		return !can_be_caller(stack, top, address);
 	case POP_TO_FUNCTION:
 		return top->address <= address && !is_own_frame(top, address, function);
 	default:
@@ -192,18 +198,21 @@ INLINE bool must_pop(const struct frame *top, __u32 goal, __u64 address, __u32 f
 }
 
 /* Returns whether it popped a frame. */
-ONCE int pop_one(__u32 slot_index, __u32 goal, __u64 address, __u32 function)
+ONCE int pop_one(__u32 slot_index, __u32 goal, __s64 address, __u32 function)
 {
 	struct thread_slot *slot = slot_at(slot_index);
 	struct frame *top = slot ? top_frame(slot) : NULL;
 
-	if (!top || !must_pop(top, goal, address, function))
+	if (!top || !must_pop(&slot->stack, top, goal, address, function))
 		return false;
-	pop_frame(slot, slot_index, top, goal == POP_TAIL_CALLERS ? EVENT_EXIT : EVENT_END_UNKNOWN);
+	pop_frame(slot, slot_index, top,
+		  goal == POP_TAIL_CALLERS ? EVENT_EXIT
+		  : goal == POP_UNWOUND	   ? EVENT_UNWOUND
+					   : EVENT_END_UNKNOWN);
 	return true;
 }
 
-ONCE int pop_some(__u32 slot_index, __u32 goal, __u64 address, __u32 function)
+ONCE int pop_some(__u32 slot_index, __u32 goal, __s64 address, __u32 function)
 {
 	for (int step = 0; step < STEPS; step++)
 		if (!pop_one(slot_index, goal, address, function))
@@ -211,7 +220,7 @@ ONCE int pop_some(__u32 slot_index, __u32 goal, __u64 address, __u32 function)
 	return true;
 }
 
-ONCE int pop_all(__u32 slot_index, __u32 goal, __u64 address, __u32 function)
+ONCE int pop_all(__u32 slot_index, __u32 goal, __s64 address, __u32 function)
 {
 	for (int round = 0; round < ROUNDS; round++)
 		if (!pop_some(slot_index, goal, address, function))
@@ -225,7 +234,7 @@ INLINE struct frame *pop_until(struct thread_slot *slot, __u32 slot_index, __u32
 {
 	struct frame *top = top_frame(slot);
 
-	if (!top || !must_pop(top, goal, hit->frame_address, hit->function))
+	if (!top || !must_pop(&slot->stack, top, goal, hit->frame_address, hit->function))
 		return top;
 	pop_all(slot_index, goal, hit->frame_address, hit->function);
 	return top_frame(slot);
@@ -285,7 +294,8 @@ ONCE int shadow_enter(__u32 slot_index, const struct hit *hit)
 	if (!slot || !hit)
 		return 0;
 
-	__u64 return_address = read_word(hit->frame_address);
+	__u64 return_address = read_word(
+		frame_location(&slot->stack, &(struct frame){ .address = hit->frame_address }));
 	struct frame *top = pop_until(slot, slot_index, POP_DEEPER, hit);
 
 	if (top && hit->site_flags & SITE_REPEATS && is_next_pass(top, hit, return_address))
@@ -328,5 +338,35 @@ ONCE int shadow_tail_call(__u32 slot_index, const struct hit *hit, __u32 callee,
 	slot->stack.alive_at = hit->time;
 	slot->stack.tail_callee = callee;
 	slot->stack.tail_destination = destination;
+	return 0;
+}
+
+/* The thread is running with its stack pointer at the hit's address, so its open calls are too. */
+ONCE int shadow_confirm(__u32 slot_index, const struct hit *hit)
+{
+	struct thread_slot *slot = slot_at(slot_index);
+
+	if (!slot || !hit)
+		return 0;
+	pop_all(slot_index, POP_TO_CALLER, hit->frame_address - 1, NO_FUNCTION);
+	slot->stack.alive_at = hit->time;
+	return 0;
+}
+
+/* Execution leaves for the frame that `landing` is in. */
+ONCE int shadow_unwind(__u32 slot_index, const struct hit *hit, __s64 landing)
+{
+	struct thread_slot *slot = slot_at(slot_index);
+
+	if (!slot || !hit)
+		return 0;
+	slot->stack.unwinder_slot = landing - (__s64)sizeof(__u64);
+	shadow_confirm(slot_index, hit);
+	/* A jump downwards is to another stack, from which these calls may yet be resumed. */
+	if (landing < hit->frame_address)
+		pop_all(slot_index, POP_DEEPER, (__s64)~ON_SIGNAL_STACK, NO_FUNCTION);
+	else
+		pop_all(slot_index, POP_UNWOUND, landing, NO_FUNCTION);
+	slot->stack.unwinder_slot = 0;
 	return 0;
 }

@@ -20,8 +20,13 @@ INLINE __u32 visible_id(struct task_struct *task)
 	return BPF_CORE_READ(number, nr);
 }
 
+INLINE __u32 process_id(struct task_struct *task)
+{
+	return visible_id(BPF_CORE_READ(task, group_leader));
+}
+
 /* Returns the slot's index plus one, or 0 if none is free. */
-INLINE __u32 claim_slot(struct task_struct *task)
+INLINE __u32 claim_slot(struct task_struct *task, __u32 stack_kind)
 {
 	__u32 index;
 
@@ -37,7 +42,8 @@ INLINE __u32 claim_slot(struct task_struct *task)
 		calibrating = false;
 	}
 	slot->tid = visible_id(task);
-	slot->pid = visible_id(BPF_CORE_READ(task, group_leader));
+	slot->pid = process_id(task);
+	slot->stack_kind = stack_kind;
 	bpf_get_current_comm(slot->name, sizeof(slot->name));
 	cpu_order_memory();
 	slot->state = SLOT_RUNNING;
@@ -48,35 +54,43 @@ INLINE __u32 claim_slot(struct task_struct *task)
 INLINE __u32 current_slot_index(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u32 *stored =
-		bpf_task_storage_get(&slot_of_thread, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct thread_state *thread =
+		bpf_task_storage_get(&thread_states, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 
-	if (!stored)
+	if (!thread)
 		return NO_SLOT;
-	if (*stored)
-		return *stored - 1;
-	if (!calibrating && visible_id(BPF_CORE_READ(task, group_leader)) != config.target_pid)
+	if (thread->slot_plus_one)
+		return thread->slot_plus_one - 1;
+	if (!calibrating && process_id(task) != config.target_pid)
 		return NOT_OURS;
-	*stored = claim_slot(task);
-	return *stored - 1;
+	thread->slot_plus_one = claim_slot(task, thread->stack_kind);
+	return thread->slot_plus_one - 1;
+}
+
+INLINE void end_slot(__u32 index, __u32 state)
+{
+	struct thread_slot *slot = slot_at(index);
+
+	if (!slot)
+		return;
+	slot->ended_at = bpf_ktime_get_ns();
+	bpf_get_current_comm(slot->name, sizeof(slot->name));
+	cpu_order_memory();
+	slot->state = state;
+	wake_drain();
 }
 
 /* Does nothing for a thread that never hit one of our probes. */
 INLINE void release_current_slot(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u32 *stored = bpf_task_storage_get(&slot_of_thread, task, NULL, 0);
-	struct thread_slot *slot = stored && *stored ? slot_at(*stored - 1) : NULL;
+	struct thread_state *thread = bpf_task_storage_get(&thread_states, task, NULL, 0);
 
-	if (!slot || stopped)
+	if (!thread || stopped)
 		return;
 
 	bool whole_process = BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT;
 
-	*stored = 0;
-	slot->ended_at = bpf_ktime_get_ns();
-	bpf_get_current_comm(slot->name, sizeof(slot->name));
-	cpu_order_memory();
-	slot->state = whole_process ? SLOT_PROCESS_ENDED : SLOT_THREAD_ENDED;
-	wake_drain();
+	end_slot(thread->slot_plus_one - 1, whole_process ? SLOT_PROCESS_ENDED : SLOT_THREAD_ENDED);
+	*thread = (struct thread_state){ 0 };
 }

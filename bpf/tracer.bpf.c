@@ -35,7 +35,7 @@ INLINE __u64 return_trampoline(void)
 	return address;
 }
 
-#include "shadow_stack.h"
+#include "stacks.h"
 
 INLINE void log_hit(struct hit_log *log, __u32 site_index, __u8 kind)
 {
@@ -103,6 +103,14 @@ INLINE __u8 action_taken(struct pt_regs *regs, const struct probe_site *site)
 	return taken ? site->if_taken : site->if_not_taken;
 }
 
+INLINE void count_slotless(struct pt_regs *regs, const struct probe_site *site)
+{
+	if (!(site->flags & SITE_HIDDEN))
+		__sync_fetch_and_add(&slotless_events,
+				     !!(site->flags & SITE_ENTRY) +
+					     (action_taken(regs, site) != ACTION_NONE));
+}
+
 INLINE void interpret_hit(struct pt_regs *regs, const struct probe_site *site, __u32 slot_index)
 {
 	struct function_state *function = function_at(site->function);
@@ -126,6 +134,20 @@ INLINE void interpret_hit(struct pt_regs *regs, const struct probe_site *site, _
 		function->was_hit = true;
 	if (function->live_since > hit.time)
 		return;
+	if (action == ACTION_UNWIND || action == ACTION_SWITCH) {
+		follow_transfer(site, slot_index, &hit, stack_pointer,
+				jump_destination(regs, &site->jump));
+		return;
+	}
+
+	__u32 thread_slot_index = slot_index;
+
+	if (config.has_goroutines && site->flags & SITE_IN_GO)
+		slot_index = place_on_goroutine(slot_index, &hit);
+	if (slot_index == NO_SLOT)
+		count_slotless(regs, site);
+	if (slot_index == thread_slot_index)
+		hit.frame_address = in_stack_order(hit.frame_address);
 	if (site->flags & SITE_ENTRY)
 		shadow_enter(slot_index, &hit);
 	if (action == ACTION_EXIT)
@@ -149,10 +171,7 @@ INLINE void handle_hit(struct pt_regs *regs, __u64 cookie)
 		return;
 	if (!slot) {
 		log_hit(&slotless_hits, site_index, site->kind);
-		if (!(site->flags & SITE_HIDDEN))
-			__sync_fetch_and_add(&slotless_events,
-					     !!(site->flags & SITE_ENTRY) +
-						     (action_taken(regs, site) != ACTION_NONE));
+		count_slotless(regs, site);
 		return;
 	}
 	if (is_repeat_delivery(slot, cookie))
@@ -195,9 +214,37 @@ int on_tracefs_probe(struct pt_regs *regs)
 	return 0;
 }
 
+SEC("raw_tp/sched_process_fork")
+int on_fork(struct bpf_raw_tracepoint_args *context)
+{
+	struct task_struct *parent = (void *)context->args[0], *child = (void *)context->args[1];
+	__u32 parent_id = process_id(parent), child_id = process_id(child);
+
+	if (child_id == parent_id ||
+	    (parent_id != config.target_pid && !bpf_map_lookup_elem(&forked_children, &parent_id)))
+		return 0;
+	if (parent_id == config.target_pid)
+		__sync_fetch_and_add(&children, 1);
+	if (BPF_CORE_READ(child, mm) != BPF_CORE_READ(parent, mm)) {
+		__u64 now = bpf_ktime_get_ns();
+
+		bpf_map_update_elem(&forked_children, &child_id, &now, BPF_ANY);
+		ring_bell(&governor_bell);
+	}
+	return 0;
+}
+
+INLINE void forget_child(void)
+{
+	__u32 id = visible_id(bpf_get_current_task_btf());
+
+	bpf_map_delete_elem(&forked_children, &id);
+}
+
 SEC("raw_tp/sched_process_exit")
 int on_thread_exit(void *context __attribute__((unused)))
 {
+	forget_child();
 	release_current_slot();
 	return 0;
 }
@@ -208,6 +255,7 @@ int on_exec(void *context __attribute__((unused)))
 {
 	if (!first_exec_at && visible_id(bpf_get_current_task_btf()) == config.target_pid)
 		first_exec_at = bpf_ktime_get_ns();
+	forget_child();
 	release_current_slot();
 	return 0;
 }

@@ -18,6 +18,8 @@ enum site_flag {
 	SITE_FROM_FRAME_POINTER = 1 << 3,
 	/* A tail call whose destination is computed from `jump` at each hit. */
 	SITE_COMPUTED_JUMP = 1 << 4,
+	/* In a Go program, so the call may be on a goroutine. */
+	SITE_IN_GO = 1 << 5,
 };
 
 /* What it means when execution leaves a site along an edge. */
@@ -25,6 +27,10 @@ enum site_action {
 	ACTION_NONE,
 	ACTION_EXIT,
 	ACTION_TAIL_CALL,
+	/* The stack pointer is loaded from `jump`, and is `frame_offset` more once execution lands.
+	 */
+	ACTION_UNWIND, /* what it leaves is not kept */
+	ACTION_SWITCH, /* what it leaves can be resumed */
 };
 
 /* How the kernel gets past the breakpoint, which decides what a hit costs. */

@@ -10,5 +10,5 @@ struct programs_settings {
 	__u32 chunk_shift;
 	__u32 filter;
 	__u32 target_pid;
-	__u32 unused;
+	__u32 has_goroutines;
 };

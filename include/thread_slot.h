@@ -33,8 +33,11 @@ enum frame_flag {
 	FRAME_TAIL_CALLED = 1 << 2, /* it jumped away and ends when its callee does */
 };
 
+/* Makes an address negative, so it sorts as deeper than any on the thread's own stack. */
+#define ON_SIGNAL_STACK (1ULL << 63)
+
 struct frame {
-	__u64 address; /* where its return address is stored: what pairs entry and exit */
+	__s64 address; /* where its return address is stored: what pairs entry and exit */
 	__u64 return_address;
 	__u64 start;
 	__u32 function;
@@ -43,13 +46,24 @@ struct frame {
 
 struct shadow_stack {
 	__u32 depth;
-	__u32 decided;	/* frames below this are in the ring or never will be */
-	__u64 alive_at; /* when all open frames were last known to be running */
+	__u32 decided;	     /* frames below this are in the ring or never will be */
+	__u64 alive_at;	     /* when all open frames were last known to be running */
+	__s64 unwinder_slot; /* during an unwind: where the handler has replaced a return address */
+	__u64 address_bias;  /* see frame_location() */
 	/* Where the top frame has just jumped to. Cleared by the next change to the stack. */
 	__u64 tail_destination;
 	__u32 tail_callee;
 	__u32 unused;
 	struct frame frames[MAX_DEPTH];
+};
+
+/* The real address of a frame's return address. */
+#define frame_location(stack, frame) (((frame)->address & ~ON_SIGNAL_STACK) + (stack)->address_bias)
+
+enum stack_kind {
+	STACK_THREAD,
+	STACK_COROUTINE,
+	STACK_GOROUTINE,
 };
 
 /* For the governor. It only grows, also when the slot passes to another thread. */
@@ -76,7 +90,8 @@ enum slot_state {
 struct thread_slot {
 	__u32 state;
 	__u32 pid, tid;
-	__u32 unused;
+	__u16 stack_kind;
+	__u16 is_parked; /* a stack that was switched away from */
 	char name[THREAD_NAME_SIZE];
 	__u64 ended_at;
 	__u64 last_cookie;

@@ -50,6 +50,14 @@ $(PROGRAMS)/%: $(PROGRAM_SOURCES)/%.cpp $(PROGRAM_SOURCES)/traced.h
 	@mkdir -p $(@D)
 	g++ $(PROGRAM_FLAGS) -O2 $< -pthread -o $@
 
+$(PROGRAMS)/static/%: $(PROGRAM_SOURCES)/%.cpp $(PROGRAM_SOURCES)/traced.h
+	@mkdir -p $(@D)
+	g++ $(PROGRAM_FLAGS) -O2 -static $< -pthread -o $@
+
+$(PROGRAMS)/%: $(PROGRAM_SOURCES)/%.go
+	@mkdir -p $(@D)
+	GOCACHE=$(abspath build/go-cache) go build -o $@ $<
+
 $(PROGRAMS)/many: $(PROGRAM_SOURCES)/many.S
 	@mkdir -p $(@D)
 	gcc -DCALL_ALL=main $< -o $@
@@ -63,7 +71,8 @@ $(PROGRAMS)/i386: $(PROGRAM_SOURCES)/i386.S
 	gcc -m32 -static -nostdlib $< -o $@
 
 test-programs: $(BUILDS:%=$(PROGRAMS)/%/shapes) \
-	$(addprefix $(PROGRAMS)/,plain many crowded scenarios static/scenarios classes as_nobody i386)
+	$(addprefix $(PROGRAMS)/,plain many crowded scenarios static/scenarios classes static/classes \
+	stacks static/stacks goroutines as_nobody i386)
 
 test-unit: build/tests/unit build/tests/shapes.so
 	build/tests/unit $(CRITERION_FLAGS)

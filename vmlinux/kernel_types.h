@@ -41,7 +41,13 @@ struct uprobe_task {
 	unsigned long vaddr;
 };
 
+struct thread_struct {
+	unsigned long fsbase;
+};
+
 struct task_struct {
+	struct thread_struct thread;
+	unsigned long sas_ss_sp, sas_ss_size;
 	struct uprobe_task *utask;
 	struct mm_struct *mm;
 	struct task_struct *group_leader;

@@ -81,9 +81,8 @@ Test(flight_recorder, threads_beyond_the_memory_cap_are_counted_as_lost)
 	cr_assert_geq(calls_of(report(), "t_outer"), 31);
 }
 
-Test(flight_recorder, a_long_jump_costs_one_call_its_end)
+Test(flight_recorder, a_long_jump_unwinds_the_call_that_it_leaves)
 {
 	run_ok(TRACER "-- $PROGRAMS/scenarios jumps 1");
-	assert_text(call_tree("scenarios"),
-		    "t_catch(t_jump(end-unknown())) t_jump(end-unknown()) t_quick()");
+	assert_text(call_tree("scenarios"), "t_catch(t_jump()!) t_jump()! t_quick()");
 }

@@ -1,6 +1,7 @@
 /* What no command line can bring about, and what a killed tracer leaves. */
 #include <fcntl.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "harness.h"
 #include "record/recording.h"
@@ -96,4 +97,27 @@ Test(kernel, only_the_target_is_probed_and_a_killed_tracer_leaves_its_code_as_it
 	stop(&tracer, SIGKILL);
 	assert_number(changed_bytes(target.pid), 0);
 	assert_text(finish(&target).out, "ready\ndone\n");
+}
+
+Test(kernel, a_forked_child_is_rid_of_the_breakpoints_while_its_parent_keeps_them)
+{
+	if (link_backend.check() < 0)
+		cr_skip_test(
+			"on tracefs the kernel removes each inherited breakpoint when it is hit");
+
+	struct process target = start_scenario("fork");
+	struct process tracer = start_tracer(&target, "--all-methods");
+	size_t in_parent = changed_bytes(target.pid);
+
+	send_line(&target);
+	await_output(&target, "is waiting");
+
+	pid_t child = (pid_t)strtol(strstr(read_file(target.out_path), "child ") + strlen("child "),
+				    NULL, 10);
+
+	for (int tries = 0; tries < 600 && changed_bytes(child); tries++)
+		clock_sleep(100 * MILLISECOND);
+	assert_number(changed_bytes(child), 0);
+	assert_number(changed_bytes(target.pid), in_parent);
+	assert_contains(stop(&tracer, SIGINT).err, "1 forked and not followed");
 }

@@ -120,5 +120,5 @@ Test(long_running, a_call_left_by_longjmp_is_not_slow)
 {
 	run_ok("$TRACER " OPTIONS " -- $PROGRAMS/scenarios jumps 300");
 	assert_text(call_tree("scenarios"), "");
-	assert_number(number(report(), "unknown_ends"), 2);
+	assert_number(number(report(), "unknown_ends"), 0);
 }

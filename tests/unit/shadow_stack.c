@@ -41,7 +41,7 @@ static struct {
 	bool disturbed; /* by muting, long jumps and tail calls */
 	bool draining;
 	int calls_left, jump_to_depth;
-	uint64_t jumps;
+
 	VEC(struct true_call) calls;
 	struct history seen;
 } world;
@@ -103,7 +103,7 @@ static bool make_hit(uint32_t function, int depth, struct hit *hit)
 {
 	tick();
 	*hit = (struct hit){ .time = world.now,
-			     .frame_address = STACK_TOP - (uint64_t)depth * FRAME_SIZE,
+			     .frame_address = STACK_TOP - depth * FRAME_SIZE,
 			     .function_address = 0x1000 + function,
 			     .function = function };
 	return functions[function].live_since != NOT_LIVE;
@@ -128,13 +128,12 @@ static void leave(int call, int depth)
 		shadow_exit(0, &hit);
 }
 
-/* Each call comes from one of two sites, so the same return address turns up again and again. Not
- * across a long jump, though: that is a documented limit. */
+/* Each call comes from one of two sites, so the same return address turns up again and again. */
 static void store_return_address(int depth, int parent)
 {
 	stack_memory[STACK_TOP / FRAME_SIZE - depth] =
-		0x400000 + 0x1000 * world.jumps +
-		16 * (parent == NO_PARENT ? 0 : world.calls.items[parent].function + 1) + one_in(2);
+		0x400000 + 16 * (parent == NO_PARENT ? 0 : world.calls.items[parent].function + 1) +
+		one_in(2);
 }
 
 static void run(uint32_t function, int depth, int parent)
@@ -148,14 +147,18 @@ static void run(uint32_t function, int depth, int parent)
 		run((uint32_t)random_below(&world.seed, FUNCTIONS), depth + 1, call);
 		if (depth == world.jump_to_depth) {
 			world.jump_to_depth = INT32_MAX;
-			world.jumps++;
+
 			/* What runs next writes over the stack that was left. */
 			memset(stack_memory, 0,
 			       (STACK_TOP / FRAME_SIZE - depth) * sizeof(stack_memory[0]));
 		}
 	}
-	if (world.disturbed && depth && world.jump_to_depth == INT32_MAX && one_in(40))
+	if (world.disturbed && depth && world.jump_to_depth == INT32_MAX && one_in(40)) {
 		world.jump_to_depth = (int)random_below(&world.seed, (uint64_t)depth);
+		make_hit(function, depth + 1, &hit);
+
+		shadow_unwind(0, &hit, STACK_TOP - world.jump_to_depth * FRAME_SIZE - 8);
+	}
 	if (world.jump_to_depth == INT32_MAX && world.disturbed && one_in(4)) {
 		uint32_t callee = (uint32_t)random_below(&world.seed, FUNCTIONS);
 		bool computed = one_in(2);
@@ -188,7 +191,7 @@ static void finish(void)
 				       .functions = functions };
 
 	while (ending.first_dead < the_slot->stack.depth &&
-	       return_address_intact(&the_slot->stack.frames[ending.first_dead]))
+	       return_address_intact(&the_slot->stack, &the_slot->stack.frames[ending.first_dead]))
 		ending.first_dead++;
 	if (config.filter)
 		drain();
@@ -291,8 +294,10 @@ static size_t assert_nothing_is_invented(void)
 
 			is_true &= call->function == event->function &&
 				   time - call->start >= config.threshold &&
-				   (event->kind == EVENT_EXIT ? call->returned && call->end == time
-							      : time <= call->end);
+				   (event->kind == EVENT_END_UNKNOWN
+					    ? time <= call->end
+					    : call->end == time && call->returned == (event->kind ==
+										      EVENT_EXIT));
 			exact += event->kind == EVENT_EXIT;
 		}
 		if (!is_true)

@@ -23,7 +23,8 @@
 #define WINDOW_TIME (100.0 * MILLISECOND)
 /* Fewer hits are a call or two, and may be the very call that the user is looking for. */
 #define FEWEST_HITS 16
-/* A function that has been slow must cost this many times another's to go before it. */
+/* If functions that have been slow cannot all stay, one must cost this many times another's to go
+ * before it. */
 #define SLOW_FAVOUR 8
 
 #define FIRST_RETRY (500 * MILLISECOND)
@@ -201,16 +202,31 @@ static int compare_candidates(const void *left, const void *right)
 	return COMPARE(b->rank, a->rank) ?: COMPARE(a->function, b->function);
 }
 
+static double cost_of_slow_functions(const struct governor *governor)
+{
+	double cost = 0;
+
+	vec_for_each(function, &governor->tallied)
+		if (governor->accounts[*function].was_slow &&
+		    !governor->accounts[*function].is_kept)
+			cost += governor->accounts[*function].cost;
+	return cost;
+}
+
 static int mute_costliest(struct governor *governor, struct decisions *decisions)
 {
 	double affordable = affordable_cost(governor), kept_cost = 0, cost = 0;
+
+	bool spares_slow = cost_of_slow_functions(governor) <= TOLERATED * affordable;
 
 	governor->candidates.count = 0;
 	vec_for_each(function, &governor->tallied) {
 		const struct account *account = &governor->accounts[*function];
 
-		*(account->is_kept ? &kept_cost : &cost) += account->cost;
-		if (!account->is_kept && account->hits >= FEWEST_HITS)
+		bool is_spared = account->is_kept || (account->was_slow && spares_slow);
+
+		*(is_spared ? &kept_cost : &cost) += account->cost;
+		if (!is_spared && account->hits >= FEWEST_HITS)
 			TRY(vec_push(&governor->candidates,
 				     (struct candidate){
 					     account->cost / (account->was_slow ? SLOW_FAVOUR : 1),

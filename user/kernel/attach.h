@@ -42,6 +42,8 @@ struct backend {
 	size_t most_probes;
 	/* Whether replacing a hold takes a good part of a second, rather than a millisecond. */
 	bool is_slow_to_change;
+	/* Whether a forked child keeps trapping on the breakpoints that it inherited. */
+	bool burdens_children;
 	/* Whether the probes of several files can share a hold. */
 	bool mixes_files;
 

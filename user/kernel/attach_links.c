@@ -97,6 +97,7 @@ const struct backend link_backend = {
 	.smallest_batch = 64,
 	.most_batches = 128,
 	.most_probes = SIZE_MAX,
+	.burdens_children = true,
 	.check = check,
 	.hold = hold_probes,
 	.release = release,

@@ -288,3 +288,30 @@ uint64_t probes_unprobed_ns(const struct probes *probes)
 {
 	return probes->unprobed_ns;
 }
+
+static int sweep_module(struct probes *probes, const struct module *module)
+{
+	CLEANUP(attach_request_deinit) struct attach_request request = { .pid = getpid() };
+	struct attachment attachment = { 0 };
+
+	for (uint32_t i = 0; i < probes->plan->functions.count; i++)
+		if (probes->batch_of[i] != NO_BATCH &&
+		    probes->plan->functions.items[i].module == module)
+			TRY(add_points(probes->plan, i, &request));
+
+	int result = attacher_attach(probes->attacher, &request, &attachment);
+
+	attachment_detach(&attachment);
+	return result;
+}
+
+/*
+ * When a probe is released, the kernel takes its breakpoint out of every process that no other
+ * probe is for. So a second set is made, for tracer's own pid, only to be released.
+ */
+int probes_clear_children(struct probes *probes)
+{
+	vec_for_each(module, &probes->plan->image->modules)
+		TRY(sweep_module(probes, *module));
+	return 0;
+}

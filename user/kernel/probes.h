@@ -25,6 +25,9 @@ void probes_go_live(struct probes *probes, uint64_t time);
 /* Calls of these functions that are open now will not be measured. */
 int probes_remove(struct probes *probes, const uint32_t *functions, size_t count);
 
+/* Takes the breakpoints out of the children that inherited them. */
+int probes_clear_children(struct probes *probes);
+
 /* On return no BPF program is running for the target. */
 void probes_detach_all(struct probes *probes);
 

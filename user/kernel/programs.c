@@ -70,6 +70,7 @@ static void configure(struct programs *programs)
 	skeleton->rodata->config.ring_mask = config->ring_events - 1;
 	skeleton->rodata->config.bell_cost_ns = config->bell_cost_ns;
 	skeleton->rodata->config.chunk_shift = programs->chunk_shift;
+	skeleton->rodata->config.has_goroutines = config->has_goroutines;
 	skeleton->rodata->config.filter = config->filter;
 	skeleton->rodata->config.target_pid = (__u32)config->pid;
 	bpf_map__set_max_entries(skeleton->maps.sites,
@@ -124,8 +125,9 @@ static int connect_to(struct programs *programs)
 	    !programs->bells[BELL_GOVERNOR])
 		return programs_fail(errno, "map the BPF tables");
 	skeleton->links.on_thread_exit = bpf_program__attach(skeleton->progs.on_thread_exit);
+	skeleton->links.on_fork = bpf_program__attach(skeleton->progs.on_fork);
 	skeleton->links.on_exec = bpf_program__attach(skeleton->progs.on_exec);
-	if (!skeleton->links.on_thread_exit || !skeleton->links.on_exec)
+	if (!skeleton->links.on_thread_exit || !skeleton->links.on_fork || !skeleton->links.on_exec)
 		return programs_fail(errno, "watch threads end");
 	return 0;
 }
@@ -182,8 +184,8 @@ struct programs_totals programs_totals(const struct programs *programs)
 {
 	const struct tracer_bpf__bss *shared = programs->skeleton->bss;
 
-	return (struct programs_totals){ shared->slotless_events, shared->first_exec_at,
-					 shared->trampoline };
+	return (struct programs_totals){ shared->slotless_events, shared->children,
+					 shared->first_exec_at, shared->trampoline };
 }
 
 const struct hit_log *programs_slotless_hits(const struct programs *programs)
@@ -194,4 +196,26 @@ const struct hit_log *programs_slotless_hits(const struct programs *programs)
 uint32_t programs_hit_cost(const struct programs *programs, enum site_kind kind)
 {
 	return programs->skeleton->bss->hit_cost_ns[kind];
+}
+
+uint64_t programs_oldest_fork(const struct programs *programs)
+{
+	int fd = bpf_map__fd(programs->skeleton->maps.forked_children);
+	uint64_t oldest = 0, forked_at;
+	uint32_t pid;
+
+	for (int at = bpf_map_get_next_key(fd, NULL, &pid); at == 0;
+	     at = bpf_map_get_next_key(fd, &pid, &pid))
+		if (bpf_map_lookup_elem(fd, &pid, &forked_at) == 0 &&
+		    (!oldest || forked_at < oldest))
+			oldest = forked_at;
+	return oldest;
+}
+
+void programs_forget_forks(struct programs *programs)
+{
+	int fd = bpf_map__fd(programs->skeleton->maps.forked_children);
+
+	for (uint32_t pid; bpf_map_get_next_key(fd, NULL, &pid) == 0;)
+		bpf_map_delete_elem(fd, &pid);
 }

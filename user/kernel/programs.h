@@ -12,6 +12,7 @@
 struct programs_config {
 	pid_t pid;
 	bool uses_tracefs;
+	bool has_goroutines;
 	bool filter;
 	uint64_t threshold_ns;
 	uint64_t bell_cost_ns; /* 0 never wakes the governor */
@@ -40,6 +41,7 @@ enum bell {
 
 struct programs_totals {
 	uint64_t slotless_events; /* lost because a thread had no slot */
+	uint64_t children;
 	uint64_t first_exec_at;
 	uint64_t trampoline;
 };
@@ -54,6 +56,10 @@ void programs_silence_bell(struct programs *programs, enum bell bell);
 
 /* Hits are ignored from now on, though some may be under way until their probes are detached. */
 void programs_stop(struct programs *programs);
+
+/* When the oldest child was forked that has yet to exit or exec, or 0 if there is none. */
+uint64_t programs_oldest_fork(const struct programs *programs);
+void programs_forget_forks(struct programs *programs);
 
 struct programs_totals programs_totals(const struct programs *programs);
 const struct hit_log *programs_slotless_hits(const struct programs *programs);

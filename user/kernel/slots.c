@@ -165,7 +165,7 @@ void slots_recycle(struct slots *slots, size_t index)
 
 	slot->head = slot->tail = slot->last_cookie = 0;
 	slot->counters = (struct slot_counters){ 0 };
-	slot->stack.depth = slot->stack.decided = 0;
+	slot->stack.address_bias = slot->stack.depth = slot->stack.decided = slot->is_parked = 0;
 	__atomic_store_n(&slot->state, SLOT_FREE, __ATOMIC_RELEASE);
 	offer_slot(slots, index);
 }

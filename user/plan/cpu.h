@@ -40,9 +40,11 @@ enum instruction_flag {
 	ACCESSES_FROM_STACK_POINTER = 1 << 3, /* memory at that register + stack_displacement */
 	ACCESSES_FROM_FRAME_POINTER = 1 << 4,
 	COPIES_STACK_ADDRESS = 1 << 5,
-	JUMP_IS_COMPUTABLE = 1 << 6, /* `jump` describes the destination */
-	JUMP_STAYS_INSIDE = 1 << 7,  /* the compiler marked it as a switch */
-	ADDS_REGISTERS = 1 << 8,     /* into `written_register`, as a switch does before its jump */
+	JUMP_IS_COMPUTABLE = 1 << 6,   /* `jump` describes the destination */
+	JUMP_STAYS_INSIDE = 1 << 7,    /* the compiler marked it as a switch */
+	COPIES_STACK_POINTER = 1 << 8, /* or an address just beside it */
+	LOADS_STACK_POINTER = 1 << 9,  /* with what `jump` describes */
+	ADDS_REGISTERS = 1 << 10, /* into `written_register`, as a switch does before its jump */
 };
 
 struct instruction {
@@ -70,6 +72,8 @@ struct cpu {
 	/* Always yields an instruction, FLOW_INVALID at worst. */
 	void (*decode)(const uint8_t *bytes, size_t available, uint64_t address, bool fixed_address,
 		       struct instruction *instruction);
+	/* How many bytes come before the first that could begin a LOADS_STACK_POINTER. */
+	size_t (*skip_to_stack_load)(const uint8_t *bytes, size_t size);
 	const char *(*mnemonic)(const uint8_t *bytes, size_t available);
 };
 

@@ -191,7 +191,8 @@ static void describe_register(const struct decoded *decoded, const ZydisDecodedO
 	if (!(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)) {
 		if (is_move && !sets_frame &&
 		    (which == ZYDIS_REGISTER_RSP || which == ZYDIS_REGISTER_RBP))
-			out->flags |= COPIES_STACK_ADDRESS;
+			out->flags |= COPIES_STACK_ADDRESS |
+				      (which == ZYDIS_REGISTER_RSP ? COPIES_STACK_POINTER : 0);
 		return;
 	}
 	if (operand == &decoded->operands[0])
@@ -218,7 +219,9 @@ static void describe_memory(const ZydisDecodedOperand *operand, bool fixed_addre
 	if (operand->mem.base == ZYDIS_REGISTER_RIP)
 		out->reference = out->address + out->length + (uint64_t)displacement;
 	else if (operand->mem.base == ZYDIS_REGISTER_RSP)
-		out->flags |= ACCESSES_FROM_STACK_POINTER;
+		out->flags |=
+			ACCESSES_FROM_STACK_POINTER |
+			(operand->mem.type == ZYDIS_MEMOP_TYPE_AGEN ? COPIES_STACK_POINTER : 0);
 	else if (operand->mem.base == ZYDIS_REGISTER_RBP)
 		out->flags |= ACCESSES_FROM_FRAME_POINTER;
 	else if (fixed_address && displacement > 0)
@@ -244,9 +247,9 @@ static void describe_operands(const struct decoded *decoded, bool fixed_address,
 	}
 }
 
-static void describe_indirect_jump(const struct decoded *decoded, struct instruction *out)
+static void describe_destination(const struct decoded *decoded, const ZydisDecodedOperand *operand,
+				 struct instruction *out)
 {
-	const ZydisDecodedOperand *operand = &decoded->operands[0];
 
 	if (decoded->head.attributes & ZYDIS_ATTRIB_HAS_NOTRACK)
 		out->flags |= JUMP_STAYS_INSIDE;
@@ -315,7 +318,27 @@ static void decode(const uint8_t *bytes, size_t available, uint64_t address, boo
 	if (!(out->flags & IS_PADDING))
 		describe_operands(&decoded, fixed_address, out);
 	if (out->flow == FLOW_INDIRECT_JUMP)
-		describe_indirect_jump(&decoded, out);
+		describe_destination(&decoded, &decoded.operands[0], out);
+	if (decoded.head.mnemonic == ZYDIS_MNEMONIC_MOV && out->stack_change == CHANGE_UNKNOWN &&
+	    is_register(&decoded.operands[0], ZYDIS_REGISTER_RSP) &&
+	    decoded.operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+		out->flags |= LOADS_STACK_POINTER;
+		describe_destination(&decoded, &decoded.operands[1], out);
+	}
+}
+
+/* A 64-bit mov, in either direction, whose ModRM byte names rsp as the destination. */
+static size_t skip_to_stack_load(const uint8_t *bytes, size_t size)
+{
+	for (size_t at = 0; at + 2 < size; at++) {
+		if ((bytes[at + 1] & 0xfd) != 0x89)
+			continue;
+		if (bytes[at + 1] == 0x89
+			    ? (bytes[at] & 0xf9) == 0x48 && (bytes[at + 2] & 0xc7) == 0xc4
+			    : (bytes[at] & 0xfc) == 0x48 && (bytes[at + 2] & 0x38) == 0x20)
+			return at;
+	}
+	return size;
 }
 
 static const char *mnemonic(const uint8_t *bytes, size_t available)
@@ -349,6 +372,7 @@ static const struct cpu cpu_x86_64 = {
 	.ptrace_program_counter = offsetof(struct pt_regs, rip),
 	.calibration_code = { calibrate_emulated, calibrate_stepped, calibrate_return },
 	.decode = decode,
+	.skip_to_stack_load = skip_to_stack_load,
 	.mnemonic = mnemonic,
 };
 

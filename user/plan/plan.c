@@ -6,6 +6,7 @@
 #include "base/idmap.h"
 #include "plan/process_safety.h"
 #include "plan/sites.h"
+#include "plan/transfers.h"
 
 struct planner {
 	struct plan *plan;
@@ -129,11 +130,12 @@ static int plan_function(struct planner *planner, uint32_t index)
 	function->first_site = (uint32_t)plan->sites.count;
 	function->site_count = (uint32_t)planner->choice.sites.count;
 
-	uint8_t hidden = function->is_selected ? 0 : SITE_HIDDEN;
+	uint8_t flags =
+		(function->is_selected ? 0 : SITE_HIDDEN) | (module->file.is_go ? SITE_IN_GO : 0);
 
 	vec_for_each(site, &planner->choice.sites) {
 		site->probe.function = index;
-		site->probe.flags |= hidden;
+		site->probe.flags |= flags;
 		TRY(find_callee(planner, locate_callee(planner, module, site),
 				&site->probe.callee));
 		TRY(vec_push(&plan->sites, (struct planned_site){ site->address, site->probe }));
@@ -226,10 +228,37 @@ static int skip_overlapping(struct plan *plan)
 	return 0;
 }
 
+/* Each gets an entry of its own among the functions, so that it can be muted like one. */
+static int plan_transfers(struct planner *planner, struct module *module)
+{
+	AUTO_VEC struct transfers transfers = { 0 };
+	struct plan *plan = planner->plan;
+
+	/* Go's own switches are between goroutines, which are told apart without them. */
+	if (!module->file.is_go)
+		TRY(transfers_find(module, &planner->graph, &transfers));
+	vec_for_each(transfer, &transfers.list) {
+		transfer->probe.function = (uint32_t)plan->functions.count;
+		TRY(vec_push(&plan->functions, (struct planned_function){
+						       .module = module,
+						       .symbol = symbol_table_find(
+							       &module->symbols, transfer->address),
+						       .range = transfer->function,
+						       .first_site = (uint32_t)plan->sites.count,
+						       .site_count = 1 }));
+		TRY(vec_push(&plan->sites,
+			     (struct planned_site){ transfer->address, transfer->probe }));
+	}
+	return 0;
+}
+
 static struct site_rules rules_for(const struct image *image, enum exits exits)
 {
 	struct site_rules rules = { .avoid_calls = process_has_shadow_stack(image) };
 
+	/* No one can vouch for Go, whose runtime reads every return address. */
+	if (image->modules.items[0]->file.is_go)
+		return rules;
 	if (exits == EXITS_URETPROBE)
 		rules.return_probes = RETURN_PROBES_VOUCHED;
 	else if (exits == EXITS_AUTO && !rules.avoid_calls && process_leaves_stacks_alone(image))
@@ -260,6 +289,8 @@ static int plan_functions(struct planner *planner, const struct selected_functio
 					   SKIP_BRIEF);
 	end_at_brief_callees(plan);
 	TRY(settle_callees(plan));
+	vec_for_each(module, &plan->image->modules)
+		TRY(plan_transfers(planner, *module));
 	return skip_overlapping(plan);
 }
 

@@ -6,6 +6,7 @@
 #define LONGEST_SLIDE 32
 /* Passing this many emulated sites still costs less than stepping one return. */
 #define MOST_EXIT_SITES 6
+#define LONGEST_STACK_CHECK 8
 
 /* Where the return address is stored, seen from one instruction. */
 struct frame_rule {
@@ -102,13 +103,48 @@ static bool has_one_way_in(const struct chooser *chooser, uint32_t index)
 	       chooser->graph->edges.items[node->first_in].next_in == NO_EDGE;
 }
 
+/* Whether the code at `index` calls something and then starts the function again. */
+static bool grows_stack_and_restarts(const struct flow_graph *graph, uint32_t index)
+{
+	bool has_called = false;
+
+	for (uint32_t i = index; i < graph->nodes.count && i < index + 2 * LONGEST_SLIDE; i++) {
+		const struct instruction *instruction = &graph->nodes.items[i].instruction;
+
+		has_called |= instruction->flow == FLOW_CALL;
+		if (instruction->flow != FLOW_NEXT && instruction->flow != FLOW_CALL)
+			return has_called && instruction->flow == FLOW_JUMP &&
+			       instruction->target == graph->parts.items[0].range.start;
+	}
+	return false;
+}
+
+/* Go checks its stack first and may start again, so a call really begins after that check. */
+static uint32_t skip_stack_check(const struct flow_graph *graph)
+{
+	uint32_t after = 0;
+
+	for (uint32_t i = 0; graph->module->file.is_go && i < LONGEST_STACK_CHECK &&
+			     !graph->nodes.items[i].ends_part;
+	     i++) {
+		const struct instruction *instruction = &graph->nodes.items[i].instruction;
+
+		if (instruction->flow == FLOW_BRANCH &&
+		    grows_stack_and_restarts(graph, flow_graph_node(graph, instruction->target)))
+			after = i + 1;
+		else if (instruction->flow != FLOW_NEXT || instruction->stack_change != CHANGE_NONE)
+			break;
+	}
+	return after;
+}
+
 /* The first emulated instruction that runs exactly once per call, else the first probeable one. */
-static uint32_t slide_entry(const struct chooser *chooser, struct frame_rule *found)
+static uint32_t slide_entry(const struct chooser *chooser, uint32_t first, struct frame_rule *found)
 {
 	struct frame_rule rule = { 0 };
 	uint32_t best = NO_NODE;
 
-	for (uint32_t i = 0; i < LONGEST_SLIDE; i++) {
+	for (uint32_t i = first; i < first + LONGEST_SLIDE; i++) {
 		const struct instruction *instruction = &node_at(chooser, i)->instruction;
 		bool is_emulated = instruction->probing == PROBING_EMULATED;
 
@@ -131,16 +167,18 @@ static uint32_t slide_entry(const struct chooser *chooser, struct frame_rule *fo
 
 static int choose_entry(struct chooser *chooser)
 {
-	const struct node *first = node_at(chooser, 0);
+	uint32_t first = skip_stack_check(chooser->graph);
 	struct frame_rule rule = { 0 };
 	struct chosen_site *site;
 
-	chooser->entry = slide_entry(chooser, &rule);
+	chooser->entry = slide_entry(chooser, first, &rule);
 	if (chooser->entry == NO_NODE)
 		return give_up(chooser, SKIP_NO_PROBE_SITE);
 	TRY(site_for(chooser, chooser->entry, rule, &site));
 	site->probe.flags |= SITE_ENTRY;
-	if (first->first_in != NO_EDGE || first->entered_indirectly)
+	if (first ? !has_one_way_in(chooser, first)
+		  : node_at(chooser, 0)->first_in != NO_EDGE ||
+			    node_at(chooser, 0)->entered_indirectly)
 		site->probe.flags |= SITE_REPEATS;
 	return 0;
 }

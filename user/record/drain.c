@@ -103,6 +103,12 @@ static void identify(struct track *track, const struct thread_slot *slot)
 
 	track->pid = slot->pid;
 	track->tid = slot->tid;
+	track->is_thread = slot->stack_kind == STACK_THREAD;
+	if (!track->is_thread) {
+		snprintf(track->name, sizeof(track->name), "%s",
+			 slot->stack_kind == STACK_GOROUTINE ? "goroutine" : "coroutine");
+		return;
+	}
 	snprintf(entry, sizeof(entry), "task/%u/comm", slot->tid);
 
 	ssize_t length =
@@ -143,9 +149,6 @@ static void add_counters(struct drain *drain, const struct thread_slot *slot)
 	totals->unknown_ends += slot->counters.unknown_ends;
 	if (!config->filter)
 		totals->overwritten += slot->head - MIN(slot->head, config->ring_events);
-	if (slot->state == SLOT_PROCESS_ENDED &&
-	    (!totals->process_ended_at || slot->ended_at < totals->process_ended_at))
-		totals->process_ended_at = slot->ended_at;
 }
 
 static int finish_thread(struct drain *drain, struct tenant *tenant, struct thread_slot *slot,
@@ -154,12 +157,17 @@ static int finish_thread(struct drain *drain, struct tenant *tenant, struct thre
 	const struct programs_config *config = &drain->programs->config;
 	bool found_dead = tenant->dead_start &&
 			  slot->stack.frames[tenant->dead_index].start == tenant->dead_start;
-	struct stack_ending ending = { .time = end,
-				       .thread_ended = slot->state == SLOT_THREAD_ENDED,
-				       .first_dead = found_dead ? tenant->dead_index : MAX_DEPTH,
-				       .filter = config->filter,
-				       .threshold = config->threshold_ns,
-				       .functions = drain->programs->functions };
+	struct stack_ending ending = {
+		.time = end,
+		.thread_ended = slot->state == SLOT_THREAD_ENDED,
+		/* Whether a parked stack will ever run again cannot be known. */
+		.first_dead = slot->is_parked ? 0
+			      : found_dead    ? tenant->dead_index
+					      : MAX_DEPTH,
+		.filter = config->filter,
+		.threshold = config->threshold_ns,
+		.functions = drain->programs->functions
+	};
 	AUTO_VEC struct history history = { 0 };
 
 	add_counters(drain, slot);
@@ -191,6 +199,10 @@ int drain_poll(struct drain *drain)
 			slots_recycle(drain->slots, i);
 		} else if (state != SLOT_FREE) {
 			in_use++;
+			if (state == SLOT_PROCESS_ENDED)
+				drain->totals.process_ended_at =
+					MIN(drain->totals.process_ended_at ?: UINT64_MAX,
+					    slot->ended_at);
 			if (drain->programs->config.filter)
 				TRY(empty_ring(drain, &tenant->track, slot));
 		}
@@ -207,7 +219,7 @@ static void find_dead_frame(struct tenant *tenant, const volatile struct shadow_
 		const volatile struct frame *frame = &stack->frames[i];
 		uint64_t start = frame->start, stored;
 
-		if (image_read_word(image, frame->address, &stored) &&
+		if (image_read_word(image, frame_location(stack, frame), &stored) &&
 		    stored != frame->return_address && stored != trampoline &&
 		    frame->start == start) {
 			tenant->dead_index = i;
@@ -232,6 +244,8 @@ int drain_inspect_threads(struct drain *drain, const struct image *image)
 int drain_finish(struct drain *drain, uint64_t end)
 {
 	TRY(drain_poll(drain));
+	/* No exit marks a goroutine's slot, but it runs no longer than its process. */
+	end = drain->totals.process_ended_at ?: end;
 	for (; drain->oldest; forget_oldest(drain))
 		TRY(timeline_add(drain->timeline, &drain->oldest->track,
 				 drain->oldest->history.events.items,

@@ -156,6 +156,7 @@ static int add_totals(const struct recording *recording)
 		{ KEY_LOST_NO_MEMORY, kernel.slotless_events },
 		{ KEY_OVERWRITTEN, drained.overwritten },
 		{ KEY_UNPROBED, probes_unprobed_ns(recording->probes) },
+		{ KEY_CHILDREN, kernel.children },
 		{ KEY_UNKNOWN_ENDS, drained.unknown_ends },
 	};
 

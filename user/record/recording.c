@@ -70,6 +70,7 @@ static int prepare_kernel(struct recording *recording)
 	struct programs_config config = {
 		.pid = plan->image->pid,
 		.uses_tracefs = options->backend == &tracefs_backend,
+		.has_goroutines = plan->image->modules.items[0]->file.is_go,
 		.filter = options->mode == MODE_LONG_RUNNING,
 		.threshold_ns = options->threshold_ns,
 		.bell_cost_ns = options->budget > 0 ? governor_look_cost(options->budget) : 0,

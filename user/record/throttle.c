@@ -15,6 +15,10 @@
 /* Where a change is slow, let hits gather so that one change deals with them all. */
 #define GATHERING_TIME (30 * MILLISECOND)
 #define IDLE_LOOK_MS 100
+/* Most children call exec at once, which rids them of breakpoints for free. */
+#define EXEC_GRACE (2 * MILLISECOND)
+/* For a target that forks all the time, rest this many times as long as clearing took. */
+#define CLEARING_REST 3
 #define WARNING_PERIOD SECOND
 /* It runs in short bursts, and the target pays for each moment that it waits for a CPU. */
 #define NICENESS (-15)
@@ -29,7 +33,7 @@ struct throttle {
 	struct decisions decisions;
 	struct overhead recent;
 	double recent_load_ns;
-	uint64_t recent_since;
+	uint64_t recent_since, next_clearing;
 	bool is_watching, has_warned;
 	pthread_t thread;
 	bool is_running;
@@ -164,13 +168,30 @@ int throttle_attach_all(struct throttle *throttle, int cancel_fd)
 	return 0;
 }
 
+static int clear_children(struct throttle *throttle, int *wait_ms)
+{
+	uint64_t forked_at =
+		throttle->backend->burdens_children ? programs_oldest_fork(throttle->programs) : 0;
+	uint64_t now = clock_now();
+
+	*wait_ms = forked_at ? 1 : IDLE_LOOK_MS;
+	if (!forked_at || now < MAX(forked_at + EXEC_GRACE, throttle->next_clearing))
+		return 0;
+	programs_forget_forks(throttle->programs);
+	TRY(probes_clear_children(throttle->probes));
+	throttle->next_clearing = clock_now() + CLEARING_REST * (clock_now() - now);
+	return 0;
+}
+
 static int look_until_stopped(struct throttle *throttle)
 {
 	struct pollfd events[] = { { .fd = throttle->stop_fd, .events = POLLIN },
 				   { .fd = programs_bell_fd(throttle->programs, BELL_GOVERNOR),
 				     .events = POLLIN } };
 
-	while (poll(events, ARRAY_SIZE(events), IDLE_LOOK_MS) <= 0 || !events[0].revents) {
+	for (int wait_ms = 0;
+	     poll(events, ARRAY_SIZE(events), wait_ms) <= 0 || !events[0].revents;) {
+		TRY(clear_children(throttle, &wait_ms));
 		TRY(look(throttle));
 		probes_go_live(throttle->probes, clock_now());
 	}

@@ -46,7 +46,7 @@ void timeline_destroy(struct timeline *timeline)
 	free(timeline);
 }
 
-/* A thread id that the trace already has would merge two threads, so the later gets a new id. */
+/* For a coroutine or goroutine, and for a thread whose id the trace already has. */
 static int declare_stand_in(struct timeline *timeline, const struct track *track)
 {
 	uint32_t id = timeline->next_track_id++;
@@ -67,7 +67,7 @@ static int declare_track(struct timeline *timeline, struct track *track)
 
 	track->is_declared = true;
 	track->index = (uint32_t)timeline->catalog->threads.count;
-	if (idmap_find(&timeline->used_tids, track->tid, &earlier))
+	if (!track->is_thread || idmap_find(&timeline->used_tids, track->tid, &earlier))
 		return declare_stand_in(timeline, track);
 	TRY(idmap_add(&timeline->used_tids, track->tid, track->index));
 	return trace_catalog_add_thread(timeline->catalog, track->tid, track->name);

@@ -11,6 +11,7 @@ struct timeline;
 struct track {
 	uint32_t pid, tid;
 	char name[THREAD_NAME_SIZE + 1];
+	bool is_thread; /* as against a coroutine or goroutine, which only began on that thread */
 	bool is_declared;
 	uint32_t index; /* in the catalog, once declared */
 };

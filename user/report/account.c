@@ -85,6 +85,7 @@ static void print_events(FILE *out, const struct trace_catalog *catalog, uint64_
 		{ KEY_LOST_NO_MEMORY,
 		  "lost for want of memory for a thread; lower --buffer or raise --max-memory" },
 		{ KEY_OVERWRITTEN, "overwritten by newer ones; a larger --buffer keeps more" },
+		{ KEY_CHILDREN, "forked and not followed; trace a child by its own pid" },
 		{ KEY_UNKNOWN_ENDS, "with no exit seen, as after a jump to unprobed code; such a "
 				    "call counts only as far as it was seen" },
 	};

@@ -84,6 +84,8 @@ static int read_sections(struct elf_file *file)
 		GElf_Shdr header = { 0 };
 		const char *name = section_name(file, section, &header);
 
+		file->is_go |=
+			strcmp(name, ".go.buildinfo") == 0 || strcmp(name, ".gopclntab") == 0;
 		if (header.sh_type == SHT_DYNAMIC)
 			read_soname(file, section, &header);
 		if (text_starts_with(name, ".plt") || strcmp(name, ".iplt") == 0)

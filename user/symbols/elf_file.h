@@ -25,6 +25,7 @@ struct elf_file {
 	uint16_t machine;
 	bool is_fixed_address; /* not position-independent */
 	bool has_interpreter;
+	bool is_go;
 	uint64_t entry;
 	const char *soname;		   /* or NULL */
 	char build_id[BUILD_ID_TEXT_SIZE]; /* hex, or empty */

@@ -50,6 +50,7 @@
 #define KEY_OVERWRITTEN "tracer-overwritten-events"
 #define KEY_UNKNOWN_ENDS "tracer-unknown-ends"
 #define KEY_UNPROBED "tracer-unprobed-nsec"
+#define KEY_CHILDREN "tracer-children-not-followed"
 #define KEY_EXEC_AT "tracer-exec-at-nsec"
 
 #define MODE_NAME_LONG_RUNNING "long-running"

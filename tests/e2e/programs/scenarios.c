@@ -279,6 +279,19 @@ static void odd_names(long unused)
 	oddly_named();
 }
 
+/* The child says its pid and waits, without calling exec. */
+static void forks(long unused)
+{
+	(void)unused;
+	if (fork() != 0)
+		return;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	t_quick(1);
+	printf("child %d is waiting\n", getpid());
+	fflush(stdout);
+	pause();
+}
+
 static void replace_self(long unused)
 {
 	t_quick(unused);
@@ -293,6 +306,7 @@ static const struct {
 	{ "repeat", t_outer },	  { "crash", t_crash },	     { "threads", threads },
 	{ "churn", churn },	  { "jumps", jumps },	     { "load", load },
 	{ "burst", burst },	  { "names", odd_names },    { "exec", replace_self },
+	{ "fork", forks },
 };
 
 int main(int count, char **arguments)

@@ -1,0 +1,141 @@
+#include "plan/transfers.h"
+
+#include "base/error.h"
+
+/* The unwinder's functions are about 1 kB, and switches are far smaller. */
+#define LARGEST_FUNCTION 4096
+#define LARGEST_SWITCH 200
+#define LONGEST_RUN 40
+
+struct landing {
+	bool is_found;
+	bool is_unwinders; /* a pop and a jump, as a compiler ends _Unwind_Resume */
+	int32_t stack_growth;
+};
+
+/* After a transfer comes a short run that leaves the function. */
+static struct landing find_landing(const struct flow_graph *graph, uint32_t index)
+{
+	struct landing landing = { 0 };
+
+	for (uint32_t i = index + 1;
+	     i <= index + LONGEST_RUN && !graph->nodes.items[i - 1].ends_part; i++) {
+		const struct instruction *instruction = &graph->nodes.items[i].instruction;
+		enum flow flow = instruction->flow;
+
+		if (instruction->stack_change != CHANGE_NONE &&
+		    instruction->stack_change != CHANGE_ADD)
+			break;
+		landing.stack_growth += instruction->stack_amount +
+					(flow == FLOW_RETURN ? native_cpu->return_address_size : 0);
+		if (flow == FLOW_RETURN || flow == FLOW_INDIRECT_JUMP) {
+			landing.is_found = true;
+			landing.is_unwinders = flow == FLOW_INDIRECT_JUMP && i == index + 2 &&
+					       landing.stack_growth > 0;
+		}
+		if ((flow != FLOW_NEXT && flow != FLOW_BRANCH) ||
+		    abs(landing.stack_growth) > LARGEST_FUNCTION)
+			break;
+	}
+	return landing;
+}
+
+static bool reads_stack_pointer(const struct instruction *instruction)
+{
+	return instruction->flags & (COPIES_STACK_POINTER | ACCESSES_FROM_STACK_POINTER);
+}
+
+/* As code does that aligned its stack, or made room for an array. */
+static bool only_restores(const struct flow_graph *graph, const struct instruction *load)
+{
+	struct cfa_rule cfa;
+
+	if (load->flags & (ACCESSES_FROM_STACK_POINTER | ACCESSES_FROM_FRAME_POINTER) ||
+	    (eh_frame_cfa(&graph->module->eh_frame, load->address + load->length, &cfa) &&
+	     cfa.dwarf_register == native_cpu->dwarf_frame_pointer))
+		return true;
+	vec_for_each(node, &graph->nodes)
+		if (!load->jump.in_memory && node->instruction.address < load->address &&
+		    node->instruction.written_register == load->jump.base &&
+		    reads_stack_pointer(&node->instruction))
+			return true;
+	return false;
+}
+
+/* A switch keeps the stack that it leaves, to come back to it. */
+static bool saves_stack(const struct flow_graph *graph, uint32_t index)
+{
+	for (uint32_t i = 0; i < index; i++)
+		if (graph->nodes.items[i].instruction.flags & COPIES_STACK_POINTER)
+			return true;
+	return false;
+}
+
+static int search_function(const struct flow_graph *graph, struct transfers *found)
+{
+	for (uint32_t i = 0; i < graph->nodes.count; i++) {
+		const struct node *node = &graph->nodes.items[i];
+		const struct instruction *load = &node->instruction;
+
+		if (!node->reached || !(load->flags & LOADS_STACK_POINTER) ||
+		    !(load->flags & JUMP_IS_COMPUTABLE) || load->probing == PROBING_NEVER)
+			continue;
+
+		struct landing landing = find_landing(graph, i);
+		bool is_unwinders =
+			landing.is_unwinders && stack_is_in_use(graph->module, load->address) &&
+			!load->jump.in_memory && graph->nodes.count > LARGEST_SWITCH / 2;
+
+		if (!landing.is_found || (!is_unwinders && (graph->nodes.count > LARGEST_SWITCH ||
+							    only_restores(graph, load))))
+			continue;
+
+		struct probe_site probe = { .callee = NO_FUNCTION,
+					    .frame_offset = landing.stack_growth,
+					    .jump = load->jump,
+					    .flags = SITE_HIDDEN,
+					    .kind = load->probing,
+					    .condition = CONDITION_ALWAYS,
+					    .if_taken = !is_unwinders && saves_stack(graph, i)
+								? ACTION_SWITCH
+								: ACTION_UNWIND };
+
+		TRY(vec_push(&found->list, (struct transfer){ graph->parts.items[0].range,
+							      load->address, probe }));
+	}
+	return 0;
+}
+
+static struct address_range function_around(const struct module *module, uint64_t address)
+{
+	const struct unwind_range *unwind = eh_frame_find(&module->eh_frame, address);
+	const struct symbol *symbol = symbol_table_find(&module->symbols, address);
+
+	if (symbol && symbol->size)
+		return (struct address_range){ symbol->address, symbol->size };
+	return unwind ? unwind->range : (struct address_range){ 0 };
+}
+
+/* Decoding everything would take seconds, so only functions with the right bytes in them are. */
+int transfers_find(struct module *module, struct flow_graph *graph, struct transfers *found)
+{
+	vec_for_each(segment, &module->file.segments) {
+		size_t size = 0;
+		const uint8_t *bytes =
+			segment->is_code ? elf_file_bytes(&module->file, segment->address, &size)
+					 : NULL;
+
+		for (size_t at = 0;
+		     bytes && (at += native_cpu->skip_to_stack_load(bytes + at, size - at)) < size;
+		     at++) {
+			struct address_range range = function_around(module, segment->address + at);
+
+			if (!range.size || range.size > LARGEST_FUNCTION)
+				continue;
+			TRY(flow_graph_build(graph, module, range, NULL));
+			TRY(search_function(graph, found));
+			at = MIN(range.start + range.size - segment->address, size) - 1;
+		}
+	}
+	return 0;
+}
