@@ -15,7 +15,7 @@ WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototy
 	-Wno-format-truncation
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -Iuser -Iinclude -isystem build/bpf
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-LIBS := -lbpf -ldw -lelf -lZydis -liberty -pthread
+LIBS := -lbpf -ldw -lelf -lZydis -liberty -llzma -lz -pthread
 BPF_LANGUAGE := -target bpf -mcpu=v3 -D__$(CPU)__ -DCPU_HEADER='"cpu_$(CPU).h"' \
 	-Ibpf -Iinclude -Ivmlinux -isystem /usr/include/$(CPU)-linux-gnu
 

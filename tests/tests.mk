@@ -25,10 +25,12 @@ build/tests/shapes.so: tests/unit/fixtures/shapes.S
 
 # A build is named COMPILER-LEVEL-KIND.
 BUILDS := $(foreach compiler,gcc clang,$(foreach level,O0 O2,$(foreach kind,pie nopie, \
-	$(compiler)-$(level)-$(kind)))) gcc-O2-hardened
+	$(compiler)-$(level)-$(kind)))) gcc-O2-hardened gcc-O2-gold clang-O2-lld
 KIND_pie := -fPIE -pie
 KIND_nopie := -fno-PIE -no-pie
 KIND_hardened := $(KIND_pie) -fstack-protector-all -fcf-protection -fno-plt -Wl,-z,now
+KIND_gold := $(KIND_pie) -fuse-ld=gold
+KIND_lld := $(KIND_nopie) -fuse-ld=lld
 build_part = $(word $(1),$(subst -, ,$*))
 
 $(PROGRAMS)/%/shapes: $(addprefix $(PROGRAM_SOURCES)/,shapes.c library.c traced.h)
@@ -58,6 +60,9 @@ $(PROGRAMS)/%: $(PROGRAM_SOURCES)/%.go
 	@mkdir -p $(@D)
 	GOCACHE=$(abspath build/go-cache) go build -o $@ $<
 
+$(PROGRAMS)/stripped/bare: tests/e2e/programs/strip $(PROGRAMS)/scenarios $(PROGRAMS)/goroutines
+	$^ $(@D)
+
 $(PROGRAMS)/many: $(PROGRAM_SOURCES)/many.S
 	@mkdir -p $(@D)
 	gcc -DCALL_ALL=main $< -o $@
@@ -72,7 +77,7 @@ $(PROGRAMS)/i386: $(PROGRAM_SOURCES)/i386.S
 
 test-programs: $(BUILDS:%=$(PROGRAMS)/%/shapes) \
 	$(addprefix $(PROGRAMS)/,plain many crowded scenarios static/scenarios classes static/classes \
-	stacks static/stacks goroutines as_nobody i386)
+	stacks static/stacks goroutines stripped/bare as_nobody i386)
 
 test-unit: build/tests/unit build/tests/shapes.so
 	build/tests/unit $(CRITERION_FLAGS)

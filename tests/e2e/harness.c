@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <ftw.h>
+#include <net/if.h>
 #include <sched.h>
 #include <stdarg.h>
+#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -25,6 +27,7 @@ void harness_set_up(void)
 {
 	cr_assert(getenv("TRACER") && getenv("PROGRAMS"), "run these with 'make test'");
 	cr_assert(mkdtemp(directory) && chmod(directory, 0777) == 0 && chdir(directory) == 0);
+	unsetenv("DEBUGINFOD_URLS");
 	unsetenv("SUDO_UID");
 	unsetenv("SUDO_GID");
 }
@@ -282,4 +285,14 @@ void mount_privately(const char *type, const char *options)
 	/* This fails in an initial RAM disk, where no mount is shared to begin with. */
 	mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL);
 	cr_assert_eq(mount(type, MOUNT_POINT, type, 0, options), 0);
+}
+
+void enter_private_network(void)
+{
+	cr_assert_eq(unshare(CLONE_NEWNET), 0);
+
+	AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
+
+	cr_assert_eq(ioctl(fd, SIOCSIFFLAGS, &loopback), 0);
 }

@@ -60,6 +60,9 @@ const char *call_tree(const char *thread_name);
 #define MOUNT_POINT "mounted"
 void mount_privately(const char *type, const char *options);
 
+/* From now on, the test and its commands have a network with nothing but loopback. */
+void enter_private_network(void);
+
 /* `tracer report --json` on tracer.trace. */
 json_t *report(void);
 long long number(const json_t *object, const char *key);

@@ -18,6 +18,7 @@ ParameterizedTestParameters(trees, every_build_gives_the_same_tree)
 		{ "clang-O2-pie", "instruction" }, { "clang-O2-nopie", "auto" },
 		{ "gcc-O0-pie", "uretprobe" },	   { "gcc-O2-pie", "uretprobe" },
 		{ "clang-O2-nopie", "uretprobe" }, { "gcc-O2-hardened", "auto" },
+		{ "gcc-O2-gold", "auto" },	   { "clang-O2-lld", "auto" },
 	};
 
 	return cr_make_param_array(struct build, builds, sizeof(builds) / sizeof(builds[0]));

@@ -9,6 +9,13 @@
 
 #define SHAPES "build/tests/shapes.so"
 
+static void stay_offline(void)
+{
+	unsetenv("DEBUGINFOD_URLS");
+}
+
+TestSuite(planner, .init = stay_offline);
+
 static void describe_site(FILE *out, const struct planned_function *function,
 			  const struct planned_site *site)
 {

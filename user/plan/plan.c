@@ -1,7 +1,5 @@
 #include "plan/plan.h"
 
-#include <inttypes.h>
-
 #include "base/error.h"
 #include "base/idmap.h"
 #include "plan/process_safety.h"
@@ -14,6 +12,7 @@ struct planner {
 	struct flow_graph graph;
 	struct site_choice choice;
 	struct idmap function_at;
+	struct idmap cold_parts;
 };
 
 static void planner_deinit(struct planner *planner)
@@ -21,6 +20,7 @@ static void planner_deinit(struct planner *planner)
 	flow_graph_deinit(&planner->graph);
 	vec_free(&planner->choice.sites);
 	idmap_deinit(&planner->function_at);
+	idmap_deinit(&planner->cold_parts);
 }
 
 /* Tells apart any two places in the process. */
@@ -111,6 +111,14 @@ static int choose_sites(struct planner *planner, struct planned_function *functi
 	TRY(flow_graph_build(&planner->graph, function->module, function->range,
 			     function->symbol ? function->symbol->name : NULL));
 	TRY(sites_choose(&planner->graph, &rules, &planner->choice));
+	for (size_t i = 1; i < planner->graph.parts.count; i++) {
+		uint64_t key =
+			place_key(function->module, planner->graph.parts.items[i].range.start);
+		uint32_t unused;
+
+		if (!idmap_find(&planner->cold_parts, key, &unused))
+			TRY(idmap_add(&planner->cold_parts, key, 0));
+	}
 	function->skip = planner->choice.skip;
 	function->is_brief = planner->choice.is_brief;
 	return 0;
@@ -141,6 +149,20 @@ static int plan_function(struct planner *planner, uint32_t index)
 		TRY(vec_push(&plan->sites, (struct planned_site){ site->address, site->probe }));
 	}
 	return 0;
+}
+
+/* In a stripped file, a cold part has an unwind entry just as a function does. */
+static void drop_cold_parts(struct planner *planner)
+{
+	vec_for_each(function, &planner->plan->functions) {
+		uint32_t unused;
+
+		if (!function->symbol &&
+		    idmap_find(&planner->cold_parts,
+			       place_key(function->module, function->range.start), &unused))
+			*function = (struct planned_function){ .module = function->module,
+							       .range = function->range };
+	}
 }
 
 /* A jump to brief code that is not traced is as good as a return, and saves probing that code. */
@@ -273,16 +295,17 @@ static int plan_functions(struct planner *planner, const struct selected_functio
 
 	vec_for_each(choice, &selected->list)
 		TRY(add_function(planner,
-				 (struct planned_function){
-					 .module = choice->module,
-					 .symbol = choice->symbol,
-					 .range = { choice->symbol->address, choice->symbol->size },
-					 .is_selected = true,
-					 .is_optional = only_slow_calls && !choice->is_named,
-					 .is_kept = choice->is_kept }));
+				 (struct planned_function){ .module = choice->module,
+							    .symbol = choice->symbol,
+							    .range = choice->range,
+							    .is_selected = true,
+							    .is_optional = only_slow_calls &&
+									   !choice->is_named,
+							    .is_kept = choice->is_kept }));
 	/* The list grows as tail calls lead to more functions. */
 	for (uint32_t i = 0; i < plan->functions.count; i++)
 		TRY(plan_function(planner, i));
+	drop_cold_parts(planner);
 	vec_for_each(function, &plan->functions)
 		if (function->is_brief && function->is_optional)
 			plan_skip_function(plan, (uint32_t)(function - plan->functions.items),
@@ -345,7 +368,7 @@ void planned_function_name(const struct planned_function *function, struct funct
 	char unnamed[FUNCTION_NAME_SIZE];
 
 	if (!function->symbol)
-		snprintf(unnamed, sizeof(unnamed), "%s+0x%" PRIx64, function->module->name,
-			 function->range.start);
+		module_name_address(function->module, function->range.start, unnamed,
+				    sizeof(unnamed));
 	demangle(function->symbol ? function->symbol->name : unnamed, name);
 }

@@ -6,7 +6,11 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "plan/flow_graph.h"
 #include "symbols/demangle.h"
+
+/* In functions. */
+#define SMALL_LIBRARY 200
 
 void selection_deinit(struct selection *selection)
 {
@@ -72,28 +76,70 @@ struct matchers {
 	struct matcher functions, excluded, kept;
 };
 
-static int select_in_module(struct matchers *matchers, struct module *module,
-			    struct selected_functions *selected)
+static int offer(struct matchers *matchers, struct module *module, const struct symbol *first,
+		 size_t aliases, bool has_name, struct selected_functions *selected)
+{
+	const struct symbol *named = match_aliases(&matchers->functions, first, aliases);
+	bool is_excluded = match_aliases(&matchers->excluded, first, aliases);
+	bool is_kept = match_aliases(&matchers->kept, first, aliases);
+	const struct symbol *symbol = named ?: first;
+
+	if (is_excluded || (!named && matchers->functions.globs->list.count))
+		return 0;
+	return vec_push(&selected->list,
+			(struct selected_function){ module,
+						    has_name ? symbol : NULL,
+						    { symbol->address, symbol->size },
+						    named || is_kept,
+						    is_kept });
+}
+
+static int select_named(struct matchers *matchers, struct module *module,
+			struct selected_functions *selected)
 {
 	const struct symbol_table *table = &module->symbols;
 
 	for (size_t i = 0, aliases; i < table->symbols.count; i += aliases) {
-		const struct symbol *first = &table->symbols.items[i];
-
-		aliases = symbol_table_aliases(table, first);
-		if (symbol_is_cold_part(first))
-			continue;
-
-		const struct symbol *named = match_aliases(&matchers->functions, first, aliases);
-		bool is_excluded = match_aliases(&matchers->excluded, first, aliases);
-		bool is_kept = match_aliases(&matchers->kept, first, aliases);
-
-		if (!is_excluded && (named || !matchers->functions.globs->list.count))
-			TRY(vec_push(&selected->list,
-				     (struct selected_function){ module, named ?: first,
-								 named || is_kept, is_kept }));
+		aliases = symbol_table_aliases(table, &table->symbols.items[i]);
+		if (!symbol_is_cold_part(&table->symbols.items[i]))
+			TRY(offer(matchers, module, &table->symbols.items[i], aliases, true,
+				  selected));
 	}
 	return 0;
+}
+
+static bool is_unnamed_function(const struct module *module, uint64_t address)
+{
+	return elf_file_is_code(&module->file, address) &&
+	       !elf_file_is_stub(&module->file, address) &&
+	       !symbol_table_find(&module->symbols, address) && !stack_is_in_use(module, address);
+}
+
+static int select_unnamed(struct matchers *matchers, struct module *module,
+			  struct selected_functions *selected)
+{
+	vec_for_each(unwind, &module->eh_frame.ranges) {
+		char name[FUNCTION_NAME_SIZE];
+		struct symbol symbol = { .address = unwind->range.start,
+					 .size = unwind->range.size,
+					 .name = name };
+
+		if (!is_unnamed_function(module, symbol.address) ||
+		    (unwind != module->eh_frame.ranges.items &&
+		     unwind[-1].range.start == symbol.address))
+			continue;
+		module_name_address(module, symbol.address, name, sizeof(name));
+		TRY(offer(matchers, module, &symbol, 1, false, selected));
+	}
+	return 0;
+}
+
+/* A large library's nameless insides take long to attach and tell little, so they are opt-in. */
+static bool wants_unnamed(const struct selection *selection, const struct image *image,
+			  const struct module *module)
+{
+	return module == image->modules.items[0] || selection->modules.list.count ||
+	       selection->functions.list.count || module->eh_frame.ranges.count <= SMALL_LIBRARY;
 }
 
 static bool is_selected(const struct selection *selection, const struct image *image,
@@ -198,9 +244,14 @@ int selection_apply(const struct selection *selection, const struct image *image
 
 	vec_for_each(glob, &selection->modules.list)
 		TRY(check_module_glob(*glob, image));
-	vec_for_each(module, &image->modules)
-		if (is_selected(selection, image, *module))
-			TRY(select_in_module(&matchers, *module, selected));
+	vec_for_each(module, &image->modules) {
+		if (!is_selected(selection, image, *module))
+			continue;
+		TRY(module_find_stripped_names(*module, image->pid));
+		TRY(select_named(&matchers, *module, selected));
+		if (wants_unnamed(selection, image, *module))
+			TRY(select_unnamed(&matchers, *module, selected));
+	}
 	TRY(check_all_used(selection, image, &matchers.functions));
 	TRY(check_all_used(selection, image, &matchers.kept));
 	/* Nothing is lost by an exclusion that does not apply, and lists of them get reused. */

@@ -13,8 +13,10 @@ struct selection {
 
 struct selected_function {
 	struct module *module;
-	const struct symbol *symbol; /* among aliases, the one that matched */
-	bool is_named;		     /* by -f or --keep, not just by default */
+	const struct symbol
+		*symbol; /* among aliases, the one that matched; NULL if it has no name */
+	struct address_range range;
+	bool is_named; /* by -f or --keep, not just by default */
 	bool is_kept;
 };
 

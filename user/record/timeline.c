@@ -83,8 +83,8 @@ static int declare_function(struct timeline *timeline, uint32_t index)
 				    .signature = name.signature };
 
 	planned_function_name(function, &name);
-	line.source =
-		source_lines_find(&module->lines, &module->file, function->range.start, &line.line);
+	line.source = source_lines_find(&module->lines, module->debug.elf ?: module->file.elf,
+					function->range.start, &line.line);
 	TRY(trace_catalog_add_method(timeline->catalog, line));
 	timeline->methods[index] = (uint32_t)timeline->catalog->methods.count;
 	return 0;

@@ -111,7 +111,7 @@ static int compare_ranges(const void *left, const void *right)
 int eh_frame_init(struct eh_frame *table, const struct elf_file *file)
 {
 	GElf_Shdr header;
-	Elf_Data *data = elf_rawdata(elf_file_section(file, ".eh_frame", &header), NULL);
+	Elf_Data *data = elf_rawdata(elf_find_section(file->elf, ".eh_frame", &header), NULL);
 
 	*table = (struct eh_frame){ 0 };
 	if (!data || !data->d_buf)

@@ -59,13 +59,13 @@ static int read_segments(struct elf_file *file, const char *path)
 	return 0;
 }
 
-static const char *section_name(const struct elf_file *file, Elf_Scn *section, GElf_Shdr *header)
+static const char *section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
 {
 	size_t names;
 
-	if (!gelf_getshdr(section, header) || elf_getshdrstrndx(file->elf, &names) < 0)
+	if (!gelf_getshdr(section, header) || elf_getshdrstrndx(elf, &names) < 0)
 		return "";
-	return elf_strptr(file->elf, names, header->sh_name) ?: "";
+	return elf_strptr(elf, names, header->sh_name) ?: "";
 }
 
 static void read_soname(struct elf_file *file, Elf_Scn *section, const GElf_Shdr *header)
@@ -82,7 +82,7 @@ static int read_sections(struct elf_file *file)
 {
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
 		GElf_Shdr header = { 0 };
-		const char *name = section_name(file, section, &header);
+		const char *name = section_name(file->elf, section, &header);
 
 		file->is_go |=
 			strcmp(name, ".go.buildinfo") == 0 || strcmp(name, ".gopclntab") == 0;
@@ -172,10 +172,10 @@ uint64_t elf_file_offset(const struct elf_file *file, uint64_t address)
 	return address - segment->address + segment->file_offset;
 }
 
-Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
+Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *header)
 {
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
-		if (strcmp(section_name(file, section, header), name) == 0)
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (strcmp(section_name(elf, section, header), name) == 0)
 			return section;
 	return NULL;
 }

@@ -44,7 +44,7 @@ bool elf_file_is_code(const struct elf_file *file, uint64_t address);
 bool elf_file_is_stub(const struct elf_file *file, uint64_t address);
 /* `address` must be in a segment. */
 uint64_t elf_file_offset(const struct elf_file *file, uint64_t address);
-Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
+Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *header);
 
 static inline bool range_contains(struct address_range range, uint64_t address)
 {

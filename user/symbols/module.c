@@ -1,6 +1,7 @@
 #include "symbols/module.h"
 
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -31,9 +32,25 @@ void module_destroy(struct module *module)
 	source_lines_deinit(&module->lines);
 	eh_frame_deinit(&module->eh_frame);
 	symbol_table_deinit(&module->symbols);
+	debug_file_deinit(&module->debug);
 	elf_file_deinit(&module->file);
 	free(module->path);
 	free(module);
+}
+
+int module_find_stripped_names(struct module *module, pid_t pid)
+{
+	GElf_Shdr header;
+
+	if (elf_find_section(module->file.elf, ".symtab", &header))
+		return 0;
+	debug_file_init(&module->debug, &module->file, module->path, pid);
+	return symbol_table_add_stripped(&module->symbols, &module->file, module->debug.elf);
+}
+
+void module_name_address(const struct module *module, uint64_t address, char *out, size_t size)
+{
+	snprintf(out, size, "%s+0x%" PRIx64, module->name, address);
 }
 
 bool module_is_runtime(const struct module *module)

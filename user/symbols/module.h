@@ -1,6 +1,7 @@
 /* One program or library, with all that is known about its code. */
 #pragma once
 
+#include "symbols/debug_file.h"
 #include "symbols/eh_frame.h"
 #include "symbols/elf_file.h"
 #include "symbols/source_lines.h"
@@ -12,6 +13,7 @@ struct module {
 	char started_as[256]; /* an executable's name on its command line, or empty */
 	uint64_t bias;	      /* address in the process minus address in the file */
 	struct elf_file file;
+	struct debug_file debug;
 	struct symbol_table symbols;
 	struct eh_frame eh_frame;
 	struct source_lines lines;
@@ -21,6 +23,11 @@ struct module {
 int module_create(int fd, const char *path, struct module **module);
 void module_destroy(struct module *module);
 DEFINE_CLEANUP(module)
+
+/* Looks elsewhere for the names of a stripped file. Call once, before keeping any symbol. */
+int module_find_stripped_names(struct module *module, pid_t pid);
+/* "file+0x1234", for a function that has no name. */
+void module_name_address(const struct module *module, uint64_t address, char *out, size_t size);
 
 /* The loader, or a C or C++ runtime library. */
 bool module_is_runtime(const struct module *module);

@@ -163,10 +163,40 @@ void code_mappings_deinit(struct code_mappings *mappings)
 	vec_free(&mappings->list);
 }
 
-/* For those who may not use map_files. The path is the target's, so it stays in its root. */
-static int find_by_path(const struct code_mapping *mapping, pid_t pid)
+/* A path from the target must not lead out of its root. Nothing is opened yet. */
+static int find_in_root(int root, const char *path)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+
+	return root < 0 ? -1 : (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+}
+
+/* Opening a device can have effects, and opening a pipe can block. */
+static int open_if_regular(int found)
+{
+	struct stat status;
+	char path[32];
+
+	if (fstat(found, &status) < 0 || !S_ISREG(status.st_mode))
+		return -ENOEXEC;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", found);
+
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+int process_open_file(pid_t pid, const char *path)
+{
+	AUTO_CLOSE int root = open(PROC_PATH(pid, "root"), O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int found = find_in_root(root, path);
+
+	return found < 0 ? -errno : open_if_regular(found);
+}
+
+/* For those who may not use map_files. */
+static int find_by_path(const struct code_mapping *mapping, pid_t pid)
+{
 	AUTO_CLOSE int root = open(PROC_PATH(pid, "root"), O_PATH | O_CLOEXEC);
 
 	/* Some kernels show the map to one who may not enter the root. Ours may hold the same file.
@@ -176,8 +206,7 @@ static int find_by_path(const struct code_mapping *mapping, pid_t pid)
 	if (in_own_root)
 		root = open("/", O_PATH | O_CLOEXEC);
 
-	AUTO_CLOSE int fd =
-		root < 0 ? -1 : (int)syscall(SYS_openat2, root, mapping->path, &how, sizeof(how));
+	AUTO_CLOSE int fd = find_in_root(root, mapping->path);
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) < 0)
@@ -194,12 +223,10 @@ static int find_by_path(const struct code_mapping *mapping, pid_t pid)
 int code_mapping_open(const struct code_mapping *mapping, pid_t pid)
 {
 	char name[64];
-	struct stat status;
 
 	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, mapping->start,
 		 mapping->end);
 
-	/* Found without opening first, since opening a device can have effects. */
 	AUTO_CLOSE int found = open(PROC_PATH(pid, name), O_PATH | O_CLOEXEC);
 
 	if (found < 0)
@@ -207,11 +234,8 @@ int code_mapping_open(const struct code_mapping *mapping, pid_t pid)
 	if (found < 0)
 		return fail(-found, "cannot open %s as process %d has it: %s; run tracer with sudo",
 			    mapping->path, pid, strerror(-found));
-	if (fstat(found, &status) < 0 || !S_ISREG(status.st_mode))
-		return fail(ENOEXEC, "%s is not a regular file", mapping->path);
-	snprintf(name, sizeof(name), "/proc/self/fd/%d", found);
 
-	int fd = open(name, O_RDONLY | O_CLOEXEC);
+	int fd = open_if_regular(found);
 
-	return fd < 0 ? fail(errno, "cannot open %s: %s", mapping->path, strerror(errno)) : fd;
+	return fd < 0 ? fail(-fd, "cannot open %s: %s", mapping->path, strerror(-fd)) : fd;
 }

@@ -32,6 +32,8 @@ int process_check(pid_t pid);
 int process_read_stat(pid_t pid, struct process_stat *stat);
 /* The arguments, joined by spaces and cut to fit. */
 void process_command_line(pid_t pid, char *out, size_t size);
+/* Opens a regular file as the process would see it. Sets no message. */
+int process_open_file(pid_t pid, const char *path);
 int process_fail_access(pid_t pid, int code);
 
 int code_mappings_init(struct code_mappings *mappings, pid_t pid);

@@ -62,12 +62,11 @@ static Dwarf_Line *first_row_at(Dwarf_Die *unit, uint64_t address)
 	return NULL;
 }
 
-const char *source_lines_find(struct source_lines *lines, const struct elf_file *file,
-			      uint64_t address, int *line)
+const char *source_lines_find(struct source_lines *lines, Elf *elf, uint64_t address, int *line)
 {
 	if (!lines->opened) {
 		lines->opened = true;
-		lines->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+		lines->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 		if (lines->dwarf && index_units(lines) < 0)
 			vec_free(&lines->units);
 	}

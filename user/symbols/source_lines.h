@@ -19,5 +19,4 @@ struct source_lines {
 void source_lines_deinit(struct source_lines *lines);
 
 /* The source file of the code at `address`, or NULL. */
-const char *source_lines_find(struct source_lines *lines, const struct elf_file *file,
-			      uint64_t address, int *line);
+const char *source_lines_find(struct source_lines *lines, Elf *elf, uint64_t address, int *line);

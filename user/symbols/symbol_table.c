@@ -3,9 +3,10 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "symbols/go_names.h"
 
-static int read_symbols(struct symbol_table *table, const struct elf_file *file, Elf_Scn *section,
-			const GElf_Shdr *header)
+static int read_symbols(struct symbol_table *table, const struct elf_file *file, Elf *holder,
+			Elf_Scn *section, const GElf_Shdr *header)
 {
 	Elf_Data *data = elf_getdata(section, NULL);
 	GElf_Sym entry;
@@ -18,7 +19,7 @@ static int read_symbols(struct symbol_table *table, const struct elf_file *file,
 		    !elf_file_is_code(file, entry.st_value))
 			continue;
 
-		const char *name = elf_strptr(file->elf, header->sh_link, entry.st_name);
+		const char *name = elf_strptr(holder, header->sh_link, entry.st_name);
 		struct symbol symbol = { .address = entry.st_value,
 					 .size = entry.st_size,
 					 .name = name,
@@ -98,6 +99,18 @@ static void merge_twins(struct symbol_table *table)
 	table->symbols.count = kept;
 }
 
+static int index_symbols(struct symbol_table *table)
+{
+	vec_sort(&table->symbols, compare_symbols);
+	merge_twins(table);
+	table->exports.count = 0;
+	vec_for_each(symbol, &table->symbols)
+		if (symbol->is_exported)
+			TRY(vec_push(&table->exports, symbol));
+	vec_sort(&table->exports, compare_exports);
+	return 0;
+}
+
 int symbol_table_init(struct symbol_table *table, const struct elf_file *file)
 {
 	*table = (struct symbol_table){ 0 };
@@ -107,18 +120,22 @@ int symbol_table_init(struct symbol_table *table, const struct elf_file *file)
 		if (!gelf_getshdr(section, &header))
 			continue;
 		if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM)
-			TRY(read_symbols(table, file, section, &header));
+			TRY(read_symbols(table, file, file->elf, section, &header));
 		else if (header.sh_type == SHT_RELA)
 			TRY(read_imports(table, file, section, &header));
 	}
-	vec_sort(&table->symbols, compare_symbols);
-	merge_twins(table);
-	vec_for_each(symbol, &table->symbols)
-		if (symbol->is_exported)
-			TRY(vec_push(&table->exports, symbol));
-	vec_sort(&table->exports, compare_exports);
 	vec_sort(&table->imports, compare_imports);
-	return 0;
+	return index_symbols(table);
+}
+
+int symbol_table_add_stripped(struct symbol_table *table, const struct elf_file *file, Elf *debug)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = debug ? elf_find_section(debug, ".symtab", &header) : NULL;
+
+	TRY(section ? read_symbols(table, file, debug, section, &header)
+		    : go_names_add(table, file));
+	return index_symbols(table);
 }
 
 void symbol_table_deinit(struct symbol_table *table)

@@ -25,6 +25,9 @@ struct symbol_table {
 int symbol_table_init(struct symbol_table *table, const struct elf_file *file);
 void symbol_table_deinit(struct symbol_table *table);
 
+/* Adds those of `debug` or, if that is NULL, Go's own table. It moves the symbols. */
+int symbol_table_add_stripped(struct symbol_table *table, const struct elf_file *file, Elf *debug);
+
 /* The function that contains `address`, or NULL. */
 const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address);
 /* How many symbols, from `first` on, share its address. */
