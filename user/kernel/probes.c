@@ -192,7 +192,12 @@ static int replace_batch(struct probes *probes, uint32_t index)
 	vec_for_each(function, &probes->batches.items[index].functions)
 		if (probes->batch_of[*function] == index)
 			TRY(vec_push(&staying, *function));
-	TRY(attach_what_is_accepted(probes, staying.items, staying.count));
+	/* One hot function tends to have hot neighbours, so make the next replacement a small one.
+	 */
+	for (size_t done = 0, size = probes->attacher->backend->smallest_batch;
+	     done < staying.count; done += size)
+		TRY(attach_what_is_accepted(probes, staying.items + done,
+					    MIN(size, staying.count - done)));
 	detach_batch(&probes->batches.items[index]);
 	return 0;
 }

@@ -57,13 +57,18 @@ struct matcher {
 };
 
 static const struct symbol *match_aliases(struct matcher *matcher, const struct symbol *first,
-					  size_t aliases)
+					  size_t aliases, bool has_name)
 {
 	const struct symbol *matched = NULL;
 
 	for (size_t i = 0; i < matcher->globs->list.count; i++) {
+		const char *glob = matcher->globs->list.items[i];
+
+		/* "lib*" is about names, and does not mean every "libz.so.1+0x1230". */
+		if (!has_name && !strchr(glob, '+') && strcmp(glob, "*") != 0)
+			continue;
 		for (const struct symbol *symbol = first; symbol < first + aliases; symbol++) {
-			if (symbol_matches(matcher->globs->list.items[i], symbol)) {
+			if (symbol_matches(glob, symbol)) {
 				matcher->used[i] = true;
 				matched = matched ?: symbol;
 			}
@@ -79,9 +84,9 @@ struct matchers {
 static int offer(struct matchers *matchers, struct module *module, const struct symbol *first,
 		 size_t aliases, bool has_name, struct selected_functions *selected)
 {
-	const struct symbol *named = match_aliases(&matchers->functions, first, aliases);
-	bool is_excluded = match_aliases(&matchers->excluded, first, aliases);
-	bool is_kept = match_aliases(&matchers->kept, first, aliases);
+	const struct symbol *named = match_aliases(&matchers->functions, first, aliases, has_name);
+	bool is_excluded = match_aliases(&matchers->excluded, first, aliases, has_name);
+	bool is_kept = match_aliases(&matchers->kept, first, aliases, has_name);
 	const struct symbol *symbol = named ?: first;
 
 	if (is_excluded || (!named && matchers->functions.globs->list.count))
@@ -262,7 +267,7 @@ int selection_apply(const struct selection *selection, const struct image *image
 	if (excluded)
 		return fail(ENOENT, "-x excludes every function that was chosen; narrow it");
 	return fail(ENOENT,
-		    "%s names no functions, so it is probably stripped; use a build with symbols, "
-		    "or choose a library with -m",
+		    "%s has neither symbols nor an unwind table; install its debug symbols, or "
+		    "choose a library with -m",
 		    image->modules.items[0]->name);
 }
