@@ -11,6 +11,7 @@
 struct batch {
 	VEC(uint32_t) functions; /* empty if the batch is free for reuse */
 	struct attachment attachment;
+	bool lacks_exits;
 	bool is_stale; /* some of its functions have been removed */
 };
 
@@ -19,6 +20,7 @@ struct probes {
 	struct plan *plan;
 	VEC(struct batch) batches;
 	VEC(uint32_t) not_yet_live;
+	bool entries_only;
 	uint32_t last_serial;
 	uint64_t unprobed_ns;
 	uint32_t batch_of[];
@@ -76,7 +78,7 @@ static void detach_batch(struct batch *batch)
 {
 	attachment_detach(&batch->attachment);
 	vec_free(&batch->functions);
-	batch->is_stale = false;
+	batch->is_stale = batch->lacks_exits = false;
 }
 
 void probes_detach_all(struct probes *probes)
@@ -96,13 +98,15 @@ void probes_destroy(struct probes *probes)
 	free(probes);
 }
 
-static int add_points(const struct plan *plan, uint32_t index, struct attach_request *request)
+static int add_points(const struct probes *probes, uint32_t index, struct attach_request *request)
 {
+	const struct plan *plan = probes->plan;
 	const struct planned_function *function = &plan->functions.items[index];
 	const struct elf_file *file = &function->module->file;
 
-	for (uint32_t i = function->first_site; i < function->first_site + function->site_count;
-	     i++) {
+	uint32_t count = probes->entries_only ? 1 : function->site_count;
+
+	for (uint32_t i = function->first_site; i < function->first_site + count; i++) {
 		const struct planned_site *site = &plan->sites.items[i];
 
 		TRY(vec_push(&request->points,
@@ -129,8 +133,9 @@ static int fill_batch(struct probes *probes, const uint32_t *functions, size_t c
 
 	for (size_t i = 0; i < count; i++) {
 		TRY(vec_push(&batch->functions, functions[i]));
-		TRY(add_points(probes->plan, functions[i], &request));
+		TRY(add_points(probes, functions[i], &request));
 	}
+	batch->lacks_exits = probes->entries_only;
 	return attacher_attach(probes->attacher, &request, &batch->attachment);
 }
 
@@ -202,6 +207,22 @@ static int replace_batch(struct probes *probes, uint32_t index)
 	return 0;
 }
 
+void probes_put_off_exits(struct probes *probes)
+{
+	probes->entries_only = true;
+}
+
+int probes_add_some_exits(struct probes *probes, bool *were_missing)
+{
+	uint32_t index = 0;
+
+	probes->entries_only = false;
+	while (index < probes->batches.count && !probes->batches.items[index].lacks_exits)
+		index++;
+	*were_missing = index < probes->batches.count;
+	return *were_missing ? replace_batch(probes, index) : 0;
+}
+
 static bool is_live(const struct probes *probes, uint32_t function)
 {
 	return probes->attacher->programs->functions[function].live_since != NOT_LIVE;
@@ -217,7 +238,7 @@ static int trim_batch(struct probes *probes, uint32_t index)
 
 	vec_for_each(function, &batch->functions) {
 		if (probes->batch_of[*function] != index) {
-			TRY(add_points(probes->plan, *function, &request));
+			TRY(add_points(probes, *function, &request));
 			continue;
 		}
 		batch->functions.items[staying++] = *function;
@@ -302,7 +323,7 @@ static int sweep_module(struct probes *probes, const struct module *module)
 	for (uint32_t i = 0; i < probes->plan->functions.count; i++)
 		if (probes->batch_of[i] != NO_BATCH &&
 		    probes->plan->functions.items[i].module == module)
-			TRY(add_points(probes->plan, i, &request));
+			TRY(add_points(probes, i, &request));
 
 	int result = attacher_attach(probes->attacher, &request, &attachment);
 

@@ -19,6 +19,10 @@ DEFINE_CLEANUP(probes)
  * plan. Their hits are counted, but their calls are not followed until probes_go_live().
  */
 int probes_attach(struct probes *probes, const uint32_t *functions, size_t count);
+/* Until the next of these two, only entries are attached. All exits must be added before going
+ * live. */
+void probes_put_off_exits(struct probes *probes);
+int probes_add_some_exits(struct probes *probes, bool *were_missing);
 /* Follows the calls of all attached functions, from `time` on if they are new. */
 void probes_go_live(struct probes *probes, uint64_t time);
 

@@ -135,7 +135,7 @@ int recording_start(struct recording *recording, struct target *target, int canc
 
 	TRY(throttle_create(recording->attacher, recording->slots, recording->probes,
 			    recording->plan, recording->options.budget, &recording->throttle));
-	TRY(throttle_attach_all(recording->throttle, cancel_fd));
+	TRY(throttle_attach_all(recording->throttle, !target->is_held, cancel_fd));
 	recording->functions_traced = plan_traced_count(recording->plan);
 	if (!recording->functions_traced)
 		return fail(

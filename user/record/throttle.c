@@ -141,8 +141,20 @@ static int look(struct throttle *throttle)
 	return 0;
 }
 
-int throttle_attach_all(struct throttle *throttle, int cancel_fd)
+/* Between batches. Where the next may take a long time to attach, this one settles first. */
+static int pause_attaching(struct throttle *throttle, int cancel_fd)
 {
+	do
+		TRY(look(throttle));
+	while (throttle->backend->is_slow_to_change && throttle->decisions.mute.list.count);
+	if (poll(&(struct pollfd){ .fd = cancel_fd, .events = POLLIN }, 1, 0) > 0)
+		return fail(ECANCELED, "stopped while attaching, so nothing was recorded");
+	return 0;
+}
+
+int throttle_attach_all(struct throttle *throttle, bool is_running, int cancel_fd)
+{
+	const struct backend *backend = throttle->backend;
 	AUTO_VEC struct function_list probed = { 0 };
 
 	/* Last to first: the executable is the likeliest to be hot, so it should wait the least. */
@@ -150,20 +162,23 @@ int throttle_attach_all(struct throttle *throttle, int cancel_fd)
 		if (throttle->plan->functions.items[i].site_count)
 			TRY(vec_push(&probed.list, (uint32_t)i));
 
-	size_t size = throttle->governor
-			      ? MAX(throttle->backend->smallest_batch,
-				    probed.list.count / throttle->backend->most_batches + 1)
-			      : UNGOVERNED_BATCH;
+	size_t size = throttle->governor ? MAX(backend->smallest_batch,
+					       probed.list.count / backend->most_batches + 1)
+					 : UNGOVERNED_BATCH;
 
+	/* Entries alone show what is hot, and cost the target a fraction of what exits would add.
+	 */
+	if (throttle->governor && is_running && !backend->is_slow_to_change)
+		probes_put_off_exits(throttle->probes);
 	for (size_t done = 0; done < probed.list.count; done += size) {
-		if (poll(&(struct pollfd){ .fd = cancel_fd, .events = POLLIN }, 1, 0) > 0)
-			return fail(ECANCELED, "stopped while attaching, so nothing was recorded");
 		TRY(probes_attach(throttle->probes, probed.list.items + done,
 				  MIN(size, probed.list.count - done)));
-		/* The next batch may take a long time to attach, so this one settles first. */
-		do
-			TRY(look(throttle));
-		while (throttle->backend->is_slow_to_change && throttle->decisions.mute.list.count);
+		TRY(pause_attaching(throttle, cancel_fd));
+	}
+	for (bool more = true; more;) {
+		TRY(probes_add_some_exits(throttle->probes, &more));
+		if (more)
+			TRY(pause_attaching(throttle, cancel_fd));
 	}
 	return 0;
 }

@@ -18,7 +18,7 @@ DEFINE_CLEANUP(throttle)
 
 /* Attaches every function of the plan, already muting those that prove hot meanwhile. Gives up if
  * `cancel_fd` becomes readable. */
-int throttle_attach_all(struct throttle *throttle, int cancel_fd);
+int throttle_attach_all(struct throttle *throttle, bool is_running, int cancel_fd);
 
 /* Between these two, the probes and the plan's functions belong to the throttle's thread. */
 int throttle_start(struct throttle *throttle);
