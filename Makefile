@@ -68,7 +68,7 @@ lint:
 	@scripts/deps build test lint
 	@$(MAKE) -s -j$(JOBS) all
 	clang-format --dry-run --Werror $(C_FILES)
-	shellcheck .ci/run $(shell grep -rlE '^#!/(usr/)?bin/' scripts tests packaging) packaging/tracer.bash
+	shellcheck -x .ci/run tests/scripts/runner.bash $(shell grep -rlE '^#!/(usr/)?bin/' scripts tests packaging) packaging/tracer.bash
 	clang-tidy --quiet bpf/tracer.bpf.c -- $(BPF_LANGUAGE)
 	@$(MAKE) -s -j$(JOBS) $(addprefix tidy/,$(filter-out bpf/% %.h,$(C_FILES)))
 

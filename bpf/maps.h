@@ -17,8 +17,8 @@ __u64 trampoline; /* the last value of return_trampoline() */
 /* Shared, and so approximate, among threads for which there was no slot. */
 struct hit_log slotless_hits;
 __u64 slotless_events;
-__u64 children;
-__u64 first_exec_at; /* when the target replaced its program, or 0 */
+__u32 exec_news;
+__u64 lost_fork_news;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -87,6 +87,20 @@ struct {
 	__type(key, __u64);
 	__type(value, struct parked_stack);
 } parked_stacks SEC(".maps");
+
+/* The traced processes, and when each last called exec, or 0. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 256);
+	__type(key, __u32);
+	__type(value, __u64);
+} family SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_QUEUE);
+	__uint(max_entries, 4096);
+	__type(value, struct fork_news);
+} new_children SEC(".maps");
 
 /* When each child was forked that still has a copy of the target's code, breakpoints and all. */
 struct {

@@ -23,7 +23,10 @@
 #include "probe_site.h"
 #include "thread_slot.h"
 
-/* Walks of the stack run in two nested loops: one of MAX_DEPTH is slow to verify. */
+/*
+ * Walks of the stack run in two nested loops: one of MAX_DEPTH is slow to verify. That takes ONCE
+ * functions to eight deep, which is all that older kernels allow.
+ */
 #define STEPS 64
 #define ROUNDS (MAX_DEPTH / STEPS + 1)
 
@@ -342,15 +345,14 @@ ONCE int shadow_tail_call(__u32 slot_index, const struct hit *hit, __u32 callee,
 }
 
 /* The thread is running with its stack pointer at the hit's address, so its open calls are too. */
-ONCE int shadow_confirm(__u32 slot_index, const struct hit *hit)
+INLINE void shadow_confirm(__u32 slot_index, const struct hit *hit)
 {
 	struct thread_slot *slot = slot_at(slot_index);
 
-	if (!slot || !hit)
-		return 0;
+	if (!slot)
+		return;
 	pop_all(slot_index, POP_TO_CALLER, hit->frame_address - 1, NO_FUNCTION);
 	slot->stack.alive_at = hit->time;
-	return 0;
 }
 
 /* Execution leaves for the frame that `landing` is in. */

@@ -61,7 +61,10 @@ INLINE __u32 current_slot_index(void)
 		return NO_SLOT;
 	if (thread->slot_plus_one)
 		return thread->slot_plus_one - 1;
-	if (!calibrating && process_id(task) != config.target_pid)
+
+	__u32 pid = process_id(task);
+
+	if (!calibrating && !bpf_map_lookup_elem(&family, &pid))
 		return NOT_OURS;
 	thread->slot_plus_one = claim_slot(task, thread->stack_kind);
 	return thread->slot_plus_one - 1;

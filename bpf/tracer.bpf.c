@@ -142,7 +142,7 @@ INLINE void interpret_hit(struct pt_regs *regs, const struct probe_site *site, _
 
 	__u32 thread_slot_index = slot_index;
 
-	if (config.has_goroutines && site->flags & SITE_IN_GO)
+	if (site->flags & SITE_IN_GO)
 		slot_index = place_on_goroutine(slot_index, &hit);
 	if (slot_index == NO_SLOT)
 		count_slotless(regs, site);
@@ -220,15 +220,17 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 	struct task_struct *parent = (void *)context->args[0], *child = (void *)context->args[1];
 	__u32 parent_id = process_id(parent), child_id = process_id(child);
 
-	if (child_id == parent_id ||
-	    (parent_id != config.target_pid && !bpf_map_lookup_elem(&forked_children, &parent_id)))
+	if (child_id == parent_id || (!bpf_map_lookup_elem(&family, &parent_id) &&
+				      !bpf_map_lookup_elem(&forked_children, &parent_id)))
 		return 0;
-	if (parent_id == config.target_pid)
-		__sync_fetch_and_add(&children, 1);
-	if (BPF_CORE_READ(child, mm) != BPF_CORE_READ(parent, mm)) {
-		__u64 now = bpf_ktime_get_ns();
 
-		bpf_map_update_elem(&forked_children, &child_id, &now, BPF_ANY);
+	struct fork_news news = { .time = bpf_ktime_get_ns(), .pid = child_id };
+
+	if (bpf_map_push_elem(&new_children, &news, 0) != 0)
+		__sync_fetch_and_add(&lost_fork_news, 1);
+	wake_drain();
+	if (BPF_CORE_READ(child, mm) != BPF_CORE_READ(parent, mm)) {
+		bpf_map_update_elem(&forked_children, &child_id, &news.time, BPF_ANY);
 		ring_bell(&governor_bell);
 	}
 	return 0;
@@ -253,8 +255,14 @@ int on_thread_exit(void *context __attribute__((unused)))
 SEC("raw_tp/sched_process_exec")
 int on_exec(void *context __attribute__((unused)))
 {
-	if (!first_exec_at && visible_id(bpf_get_current_task_btf()) == config.target_pid)
-		first_exec_at = bpf_ktime_get_ns();
+	__u32 pid = visible_id(bpf_get_current_task_btf());
+	__u64 *exec_at = bpf_map_lookup_elem(&family, &pid);
+
+	if (exec_at) {
+		*exec_at = bpf_ktime_get_ns();
+		exec_news = true;
+		wake_drain();
+	}
 	forget_child();
 	release_current_slot();
 	return 0;

@@ -9,6 +9,4 @@ struct programs_settings {
 	__u64 bell_cost_ns; /* wake the governor when a thread has spent this much; 0 for never */
 	__u32 chunk_shift;
 	__u32 filter;
-	__u32 target_pid;
-	__u32 has_goroutines;
 };

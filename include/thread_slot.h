@@ -106,3 +106,8 @@ struct thread_slot {
 _Static_assert(sizeof(struct ring_event) == 16, "shared with BPF");
 _Static_assert(sizeof(struct frame) == 32, "shared with BPF");
 _Static_assert(sizeof(struct thread_slot) % 8 == 0, "array maps round values up to 8 bytes");
+
+struct fork_news {
+	__u64 time;
+	__u64 pid;
+};

@@ -6,7 +6,7 @@ PROGRAM_FLAGS := -g -D_GNU_SOURCE -Wall -Wextra -Werror
 TESTED_SOURCES := $(filter-out user/cmd/%,$(SOURCES))
 CRITERION_FLAGS := $(if $(TEST),--filter '$(TEST)')
 
-.PHONY: test test-unit test-e2e test-vm test-programs
+.PHONY: test test-unit test-e2e test-vm test-real test-programs
 
 build/sanitized/tests/%.o build/release/tests/%.o: LANGUAGE += -Itests -Ibpf
 build/sanitized/tests/%.o build/release/tests/%.o: WARNINGS += -Wno-missing-prototypes
@@ -77,7 +77,7 @@ $(PROGRAMS)/i386: $(PROGRAM_SOURCES)/i386.S
 
 test-programs: $(BUILDS:%=$(PROGRAMS)/%/shapes) \
 	$(addprefix $(PROGRAMS)/,plain many crowded scenarios static/scenarios classes static/classes \
-	stacks static/stacks goroutines stripped/bare as_nobody i386)
+	stacks static/stacks goroutines family stripped/bare as_nobody i386)
 
 test-unit: build/tests/unit build/tests/shapes.so
 	build/tests/unit $(CRITERION_FLAGS)
@@ -92,6 +92,11 @@ test-vm:
 	@scripts/deps build test vm
 	@$(MAKE) -s -j$(JOBS) all build/tests/e2e test-programs
 	@tests/vm/run
+
+test-real:
+	@scripts/deps build test real
+	@$(MAKE) -s -j$(JOBS) all
+	@$(AS_ROOT) tests/real/run
 
 test:
 	@scripts/deps build test vm deb

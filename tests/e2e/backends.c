@@ -25,7 +25,7 @@ Test(backends, every_variant_of_the_programs_passes_the_verifier)
 {
 	for (int variant = 0; variant < 16; variant++) {
 		struct programs_config config = { .uses_tracefs = variant & 1,
-						  .has_goroutines = variant & 8,
+
 						  .filter = variant & 2,
 						  .threshold_ns = variant & 2 ? 1000 : 0,
 						  .bell_cost_ns = variant & 4 ? 1000 : 0,

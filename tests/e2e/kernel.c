@@ -59,7 +59,7 @@ Test(kernel, a_refused_instruction_costs_one_function)
 	send_line(&process);
 	await_output(&process, "done");
 	cr_assert(recording_stop(recording) == 0 && recording_finish(recording) == 0);
-	assert_number(locked->skip, SKIP_KERNEL_REFUSED);
+	assert_number(find_function(plan, "t_locked")->skip, SKIP_KERNEL_REFUSED);
 	assert_number(plan_traced_count(plan), traced - 1);
 	assert_number(events, 10);
 }
@@ -106,7 +106,7 @@ Test(kernel, a_forked_child_is_rid_of_the_breakpoints_while_its_parent_keeps_the
 			"on tracefs the kernel removes each inherited breakpoint when it is hit");
 
 	struct process target = start_scenario("fork");
-	struct process tracer = start_tracer(&target, "--all-methods");
+	struct process tracer = start_tracer(&target, "--all-methods --no-children");
 	size_t in_parent = changed_bytes(target.pid);
 
 	send_line(&target);

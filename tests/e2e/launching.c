@@ -59,11 +59,3 @@ Test(launching, under_sudo_the_command_and_the_trace_are_the_users)
 		  trace.st_gid == 65534);
 	assert_text(run_ok(AS_NOBODY "$TRACER --as-root -m '*' -f getpid -- id -u").out, "0\n");
 }
-
-Test(launching, a_program_that_is_replaced_is_reported)
-{
-	struct outcome outcome = run("$TRACER -- $PROGRAMS/scenarios exec");
-
-	assert_number(outcome.status, 4);
-	assert_contains(outcome.err, "the process ran another program");
-}

@@ -119,6 +119,13 @@ static int set_backend(void *context, const char *value)
 	return parse_backend(value, &((struct record_settings *)context)->recording.backend);
 }
 
+static int set_no_children(void *context, const char *value)
+{
+	(void)value;
+	((struct record_settings *)context)->recording.no_children = true;
+	return 0;
+}
+
 static int set_as_root(void *context, const char *value)
 {
 	(void)value;
@@ -138,6 +145,7 @@ const struct option_spec record_options[] = {
 	{ "keep", 0, "GLOB", "never mute these functions; repeatable", add_kept },
 	{ "buffer", 0, "EVENTS", "the size of each thread's ring", set_buffer },
 	{ "max-memory", 0, "SIZE", "the most memory for all rings (2GiB)", set_memory_cap },
+	{ "no-children", 0, NULL, "do not follow child processes", set_no_children },
 	{ "backend", 0, "NAME", BACKEND_HELP, set_backend },
 	{ "as-root", 0, NULL, "under sudo, launch the command as root", set_as_root },
 	{ 0 },

@@ -100,6 +100,11 @@ void governor_keep(struct governor *governor, uint32_t function)
 	governor->accounts[function].is_kept = true;
 }
 
+bool governor_is_muted(const struct governor *governor, uint32_t function)
+{
+	return governor->accounts[function].is_muted;
+}
+
 bool governor_ever_muted(const struct governor *governor, uint32_t function)
 {
 	return governor->accounts[function].back_off != 0;

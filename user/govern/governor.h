@@ -38,4 +38,5 @@ int governor_count(struct governor *governor, uint32_t function, double hits, do
 int governor_decide(struct governor *governor, uint64_t now, double load_ns,
 		    struct decisions *decisions);
 
+bool governor_is_muted(const struct governor *governor, uint32_t function);
 bool governor_ever_muted(const struct governor *governor, uint32_t function);

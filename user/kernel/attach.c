@@ -48,11 +48,12 @@ void attacher_destroy(struct attacher *attacher)
 	free(attacher);
 }
 
+/* Exits come first, so a function that is live elsewhere never has an entry without its exits. */
 static int compare_points(const void *left, const void *right)
 {
 	const struct probe_point *a = left, *b = right;
 
-	return COMPARE(b->is_return, a->is_return) ?: COMPARE(a->file_fd, b->file_fd) ?: COMPARE(a->file_offset, b->file_offset);
+	return COMPARE(b->is_return, a->is_return) ?: COMPARE(a->file_fd, b->file_fd) ?: COMPARE(a->is_entry, b->is_entry) ?: COMPARE(a->file_offset, b->file_offset);
 }
 
 static bool can_share_hold(const struct backend *backend, const struct probe_point *a,

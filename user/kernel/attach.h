@@ -12,7 +12,7 @@ struct probe_point {
 	int file_fd;
 	uint64_t file_offset;
 	uint32_t site;
-	bool is_return;
+	bool is_entry, is_return;
 };
 
 struct attach_request {
@@ -68,6 +68,7 @@ struct attacher {
 	struct programs *programs;
 	struct workers *workers;
 	struct tracefs *tracefs;
+	uint32_t last_serial;
 };
 
 /* `wanted` is NULL for the best that works. */

@@ -122,9 +122,7 @@ const struct backend tracefs_backend = {
 	.name = "tracefs",
 	.smallest_batch = 512,
 	.most_batches = 12,
-	/* Defining them takes time that grows with the square, and this many take about a minute.
-	 */
-	.most_probes = 50000,
+	.most_probes = MOST_TRACEFS_PROBES,
 	.is_slow_to_change = true,
 	.mixes_files = true,
 	.check = check,

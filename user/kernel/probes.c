@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/log.h"
 
 #define NO_BATCH UINT32_MAX
 /* Functions to define times probes in all. This many take about 100 ms. */
@@ -18,10 +17,11 @@ struct batch {
 struct probes {
 	struct attacher *attacher;
 	struct plan *plan;
+	struct image mapped; /* only its pid and its list of modules */
 	VEC(struct batch) batches;
 	VEC(uint32_t) not_yet_live;
 	bool entries_only;
-	uint32_t last_serial;
+
 	uint64_t unprobed_ns;
 	uint32_t batch_of[];
 };
@@ -32,46 +32,41 @@ static void set_live_since(struct probes *probes, uint32_t function, uint64_t ti
 			 __ATOMIC_SEQ_CST);
 }
 
-static int check_size(const struct backend *backend, const struct plan *plan)
+static bool is_live(const struct probes *probes, uint32_t function)
 {
-	size_t count = 0;
-
-	vec_for_each(function, &plan->functions)
-		count += function->site_count;
-	if (count > backend->most_probes)
-		return fail(E2BIG,
-			    "that is %zu probes, and %s can attach %zu in reasonable time; choose "
-			    "fewer functions with -m or -f",
-			    count, backend->name, backend->most_probes);
-	if (backend->is_slow_to_change && count > backend->most_probes / 4)
-		log_info("attaching %zu probes through %s takes a while; -m or -f makes it quicker",
-			 count, backend->name);
-	return 0;
+	return probes->attacher->programs->functions[function].live_since != NOT_LIVE;
 }
 
-int probes_create(struct attacher *attacher, struct plan *plan, struct probes **out)
+int probes_create(struct attacher *attacher, struct plan *plan, pid_t pid, struct probes **out)
 {
-	TRY(check_size(attacher->backend, plan));
-
-	struct programs *programs = attacher->programs;
-	struct probes *probes =
-		calloc(1, sizeof(*probes) + plan->functions.count * sizeof(uint32_t));
+	size_t most_functions = attacher->programs->config.function_count;
+	struct probes *probes = calloc(1, sizeof(*probes) + most_functions * sizeof(uint32_t));
 
 	if (!probes)
 		return fail_memory();
 	probes->attacher = attacher;
 	probes->plan = plan;
-	for (size_t i = 0; i < plan->sites.count; i++)
-		programs->sites[i] = plan->sites.items[i].probe;
-	for (size_t i = 0; i < plan->functions.count; i++) {
-		programs->functions[i] = (struct function_state){
-			.live_since = NOT_LIVE,
-			.size = (uint32_t)plan->functions.items[i].range.size
-		};
+	probes->mapped.pid = pid;
+	for (size_t i = 0; i < most_functions; i++)
 		probes->batch_of[i] = NO_BATCH;
-	}
 	*out = probes;
 	return 0;
+}
+
+int probes_set_modules(struct probes *probes, const struct image *image)
+{
+	probes->mapped.modules.count = 0;
+	vec_for_each(module, &image->modules)
+		TRY(vec_push(&probes->mapped.modules, *module));
+	return 0;
+}
+
+bool probes_lack(const struct probes *probes, uint32_t index)
+{
+	const struct planned_function *function = &probes->plan->functions.items[index];
+
+	return function->site_count && probes->batch_of[index] == NO_BATCH &&
+	       image_maps(&probes->mapped, function->module);
 }
 
 static void detach_batch(struct batch *batch)
@@ -81,30 +76,23 @@ static void detach_batch(struct batch *batch)
 	batch->is_stale = batch->lacks_exits = false;
 }
 
-void probes_detach_all(struct probes *probes)
-{
-	vec_for_each(batch, &probes->batches)
-		detach_batch(batch);
-	workers_wait(probes->attacher->workers);
-}
-
 void probes_destroy(struct probes *probes)
 {
 	if (!probes)
 		return;
-	probes_detach_all(probes);
+	vec_for_each(batch, &probes->batches)
+		detach_batch(batch);
+	vec_free(&probes->mapped.modules);
 	vec_free(&probes->batches);
 	vec_free(&probes->not_yet_live);
 	free(probes);
 }
 
-static int add_points(const struct probes *probes, uint32_t index, struct attach_request *request)
+int add_probe_points(const struct plan *plan, uint32_t index, uint32_t count,
+		     struct attach_request *request)
 {
-	const struct plan *plan = probes->plan;
 	const struct planned_function *function = &plan->functions.items[index];
 	const struct elf_file *file = &function->module->file;
-
-	uint32_t count = probes->entries_only ? 1 : function->site_count;
 
 	for (uint32_t i = function->first_site; i < function->first_site + count; i++) {
 		const struct planned_site *site = &plan->sites.items[i];
@@ -114,15 +102,24 @@ static int add_points(const struct probes *probes, uint32_t index, struct attach
 				     .file_fd = file->fd,
 				     .file_offset = elf_file_offset(file, site->address),
 				     .site = i,
+				     .is_entry = site->probe.flags & SITE_ENTRY,
 				     .is_return = site->probe.kind == SITE_RETURN_PROBE }));
 	}
 	return 0;
 }
 
+static int add_points(const struct probes *probes, uint32_t index, struct attach_request *request)
+{
+	uint32_t count = probes->plan->functions.items[index].site_count;
+
+	return add_probe_points(probes->plan, index, probes->entries_only ? MIN(count, 1) : count,
+				request);
+}
+
 static struct attach_request new_request(struct probes *probes)
 {
-	return (struct attach_request){ .pid = probes->plan->image->pid,
-					.serial = ++probes->last_serial };
+	return (struct attach_request){ .pid = probes->mapped.pid,
+					.serial = ++probes->attacher->last_serial };
 }
 
 static int fill_batch(struct probes *probes, const uint32_t *functions, size_t count,
@@ -184,7 +181,7 @@ int probes_attach(struct probes *probes, const uint32_t *functions, size_t count
 void probes_go_live(struct probes *probes, uint64_t time)
 {
 	vec_for_each(function, &probes->not_yet_live)
-		if (probes->batch_of[*function] != NO_BATCH)
+		if (probes->batch_of[*function] != NO_BATCH && !is_live(probes, *function))
 			set_live_since(probes, *function, time);
 	probes->not_yet_live.count = 0;
 }
@@ -221,11 +218,6 @@ int probes_add_some_exits(struct probes *probes, bool *were_missing)
 		index++;
 	*were_missing = index < probes->batches.count;
 	return *were_missing ? replace_batch(probes, index) : 0;
-}
-
-static bool is_live(const struct probes *probes, uint32_t function)
-{
-	return probes->attacher->programs->functions[function].live_since != NOT_LIVE;
 }
 
 /* Takes out the functions that have left. Those that stay have no probes for a moment. */
@@ -313,31 +305,4 @@ int probes_remove(struct probes *probes, const uint32_t *functions, size_t count
 uint64_t probes_unprobed_ns(const struct probes *probes)
 {
 	return probes->unprobed_ns;
-}
-
-static int sweep_module(struct probes *probes, const struct module *module)
-{
-	CLEANUP(attach_request_deinit) struct attach_request request = { .pid = getpid() };
-	struct attachment attachment = { 0 };
-
-	for (uint32_t i = 0; i < probes->plan->functions.count; i++)
-		if (probes->batch_of[i] != NO_BATCH &&
-		    probes->plan->functions.items[i].module == module)
-			TRY(add_points(probes, i, &request));
-
-	int result = attacher_attach(probes->attacher, &request, &attachment);
-
-	attachment_detach(&attachment);
-	return result;
-}
-
-/*
- * When a probe is released, the kernel takes its breakpoint out of every process that no other
- * probe is for. So a second set is made, for tracer's own pid, only to be released.
- */
-int probes_clear_children(struct probes *probes)
-{
-	vec_for_each(module, &probes->plan->image->modules)
-		TRY(sweep_module(probes, *module));
-	return 0;
 }

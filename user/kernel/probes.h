@@ -1,5 +1,5 @@
 /*
- * The plan's probes in the target. An attachment cannot be changed, so functions are attached in
+ * The plan's probes in one process. An attachment cannot be changed, so functions are attached in
  * batches, and taking one out replaces its batch. For one thread at a time.
  */
 #pragma once
@@ -9,10 +9,14 @@
 
 struct probes;
 
-int probes_create(struct attacher *attacher, struct plan *plan, struct probes **probes);
-/* Detaches first. */
+int probes_create(struct attacher *attacher, struct plan *plan, pid_t pid, struct probes **probes);
+/* Starts detaching, which the attacher's workers finish. */
 void probes_destroy(struct probes *probes);
 DEFINE_CLEANUP(probes)
+
+int probes_set_modules(struct probes *probes, const struct image *image);
+/* Whether the process maps the function, and has none of its probes. */
+bool probes_lack(const struct probes *probes, uint32_t function);
 
 /*
  * Attaches the functions as one batch. One that the kernel refuses is marked as skipped in the
@@ -29,11 +33,9 @@ void probes_go_live(struct probes *probes, uint64_t time);
 /* Calls of these functions that are open now will not be measured. */
 int probes_remove(struct probes *probes, const uint32_t *functions, size_t count);
 
-/* Takes the breakpoints out of the children that inherited them. */
-int probes_clear_children(struct probes *probes);
-
-/* On return no BPF program is running for the target. */
-void probes_detach_all(struct probes *probes);
+/* Adds the first `count` sites of a function to a request. */
+int add_probe_points(const struct plan *plan, uint32_t function, uint32_t count,
+		     struct attach_request *request);
 
 /* How long functions that had never run were without probes, for others to be removed. */
 uint64_t probes_unprobed_ns(const struct probes *probes);

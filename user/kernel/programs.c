@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/vec.h"
 #include "kernel/skeleton.h"
+#include "tracefs_probe.h"
 
 /* Memory is added in steps of about this much. */
 #define CHUNK_SIZE (16U << 20)
@@ -70,16 +71,15 @@ static void configure(struct programs *programs)
 	skeleton->rodata->config.ring_mask = config->ring_events - 1;
 	skeleton->rodata->config.bell_cost_ns = config->bell_cost_ns;
 	skeleton->rodata->config.chunk_shift = programs->chunk_shift;
-	skeleton->rodata->config.has_goroutines = config->has_goroutines;
+
 	skeleton->rodata->config.filter = config->filter;
-	skeleton->rodata->config.target_pid = (__u32)config->pid;
+
 	bpf_map__set_max_entries(skeleton->maps.sites,
 				 (__u32)(sites_size(programs) / sizeof(struct probe_site)));
 	bpf_map__set_max_entries(skeleton->maps.functions,
 				 (__u32)(functions_size(programs) / sizeof(struct function_state)));
-	bpf_map__set_max_entries(
-		skeleton->maps.site_of_probe,
-		config->uses_tracefs ? (__u32)config->site_count + CALIBRATION_SITES : 1);
+	bpf_map__set_max_entries(skeleton->maps.site_of_probe,
+				 config->uses_tracefs ? MOST_TRACEFS_PROBES * 2 : 1);
 	bpf_program__set_autoload(skeleton->progs.on_tracefs_probe, config->uses_tracefs);
 	bpf_program__set_autoload(skeleton->progs.on_link_probe, !config->uses_tracefs);
 	bpf_program__set_expected_attach_type(skeleton->progs.on_link_probe,
@@ -184,8 +184,8 @@ struct programs_totals programs_totals(const struct programs *programs)
 {
 	const struct tracer_bpf__bss *shared = programs->skeleton->bss;
 
-	return (struct programs_totals){ shared->slotless_events, shared->children,
-					 shared->first_exec_at, shared->trampoline };
+	return (struct programs_totals){ shared->slotless_events, shared->lost_fork_news,
+					 shared->trampoline };
 }
 
 const struct hit_log *programs_slotless_hits(const struct programs *programs)
@@ -196,26 +196,4 @@ const struct hit_log *programs_slotless_hits(const struct programs *programs)
 uint32_t programs_hit_cost(const struct programs *programs, enum site_kind kind)
 {
 	return programs->skeleton->bss->hit_cost_ns[kind];
-}
-
-uint64_t programs_oldest_fork(const struct programs *programs)
-{
-	int fd = bpf_map__fd(programs->skeleton->maps.forked_children);
-	uint64_t oldest = 0, forked_at;
-	uint32_t pid;
-
-	for (int at = bpf_map_get_next_key(fd, NULL, &pid); at == 0;
-	     at = bpf_map_get_next_key(fd, &pid, &pid))
-		if (bpf_map_lookup_elem(fd, &pid, &forked_at) == 0 &&
-		    (!oldest || forked_at < oldest))
-			oldest = forked_at;
-	return oldest;
-}
-
-void programs_forget_forks(struct programs *programs)
-{
-	int fd = bpf_map__fd(programs->skeleton->maps.forked_children);
-
-	for (uint32_t pid; bpf_map_get_next_key(fd, NULL, &pid) == 0;)
-		bpf_map_delete_elem(fd, &pid);
 }

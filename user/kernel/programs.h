@@ -10,9 +10,8 @@
 #include "thread_slot.h"
 
 struct programs_config {
-	pid_t pid;
 	bool uses_tracefs;
-	bool has_goroutines;
+
 	bool filter;
 	uint64_t threshold_ns;
 	uint64_t bell_cost_ns; /* 0 never wakes the governor */
@@ -41,8 +40,7 @@ enum bell {
 
 struct programs_totals {
 	uint64_t slotless_events; /* lost because a thread had no slot */
-	uint64_t children;
-	uint64_t first_exec_at;
+	uint64_t lost_fork_news;
 	uint64_t trampoline;
 };
 
@@ -56,6 +54,14 @@ void programs_silence_bell(struct programs *programs, enum bell bell);
 
 /* Hits are ignored from now on, though some may be under way until their probes are detached. */
 void programs_stop(struct programs *programs);
+
+/* Only hits in an admitted process count, and its forks and execs are watched. */
+int programs_admit(struct programs *programs, pid_t pid);
+void programs_dismiss(struct programs *programs, pid_t pid);
+bool programs_take_fork_news(struct programs *programs, struct fork_news *news);
+bool programs_take_exec_news(struct programs *programs);
+/* When the process last called exec since it was admitted, or 0. */
+uint64_t programs_exec_time(const struct programs *programs, pid_t pid);
 
 /* When the oldest child was forked that has yet to exit or exec, or 0 if there is none. */
 uint64_t programs_oldest_fork(const struct programs *programs);

@@ -6,8 +6,16 @@
 #include "plan/sites.h"
 #include "plan/transfers.h"
 
+#define SPARE_FUNCTIONS 100000
+#define SPARE_SITES 300000
+
+/* Each round plans some new modules, and leaves the functions of earlier rounds as they are. */
 struct planner {
 	struct plan *plan;
+	struct plan_options options;
+	const struct image *image;
+	uint32_t first_function, first_site; /* of this round */
+	bool is_fixed, is_full;
 	struct site_rules rules;
 	struct flow_graph graph;
 	struct site_choice choice;
@@ -15,18 +23,46 @@ struct planner {
 	struct idmap cold_parts;
 };
 
-static void planner_deinit(struct planner *planner)
+static void planner_destroy(struct planner *planner)
 {
+	if (!planner)
+		return;
 	flow_graph_deinit(&planner->graph);
 	vec_free(&planner->choice.sites);
 	idmap_deinit(&planner->function_at);
 	idmap_deinit(&planner->cold_parts);
+	free(planner);
 }
 
-/* Tells apart any two places in the process. */
+/* Tells apart any two places in any files. */
 static uint64_t place_key(const struct module *module, uint64_t address)
 {
-	return module->bias + address;
+	return module->serial << 48 ^ address;
+}
+
+static int check_room(struct planner *planner)
+{
+	const struct plan *plan = planner->plan;
+
+	planner->is_full |=
+		planner->is_fixed && (plan->functions.count == plan->functions.capacity ||
+				      plan->sites.count == plan->sites.capacity);
+	if (planner->is_full)
+		return fail(E2BIG, "too much code has turned up since the start; trace that "
+				   "program directly, or choose less with -m");
+	return 0;
+}
+
+static int push_function(struct planner *planner, struct planned_function function)
+{
+	TRY(check_room(planner));
+	return vec_push(&planner->plan->functions, function);
+}
+
+static int push_site(struct planner *planner, uint64_t address, struct probe_site probe)
+{
+	TRY(check_room(planner));
+	return vec_push(&planner->plan->sites, (struct planned_site){ address, probe });
 }
 
 static int add_function(struct planner *planner, struct planned_function function)
@@ -38,7 +74,7 @@ static int add_function(struct planner *planner, struct planned_function functio
 		function.range = unwind->range;
 	TRY(idmap_add(&planner->function_at, place_key(function.module, function.range.start),
 		      (uint32_t)planner->plan->functions.count));
-	return vec_push(&planner->plan->functions, function);
+	return push_function(planner, function);
 }
 
 /* The import slot that the PLT stub at `address` jumps through, or 0. */
@@ -65,7 +101,7 @@ static struct code_location locate_callee(const struct planner *planner, struct 
 	uint64_t slot = through_stub ? slot_of_stub(module, site->tail_target) : site->tail_slot;
 
 	if (slot)
-		return image_resolve_import(planner->plan->image, module, slot);
+		return image_resolve_import(planner->image, module, slot);
 	return (struct code_location){ site->tail_target && !through_stub ? module : NULL,
 				       site->tail_target };
 }
@@ -146,7 +182,7 @@ static int plan_function(struct planner *planner, uint32_t index)
 		site->probe.flags |= flags;
 		TRY(find_callee(planner, locate_callee(planner, module, site),
 				&site->probe.callee));
-		TRY(vec_push(&plan->sites, (struct planned_site){ site->address, site->probe }));
+		TRY(push_site(planner, site->address, site->probe));
 	}
 	return 0;
 }
@@ -154,7 +190,8 @@ static int plan_function(struct planner *planner, uint32_t index)
 /* In a stripped file, a cold part has an unwind entry just as a function does. */
 static void drop_cold_parts(struct planner *planner)
 {
-	vec_for_each(function, &planner->plan->functions) {
+	for (uint32_t i = planner->first_function; i < planner->plan->functions.count; i++) {
+		struct planned_function *function = &planner->plan->functions.items[i];
 		uint32_t unused;
 
 		if (!function->symbol &&
@@ -166,9 +203,11 @@ static void drop_cold_parts(struct planner *planner)
 }
 
 /* A jump to brief code that is not traced is as good as a return, and saves probing that code. */
-static void end_at_brief_callees(struct plan *plan)
+static void end_at_brief_callees(struct plan *plan, uint32_t first_site)
 {
-	vec_for_each(site, &plan->sites) {
+	for (uint32_t i = first_site; i < plan->sites.count; i++) {
+		struct planned_site *site = &plan->sites.items[i];
+
 		if (site->probe.callee == NO_FUNCTION)
 			continue;
 
@@ -208,7 +247,7 @@ static int mark_callees(const struct plan *plan, bool *marked)
 }
 
 /* A function's end can be seen only while its tail callees are probed, so they share its fate. */
-static int settle_callees(struct plan *plan)
+static int settle_callees(struct plan *plan, uint32_t first_function)
 {
 	size_t count = plan->functions.count;
 	AUTO_FREE bool *needed = calloc(count + 1, sizeof(bool));
@@ -222,7 +261,7 @@ static int settle_callees(struct plan *plan)
 	}
 	TRY(mark_callees(plan, needed));
 	TRY(mark_callees(plan, kept));
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = first_function; i < count; i++) {
 		plan->functions.items[i].is_kept = kept[i];
 		if (!needed[i])
 			plan->functions.items[i].site_count = 0;
@@ -231,7 +270,7 @@ static int settle_callees(struct plan *plan)
 }
 
 /* An instruction serves one function. Symbols that overlap, as in assembly, would share some. */
-static int skip_overlapping(struct plan *plan)
+static int skip_overlapping(struct plan *plan, uint32_t first_function)
 {
 	CLEANUP(idmap_deinit) struct idmap owners = { 0 };
 
@@ -244,7 +283,7 @@ static int skip_overlapping(struct plan *plan)
 			continue;
 		if (!idmap_find(&owners, key, &owner))
 			TRY(idmap_add(&owners, key, index));
-		else if (owner != index)
+		else if (owner != index && index >= first_function)
 			plan_skip_function(plan, index, SKIP_SHARED_CODE);
 	}
 	return 0;
@@ -261,15 +300,14 @@ static int plan_transfers(struct planner *planner, struct module *module)
 		TRY(transfers_find(module, &planner->graph, &transfers));
 	vec_for_each(transfer, &transfers.list) {
 		transfer->probe.function = (uint32_t)plan->functions.count;
-		TRY(vec_push(&plan->functions, (struct planned_function){
-						       .module = module,
-						       .symbol = symbol_table_find(
-							       &module->symbols, transfer->address),
-						       .range = transfer->function,
-						       .first_site = (uint32_t)plan->sites.count,
-						       .site_count = 1 }));
-		TRY(vec_push(&plan->sites,
-			     (struct planned_site){ transfer->address, transfer->probe }));
+		TRY(push_function(planner, (struct planned_function){
+						   .module = module,
+						   .symbol = symbol_table_find(&module->symbols,
+									       transfer->address),
+						   .range = transfer->function,
+						   .first_site = (uint32_t)plan->sites.count,
+						   .site_count = 1 }));
+		TRY(push_site(planner, transfer->address, transfer->probe));
 	}
 	return 0;
 }
@@ -288,54 +326,87 @@ static struct site_rules rules_for(const struct image *image, enum exits exits)
 	return rules;
 }
 
-static int plan_functions(struct planner *planner, const struct selected_functions *selected,
-			  bool only_slow_calls)
+static int plan_functions(struct planner *planner, const struct selected_functions *selected)
 {
 	struct plan *plan = planner->plan;
 
 	vec_for_each(choice, &selected->list)
-		TRY(add_function(planner,
-				 (struct planned_function){ .module = choice->module,
-							    .symbol = choice->symbol,
-							    .range = choice->range,
-							    .is_selected = true,
-							    .is_optional = only_slow_calls &&
-									   !choice->is_named,
-							    .is_kept = choice->is_kept }));
+		TRY(add_function(planner, (struct planned_function){
+						  .module = choice->module,
+						  .symbol = choice->symbol,
+						  .range = choice->range,
+						  .is_selected = true,
+						  .is_optional = planner->options.only_slow_calls &&
+								 !choice->is_named,
+						  .is_kept = choice->is_kept }));
 	/* The list grows as tail calls lead to more functions. */
-	for (uint32_t i = 0; i < plan->functions.count; i++)
+	for (uint32_t i = planner->first_function; i < plan->functions.count; i++)
 		TRY(plan_function(planner, i));
 	drop_cold_parts(planner);
-	vec_for_each(function, &plan->functions)
-		if (function->is_brief && function->is_optional)
-			plan_skip_function(plan, (uint32_t)(function - plan->functions.items),
-					   SKIP_BRIEF);
-	end_at_brief_callees(plan);
-	TRY(settle_callees(plan));
-	vec_for_each(module, &plan->image->modules)
-		TRY(plan_transfers(planner, *module));
-	return skip_overlapping(plan);
+	for (uint32_t i = planner->first_function; i < plan->functions.count; i++)
+		if (plan->functions.items[i].is_brief && plan->functions.items[i].is_optional)
+			plan_skip_function(plan, i, SKIP_BRIEF);
+	end_at_brief_callees(plan, planner->first_site);
+	TRY(settle_callees(plan, planner->first_function));
+	vec_for_each(module, &planner->image->modules)
+		if (!(*module)->is_planned)
+			TRY(plan_transfers(planner, *module));
+	return skip_overlapping(plan, planner->first_function);
 }
 
-int plan_create(const struct image *image, const struct plan_options *options, struct plan **out)
+static int plan_round(struct planner *planner, const struct image *image, bool is_first)
 {
 	const struct module *executable = image->modules.items[0];
 	AUTO_VEC struct selected_functions selected = { 0 };
-	AUTO(plan) plan = calloc(1, sizeof(*plan));
+	struct plan *plan = planner->plan;
 
-	if (!plan)
-		return fail_memory();
 	if (executable->file.machine != native_cpu->elf_machine)
 		return fail(ENOTSUP, "%s is for another CPU; only %s code can be traced",
 			    executable->path, native_cpu->name);
+	TRY(check_room(planner));
+	TRY(selection_apply(planner->options.selection, image, is_first, &selected));
+	planner->image = image;
+	planner->rules = rules_for(image, planner->options.exits);
+	planner->first_function = (uint32_t)plan->functions.count;
+	planner->first_site = (uint32_t)plan->sites.count;
+
+	int result = plan_functions(planner, &selected);
+
+	if (result < 0) {
+		plan->functions.count = planner->first_function;
+		plan->sites.count = planner->first_site;
+		return result;
+	}
+	vec_for_each(module, &image->modules)
+		(*module)->is_planned = true;
+	return 0;
+}
+
+int plan_create(struct image *image, const struct plan_options *options, struct plan **out)
+{
+	AUTO(plan) plan = calloc(1, sizeof(*plan));
+
+	if (!plan || !(plan->planner = calloc(1, sizeof(*plan->planner))))
+		return fail_memory();
 	plan->image = image;
-	TRY(selection_apply(options->selection, image, &selected));
-
-	CLEANUP(planner_deinit)
-	struct planner planner = { .plan = plan, .rules = rules_for(image, options->exits) };
-
-	TRY(plan_functions(&planner, &selected, options->only_slow_calls));
+	*plan->planner = (struct planner){ .plan = plan, .options = *options };
+	TRY(plan_round(plan->planner, image, true));
 	*out = TAKE(plan);
+	return 0;
+}
+
+int plan_reserve(struct plan *plan)
+{
+	plan->planner->is_fixed = true;
+	TRY(vec_reserve(&plan->functions, plan->functions.count + SPARE_FUNCTIONS));
+	return vec_reserve(&plan->sites, plan->sites.count + SPARE_SITES);
+}
+
+int plan_extend(struct plan *plan, const struct image *view)
+{
+	vec_for_each(module, &view->modules)
+		if (!(*module)->is_planned)
+			return plan_round(plan->planner, view, false);
 	return 0;
 }
 
@@ -343,6 +414,7 @@ void plan_destroy(struct plan *plan)
 {
 	if (!plan)
 		return;
+	planner_destroy(plan->planner);
 	vec_free(&plan->functions);
 	vec_free(&plan->sites);
 	free(plan);

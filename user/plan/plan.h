@@ -36,14 +36,21 @@ struct planned_site {
 };
 
 struct plan {
-	const struct image *image;
+	struct image *image;
+	struct planner *planner;
 	VEC(struct planned_function) functions;
 	VEC(struct planned_site) sites;
 };
 
-int plan_create(const struct image *image, const struct plan_options *options, struct plan **plan);
+int plan_create(struct image *image, const struct plan_options *options, struct plan **plan);
 void plan_destroy(struct plan *plan);
 DEFINE_CLEANUP(plan)
+
+/* Makes room for code that turns up later. From here on nothing moves, so other threads may read.
+ */
+int plan_reserve(struct plan *plan);
+/* Adds the modules of `view` that are new. Once the room has run out, that is an error. */
+int plan_extend(struct plan *plan, const struct image *view);
 
 void plan_skip_function(struct plan *plan, uint32_t function, enum skip skip);
 size_t plan_traced_count(const struct plan *plan);

@@ -20,7 +20,8 @@ static bool is_hazard(const char *import)
 		"dlopen",      "dlmopen",	 "dlsym",
 		"dlvsym",      "syscall",	 "prctl",
 		"arch_prctl",  "*mprotect",	 "*clone",
-		"*context",
+		"*context",    "*exec[lv]*",	 "system",
+		"popen",       "posix_spawn*",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(hazards); i++)

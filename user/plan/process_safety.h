@@ -5,8 +5,8 @@
 
 /*
  * Whether nothing can interrupt a leaf function and look at its stack: the process has no signal
- * handler and no seccomp filter, and its code has no means to install one, cancel a thread or load
- * code that could.
+ * handler and no seccomp filter, and its code has no means to install one, cancel a thread, or load
+ * or run code that could.
  */
 bool process_leaves_stacks_alone(const struct image *image);
 

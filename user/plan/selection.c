@@ -230,7 +230,7 @@ static int check_all_used(const struct selection *selection, const struct image 
 	return 0;
 }
 
-int selection_apply(const struct selection *selection, const struct image *image,
+int selection_apply(const struct selection *selection, const struct image *image, bool must_match,
 		    struct selected_functions *selected)
 {
 	size_t functions = selection->functions.list.count,
@@ -248,15 +248,17 @@ int selection_apply(const struct selection *selection, const struct image *image
 	};
 
 	vec_for_each(glob, &selection->modules.list)
-		TRY(check_module_glob(*glob, image));
+		TRY(must_match ? check_module_glob(*glob, image) : 0);
 	vec_for_each(module, &image->modules) {
-		if (!is_selected(selection, image, *module))
+		if ((*module)->is_planned || !is_selected(selection, image, *module))
 			continue;
 		TRY(module_find_stripped_names(*module, image->pid));
 		TRY(select_named(&matchers, *module, selected));
 		if (wants_unnamed(selection, image, *module))
 			TRY(select_unnamed(&matchers, *module, selected));
 	}
+	if (!must_match)
+		return 0;
 	TRY(check_all_used(selection, image, &matchers.functions));
 	TRY(check_all_used(selection, image, &matchers.kept));
 	/* Nothing is lost by an exclusion that does not apply, and lists of them get reused. */

@@ -26,6 +26,7 @@ struct selected_functions {
 
 void selection_deinit(struct selection *selection);
 
-/* A pattern that matches nothing is an error that suggests near names. */
-int selection_apply(const struct selection *selection, const struct image *image,
+/* Looks in the modules that are not planned yet. With `must_match`, a pattern that matches nothing
+ * is an error that suggests near names. */
+int selection_apply(const struct selection *selection, const struct image *image, bool must_match,
 		    struct selected_functions *selected);

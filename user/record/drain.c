@@ -1,5 +1,6 @@
 #include "record/drain.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -25,21 +26,25 @@ struct drain {
 	struct programs *programs;
 	struct slots *slots;
 	struct timeline *timeline;
+	uint32_t target;
 	VEC(struct tenant) tenants;
 	struct retired_thread *oldest, *newest;
 	uint64_t retired_bytes, most_bytes;
+	bool has_survivors;
 	struct drain_totals totals;
 };
 
 int drain_create(struct programs *programs, struct slots *slots, struct timeline *timeline,
-		 uint64_t most_bytes, struct drain **out)
+		 pid_t target, uint64_t most_bytes, struct drain **out)
 {
 	*out = calloc(1, sizeof(**out));
 	if (!*out)
 		return fail_memory();
-	**out = (struct drain){
-		.programs = programs, .slots = slots, .timeline = timeline, .most_bytes = most_bytes
-	};
+	**out = (struct drain){ .programs = programs,
+				.slots = slots,
+				.timeline = timeline,
+				.target = (uint32_t)target,
+				.most_bytes = most_bytes };
 	return 0;
 }
 
@@ -151,6 +156,15 @@ static void add_counters(struct drain *drain, const struct thread_slot *slot)
 		totals->overwritten += slot->head - MIN(slot->head, config->ring_events);
 }
 
+/* The calls of the process that the recording ends with stay open, as its last state. */
+static bool is_over(const struct drain *drain, const struct thread_slot *slot)
+{
+	uint32_t state = state_of(slot);
+
+	return state == SLOT_THREAD_ENDED || (state == SLOT_PROCESS_ENDED &&
+					      (slot->pid != drain->target || drain->has_survivors));
+}
+
 static int finish_thread(struct drain *drain, struct tenant *tenant, struct thread_slot *slot,
 			 uint64_t end)
 {
@@ -159,7 +173,7 @@ static int finish_thread(struct drain *drain, struct tenant *tenant, struct thre
 			  slot->stack.frames[tenant->dead_index].start == tenant->dead_start;
 	struct stack_ending ending = {
 		.time = end,
-		.thread_ended = slot->state == SLOT_THREAD_ENDED,
+		.thread_ended = is_over(drain, slot),
 		/* Whether a parked stack will ever run again cannot be known. */
 		.first_dead = slot->is_parked ? 0
 			      : found_dead    ? tenant->dead_index
@@ -183,6 +197,24 @@ static int finish_thread(struct drain *drain, struct tenant *tenant, struct thre
 			    history.events.count);
 }
 
+/* No exit marks a goroutine's slot, or a parked one, but they run no longer than their process. */
+static void end_stacks_of(struct drain *drain, const struct thread_slot *ended)
+{
+	for (size_t i = 0; i < slots_count(drain->slots); i++) {
+		struct thread_slot *slot = slots_at(drain->slots, i);
+
+		if (state_of(slot) == SLOT_RUNNING && slot->pid == ended->pid &&
+		    (slot->stack_kind == STACK_GOROUTINE || slot->is_parked))
+			slot->is_parked = true;
+	}
+}
+
+void drain_outlive_target(struct drain *drain)
+{
+	drain->has_survivors = true;
+	drain->totals.process_ended_at = 0;
+}
+
 int drain_poll(struct drain *drain)
 {
 	size_t count = slots_count(drain->slots), in_use = 0;
@@ -193,7 +225,9 @@ int drain_poll(struct drain *drain)
 		struct tenant *tenant = &drain->tenants.items[i];
 		uint32_t state = state_of(slot);
 
-		if (state == SLOT_THREAD_ENDED) {
+		if (is_over(drain, slot)) {
+			if (state_of(slot) == SLOT_PROCESS_ENDED)
+				end_stacks_of(drain, slot);
 			TRY(finish_thread(drain, tenant, slot, slot->ended_at));
 			*tenant = (struct tenant){ 0 };
 			slots_recycle(drain->slots, i);
@@ -213,13 +247,17 @@ int drain_poll(struct drain *drain)
 
 /* The thread is running, so a frame counts as dead only if it stays put while it is checked. */
 static void find_dead_frame(struct tenant *tenant, const volatile struct shadow_stack *stack,
-			    const struct image *image, uint64_t trampoline)
+			    pid_t pid, uint64_t trampoline)
 {
+	AUTO_CLOSE int memory =
+		stack->depth ? open(PROC_PATH(pid, "mem"), O_RDONLY | O_CLOEXEC) : -1;
+
 	for (uint32_t i = 0; i < stack->depth && i < MAX_DEPTH; i++) {
 		const volatile struct frame *frame = &stack->frames[i];
 		uint64_t start = frame->start, stored;
 
-		if (image_read_word(image, frame_location(stack, frame), &stored) &&
+		if (pread(memory, &stored, sizeof(stored), (off_t)frame_location(stack, frame)) ==
+			    sizeof(stored) &&
 		    stored != frame->return_address && stored != trampoline &&
 		    frame->start == start) {
 			tenant->dead_index = i;
@@ -229,7 +267,7 @@ static void find_dead_frame(struct tenant *tenant, const volatile struct shadow_
 	}
 }
 
-int drain_inspect_threads(struct drain *drain, const struct image *image)
+int drain_inspect_threads(struct drain *drain)
 {
 	size_t count = slots_count(drain->slots);
 
@@ -237,7 +275,8 @@ int drain_inspect_threads(struct drain *drain, const struct image *image)
 	for (size_t i = 0; i < count; i++)
 		if (state_of(slots_at(drain->slots, i)) == SLOT_RUNNING)
 			find_dead_frame(&drain->tenants.items[i], &slots_at(drain->slots, i)->stack,
-					image, programs_totals(drain->programs).trampoline);
+					(pid_t)slots_at(drain->slots, i)->pid,
+					programs_totals(drain->programs).trampoline);
 	return 0;
 }
 

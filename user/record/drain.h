@@ -15,15 +15,17 @@ struct drain_totals {
 };
 
 int drain_create(struct programs *programs, struct slots *slots, struct timeline *timeline,
-		 uint64_t most_bytes, struct drain **drain);
+		 pid_t target, uint64_t most_bytes, struct drain **drain);
 void drain_destroy(struct drain *drain);
 DEFINE_CLEANUP(drain)
 
 int drain_poll(struct drain *drain);
+/* The target has ended, and the recording goes on with its descendants. */
+void drain_outlive_target(struct drain *drain);
 
 /* Just before stopping: checks the open frames against the target's stacks, while it can be done.
  */
-int drain_inspect_threads(struct drain *drain, const struct image *image);
+int drain_inspect_threads(struct drain *drain);
 /* After detaching: everything that is left. */
 int drain_finish(struct drain *drain, uint64_t end);
 

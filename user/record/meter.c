@@ -26,7 +26,7 @@ struct meter {
 int meter_create(const struct programs *programs, const struct slots *slots,
 		 const struct plan *plan, struct meter **out)
 {
-	struct meter *meter = calloc(1, sizeof(*meter) + plan->functions.count * sizeof(double));
+	struct meter *meter = calloc(1, sizeof(*meter) + plan->functions.capacity * sizeof(double));
 
 	if (!meter)
 		return fail_memory();

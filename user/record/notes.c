@@ -146,6 +146,7 @@ static int add_totals(const struct recording *recording)
 {
 	struct programs_totals kernel = programs_totals(recording->programs);
 	struct drain_totals drained = drain_totals(recording->drain);
+	struct family_totals family = family_totals(recording->family);
 	uint64_t start = recording->catalog->start_ns;
 	const struct number_line numbers[] = {
 		{ KEY_ELAPSED, recording->end - start },
@@ -155,14 +156,12 @@ static int add_totals(const struct recording *recording)
 		{ KEY_LOST_RING_FULL, drained.ring_full },
 		{ KEY_LOST_NO_MEMORY, kernel.slotless_events },
 		{ KEY_OVERWRITTEN, drained.overwritten },
-		{ KEY_UNPROBED, probes_unprobed_ns(recording->probes) },
-		{ KEY_CHILDREN, kernel.children },
+		{ KEY_UNPROBED, fleet_unprobed_ns(recording->fleet) + family.unprobed_ns },
+		{ KEY_PROCESSES, family.processes },
+		{ KEY_CHILDREN, family.not_followed + kernel.lost_fork_news },
 		{ KEY_UNKNOWN_ENDS, drained.unknown_ends },
 	};
 
-	if (kernel.first_exec_at && kernel.first_exec_at < recording->end)
-		TRY(trace_catalog_add_number(recording->catalog, KEY_EXEC_AT,
-					     MAX(kernel.first_exec_at, start) - start));
 	return add_numbers(recording->catalog, numbers, ARRAY_SIZE(numbers));
 }
 

@@ -19,7 +19,7 @@
 
 /* A close waits 100 ms or more, and a muted probe must not queue behind others. */
 #define MOST_WORKERS 512
-#define DRAIN_PERIOD (100 * MILLISECOND)
+
 /* Lets work gather when threads come and go by the thousand. */
 #define DRAIN_PAUSE (200 * MICROSECOND)
 
@@ -68,20 +68,20 @@ static int prepare_kernel(struct recording *recording)
 	const struct recording_options *options = &recording->options;
 	struct plan *plan = recording->plan;
 	struct programs_config config = {
-		.pid = plan->image->pid,
+
 		.uses_tracefs = options->backend == &tracefs_backend,
-		.has_goroutines = plan->image->modules.items[0]->file.is_go,
+
 		.filter = options->mode == MODE_LONG_RUNNING,
 		.threshold_ns = options->threshold_ns,
 		.bell_cost_ns = options->budget > 0 ? governor_look_cost(options->budget) : 0,
 		.ring_events = choose_ring_events(options),
-		.function_count = plan->functions.count,
-		.site_count = plan->sites.count
+		.function_count = plan->functions.capacity,
+		.site_count = plan->sites.capacity
 	};
 	struct process_stat stat;
 
 	raise_descriptor_limit();
-	TRY(process_read_stat(config.pid, &stat));
+	TRY(process_read_stat(plan->image->pid, &stat));
 	TRY(workers_create(MOST_WORKERS, &recording->workers));
 	TRY(programs_create(&config, &recording->programs));
 	log_debug("%.4f loaded", (double)clock_now() / SECOND);
@@ -91,7 +91,7 @@ static int prepare_kernel(struct recording *recording)
 			    &recording->attacher));
 	TRY(calibrate(recording->attacher, uses_return_probes(plan)));
 	log_debug("%.4f calibrated", (double)clock_now() / SECOND);
-	return probes_create(recording->attacher, plan, &recording->probes);
+	return fleet_create(recording->attacher, plan, &recording->fleet);
 }
 
 int recording_create(const struct recording_options *options, struct plan *plan,
@@ -106,10 +106,11 @@ int recording_create(const struct recording_options *options, struct plan *plan,
 	process_command_line(plan->image->pid, recording->target_command,
 			     sizeof(recording->target_command));
 	log_debug("%.4f planned", (double)clock_now() / SECOND);
+	TRY(plan_reserve(plan));
 	TRY(prepare_kernel(recording));
 	TRY(timeline_create(plan, catalog, sink, &recording->timeline));
 	TRY(drain_create(recording->programs, recording->slots, recording->timeline,
-			 recording->options.most_bytes, &recording->drain));
+			 plan->image->pid, recording->options.most_bytes, &recording->drain));
 	*out = TAKE(recording);
 	return 0;
 }
@@ -119,7 +120,8 @@ void recording_destroy(struct recording *recording)
 	if (!recording)
 		return;
 	throttle_destroy(recording->throttle);
-	probes_destroy(recording->probes);
+	family_destroy(recording->family);
+	fleet_destroy(recording->fleet);
 	attacher_destroy(recording->attacher);
 	drain_destroy(recording->drain);
 	timeline_destroy(recording->timeline);
@@ -133,9 +135,11 @@ int recording_start(struct recording *recording, struct target *target, int canc
 {
 	uint64_t began = clock_now();
 
-	TRY(throttle_create(recording->attacher, recording->slots, recording->probes,
+	TRY(throttle_create(recording->attacher, recording->slots, recording->fleet,
 			    recording->plan, recording->options.budget, &recording->throttle));
-	TRY(throttle_attach_all(recording->throttle, !target->is_held, cancel_fd));
+	TRY(family_create(recording->programs, recording->throttle, recording->plan,
+			  !recording->options.no_children, &recording->family));
+	TRY(family_attach(recording->family, !target->is_held, cancel_fd));
 	recording->functions_traced = plan_traced_count(recording->plan);
 	if (!recording->functions_traced)
 		return fail(
@@ -143,7 +147,7 @@ int recording_start(struct recording *recording, struct target *target, int canc
 			"the kernel refused to probe every chosen function; choose others with -f");
 	recording->catalog->start_ns = clock_now();
 	log_debug("%.4f attached", (double)recording->catalog->start_ns / SECOND);
-	probes_go_live(recording->probes, recording->catalog->start_ns);
+	fleet_go_live(recording->fleet, recording->catalog->start_ns);
 	recording->exposed_at = target->is_held ? recording->catalog->start_ns : began;
 	return throttle_start(recording->throttle);
 }
@@ -164,22 +168,37 @@ int recording_run(struct recording *recording, struct target *target, struct sto
 			   .events = POLLIN },
 	};
 
+	uint64_t start = recording->catalog->start_ns;
+	uint64_t deadline = start + MIN(recording->options.duration_ns, FOREVER - start);
+
 	target_release(target);
-	for (uint64_t elapsed; (elapsed = clock_now() - recording->catalog->start_ns) <
-			       recording->options.duration_ns;) {
-		uint64_t period = slots_are_growing(recording->slots) ? DRAIN_PAUSE : DRAIN_PERIOD;
-		struct timespec wait = {
-			.tv_nsec = (long)MIN(period, recording->options.duration_ns - elapsed)
-		};
+	for (uint64_t now; (now = clock_now()) < deadline && !recording->stop_requested;) {
+		uint64_t wake_at = slots_are_growing(recording->slots)
+					   ? now + DRAIN_PAUSE
+					   : family_next_poll(recording->family);
+		struct timespec wait = { .tv_nsec =
+						 (long)(MAX(MIN(wake_at, deadline), now) - now) };
 
 		ppoll(events, ARRAY_SIZE(events), &wait, NULL);
-		if (events[TARGET].revents || events[FAILURE].revents ||
+		if (events[FAILURE].revents ||
 		    (events[SIGNALS].revents && target_take_signal(target, signals)))
 			break;
 		programs_silence_bell(recording->programs, BELL_DRAIN);
 		TRY(drain_poll(recording->drain));
-		if (recording->stop_requested)
+
+		/* Asked before too, or a child forked just after the poll would be overlooked. */
+		bool had_ended = family_has_ended(recording->family);
+
+		TRY(family_poll(recording->family, deadline, signals->fd));
+
+		bool has_ended = family_has_ended(recording->family);
+
+		if (had_ended && has_ended)
 			break;
+		if (events[TARGET].revents && !has_ended) {
+			drain_outlive_target(recording->drain);
+			events[TARGET].fd = -1;
+		}
 		if (events[BELL].revents)
 			clock_sleep(DRAIN_PAUSE);
 	}
@@ -188,14 +207,14 @@ int recording_run(struct recording *recording, struct target *target, struct sto
 
 int recording_stop(struct recording *recording)
 {
-	int inspected = drain_inspect_threads(recording->drain, recording->plan->image);
+	int inspected = drain_inspect_threads(recording->drain);
 
 	recording->end = clock_now();
 	programs_stop(recording->programs);
 
 	int throttled = throttle_stop(recording->throttle);
 
-	probes_detach_all(recording->probes);
+	fleet_detach_all(recording->fleet);
 	log_debug("%.4f detached in %.1f ms", (double)clock_now() / SECOND,
 		  (double)(clock_now() - recording->end) / MILLISECOND);
 	return inspected ?: throttled;

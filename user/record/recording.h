@@ -4,6 +4,7 @@
 #include "kernel/programs.h"
 #include "plan/plan.h"
 #include "record/drain.h"
+#include "record/family.h"
 #include "record/target.h"
 #include "record/throttle.h"
 
@@ -20,6 +21,7 @@ struct recording_options {
 	double budget;	      /* 0 for none */
 	uint64_t ring_events; /* 0 for the default */
 	uint64_t most_bytes;  /* 0 for the default */
+	bool no_children;
 	const char *command_line;
 };
 
@@ -31,10 +33,11 @@ struct recording {
 	struct programs *programs;
 	struct attacher *attacher;
 	struct slots *slots;
-	struct probes *probes;
+	struct fleet *fleet;
 	struct timeline *timeline;
 	struct drain *drain;
 	struct throttle *throttle;
+	struct family *family;
 	char target_command[256];
 	size_t functions_traced;
 	uint64_t exposed_at; /* when the target could first hit a probe */
@@ -54,7 +57,8 @@ DEFINE_CLEANUP(recording)
 
 /* Attaches, unless `cancel_fd` becomes readable first. The trace's time starts here. */
 int recording_start(struct recording *recording, struct target *target, int cancel_fd);
-/* Lets a held target go, and records until the time is up, a signal comes or the target ends. */
+/* Lets a held target go, and records until the time is up, a signal comes or the last traced
+ * process ends. */
 int recording_run(struct recording *recording, struct target *target, struct stop_signals *signals);
 /* Detaches. An error says why the recording ended early; what it holds is still sound. */
 int recording_stop(struct recording *recording);

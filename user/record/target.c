@@ -1,7 +1,7 @@
 #include "record/target.h"
 
 #include <poll.h>
-#include <sys/syscall.h>
+
 #include <sys/wait.h>
 
 #include "base/error.h"
@@ -10,8 +10,8 @@
 
 static int watch(struct target *target)
 {
-	target->pidfd = (int)syscall(SYS_pidfd_open, target->pid, 0);
-	return target->pidfd < 0 ? process_fail_access(target->pid, errno) : 0;
+	target->pidfd = process_open_pidfd(target->pid);
+	return MIN(target->pidfd, 0);
 }
 
 int target_init_running(struct target *target, pid_t pid)
@@ -42,11 +42,6 @@ void target_release(struct target *target)
 	target->is_held = false;
 }
 
-bool target_has_ended(const struct target *target)
-{
-	return poll(&(struct pollfd){ .fd = target->pidfd, .events = POLLIN }, 1, 0) > 0;
-}
-
 bool target_take_signal(struct target *target, struct stop_signals *signals)
 {
 	bool from_terminal;
@@ -63,7 +58,7 @@ int target_wait(struct target *target, struct stop_signals *signals)
 				   { .fd = signals->fd, .events = POLLIN } };
 	int status;
 
-	if (!target->owed_signal && !target_has_ended(target))
+	if (!target->owed_signal && !process_has_ended(target->pidfd))
 		log_info("waiting for process %d, which runs on untraced", target->pid);
 	while (!events[0].revents) {
 		if (target->owed_signal)

@@ -19,7 +19,7 @@ int target_init_launched(struct target *target, const struct launch_options *opt
 void target_deinit(struct target *target);
 
 void target_release(struct target *target);
-bool target_has_ended(const struct target *target);
+
 /* Takes a waiting signal, noting it if the command should get it too. Returns whether there was
  * one. */
 bool target_take_signal(struct target *target, struct stop_signals *signals);

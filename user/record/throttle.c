@@ -26,7 +26,8 @@
 struct throttle {
 	struct programs *programs;
 	const struct backend *backend;
-	struct probes *probes;
+	pthread_mutex_t lock; /* over all that follows, and the fleet */
+	struct fleet *fleet;
 	const struct plan *plan;
 	struct meter *meter;
 	struct governor *governor; /* NULL with no budget */
@@ -42,9 +43,8 @@ struct throttle {
 	char failure_message[ERROR_MESSAGE_SIZE];
 };
 
-int throttle_create(const struct attacher *attacher, const struct slots *slots,
-		    struct probes *probes, const struct plan *plan, double budget,
-		    struct throttle **out)
+int throttle_create(const struct attacher *attacher, const struct slots *slots, struct fleet *fleet,
+		    const struct plan *plan, double budget, struct throttle **out)
 {
 	AUTO(throttle) throttle = calloc(1, sizeof(*throttle));
 
@@ -52,7 +52,8 @@ int throttle_create(const struct attacher *attacher, const struct slots *slots,
 		return fail_memory();
 	throttle->programs = attacher->programs;
 	throttle->backend = attacher->backend;
-	throttle->probes = probes;
+	throttle->fleet = fleet;
+	pthread_mutex_init(&throttle->lock, NULL);
 	throttle->plan = plan;
 	throttle->recent.budget = budget;
 	throttle->stop_fd = eventfd(0, EFD_CLOEXEC);
@@ -62,13 +63,7 @@ int throttle_create(const struct attacher *attacher, const struct slots *slots,
 	TRY(meter_create(attacher->programs, slots, plan, &throttle->meter));
 	if (budget > 0)
 		TRY(governor_create(budget, attacher->backend->is_slow_to_change,
-				    plan->functions.count, clock_now(), &throttle->governor));
-	for (uint32_t i = 0; throttle->governor && i < plan->functions.count; i++) {
-		if (plan->functions.items[i].is_kept) {
-			governor_keep(throttle->governor, i);
-			throttle->recent.any_kept = true;
-		}
-	}
+				    plan->functions.capacity, clock_now(), &throttle->governor));
 	*out = TAKE(throttle);
 	return 0;
 }
@@ -130,9 +125,8 @@ static int look(struct throttle *throttle)
 	if (!throttle->governor)
 		return 0;
 	TRY(governor_decide(throttle->governor, now, load_ns, &throttle->decisions));
-	TRY(probes_remove(throttle->probes, decisions->mute.list.items,
-			  decisions->mute.list.count));
-	TRY(probes_attach(throttle->probes, decisions->retry.list.items,
+	TRY(fleet_mute(throttle->fleet, decisions->mute.list.items, decisions->mute.list.count));
+	TRY(fleet_restore(throttle->fleet, decisions->retry.list.items,
 			  decisions->retry.list.count));
 	if (decisions->mute.list.count || decisions->retry.list.count)
 		log_debug("%.4f muted %zu and retried %zu functions in %.2f ms",
@@ -142,45 +136,94 @@ static int look(struct throttle *throttle)
 }
 
 /* Between batches. Where the next may take a long time to attach, this one settles first. */
-static int pause_attaching(struct throttle *throttle, int cancel_fd)
+static int pause_attaching(struct throttle *throttle, const struct attach_limits *limits)
 {
-	do
+	do {
+		if (!limits->is_before_start)
+			fleet_go_live(throttle->fleet, clock_now());
 		TRY(look(throttle));
-	while (throttle->backend->is_slow_to_change && throttle->decisions.mute.list.count);
-	if (poll(&(struct pollfd){ .fd = cancel_fd, .events = POLLIN }, 1, 0) > 0)
+	} while (throttle->backend->is_slow_to_change && throttle->decisions.mute.list.count);
+	if (clock_now() >= limits->deadline ||
+	    poll(&(struct pollfd){ .fd = limits->cancel_fd, .events = POLLIN }, 1, 0) > 0)
 		return fail(ECANCELED, "stopped while attaching, so nothing was recorded");
 	return 0;
 }
 
-int throttle_attach_all(struct throttle *throttle, bool is_running, int cancel_fd)
+/* Takes up to `most` functions from below `*next`: the executable, likeliest to be hot, comes last.
+ */
+static int gather_batch(struct throttle *throttle, const struct probes *probes, size_t most,
+			uint32_t *next, struct function_list *batch)
 {
-	const struct backend *backend = throttle->backend;
-	AUTO_VEC struct function_list probed = { 0 };
+	for (batch->list.count = 0; *next > 0 && batch->list.count < most;) {
+		uint32_t function = --*next;
 
-	/* Last to first: the executable is the likeliest to be hot, so it should wait the least. */
-	for (size_t i = throttle->plan->functions.count; i-- > 0;)
-		if (throttle->plan->functions.items[i].site_count)
-			TRY(vec_push(&probed.list, (uint32_t)i));
-
-	size_t size = throttle->governor ? MAX(backend->smallest_batch,
-					       probed.list.count / backend->most_batches + 1)
-					 : UNGOVERNED_BATCH;
-
-	/* Entries alone show what is hot, and cost the target a fraction of what exits would add.
-	 */
-	if (throttle->governor && is_running && !backend->is_slow_to_change)
-		probes_put_off_exits(throttle->probes);
-	for (size_t done = 0; done < probed.list.count; done += size) {
-		TRY(probes_attach(throttle->probes, probed.list.items + done,
-				  MIN(size, probed.list.count - done)));
-		TRY(pause_attaching(throttle, cancel_fd));
-	}
-	for (bool more = true; more;) {
-		TRY(probes_add_some_exits(throttle->probes, &more));
-		if (more)
-			TRY(pause_attaching(throttle, cancel_fd));
+		if (!probes_lack(probes, function) ||
+		    (throttle->governor && governor_is_muted(throttle->governor, function)))
+			continue;
+		if (throttle->governor && throttle->plan->functions.items[function].is_kept) {
+			governor_keep(throttle->governor, function);
+			throttle->recent.any_kept = true;
+		}
+		TRY(vec_push(&batch->list, function));
 	}
 	return 0;
+}
+
+static size_t batch_size(const struct throttle *throttle, const struct probes *probes)
+{
+	size_t count = 0;
+
+	for (uint32_t i = 0; i < throttle->plan->functions.count; i++)
+		count += probes_lack(probes, i);
+	return throttle->governor ? MAX(throttle->backend->smallest_batch,
+					count / throttle->backend->most_batches + 1)
+				  : UNGOVERNED_BATCH;
+}
+
+static int attach_locked(struct throttle *throttle, const struct image *image,
+			 const struct attach_limits *limits, size_t *attached)
+{
+	AUTO_VEC struct function_list batch = { 0 };
+	struct probes *probes;
+
+	TRY(fleet_update(throttle->fleet, image, &probes));
+
+	size_t size = batch_size(throttle, probes);
+
+	/* Entries alone show what is hot, at a fraction of what exits would add. */
+	if (throttle->governor && limits->is_before_start && limits->is_running &&
+	    !throttle->backend->is_slow_to_change)
+		probes_put_off_exits(probes);
+	for (uint32_t next = (uint32_t)throttle->plan->functions.count; next > 0;) {
+		TRY(gather_batch(throttle, probes, size, &next, &batch));
+		TRY(probes_attach(probes, batch.list.items, batch.list.count));
+		*attached += batch.list.count;
+		TRY(batch.list.count ? pause_attaching(throttle, limits) : 0);
+	}
+	for (bool more = true; more;) {
+		TRY(probes_add_some_exits(probes, &more));
+		TRY(more ? pause_attaching(throttle, limits) : 0);
+	}
+	return 0;
+}
+
+int throttle_attach(struct throttle *throttle, const struct image *image,
+		    const struct attach_limits *limits, size_t *attached)
+{
+	*attached = 0;
+	pthread_mutex_lock(&throttle->lock);
+
+	int result = attach_locked(throttle, image, limits, attached);
+
+	pthread_mutex_unlock(&throttle->lock);
+	return result;
+}
+
+void throttle_drop(struct throttle *throttle, pid_t pid)
+{
+	pthread_mutex_lock(&throttle->lock);
+	fleet_drop(throttle->fleet, pid);
+	pthread_mutex_unlock(&throttle->lock);
 }
 
 static int clear_children(struct throttle *throttle, int *wait_ms)
@@ -193,7 +236,7 @@ static int clear_children(struct throttle *throttle, int *wait_ms)
 	if (!forked_at || now < MAX(forked_at + EXEC_GRACE, throttle->next_clearing))
 		return 0;
 	programs_forget_forks(throttle->programs);
-	TRY(probes_clear_children(throttle->probes));
+	TRY(fleet_clear_children(throttle->fleet));
 	throttle->next_clearing = clock_now() + CLEARING_REST * (clock_now() - now);
 	return 0;
 }
@@ -206,9 +249,13 @@ static int look_until_stopped(struct throttle *throttle)
 
 	for (int wait_ms = 0;
 	     poll(events, ARRAY_SIZE(events), wait_ms) <= 0 || !events[0].revents;) {
-		TRY(clear_children(throttle, &wait_ms));
-		TRY(look(throttle));
-		probes_go_live(throttle->probes, clock_now());
+		pthread_mutex_lock(&throttle->lock);
+
+		int result = clear_children(throttle, &wait_ms) ?: look(throttle);
+
+		fleet_go_live(throttle->fleet, clock_now());
+		pthread_mutex_unlock(&throttle->lock);
+		TRY(result);
 	}
 	return 0;
 }
@@ -219,9 +266,7 @@ static void *run(void *argument)
 
 	setpriority(PRIO_PROCESS, (id_t)gettid(), NICENESS);
 	throttle->failure = look_until_stopped(throttle);
-	/* The target ending is no failure, and the recording sees that for itself. */
-	if (throttle->failure == -ESRCH)
-		throttle->failure = 0;
+
 	if (throttle->failure) {
 		snprintf(throttle->failure_message, sizeof(throttle->failure_message), "%s",
 			 error_message());

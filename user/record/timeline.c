@@ -27,7 +27,7 @@ int timeline_create(const struct plan *plan, struct trace_catalog *catalog, stru
 		    struct timeline **out)
 {
 	struct timeline *timeline =
-		calloc(1, sizeof(*timeline) + plan->functions.count * sizeof(uint32_t));
+		calloc(1, sizeof(*timeline) + plan->functions.capacity * sizeof(uint32_t));
 
 	if (!timeline)
 		return fail_memory();
@@ -46,31 +46,33 @@ void timeline_destroy(struct timeline *timeline)
 	free(timeline);
 }
 
-/* For a coroutine or goroutine, and for a thread whose id the trace already has. */
-static int declare_stand_in(struct timeline *timeline, const struct track *track)
+static int describe_track(struct timeline *timeline, uint32_t id, const struct track *track)
 {
-	uint32_t id = timeline->next_track_id++;
 	char name[16], signature[48];
 
 	snprintf(name, sizeof(name), "%u", id);
-	snprintf(signature, sizeof(signature), "(pid %u, tid %u)", track->pid, track->tid);
-	TRY(trace_catalog_add_method(timeline->catalog,
-				     (struct method_line){ .class_name = CLASS_TRACK,
-							   .name = name,
-							   .signature = signature }));
-	return trace_catalog_add_thread(timeline->catalog, id, track->name);
+	snprintf(signature, sizeof(signature), TRACK_PID_PREFIX "%u, tid %u)", track->pid,
+		 track->tid);
+	return trace_catalog_add_method(timeline->catalog,
+					(struct method_line){ .class_name = CLASS_TRACK,
+							      .name = name,
+							      .signature = signature });
 }
 
 static int declare_track(struct timeline *timeline, struct track *track)
 {
-	uint32_t earlier;
+	/* An id that the trace already has would merge two threads. */
+	bool has_own_id =
+		track->is_thread && !idmap_find(&timeline->used_tids, track->tid, &(uint32_t){ 0 });
+	uint32_t id = has_own_id ? track->tid : timeline->next_track_id++;
 
 	track->is_declared = true;
 	track->index = (uint32_t)timeline->catalog->threads.count;
-	if (!track->is_thread || idmap_find(&timeline->used_tids, track->tid, &earlier))
-		return declare_stand_in(timeline, track);
-	TRY(idmap_add(&timeline->used_tids, track->tid, track->index));
-	return trace_catalog_add_thread(timeline->catalog, track->tid, track->name);
+	if (has_own_id)
+		TRY(idmap_add(&timeline->used_tids, id, track->index));
+	if (!has_own_id || track->pid != (uint32_t)timeline->plan->image->pid)
+		TRY(describe_track(timeline, id, track));
+	return trace_catalog_add_thread(timeline->catalog, id, track->name);
 }
 
 static int declare_function(struct timeline *timeline, uint32_t index)

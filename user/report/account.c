@@ -86,7 +86,7 @@ static void print_events(FILE *out, const struct trace_catalog *catalog, uint64_
 		  "lost for want of memory for a thread; lower --buffer, or raise --max-memory if "
 		  "threads are many and did not start at once" },
 		{ KEY_OVERWRITTEN, "overwritten by newer ones; a larger --buffer keeps more" },
-		{ KEY_CHILDREN, "forked and not followed; trace a child by its own pid" },
+		{ KEY_CHILDREN, "forked and not followed: too brief, too many, or --no-children" },
 		{ KEY_UNKNOWN_ENDS, "with no exit seen, as after a jump to unprobed code; such a "
 				    "call counts only as far as it was seen" },
 	};
@@ -100,14 +100,9 @@ static void print_events(FILE *out, const struct trace_catalog *catalog, uint64_
 				trace_catalog_number(catalog, counts[i].key), counts[i].meaning);
 	if (trace_catalog_number(catalog, KEY_UNPROBED))
 		fprintf(out,
-			"  for %s, some functions that had not run yet had no probes; trace fewer "
-			"with -m or -f, or use a kernel with uprobe_multi\n",
+			"  for %s in all, some code had no probes: after a fork, exec or dlopen, "
+			"or while tracefs was changed\n",
 			TIME_TEXT(trace_catalog_number(catalog, KEY_UNPROBED)));
-	if (trace_catalog_text(catalog, KEY_EXEC_AT))
-		fprintf(out,
-			"  the process ran another program from %s on, which was not followed; "
-			"trace that one directly\n",
-			TIME_TEXT(trace_catalog_number(catalog, KEY_EXEC_AT)));
 }
 
 static void print_overhead(FILE *out, const struct trace_catalog *catalog)

@@ -61,6 +61,7 @@ static void write_threads(struct json_writer *json, const struct analysis *analy
 	for (size_t i = 0; i < analysis->catalog->threads.count; i++) {
 		json_open(json, NULL, '{');
 		json_unsigned(json, "tid", analysis->catalog->threads.items[i].id);
+		json_unsigned(json, "pid", trace_catalog_pid(analysis->catalog, i));
 		json_text(json, "name", analysis->catalog->threads.items[i].name);
 		json_unsigned(json, "events", analysis->builder.threads.items[i].events);
 		json_close(json, '}');
@@ -130,6 +131,8 @@ static void write_summary(struct json_writer *json, const struct trace_catalog *
 		{ "functions_traced", KEY_TRACED, false },
 		{ "overwritten_events", KEY_OVERWRITTEN, false },
 		{ "unprobed_ns", KEY_UNPROBED, false },
+		{ "processes", KEY_PROCESSES, false },
+		{ "children_not_followed", KEY_CHILDREN, false },
 		{ "unknown_ends", KEY_UNKNOWN_ENDS, false },
 		{ "overhead_percent", KEY_OVERHEAD, true },
 		{ "max_overhead_percent", KEY_BUDGET, true },

@@ -68,7 +68,11 @@ static void print_tree(FILE *out, const struct trace_catalog *catalog, const str
 	size_t first =
 		tree->subject->depth > MOST_CALLERS ? tree->subject->depth - MOST_CALLERS : 0;
 
-	fprintf(out, "thread %s (%" PRIu32 ")\n", thread->name, thread->id);
+	fprintf(out, "thread %s (%" PRIu32 ")", thread->name, thread->id);
+	if (trace_catalog_number(catalog, KEY_PROCESSES) > 1)
+		fprintf(out, " of process %" PRIu32,
+			trace_catalog_pid(catalog, tree->subject->thread));
+	fputc('\n', out);
 	if (first)
 		fprintf(out, TIME_COLUMNS "... %zu outer call%s\n", "", "", first, plural(first));
 	print_subtree(out, catalog, tree, first, first > 0);

@@ -26,7 +26,8 @@ void image_destroy(struct image *image)
 	if (!image)
 		return;
 	vec_for_each(module, &image->modules)
-		module_destroy(*module);
+		if (!image->owner)
+			module_destroy(*module);
 	vec_free(&image->modules);
 	cleanup_fd(&image->memory_fd);
 	free(image);
@@ -37,6 +38,7 @@ static int add_module(struct image *image, int fd, const char *path)
 	AUTO(module) module = NULL;
 
 	TRY(module_create(fd, path, &module));
+	module->serial = image->modules.count;
 	TRY(vec_push(&image->modules, module));
 	module = NULL;
 	return 0;
@@ -54,14 +56,30 @@ static void set_bias(struct module *module, const struct code_mapping *mapping)
 	}
 }
 
+static struct module *find_known(const struct image *image, const struct code_mapping *mapping)
+{
+	vec_for_each(module, &image->modules)
+		if ((*module)->device == mapping->device && (*module)->inode == mapping->inode)
+			return *module;
+	return NULL;
+}
+
 static int add_mapped_module(struct image *image, const struct code_mapping *mapping)
 {
-	int fd = code_mapping_open(mapping, image->pid);
+	struct image *owner = image->owner ?: image;
+	struct module *module = find_known(owner, mapping);
 
-	TRY(fd);
-	TRY(add_module(image, fd, mapping->path));
-	set_bias(*vec_last(&image->modules), mapping);
-	return 0;
+	if (!module) {
+		int fd = code_mapping_open(mapping, image->pid);
+
+		TRY(fd);
+		TRY(add_module(owner, fd, mapping->path));
+		module = *vec_last(&owner->modules);
+		module->device = mapping->device;
+		module->inode = mapping->inode;
+	}
+	set_bias(module, mapping);
+	return image->owner ? vec_push(&image->modules, module) : 0;
 }
 
 static bool is_same_file(const struct code_mapping *a, const struct code_mapping *b)
@@ -113,12 +131,13 @@ static int add_libraries(struct image *image, const struct code_mappings *mappin
 			return result;
 		/* Runtimes map generated code from files that are not ELF. */
 		if (result < 0 && result != -ENOEXEC)
-			log_info("leaving out a library: %s", error_message());
+			log_line(image->owner ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO,
+				 "leaving out a library: %s", error_message());
 	}
 	return 0;
 }
 
-int image_create_from_process(pid_t pid, struct image **out)
+int image_create_view(struct image *owner, pid_t pid, struct image **out)
 {
 	CLEANUP(code_mappings_deinit) struct code_mappings mappings = { 0 };
 	AUTO(image) image = NULL;
@@ -130,11 +149,17 @@ int image_create_from_process(pid_t pid, struct image **out)
 	const struct code_mapping *executable = find_executable(&mappings, pid);
 
 	TRY(image_create(pid, &image));
+	image->owner = owner;
 	TRY(add_mapped_module(image, executable));
 	note_started_name(image->modules.items[0], pid);
 	TRY(add_libraries(image, &mappings, executable));
 	*out = TAKE(image);
 	return 0;
+}
+
+int image_create_from_process(pid_t pid, struct image **image)
+{
+	return image_create_view(NULL, pid, image);
 }
 
 int image_create_from_file(const char *path, struct image **out)
@@ -149,6 +174,14 @@ int image_create_from_file(const char *path, struct image **out)
 	TRY(add_module(image, take_fd(&fd), path));
 	*out = TAKE(image);
 	return 0;
+}
+
+bool image_maps(const struct image *image, const struct module *module)
+{
+	vec_for_each(each, &image->modules)
+		if (*each == module)
+			return true;
+	return false;
 }
 
 bool image_read_word(const struct image *image, uint64_t address, uint64_t *word)

@@ -9,6 +9,7 @@ struct image {
 	pid_t pid;		      /* 0 for a file */
 	int memory_fd;		      /* read-only, or -1 */
 	VEC(struct module *) modules; /* the executable is first */
+	struct image *owner;	      /* of the modules, if this is a view */
 };
 
 struct code_location {
@@ -18,9 +19,12 @@ struct code_location {
 
 int image_create_from_process(pid_t pid, struct image **image);
 int image_create_from_file(const char *path, struct image **image);
+/* What a process maps now. Files that `owner` knows are shared, and new ones are added to it. */
+int image_create_view(struct image *owner, pid_t pid, struct image **view);
 void image_destroy(struct image *image);
 DEFINE_CLEANUP(image)
 
+bool image_maps(const struct image *image, const struct module *module);
 bool image_read_word(const struct image *image, uint64_t address, uint64_t *word);
 /* The function that `module` reaches through its import slot at `slot`. */
 struct code_location image_resolve_import(const struct image *image, const struct module *module,

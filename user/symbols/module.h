@@ -9,9 +9,12 @@
 
 struct module {
 	char *path;
-	const char *name;     /* the file's */
-	char started_as[256]; /* an executable's name on its command line, or empty */
-	uint64_t bias;	      /* address in the process minus address in the file */
+	const char *name;	/* the file's */
+	char started_as[256];	/* an executable's name on its command line, or empty */
+	uint64_t device, inode; /* as a process's map gives them */
+	uint64_t serial;	/* its place among the modules of the image that owns it */
+	bool is_planned;
+	uint64_t bias; /* address in the process last looked at, minus address in the file */
 	struct elf_file file;
 	struct debug_file debug;
 	struct symbol_table symbols;

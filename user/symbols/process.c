@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/openat2.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -104,6 +105,37 @@ void process_command_line(pid_t pid, char *out, size_t size)
 	for (ssize_t i = 0; i < length; i++)
 		if (out[i] == '\0')
 			out[i] = ' ';
+}
+
+int process_list_children(pid_t pid, struct pids *children)
+{
+	AUTO_CLOSEDIR DIR *threads = opendir(PROC_PATH(pid, "task"));
+	AUTO_FREE char *word = NULL;
+	size_t capacity = 0;
+
+	for (const struct dirent *thread; threads && (thread = readdir(threads));) {
+		char name[64];
+
+		snprintf(name, sizeof(name), "task/%s/children", thread->d_name);
+
+		AUTO_FCLOSE FILE *list = fopen(PROC_PATH(pid, name), "re");
+
+		while (list && getdelim(&word, &capacity, ' ', list) > 0)
+			TRY(vec_push(&children->list, (pid_t)strtol(word, NULL, 10)));
+	}
+	return 0;
+}
+
+int process_open_pidfd(pid_t pid)
+{
+	int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+
+	return pidfd < 0 ? process_fail_access(pid, errno) : pidfd;
+}
+
+bool process_has_ended(int pidfd)
+{
+	return poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, 0) > 0;
 }
 
 static void strip_suffix(char *text, const char *suffix)

@@ -27,6 +27,10 @@ struct code_mappings {
 	VEC(struct code_mapping) list;
 };
 
+struct pids {
+	VEC(pid_t) list;
+};
+
 /* Refuses, with the reason, an id that is not a live user process. */
 int process_check(pid_t pid);
 int process_read_stat(pid_t pid, struct process_stat *stat);
@@ -34,6 +38,10 @@ int process_read_stat(pid_t pid, struct process_stat *stat);
 void process_command_line(pid_t pid, char *out, size_t size);
 /* Opens a regular file as the process would see it. Sets no message. */
 int process_open_file(pid_t pid, const char *path);
+int process_list_children(pid_t pid, struct pids *children);
+/* The descriptor is readable once the process has ended. */
+int process_open_pidfd(pid_t pid);
+bool process_has_ended(int pidfd);
 int process_fail_access(pid_t pid, int code);
 
 int code_mappings_init(struct code_mappings *mappings, pid_t pid);

@@ -23,6 +23,7 @@ void trace_catalog_deinit(struct trace_catalog *catalog)
 	vec_free(&catalog->methods);
 	vec_free(&catalog->threads);
 	vec_free(&catalog->summary);
+	idmap_deinit(&catalog->pid_of_track);
 }
 
 static enum method_kind kind_of(const struct method_line *line)
@@ -40,6 +41,18 @@ static enum method_kind kind_of(const struct method_line *line)
 		if (strcmp(line->class_name, notes[i]) == 0)
 			return METHOD_NOTE;
 	return METHOD_FUNCTION;
+}
+
+static int note_track(struct trace_catalog *catalog, const struct method_line *line)
+{
+	uint64_t id = strtoull(line->name, NULL, 10);
+
+	if (strcmp(line->class_name, CLASS_TRACK) != 0 ||
+	    !text_starts_with(line->signature, TRACK_PID_PREFIX) ||
+	    idmap_find(&catalog->pid_of_track, id, &(uint32_t){ 0 }))
+		return 0;
+	return idmap_add(&catalog->pid_of_track, id,
+			 (uint32_t)strtoul(line->signature + strlen(TRACK_PID_PREFIX), NULL, 10));
 }
 
 int trace_catalog_set_method(struct trace_catalog *catalog, uint32_t index, struct method_line line)
@@ -65,7 +78,7 @@ int trace_catalog_set_method(struct trace_catalog *catalog, uint32_t index, stru
 		*fields[i] = copy + starts[i];
 	free((char *)catalog->methods.items[index].text.class_name);
 	catalog->methods.items[index] = (struct trace_method){ line, kind_of(&line) };
-	return 0;
+	return note_track(catalog, &line);
 }
 
 int trace_catalog_add_method(struct trace_catalog *catalog, struct method_line line)
@@ -126,4 +139,13 @@ const char *trace_catalog_text(const struct trace_catalog *catalog, const char *
 uint64_t trace_catalog_number(const struct trace_catalog *catalog, const char *key)
 {
 	return strtoull(trace_catalog_text(catalog, key) ?: "0", NULL, 10);
+}
+
+uint32_t trace_catalog_pid(const struct trace_catalog *catalog, size_t thread)
+{
+	uint32_t pid;
+
+	if (idmap_find(&catalog->pid_of_track, catalog->threads.items[thread].id, &pid))
+		return pid;
+	return (uint32_t)trace_catalog_number(catalog, KEY_PID);
 }

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/idmap.h"
 #include "base/vec.h"
 
 enum method_kind {
@@ -39,6 +40,7 @@ struct trace_catalog {
 	VEC(struct trace_method) methods;
 	VEC(struct trace_thread) threads;
 	VEC(struct summary_line) summary;
+	struct idmap pid_of_track;
 };
 
 void trace_catalog_deinit(struct trace_catalog *catalog);
@@ -54,3 +56,6 @@ int trace_catalog_add_number(struct trace_catalog *catalog, const char *key, uin
 /* NULL and 0 for a key that is absent. */
 const char *trace_catalog_text(const struct trace_catalog *catalog, const char *key);
 uint64_t trace_catalog_number(const struct trace_catalog *catalog, const char *key);
+
+/* The process of the thread at this index, or 0 if the trace does not say. */
+uint32_t trace_catalog_pid(const struct trace_catalog *catalog, size_t thread);

@@ -13,6 +13,8 @@
 #define CLASS_MODULE "[module]"
 #define CLASS_TRACK "[track]"
 
+#define TRACK_PID_PREFIX "(pid "
+
 /* Zero-length frames that state a fact about the call directly around them. */
 #define MARK_BEGAN_EARLIER "began-earlier"
 #define MARK_END_UNKNOWN "end-unknown"
@@ -51,7 +53,7 @@
 #define KEY_UNKNOWN_ENDS "tracer-unknown-ends"
 #define KEY_UNPROBED "tracer-unprobed-nsec"
 #define KEY_CHILDREN "tracer-children-not-followed"
-#define KEY_EXEC_AT "tracer-exec-at-nsec"
+#define KEY_PROCESSES "tracer-processes"
 
 #define MODE_NAME_LONG_RUNNING "long-running"
 #define MODE_NAME_ALL_METHODS "all-methods"

@@ -292,12 +292,6 @@ static void forks(long unused)
 	pause();
 }
 
-static void replace_self(long unused)
-{
-	t_quick(unused);
-	execl("/bin/sh", "sh", "-c", "exit 4", NULL);
-}
-
 static const struct {
 	const char *name;
 	void (*run)(long);
@@ -305,8 +299,7 @@ static const struct {
 	{ "requests", requests }, { "idle", idle_and_busy }, { "deep", deep },
 	{ "repeat", t_outer },	  { "crash", t_crash },	     { "threads", threads },
 	{ "churn", churn },	  { "jumps", jumps },	     { "load", load },
-	{ "burst", burst },	  { "names", odd_names },    { "exec", replace_self },
-	{ "fork", forks },
+	{ "burst", burst },	  { "names", odd_names },    { "fork", forks },
 };
 
 int main(int count, char **arguments)

@@ -1,0 +1,65 @@
+/* Children, exec and dlopen. */
+#include "harness.h"
+
+E2E_SUITE(processes);
+
+#define TRACER "$TRACER --all-methods "
+
+static json_t *finish_when_probed(struct process *tracer)
+{
+	await_output(tracer, "probed");
+	assert_number(finish(tracer).status, 0);
+
+	json_t *summary = report();
+
+	cr_assert_gt(calls_of(summary, "t_work"), 0);
+	cr_assert_gt(number(summary, "unprobed_ns"), 0);
+	return summary;
+}
+
+Test(processes, a_child_is_followed_also_when_it_outlives_its_parent)
+{
+	for (int orphan = 0; orphan <= 1; orphan++) {
+		struct process tracer = start(TRACER "-f t_work -- $PROGRAMS/family %s",
+					      orphan ? "orphan" : "fork");
+		json_t *summary = finish_when_probed(&tracer),
+		       *thread = named(json_object_get(summary, "threads"), "family");
+
+		assert_number(number(summary, "processes"), 2);
+		assert_number(number(thread, "pid"), number(thread, "tid"));
+		cr_assert_neq(number(thread, "pid"), number(summary, "pid"));
+		assert_contains(run_ok("$TRACER report").out,
+				text(" of process %lld\n", number(thread, "pid")));
+	}
+}
+
+Test(processes, children_that_exist_at_the_attach_are_included_unless_declined)
+{
+	struct process target = start("$PROGRAMS/family fork");
+
+	await_output(&target, "working");
+	assert_contains(run_ok("$TRACER -p %d -d 1s", target.pid).err, "t_work");
+	run_ok("$TRACER -p %d -d 1s --no-children", target.pid);
+	assert_number(calls_of(report(), "t_work"), 0);
+	assert_number(number(report(), "children_not_followed"), 1);
+	run_ok("kill $(cat /proc/%d/task/*/children)", target.pid);
+}
+
+Test(processes, the_program_that_exec_starts_is_followed_whichever_thread_called_it)
+{
+	run_ok("cp $PROGRAMS/family other");
+	for (int by_thread = 0; by_thread <= 1; by_thread++) {
+		struct process tracer = start(TRACER "-f t_work -- $PROGRAMS/family %s ./other",
+					      by_thread ? "thread-exec" : "exec");
+		json_t *work =
+			named(json_object_get(finish_when_probed(&tracer), "functions"), "t_work");
+
+		assert_text(json_string_value(json_object_get(work, "module")), "other");
+	}
+}
+
+Test(processes, a_library_is_probed_when_it_is_loaded_and_when_it_is_loaded_again)
+{
+	run_ok(TRACER "-- $PROGRAMS/family dlopen $PROGRAMS/gcc-O2-pie/libshapes.so");
+	assert_number(calls_of(report(), "library_inner"), 2);
+}

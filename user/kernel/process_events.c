@@ -1,0 +1,58 @@
+/* The programs' side of following processes: who is traced, and who has forked or called exec. */
+#include "kernel/programs.h"
+
+#include "kernel/skeleton.h"
+
+int programs_admit(struct programs *programs, pid_t pid)
+{
+	int result = bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.family), &pid,
+					 &(uint64_t){ 0 }, BPF_ANY);
+
+	return result < 0 ? programs_fail(-result, "add a process") : 0;
+}
+
+void programs_dismiss(struct programs *programs, pid_t pid)
+{
+	bpf_map_delete_elem(bpf_map__fd(programs->skeleton->maps.family), &pid);
+}
+
+bool programs_take_fork_news(struct programs *programs, struct fork_news *news)
+{
+	return bpf_map_lookup_and_delete_elem(bpf_map__fd(programs->skeleton->maps.new_children),
+					      NULL, news) == 0;
+}
+
+bool programs_take_exec_news(struct programs *programs)
+{
+	return __atomic_exchange_n(&programs->skeleton->bss->exec_news, false, __ATOMIC_SEQ_CST);
+}
+
+uint64_t programs_exec_time(const struct programs *programs, pid_t pid)
+{
+	uint64_t time = 0;
+
+	bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.family), &pid, &time);
+	return time;
+}
+
+uint64_t programs_oldest_fork(const struct programs *programs)
+{
+	int fd = bpf_map__fd(programs->skeleton->maps.forked_children);
+	uint64_t oldest = 0, forked_at;
+	uint32_t pid;
+
+	for (int at = bpf_map_get_next_key(fd, NULL, &pid); at == 0;
+	     at = bpf_map_get_next_key(fd, &pid, &pid))
+		if (bpf_map_lookup_elem(fd, &pid, &forked_at) == 0 &&
+		    (!oldest || forked_at < oldest))
+			oldest = forked_at;
+	return oldest;
+}
+
+void programs_forget_forks(struct programs *programs)
+{
+	int fd = bpf_map__fd(programs->skeleton->maps.forked_children);
+
+	for (uint32_t pid; bpf_map_get_next_key(fd, NULL, &pid) == 0;)
+		bpf_map_delete_elem(fd, &pid);
+}
