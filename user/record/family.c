@@ -154,6 +154,12 @@ int family_attach(struct family *family, bool target_is_running, int cancel_fd)
 	TRY(throttle_attach(family->throttle, image, &limits, &attached));
 	note_followed(family, family->relatives.items);
 	for (size_t i = 0; i < family->relatives.count; i++) {
+		struct process_stat stat;
+
+		/* A server's children are many and mostly asleep, and those need no gentle start.
+		 */
+		limits.is_running = process_read_stat(family->relatives.items[i].pid, &stat) == 0 &&
+				    stat.state == 'R';
 		if (i > 0)
 			TRY(catch_up(family, &family->relatives.items[i], &limits));
 		TRY(add_children_of(family, family->relatives.items[i].pid));
