@@ -75,6 +75,11 @@ struct {
 	__type(value, struct thread_state);
 } thread_states SEC(".maps");
 
+struct stack_key {
+	__u64 address;
+	__u64 program; /* differs between processes, and across an exec */
+};
+
 struct parked_stack {
 	struct thread_state thread;
 	__u64 since;
@@ -84,7 +89,7 @@ struct parked_stack {
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 16384);
-	__type(key, __u64);
+	__type(key, struct stack_key);
 	__type(value, struct parked_stack);
 } parked_stacks SEC(".maps");
 

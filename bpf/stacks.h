@@ -18,9 +18,18 @@ struct goroutine {
 /* A goroutine's stack moves as it grows, so its frames are placed as if it ended here. */
 #define GOROUTINE_STACK_END (1LL << 40)
 
+INLINE struct stack_key key_of(__u64 address)
+{
+	__u32 pid = process_id(bpf_get_current_task_btf());
+	__u64 *exec_at = bpf_map_lookup_elem(&family, &pid);
+
+	return (struct stack_key){ address, (exec_at ? *exec_at << 32 : 0) | pid };
+}
+
 INLINE __u32 goroutine_slot_index(__u64 pointer)
 {
-	struct parked_stack *known = bpf_map_lookup_elem(&parked_stacks, &pointer);
+	struct stack_key key = key_of(pointer);
+	struct parked_stack *known = bpf_map_lookup_elem(&parked_stacks, &key);
 
 	if (known)
 		return known->thread.slot_plus_one - 1;
@@ -29,7 +38,7 @@ INLINE __u32 goroutine_slot_index(__u64 pointer)
 								       STACK_GOROUTINE) };
 
 	if (new.thread.slot_plus_one &&
-	    bpf_map_update_elem(&parked_stacks, &pointer, &new, BPF_NOEXIST) != 0) {
+	    bpf_map_update_elem(&parked_stacks, &key, &new, BPF_NOEXIST) != 0) {
 		end_slot(new.thread.slot_plus_one - 1, SLOT_THREAD_ENDED);
 		return NO_SLOT;
 	}
@@ -77,25 +86,27 @@ INLINE void set_parked(__u32 slot_plus_one, bool is_parked)
 
 INLINE void park(const struct thread_state *thread, __u64 stack_pointer, __u64 time)
 {
-	struct parked_stack *earlier = bpf_map_lookup_elem(&parked_stacks, &stack_pointer);
+	struct stack_key key = key_of(stack_pointer);
+	struct parked_stack *earlier = bpf_map_lookup_elem(&parked_stacks, &key);
 	struct parked_stack parked = { .thread = *thread, .since = time };
 
 	/* Its memory is now another coroutine's. */
 	if (earlier)
 		end_slot(earlier->thread.slot_plus_one - 1, SLOT_THREAD_ENDED);
 	set_parked(thread->slot_plus_one, true);
-	if (bpf_map_update_elem(&parked_stacks, &stack_pointer, &parked, BPF_ANY) != 0)
+	if (bpf_map_update_elem(&parked_stacks, &key, &parked, BPF_ANY) != 0)
 		end_slot(thread->slot_plus_one - 1, SLOT_THREAD_ENDED);
 }
 
 /* A switch saves the stack pointer as it is, or as it will be once the switch has returned. */
 INLINE bool unpark(__u64 stack_pointer, __u32 function, struct thread_state *found)
 {
-	struct parked_stack *parked = bpf_map_lookup_elem(&parked_stacks, &stack_pointer);
+	struct stack_key key = key_of(stack_pointer);
+	struct parked_stack *parked = bpf_map_lookup_elem(&parked_stacks, &key);
 
 	if (!parked) {
-		stack_pointer -= sizeof(__u64);
-		parked = bpf_map_lookup_elem(&parked_stacks, &stack_pointer);
+		key.address -= sizeof(__u64);
+		parked = bpf_map_lookup_elem(&parked_stacks, &key);
 	}
 	if (!parked)
 		return false;
@@ -104,7 +115,7 @@ INLINE bool unpark(__u64 stack_pointer, __u32 function, struct thread_state *fou
 	bool is_current = probed_since(function, parked->since);
 
 	*found = parked->thread;
-	bpf_map_delete_elem(&parked_stacks, &stack_pointer);
+	bpf_map_delete_elem(&parked_stacks, &key);
 	if (is_current) {
 		set_parked(found->slot_plus_one, false);
 	} else {

@@ -63,3 +63,16 @@ Test(processes, a_library_is_probed_when_it_is_loaded_and_when_it_is_loaded_agai
 	run_ok(TRACER "-- $PROGRAMS/family dlopen $PROGRAMS/gcc-O2-pie/libshapes.so");
 	assert_number(calls_of(report(), "library_inner"), 2);
 }
+
+Test(processes, coroutines_at_the_same_addresses_in_two_processes_stay_apart)
+{
+	struct process target = start("$PROGRAMS/stacks twins");
+
+	await_output(&target, "forked");
+
+	struct process tracer = start_tracer(&target, "--all-methods -f 't_*'");
+
+	finish(&target);
+	assert_number(finish(&tracer).status, 0);
+	assert_number(count_text(call_tree("coroutine"), "t_body(t_step() t_yield() t_step())"), 4);
+}

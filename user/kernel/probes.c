@@ -153,8 +153,7 @@ static int attach_batch(struct probes *probes, const uint32_t *functions, size_t
 	return result;
 }
 
-/* A refusal does not say which instruction it was, so halve the batch until one function is left.
- */
+/* A refusal does not name the instruction, so halve the batch until one function is left. */
 static int attach_what_is_accepted(struct probes *probes, const uint32_t *functions, size_t count)
 {
 	int result = count ? attach_batch(probes, functions, count) : 0;
@@ -194,8 +193,7 @@ static int replace_batch(struct probes *probes, uint32_t index)
 	vec_for_each(function, &probes->batches.items[index].functions)
 		if (probes->batch_of[*function] == index)
 			TRY(vec_push(&staying, *function));
-	/* One hot function tends to have hot neighbours, so make the next replacement a small one.
-	 */
+	/* A hot function tends to have hot neighbours, so keep the next replacement small. */
 	for (size_t done = 0, size = probes->attacher->backend->smallest_batch;
 	     done < staying.count; done += size)
 		TRY(attach_what_is_accepted(probes, staying.items + done,

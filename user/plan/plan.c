@@ -377,6 +377,7 @@ static int plan_round(struct planner *planner, const struct image *image, bool i
 		plan->sites.count = planner->first_site;
 		return result;
 	}
+	plan->nameless_left_out += selected.nameless_left_out;
 	vec_for_each(module, &image->modules)
 		(*module)->is_planned = true;
 	return 0;

@@ -40,6 +40,7 @@ struct plan {
 	struct planner *planner;
 	VEC(struct planned_function) functions;
 	VEC(struct planned_site) sites;
+	size_t nameless_left_out; /* in large libraries */
 };
 
 int plan_create(struct image *image, const struct plan_options *options, struct plan **plan);

@@ -120,6 +120,15 @@ static bool is_unnamed_function(const struct module *module, uint64_t address)
 	       !symbol_table_find(&module->symbols, address) && !stack_is_in_use(module, address);
 }
 
+static size_t count_unnamed(const struct module *module)
+{
+	size_t count = 0;
+
+	vec_for_each(unwind, &module->eh_frame.ranges)
+		count += is_unnamed_function(module, unwind->range.start);
+	return count;
+}
+
 static int select_unnamed(struct matchers *matchers, struct module *module,
 			  struct selected_functions *selected)
 {
@@ -256,6 +265,8 @@ int selection_apply(const struct selection *selection, const struct image *image
 		TRY(select_named(&matchers, *module, selected));
 		if (wants_unnamed(selection, image, *module))
 			TRY(select_unnamed(&matchers, *module, selected));
+		else
+			selected->nameless_left_out += count_unnamed(*module);
 	}
 	if (!must_match)
 		return 0;

@@ -22,6 +22,7 @@ struct selected_function {
 
 struct selected_functions {
 	VEC(struct selected_function) list;
+	size_t nameless_left_out;
 };
 
 void selection_deinit(struct selection *selection);

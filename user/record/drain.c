@@ -85,8 +85,7 @@ static int retire(struct drain *drain, const struct track *track, struct history
 	drain->newest = thread;
 	drain->retired_bytes += size_of_retired(thread);
 
-	/* Slots are never given back, so ended threads keep a share even when those fill the cap.
-	 */
+	/* Slots are never given back, so ended threads keep a share even if those fill the cap. */
 	uint64_t room = MAX(drain->most_bytes - slots_bytes(drain->slots), drain->most_bytes / 8);
 
 	while (drain->oldest && drain->retired_bytes > room) {
@@ -197,14 +196,14 @@ static int finish_thread(struct drain *drain, struct tenant *tenant, struct thre
 			    history.events.count);
 }
 
-/* No exit marks a goroutine's slot, or a parked one, but they run no longer than their process. */
-static void end_stacks_of(struct drain *drain, const struct thread_slot *ended)
+/* No exit marks a goroutine's slot, but it runs no longer than its process. */
+static void park_goroutines_of(struct drain *drain, const struct thread_slot *ended)
 {
 	for (size_t i = 0; i < slots_count(drain->slots); i++) {
 		struct thread_slot *slot = slots_at(drain->slots, i);
 
 		if (state_of(slot) == SLOT_RUNNING && slot->pid == ended->pid &&
-		    (slot->stack_kind == STACK_GOROUTINE || slot->is_parked))
+		    slot->stack_kind == STACK_GOROUTINE)
 			slot->is_parked = true;
 	}
 }
@@ -227,7 +226,7 @@ int drain_poll(struct drain *drain)
 
 		if (is_over(drain, slot)) {
 			if (state_of(slot) == SLOT_PROCESS_ENDED)
-				end_stacks_of(drain, slot);
+				park_goroutines_of(drain, slot);
 			TRY(finish_thread(drain, tenant, slot, slot->ended_at));
 			*tenant = (struct tenant){ 0 };
 			slots_recycle(drain->slots, i);
@@ -254,12 +253,14 @@ static void find_dead_frame(struct tenant *tenant, const volatile struct shadow_
 
 	for (uint32_t i = 0; i < stack->depth && i < MAX_DEPTH; i++) {
 		const volatile struct frame *frame = &stack->frames[i];
-		uint64_t start = frame->start, stored;
+		uint64_t start = frame->start, stored = 0;
+		ssize_t got =
+			pread(memory, &stored, sizeof(stored), (off_t)frame_location(stack, frame));
+		bool is_gone = got < 0 ? errno == EIO
+				       : got > 0 && stored != frame->return_address &&
+						 stored != trampoline;
 
-		if (pread(memory, &stored, sizeof(stored), (off_t)frame_location(stack, frame)) ==
-			    sizeof(stored) &&
-		    stored != frame->return_address && stored != trampoline &&
-		    frame->start == start) {
+		if (is_gone && frame->start == start) {
 			tenant->dead_index = i;
 			tenant->dead_start = start;
 			return;
@@ -283,7 +284,7 @@ int drain_inspect_threads(struct drain *drain)
 int drain_finish(struct drain *drain, uint64_t end)
 {
 	TRY(drain_poll(drain));
-	/* No exit marks a goroutine's slot, but it runs no longer than its process. */
+	/* Its goroutines' slots still say that they are running. */
 	end = drain->totals.process_ended_at ?: end;
 	for (; drain->oldest; forget_oldest(drain))
 		TRY(timeline_add(drain->timeline, &drain->oldest->track,

@@ -127,6 +127,7 @@ static int add_costs(const struct recording *recording)
 	const struct number_line numbers[] = {
 		{ KEY_TRACED, plan_traced_count(recording->plan) },
 		{ KEY_KEPT, kept },
+		{ KEY_NAMELESS, recording->plan->nameless_left_out },
 		{ KEY_OVERHEAD,
 		  parts_per_million(meter_share(meter, recording->end - recording->exposed_at)) },
 	};

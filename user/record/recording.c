@@ -167,7 +167,6 @@ int recording_run(struct recording *recording, struct target *target, struct sto
 		[BELL] = { .fd = programs_bell_fd(recording->programs, BELL_DRAIN),
 			   .events = POLLIN },
 	};
-
 	uint64_t start = recording->catalog->start_ns;
 	uint64_t deadline = start + MIN(recording->options.duration_ns, FOREVER - start);
 

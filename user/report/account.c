@@ -72,6 +72,11 @@ static void print_functions(FILE *out, const struct trace_catalog *catalog)
 		count_class(catalog, CLASS_SKIPPED));
 	print_muted(out, catalog, muted);
 	print_skipped(out, catalog);
+	if (trace_catalog_number(catalog, KEY_NAMELESS))
+		fprintf(out,
+			"  %" PRIu64
+			" more in large libraries have no name; -m includes a library's\n",
+			trace_catalog_number(catalog, KEY_NAMELESS));
 }
 
 static void print_events(FILE *out, const struct trace_catalog *catalog, uint64_t events)

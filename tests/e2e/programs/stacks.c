@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -10,7 +11,7 @@
 
 #define STACK_SIZE 65536
 
-static volatile int steps;
+static volatile int steps, pause_between_turns;
 static sigjmp_buf escape;
 static ucontext_t scheduler, coroutines[2];
 static void *saved[3];
@@ -82,8 +83,26 @@ static void run_coroutines(char *high, int by_hand)
 		coroutines[i].uc_link = &scheduler;
 		makecontext(&coroutines[i], (void (*)(void))t_body, 2, i, 0);
 	}
-	for (int turn = 0; turn < 4; turn++)
+	for (int turn = 0; turn < 4; turn++) {
 		t_resume(turn % 2, by_hand);
+		if (pause_between_turns)
+			usleep(100000);
+	}
+}
+
+/* Two processes whose coroutines have the same addresses, and take turns. */
+static void run_twins(char *high)
+{
+	pid_t child = fork();
+
+	puts("forked");
+	fflush(stdout);
+	if (read(STDIN_FILENO, &(char){ 0 }, 1) != 0)
+		return;
+	pause_between_turns = 1;
+	run_coroutines(high, 0);
+	if (child)
+		wait(NULL);
 }
 
 static TRACED void t_handler(int signal)
@@ -141,7 +160,9 @@ int main(int count, char **arguments)
 	_Alignas(16) char high[STACK_SIZE];
 	const char *name = arguments[count - 1];
 
-	if (strcmp(name, "signals") == 0)
+	if (strcmp(name, "twins") == 0)
+		run_twins(high);
+	else if (strcmp(name, "signals") == 0)
 		run_signals(high);
 	else if (strcmp(name, "dispatch") == 0)
 		run_dispatch();
