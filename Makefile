@@ -67,10 +67,10 @@ C_FILES = $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*
 lint:
 	@scripts/deps build test lint
 	@$(MAKE) -s -j$(JOBS) all
-	clang-format --dry-run --Werror $(C_FILES)
+	@clang-format --dry-run --Werror $(C_FILES)
 	shellcheck -x .ci/run tests/scripts/runner.bash $(shell grep -rlE '^#!/(usr/)?bin/' scripts tests packaging) packaging/tracer.bash
 	clang-tidy --quiet bpf/tracer.bpf.c -- $(BPF_LANGUAGE)
-	@$(MAKE) -s -j$(JOBS) $(addprefix tidy/,$(filter-out bpf/% %.h,$(C_FILES)))
+	@$(MAKE) -s -k -j$(JOBS) $(addprefix tidy/,$(filter-out bpf/% %.h,$(C_FILES)))
 
 tidy/%.c:
 	clang-tidy --quiet $*.c -- $(LANGUAGE) -Ibpf -Itests 2>/dev/null

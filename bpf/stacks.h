@@ -62,7 +62,7 @@ INLINE __u32 place_on_goroutine(__u32 thread_slot_index, struct hit *hit)
 
 	if (slot) {
 		slot->stack.address_bias = goroutine.stack_high - GOROUTINE_STACK_END;
-		hit->frame_address -= slot->stack.address_bias;
+		hit->frame_address -= (__s64)slot->stack.address_bias;
 	}
 	return index;
 }
@@ -73,7 +73,9 @@ INLINE __s64 in_stack_order(__u64 address)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	return address - task->sas_ss_sp < task->sas_ss_size ? address | ON_SIGNAL_STACK : address;
+	bool is_on_it = address - task->sas_ss_sp < task->sas_ss_size;
+
+	return (__s64)(is_on_it ? address | ON_SIGNAL_STACK : address);
 }
 
 INLINE void set_parked(__u32 slot_plus_one, bool is_parked)

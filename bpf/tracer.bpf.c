@@ -124,7 +124,7 @@ INLINE void interpret_hit(struct pt_regs *regs, const struct probe_site *site, _
 	__u64 base = site->flags & SITE_FROM_FRAME_POINTER ? frame_pointer : stack_pointer;
 	struct hit hit = {
 		.time = bpf_ktime_get_ns(),
-		.frame_address = base + (__s64)site->frame_offset,
+		.frame_address = (__s64)base + site->frame_offset,
 		.function_address = cpu_instruction_pointer(regs) - (__s64)site->function_offset,
 		.function = site->function,
 		.site_flags = site->flags,

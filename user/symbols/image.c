@@ -56,6 +56,15 @@ static void set_bias(struct module *module, const struct code_mapping *mapping)
 	}
 }
 
+static void note_started_name(struct module *module, pid_t pid)
+{
+	char command[PATH_MAX];
+
+	procfs_read(PROC_PATH(pid, "cmdline"), command, sizeof(command));
+	command[strcspn(command, " :")] = '\0';
+	snprintf(module->started_as, sizeof(module->started_as), "%s", basename(command));
+}
+
 static struct module *find_known(const struct image *image, const struct code_mapping *mapping)
 {
 	vec_for_each(module, &image->modules)
@@ -64,7 +73,8 @@ static struct module *find_known(const struct image *image, const struct code_ma
 	return NULL;
 }
 
-static int add_mapped_module(struct image *image, const struct code_mapping *mapping)
+static int add_mapped_module(struct image *image, const struct code_mapping *mapping,
+			     bool is_executable)
 {
 	struct image *owner = image->owner ?: image;
 	struct module *module = find_known(owner, mapping);
@@ -79,6 +89,8 @@ static int add_mapped_module(struct image *image, const struct code_mapping *map
 		module->inode = mapping->inode;
 	}
 	set_bias(module, mapping);
+	if (is_executable)
+		note_started_name(module, image->pid);
 	return image->owner ? vec_push(&image->modules, module) : 0;
 }
 
@@ -105,15 +117,6 @@ static const struct code_mapping *find_executable(const struct code_mappings *ma
 	return mappings->list.items;
 }
 
-static void note_started_name(struct module *module, pid_t pid)
-{
-	char command[PATH_MAX];
-
-	procfs_read(PROC_PATH(pid, "cmdline"), command, sizeof(command));
-	command[strcspn(command, " :")] = '\0';
-	snprintf(module->started_as, sizeof(module->started_as), "%s", basename(command));
-}
-
 static int add_libraries(struct image *image, const struct code_mappings *mappings,
 			 const struct code_mapping *executable)
 {
@@ -125,7 +128,7 @@ static int add_libraries(struct image *image, const struct code_mappings *mappin
 		if (first != mapping || is_same_file(mapping, executable))
 			continue;
 
-		int result = add_mapped_module(image, mapping);
+		int result = add_mapped_module(image, mapping, false);
 
 		if (result == -ENOMEM)
 			return result;
@@ -150,8 +153,7 @@ int image_create_view(struct image *owner, pid_t pid, struct image **out)
 
 	TRY(image_create(pid, &image));
 	image->owner = owner;
-	TRY(add_mapped_module(image, executable));
-	note_started_name(image->modules.items[0], pid);
+	TRY(add_mapped_module(image, executable, true));
 	TRY(add_libraries(image, &mappings, executable));
 	*out = TAKE(image);
 	return 0;
