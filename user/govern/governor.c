@@ -95,6 +95,11 @@ uint64_t governor_look_cost(double budget)
 	return MAX((uint64_t)(budget * BURST_TIME / 10), 100 * MICROSECOND);
 }
 
+void governor_forgive(struct governor *governor)
+{
+	governor->allowance = governor->budget * BURST_TIME;
+}
+
 void governor_keep(struct governor *governor, uint32_t function)
 {
 	governor->accounts[function].is_kept = true;

@@ -28,6 +28,8 @@ DEFINE_CLEANUP(governor)
 /* How much a thread may spend on probes before the governor should look again. */
 uint64_t governor_look_cost(double budget);
 
+/* Fills the allowance, so that only new spending leads to a change. */
+void governor_forgive(struct governor *governor);
 void governor_keep(struct governor *governor, uint32_t function);
 
 /* Hits since the last decision. `was_slow` says that the function has had a slow call. */

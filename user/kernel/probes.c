@@ -287,16 +287,18 @@ int probes_remove(struct probes *probes, const uint32_t *functions, size_t count
 			probes->batches.items[*batch].is_stale = true;
 		*batch = NO_BATCH;
 	}
-	if (!count)
-		return 0;
-
-	bool is_slow = probes->attacher->backend->is_slow_to_change;
-
-	if (is_slow)
+	for (uint32_t i = 0; count && i < probes->batches.count; i++) {
+		if (!probes->batches.items[i].is_stale)
+			continue;
+		if (!probes->attacher->backend->is_slow_to_change) {
+			TRY(replace_batch(probes, i));
+			continue;
+		}
+		/* Twice: moving many takes long enough for others to begin their first call. */
 		TRY(move_active_functions(probes));
-	for (uint32_t i = 0; i < probes->batches.count; i++)
-		if (probes->batches.items[i].is_stale)
-			TRY(is_slow ? trim_batch(probes, i) : replace_batch(probes, i));
+		TRY(move_active_functions(probes));
+		TRY(trim_batch(probes, i));
+	}
 	return 0;
 }
 

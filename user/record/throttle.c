@@ -14,6 +14,7 @@
 #define UNGOVERNED_BATCH 4096
 /* Where a change is slow, let hits gather so that one change deals with them all. */
 #define GATHERING_TIME (30 * MILLISECOND)
+#define QUIET_LOOKS 15
 #define IDLE_LOOK_MS 100
 /* Most children call exec at once, which rids them of breakpoints for free. */
 #define EXEC_GRACE (2 * MILLISECOND)
@@ -207,6 +208,17 @@ static int attach_locked(struct throttle *throttle, const struct image *image,
 	return 0;
 }
 
+/* A change costs some functions their probes for a while, so get those over with before the start.
+ */
+static int await_quiet(struct throttle *throttle, const struct attach_limits *limits)
+{
+	for (int looks = 0, quiet = 0; quiet < QUIET_LOOKS && looks < 4 * QUIET_LOOKS; looks++) {
+		TRY(look(throttle));
+		quiet = throttle->decisions.mute.list.count ? 0 : quiet + 1;
+	}
+	return pause_attaching(throttle, limits);
+}
+
 int throttle_attach(struct throttle *throttle, const struct image *image,
 		    const struct attach_limits *limits, size_t *attached)
 {
@@ -215,6 +227,9 @@ int throttle_attach(struct throttle *throttle, const struct image *image,
 
 	int result = attach_locked(throttle, image, limits, attached);
 
+	if (result == 0 && throttle->governor && throttle->backend->is_slow_to_change &&
+	    limits->is_before_start && limits->is_running)
+		result = await_quiet(throttle, limits);
 	pthread_mutex_unlock(&throttle->lock);
 	return result;
 }
@@ -279,6 +294,8 @@ int throttle_start(struct throttle *throttle)
 {
 	/* What attaching cost is over, so it is left to the closing report. */
 	throttle->is_watching = true;
+	if (throttle->governor && throttle->backend->is_slow_to_change)
+		governor_forgive(throttle->governor);
 	throttle->recent_load_ns = 0;
 	throttle->recent_since = clock_now();
 	throttle->is_running = pthread_create(&throttle->thread, NULL, run, throttle) == 0;
