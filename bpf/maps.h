@@ -17,7 +17,7 @@ __u64 trampoline; /* the last value of return_trampoline() */
 /* Shared, and so approximate, among threads for which there was no slot. */
 struct hit_log slotless_hits;
 __u64 slotless_events;
-__u32 exec_news;
+__u32 thread_forecast; /* how many threads a process had when it last started one */
 __u64 lost_fork_news;
 
 struct {
@@ -119,7 +119,7 @@ struct {
 struct bell {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 4096);
-} drain_bell SEC(".maps"), governor_bell SEC(".maps");
+} drain_bell SEC(".maps"), governor_bell SEC(".maps"), family_bell SEC(".maps");
 
 INLINE void ring_bell(struct bell *bell)
 {

@@ -214,21 +214,33 @@ int on_tracefs_probe(struct pt_regs *regs)
 	return 0;
 }
 
+/* Memory for slots takes longer to add than threads take to start, so ask for it early. */
+INLINE void forecast_threads(struct task_struct *task)
+{
+	thread_forecast = BPF_CORE_READ(task, signal, nr_threads);
+	if (thread_forecast % 16 == 0)
+		wake_drain();
+}
+
 SEC("raw_tp/sched_process_fork")
 int on_fork(struct bpf_raw_tracepoint_args *context)
 {
 	struct task_struct *parent = (void *)context->args[0], *child = (void *)context->args[1];
 	__u32 parent_id = process_id(parent), child_id = process_id(child);
 
-	if (child_id == parent_id || (!bpf_map_lookup_elem(&family, &parent_id) &&
-				      !bpf_map_lookup_elem(&forked_children, &parent_id)))
+	if (!bpf_map_lookup_elem(&family, &parent_id) &&
+	    !bpf_map_lookup_elem(&forked_children, &parent_id))
 		return 0;
+	if (child_id == parent_id) {
+		forecast_threads(child);
+		return 0;
+	}
 
 	struct fork_news news = { .time = bpf_ktime_get_ns(), .pid = child_id };
 
 	if (bpf_map_push_elem(&new_children, &news, 0) != 0)
 		__sync_fetch_and_add(&lost_fork_news, 1);
-	wake_drain();
+	ring_bell(&family_bell);
 	if (BPF_CORE_READ(child, mm) != BPF_CORE_READ(parent, mm)) {
 		bpf_map_update_elem(&forked_children, &child_id, &news.time, BPF_ANY);
 		ring_bell(&governor_bell);
@@ -260,8 +272,7 @@ int on_exec(void *context __attribute__((unused)))
 
 	if (exec_at) {
 		*exec_at = bpf_ktime_get_ns();
-		exec_news = true;
-		wake_drain();
+		ring_bell(&family_bell);
 	}
 	forget_child();
 	release_current_slot();

@@ -13,6 +13,7 @@ struct pid {
 };
 
 struct signal_struct {
+	int nr_threads;
 	unsigned int flags;
 };
 

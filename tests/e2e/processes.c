@@ -76,3 +76,37 @@ Test(processes, coroutines_at_the_same_addresses_in_two_processes_stay_apart)
 	assert_number(finish(&tracer).status, 0);
 	assert_number(count_text(call_tree("coroutine"), "t_body(t_step() t_yield() t_step())"), 4);
 }
+
+Test(processes, a_main_thread_may_have_exited_before_the_attach)
+{
+	struct process target = start("$PROGRAMS/family leave");
+
+	await_output(&target, "working");
+
+	struct process tracer = start_tracer(&target, "-d forever");
+
+	await_output(&target, "probed");
+	assert_number(finish(&target).status, 0);
+	assert_number(finish(&tracer).status, 0);
+	cr_assert_geq(calls_of(report(), "t_work"), 19);
+}
+
+Test(processes, a_main_thread_may_exit_meanwhile_and_code_be_loaded_after_that)
+{
+	for (int loads = 0; loads <= 1; loads++) {
+		struct process target = start("$PROGRAMS/family leave-later %s",
+					      loads ? "$PROGRAMS/gcc-O2-pie/libshapes.so" : "");
+
+		await_output(&target, "ready");
+
+		struct process tracer = start_tracer(&target, "--all-methods");
+
+		send_line(&target);
+		if (!loads)
+			await_output(&target, "probed");
+		assert_number(finish(&target).status, 0);
+		assert_number(finish(&tracer).status, 0);
+		cr_assert_geq(calls_of(report(), loads ? "library_inner" : "t_work"),
+			      loads ? 2 : 15);
+	}
+}

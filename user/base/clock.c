@@ -35,9 +35,22 @@ uint64_t clock_now(void)
 	return clock_read(CLOCK_MONOTONIC) - (uint64_t)namespace_offset;
 }
 
+static struct timespec timespec_of(uint64_t ns)
+{
+	return (struct timespec){ .tv_sec = (time_t)(ns / SECOND), .tv_nsec = (long)(ns % SECOND) };
+}
+
 void clock_sleep(uint64_t ns)
 {
-	struct timespec time = { .tv_sec = (time_t)(ns / SECOND), .tv_nsec = (long)(ns % SECOND) };
+	struct timespec time = timespec_of(ns);
 
 	nanosleep(&time, NULL);
+}
+
+int clock_poll_until(struct pollfd *events, size_t count, uint64_t deadline)
+{
+	uint64_t now = clock_now();
+	struct timespec wait = timespec_of(deadline > now ? deadline - now : 0);
+
+	return ppoll(events, count, &wait, NULL);
 }

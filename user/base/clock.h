@@ -1,5 +1,6 @@
 #pragma once
 
+#include <poll.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -15,3 +16,5 @@ uint64_t clock_read(clockid_t clock);
 uint64_t clock_now(void);
 
 void clock_sleep(uint64_t ns);
+/* poll(), which gives up once clock_now() reaches `deadline`. */
+int clock_poll_until(struct pollfd *events, size_t count, uint64_t deadline);

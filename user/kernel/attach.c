@@ -43,9 +43,19 @@ void attacher_destroy(struct attacher *attacher)
 	if (!attacher)
 		return;
 	workers_wait(attacher->workers);
+	attacher_destroy(attacher->for_threads);
 	if (attacher->backend->deinit)
 		attacher->backend->deinit(attacher);
 	free(attacher);
+}
+
+int attacher_for_threads(struct attacher *attacher, struct attacher **found)
+{
+	if (attacher->backend != &tracefs_backend && !attacher->for_threads)
+		TRY(attacher_create(&tracefs_backend, attacher->programs, attacher->workers,
+				    &attacher->for_threads));
+	*found = attacher->for_threads ?: attacher;
+	return 0;
 }
 
 /* Exits come first, so a function that is live elsewhere never has an entry without its exits. */
@@ -107,6 +117,7 @@ static void release_copy(void *copy)
 	struct hold *hold = copy;
 
 	hold->attacher->backend->release(hold);
+	__atomic_fetch_add(&hold->attacher->releases, 1, __ATOMIC_RELAXED);
 	free(hold);
 }
 

@@ -16,7 +16,7 @@ struct probe_point {
 };
 
 struct attach_request {
-	pid_t pid;
+	pid_t pid;	 /* for tracefs, any live thread of the process */
 	uint32_t serial; /* greater than that of any attachment that this one replaces */
 	VEC(struct probe_point) points;
 };
@@ -44,6 +44,8 @@ struct backend {
 	bool is_slow_to_change;
 	/* Whether a forked child keeps trapping on the breakpoints that it inherited. */
 	bool burdens_children;
+	/* Whether probes stop at once when the thread that they were placed through ends. */
+	bool needs_live_thread;
 	/* Whether the probes of several files can share a hold. */
 	bool mixes_files;
 
@@ -68,7 +70,8 @@ struct attacher {
 	struct programs *programs;
 	struct workers *workers;
 	struct tracefs *tracefs;
-	uint32_t last_serial;
+	struct attacher *for_threads; /* see attacher_for_threads() */
+	uint64_t releases;	      /* how many holds have gone */
 };
 
 /* `wanted` is NULL for the best that works. */
@@ -79,6 +82,8 @@ int attacher_create(const struct backend *backend, struct programs *programs,
 /* Every attachment must have been detached. Waits until that is done. */
 void attacher_destroy(struct attacher *attacher);
 DEFINE_CLEANUP(attacher)
+/* One that can attach through any thread, for a process whose main thread has exited. */
+int attacher_for_threads(struct attacher *attacher, struct attacher **found);
 
 /* -ENOEXEC means that the kernel refused an instruction. Detach after a failure too. */
 int attacher_attach(struct attacher *attacher, struct attach_request *request,

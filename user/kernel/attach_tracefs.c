@@ -17,12 +17,14 @@ static int check(void)
 {
 	AUTO(tracefs) tracefs = NULL;
 
-	return tracefs_create(&tracefs);
+	TRY(tracefs_create(&tracefs));
+	return tracefs_remove_orphans(tracefs);
 }
 
 static int init(struct attacher *attacher)
 {
-	return tracefs_create(&attacher->tracefs);
+	TRY(tracefs_create(&attacher->tracefs));
+	return programs_add_tracefs(attacher->programs);
 }
 
 static void deinit(struct attacher *attacher)
@@ -46,8 +48,9 @@ static int tell_sites(const struct programs *programs, const struct probe_point 
 		sites[i] = points[i].site;
 	}
 
-	int result = bpf_map_update_batch(bpf_map__fd(programs->skeleton->maps.site_of_probe), keys,
-					  sites, &told, NULL);
+	int result =
+		bpf_map_update_batch(bpf_map__fd(programs->tracefs_skeleton->maps.site_of_probe),
+				     keys, sites, &told, NULL);
 
 	return result < 0 ? programs_fail(-result, "fill the table of probes") : 0;
 }
@@ -83,7 +86,7 @@ static int switch_on(const struct attach_request *request, struct hold *hold)
 	TRY(tracefs_perf_id(attacher->tracefs, hold->event, &perf_id));
 	TRY(open_event(request->pid, perf_id, hold));
 	hold->link_fd = bpf_link_create(
-		bpf_program__fd(attacher->programs->skeleton->progs.on_tracefs_probe),
+		bpf_program__fd(attacher->programs->tracefs_skeleton->progs.on_tracefs_probe),
 		hold->event_fd, BPF_PERF_EVENT, &options);
 	return hold->link_fd < 0 ? fail_attach(-hold->link_fd, request->pid)
 				 : tracefs_guard_fd(attacher->tracefs, &hold->link_fd);
@@ -124,6 +127,7 @@ const struct backend tracefs_backend = {
 	.most_batches = 12,
 	.most_probes = MOST_TRACEFS_PROBES,
 	.is_slow_to_change = true,
+	.needs_live_thread = true,
 	.mixes_files = true,
 	.check = check,
 	.init = init,

@@ -1,5 +1,6 @@
 #include "kernel/fleet.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
 
@@ -40,6 +41,30 @@ void fleet_drop(struct fleet *fleet, pid_t pid)
 	}
 }
 
+/* Each live function gets `time`. One that is between two lives stays so. */
+static void restart_functions(struct fleet *fleet, uint64_t time)
+{
+	struct function_state *functions = fleet->attacher->programs->functions;
+
+	for (size_t i = 0; i < fleet->known_functions; i++)
+		if (functions[i].live_since != NOT_LIVE)
+			__atomic_store_n(&functions[i].live_since, time, __ATOMIC_SEQ_CST);
+}
+
+/* Or an entry from before the gap could pair with the exit of another call after it. */
+void fleet_interrupt(struct fleet *fleet, pid_t pid)
+{
+	restart_functions(fleet, NOT_LIVE - 1);
+	fleet_drop(fleet, pid);
+	workers_wait(fleet->attacher->workers);
+	restart_functions(fleet, clock_now());
+}
+
+uint64_t fleet_releases(const struct fleet *fleet)
+{
+	return __atomic_load_n(&fleet->attacher->releases, __ATOMIC_RELAXED);
+}
+
 void fleet_detach_all(struct fleet *fleet)
 {
 	while (fleet->members.count)
@@ -70,9 +95,9 @@ static void publish_plan(struct fleet *fleet)
 		};
 }
 
-static int check_size(const struct fleet *fleet, pid_t pid, size_t count)
+static int check_size(const struct fleet *fleet, const struct backend *backend, pid_t pid,
+		      size_t count)
 {
-	const struct backend *backend = fleet->attacher->backend;
 
 	vec_for_each(member, &fleet->members)
 		count += member->pid == pid ? 0 : member->probe_count;
@@ -87,32 +112,37 @@ static int check_size(const struct fleet *fleet, pid_t pid, size_t count)
 	return 0;
 }
 
-static int find_member(struct fleet *fleet, pid_t pid, struct member **found)
+static int find_member(struct fleet *fleet, struct attacher *attacher, const struct image *image,
+		       struct member **found)
 {
 	AUTO(probes) probes = NULL;
 
 	vec_for_each(member, &fleet->members) {
-		if (member->pid == pid) {
+		if (member->pid == image->pid) {
 			*found = member;
 			return 0;
 		}
 	}
-	TRY(probes_create(fleet->attacher, fleet->plan, pid, &probes));
-	TRY(vec_push(&fleet->members, (struct member){ .pid = pid, .probes = TAKE(probes) }));
+	TRY(probes_create(attacher, fleet->plan, image->thread, &probes));
+	TRY(vec_push(&fleet->members,
+		     (struct member){ .pid = image->pid, .probes = TAKE(probes) }));
 	*found = vec_last(&fleet->members);
 	return 0;
 }
 
 int fleet_update(struct fleet *fleet, const struct image *image, struct probes **probes)
 {
+	struct attacher *attacher = fleet->attacher;
 	struct member *member;
 	size_t count = 0;
 
 	publish_plan(fleet);
 	vec_for_each(function, &fleet->plan->functions)
 		count += image_maps(image, function->module) ? function->site_count : 0;
-	TRY(check_size(fleet, image->pid, count));
-	TRY(find_member(fleet, image->pid, &member));
+	if (image->thread != image->pid)
+		TRY(attacher_for_threads(fleet->attacher, &attacher));
+	TRY(check_size(fleet, attacher->backend, image->pid, count));
+	TRY(find_member(fleet, attacher, image, &member));
 	member->probe_count = count;
 	*probes = member->probes;
 	return probes_set_modules(member->probes, image);

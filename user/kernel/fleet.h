@@ -17,6 +17,11 @@ DEFINE_CLEANUP(fleet)
 int fleet_update(struct fleet *fleet, const struct image *image, struct probes **probes);
 /* For a process that has ended or replaced its program. */
 void fleet_drop(struct fleet *fleet, pid_t pid);
+/* The same for one that runs on. No call that is open now, in any process, will be measured. */
+void fleet_interrupt(struct fleet *fleet, pid_t pid);
+/* Grows when probes are released, which also strips a process whose main thread has exited. Safe
+ * from any thread. */
+uint64_t fleet_releases(const struct fleet *fleet);
 
 /* Calls of these functions that are open now will not be measured. */
 int fleet_mute(struct fleet *fleet, const uint32_t *functions, size_t count);

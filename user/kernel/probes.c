@@ -17,7 +17,7 @@ struct batch {
 struct probes {
 	struct attacher *attacher;
 	struct plan *plan;
-	struct image mapped; /* only its pid and its list of modules */
+	struct image mapped; /* only its thread and its list of modules */
 	VEC(struct batch) batches;
 	VEC(uint32_t) not_yet_live;
 	bool entries_only;
@@ -37,7 +37,7 @@ static bool is_live(const struct probes *probes, uint32_t function)
 	return probes->attacher->programs->functions[function].live_since != NOT_LIVE;
 }
 
-int probes_create(struct attacher *attacher, struct plan *plan, pid_t pid, struct probes **out)
+int probes_create(struct attacher *attacher, struct plan *plan, pid_t thread, struct probes **out)
 {
 	size_t most_functions = attacher->programs->config.function_count;
 	struct probes *probes = calloc(1, sizeof(*probes) + most_functions * sizeof(uint32_t));
@@ -46,7 +46,7 @@ int probes_create(struct attacher *attacher, struct plan *plan, pid_t pid, struc
 		return fail_memory();
 	probes->attacher = attacher;
 	probes->plan = plan;
-	probes->mapped.pid = pid;
+	probes->mapped.thread = thread;
 	for (size_t i = 0; i < most_functions; i++)
 		probes->batch_of[i] = NO_BATCH;
 	*out = probes;
@@ -59,6 +59,11 @@ int probes_set_modules(struct probes *probes, const struct image *image)
 	vec_for_each(module, &image->modules)
 		TRY(vec_push(&probes->mapped.modules, *module));
 	return 0;
+}
+
+const struct backend *probes_backend(const struct probes *probes)
+{
+	return probes->attacher->backend;
 }
 
 bool probes_lack(const struct probes *probes, uint32_t index)
@@ -118,8 +123,8 @@ static int add_points(const struct probes *probes, uint32_t index, struct attach
 
 static struct attach_request new_request(struct probes *probes)
 {
-	return (struct attach_request){ .pid = probes->mapped.pid,
-					.serial = ++probes->attacher->last_serial };
+	return (struct attach_request){ .pid = probes->mapped.thread,
+					.serial = ++probes->attacher->programs->last_serial };
 }
 
 static int fill_batch(struct probes *probes, const uint32_t *functions, size_t count,

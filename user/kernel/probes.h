@@ -9,12 +9,15 @@
 
 struct probes;
 
-int probes_create(struct attacher *attacher, struct plan *plan, pid_t pid, struct probes **probes);
+/* They are placed through `thread`. */
+int probes_create(struct attacher *attacher, struct plan *plan, pid_t thread,
+		  struct probes **probes);
 /* Starts detaching, which the attacher's workers finish. */
 void probes_destroy(struct probes *probes);
 DEFINE_CLEANUP(probes)
 
 int probes_set_modules(struct probes *probes, const struct image *image);
+const struct backend *probes_backend(const struct probes *probes);
 /* Whether the process maps the function, and has none of its probes. */
 bool probes_lack(const struct probes *probes, uint32_t function);
 

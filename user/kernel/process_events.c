@@ -22,9 +22,9 @@ bool programs_take_fork_news(struct programs *programs, struct fork_news *news)
 					      NULL, news) == 0;
 }
 
-bool programs_take_exec_news(struct programs *programs)
+size_t programs_thread_forecast(const struct programs *programs)
 {
-	return __atomic_exchange_n(&programs->skeleton->bss->exec_news, false, __ATOMIC_SEQ_CST);
+	return __atomic_load_n(&programs->skeleton->bss->thread_forecast, __ATOMIC_RELAXED);
 }
 
 uint64_t programs_exec_time(const struct programs *programs, pid_t pid)

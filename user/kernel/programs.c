@@ -57,45 +57,83 @@ static size_t functions_size(const struct programs *programs)
 	       sizeof(struct function_state);
 }
 
-static void configure(struct programs *programs)
+static void size_slots(struct programs *programs)
 {
-	const struct programs_config *config = &programs->config;
-	struct tracer_bpf *skeleton = programs->skeleton;
-
-	programs->slot_size =
-		sizeof(struct thread_slot) + config->ring_events * sizeof(struct ring_event);
+	programs->slot_size = sizeof(struct thread_slot) +
+			      programs->config.ring_events * sizeof(struct ring_event);
 	while (2U << programs->chunk_shift <= MAX_CHUNK_SLOTS &&
 	       programs->slot_size << (programs->chunk_shift + 1) <= CHUNK_SIZE)
 		programs->chunk_shift++;
+}
+
+static int open_skeleton(const struct programs *programs, bool for_tracefs, struct tracer_bpf **out)
+{
+	const struct programs_config *config = &programs->config;
+	struct tracer_bpf *skeleton = *out = tracer_bpf__open();
+
+	if (!skeleton)
+		return programs_fail(errno, "open the BPF programs");
 	skeleton->rodata->config.threshold = config->threshold_ns;
 	skeleton->rodata->config.ring_mask = config->ring_events - 1;
 	skeleton->rodata->config.bell_cost_ns = config->bell_cost_ns;
 	skeleton->rodata->config.chunk_shift = programs->chunk_shift;
-
 	skeleton->rodata->config.filter = config->filter;
-
+	/* The verifier learns the size of a slot from this. */
+	bpf_map__set_value_size(bpf_map__inner_map(skeleton->maps.chunks),
+				(__u32)programs->slot_size);
 	bpf_map__set_max_entries(skeleton->maps.sites,
 				 (__u32)(sites_size(programs) / sizeof(struct probe_site)));
 	bpf_map__set_max_entries(skeleton->maps.functions,
 				 (__u32)(functions_size(programs) / sizeof(struct function_state)));
 	bpf_map__set_max_entries(skeleton->maps.site_of_probe,
-				 config->uses_tracefs ? MOST_TRACEFS_PROBES * 2 : 1);
-	bpf_program__set_autoload(skeleton->progs.on_tracefs_probe, config->uses_tracefs);
-	bpf_program__set_autoload(skeleton->progs.on_link_probe, !config->uses_tracefs);
+				 for_tracefs ? MOST_TRACEFS_PROBES * 2 : 1);
+	bpf_program__set_autoload(skeleton->progs.on_tracefs_probe, for_tracefs);
+	bpf_program__set_autoload(skeleton->progs.on_link_probe, !for_tracefs);
 	bpf_program__set_expected_attach_type(skeleton->progs.on_link_probe,
 					      (enum bpf_attach_type)ATTACH_TYPE_UPROBE_MULTI);
+	return 0;
 }
 
-static int load(struct programs *programs)
+static int load(struct tracer_bpf *skeleton)
 {
-	struct bpf_map *sample = bpf_map__inner_map(programs->skeleton->maps.chunks);
-
-	/* The verifier learns the size of a slot from this. */
-	bpf_map__set_value_size(sample, (__u32)programs->slot_size);
-
-	int result = tracer_bpf__load(programs->skeleton);
+	int result = tracer_bpf__load(skeleton);
 
 	return result < 0 ? programs_fail(-result, "load the BPF programs") : 0;
+}
+
+/* Both skeletons list their maps in the same order. */
+static int load_as_twin(struct tracer_bpf *twin, const struct tracer_bpf *first)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, twin->obj)
+		bpf_program__set_autoload(program, program == twin->progs.on_tracefs_probe);
+	for (int i = 0; i < twin->skeleton->map_cnt; i++) {
+		struct bpf_map *map = *twin->skeleton->maps[i].map;
+		bool is_own = map == twin->maps.site_of_probe || map == twin->maps.rodata;
+
+		if (!is_own &&
+		    bpf_map__reuse_fd(map, bpf_map__fd(*first->skeleton->maps[i].map)) < 0)
+			return programs_fail(errno, "share the BPF tables");
+	}
+	return load(twin);
+}
+
+int programs_add_tracefs(struct programs *programs)
+{
+	struct tracer_bpf *twin;
+
+	if (programs->tracefs_skeleton)
+		return 0;
+	TRY(open_skeleton(programs, true, &twin));
+
+	int result = load_as_twin(twin, programs->skeleton);
+
+	if (result < 0)
+		tracer_bpf__destroy(twin);
+	else
+		programs->tracefs_skeleton = twin;
+	return result;
 }
 
 static void *map_table(const struct bpf_map *map, size_t size)
@@ -117,13 +155,14 @@ static int connect_to(struct programs *programs)
 
 	programs->sites = map_table(skeleton->maps.sites, sites_size(programs));
 	programs->functions = map_table(skeleton->maps.functions, functions_size(programs));
-	programs->bells[BELL_DRAIN] =
-		ring_buffer__new(bpf_map__fd(skeleton->maps.drain_bell), ignore_sample, NULL, NULL);
-	programs->bells[BELL_GOVERNOR] = ring_buffer__new(bpf_map__fd(skeleton->maps.governor_bell),
-							  ignore_sample, NULL, NULL);
-	if (!programs->sites || !programs->functions || !programs->bells[BELL_DRAIN] ||
-	    !programs->bells[BELL_GOVERNOR])
+	if (!programs->sites || !programs->functions)
 		return programs_fail(errno, "map the BPF tables");
+	for (int bell = 0; bell < BELLS; bell++) {
+		programs->bells[bell] = ring_buffer__new(programs_bell_fd(programs, bell),
+							 ignore_sample, NULL, NULL);
+		if (!programs->bells[bell])
+			return programs_fail(errno, "map the BPF tables");
+	}
 	skeleton->links.on_thread_exit = bpf_program__attach(skeleton->progs.on_thread_exit);
 	skeleton->links.on_fork = bpf_program__attach(skeleton->progs.on_fork);
 	skeleton->links.on_exec = bpf_program__attach(skeleton->progs.on_exec);
@@ -140,11 +179,10 @@ int programs_create(const struct programs_config *config, struct programs **out)
 		return fail_memory();
 	libbpf_set_print(log_libbpf);
 	programs->config = *config;
-	programs->skeleton = tracer_bpf__open();
-	if (!programs->skeleton)
-		return programs_fail(errno, "open the BPF programs");
-	configure(programs);
-	TRY(load(programs));
+	size_slots(programs);
+	TRY(open_skeleton(programs, config->uses_tracefs, &programs->skeleton));
+	TRY(load(programs->skeleton));
+	programs->tracefs_skeleton = config->uses_tracefs ? programs->skeleton : NULL;
 	TRY(connect_to(programs));
 	*out = TAKE(programs);
 	return 0;
@@ -160,14 +198,20 @@ void programs_destroy(struct programs *programs)
 		munmap(programs->sites, sites_size(programs));
 	if (programs->functions)
 		munmap(programs->functions, functions_size(programs));
+	if (programs->tracefs_skeleton != programs->skeleton)
+		tracer_bpf__destroy(programs->tracefs_skeleton);
 	tracer_bpf__destroy(programs->skeleton);
 	free(programs);
 }
 
 int programs_bell_fd(const struct programs *programs, enum bell bell)
 {
-	return bpf_map__fd(bell == BELL_DRAIN ? programs->skeleton->maps.drain_bell
-					      : programs->skeleton->maps.governor_bell);
+	const struct tracer_bpf *skeleton = programs->skeleton;
+	const struct bpf_map *maps[BELLS] = { skeleton->maps.drain_bell,
+					      skeleton->maps.governor_bell,
+					      skeleton->maps.family_bell };
+
+	return bpf_map__fd(maps[bell]);
 }
 
 void programs_silence_bell(struct programs *programs, enum bell bell)

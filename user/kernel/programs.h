@@ -23,19 +23,23 @@ struct programs_config {
 #define CALIBRATION_FUNCTIONS SITE_KINDS
 #define CALIBRATION_SITES (SITE_KINDS + 1)
 
+enum bell {
+	BELL_DRAIN,
+	BELL_GOVERNOR,
+	BELL_FAMILY,
+	BELLS,
+};
+
 struct programs {
 	struct programs_config config;
 	struct tracer_bpf *skeleton;
+	struct tracer_bpf *tracefs_skeleton; /* the same, or one that shares its maps, or NULL */
 	struct probe_site *sites;
 	struct function_state *functions;
 	size_t slot_size;
 	unsigned chunk_shift;
-	struct ring_buffer *bells[2];
-};
-
-enum bell {
-	BELL_DRAIN,
-	BELL_GOVERNOR,
+	struct ring_buffer *bells[BELLS];
+	uint32_t last_serial; /* of an attachment */
 };
 
 struct programs_totals {
@@ -47,6 +51,8 @@ struct programs_totals {
 int programs_create(const struct programs_config *config, struct programs **programs);
 void programs_destroy(struct programs *programs);
 DEFINE_CLEANUP(programs)
+/* Loads the program for tracefs probes too. Verifying it takes time, so it waits until needed. */
+int programs_add_tracefs(struct programs *programs);
 
 /* Readable once the bell has rung, until it is silenced. */
 int programs_bell_fd(const struct programs *programs, enum bell bell);
@@ -59,7 +65,8 @@ void programs_stop(struct programs *programs);
 int programs_admit(struct programs *programs, pid_t pid);
 void programs_dismiss(struct programs *programs, pid_t pid);
 bool programs_take_fork_news(struct programs *programs, struct fork_news *news);
-bool programs_take_exec_news(struct programs *programs);
+/* How many threads a traced process had when it last started one. */
+size_t programs_thread_forecast(const struct programs *programs);
 /* When the process last called exec since it was admitted, or 0. */
 uint64_t programs_exec_time(const struct programs *programs, pid_t pid);
 

@@ -5,11 +5,13 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/task.h"
 #include "base/vec.h"
 #include "kernel/skeleton.h"
 
-/* Enough for a thread pool that starts all at once, faster than memory can be added. */
-#define MOST_SPARE_SLOTS 128
+/* Enough for the threads that start, all at once, before more memory has been added. */
+#define SPARE_BYTES (72U << 20)
+#define MOST_SPARE_SLOTS 384
 
 struct chunk {
 	struct slots *slots;
@@ -46,6 +48,9 @@ static int chunks_fd(const struct slots *slots)
 static void add_chunk(void *argument)
 {
 	struct chunk *chunk = argument;
+
+	thread_make_urgent();
+
 	AUTO_CLOSE int fd = programs_create_chunk(chunk->slots->programs);
 	char *memory = fd < 0 ? MAP_FAILED
 			      : mmap(NULL, chunk_size(chunk->slots), PROT_READ | PROT_WRITE,
@@ -116,7 +121,8 @@ int slots_create(struct programs *programs, struct workers *workers, size_t thre
 	slots->programs = programs;
 	slots->workers = workers;
 	slots->most_chunks = MIN(most_bytes / chunk_size(slots), MAX_CHUNKS);
-	slots->fewest_spare = MIN(most_bytes / 8 / programs->slot_size + 1, MOST_SPARE_SLOTS);
+	slots->fewest_spare =
+		MIN(MIN(most_bytes / 8, SPARE_BYTES) / programs->slot_size + 1, MOST_SPARE_SLOTS);
 	if (!slots->most_chunks)
 		return fail(ENOMEM,
 			    "the rings need at least %zu MiB and the memory cap is %" PRIu64

@@ -159,7 +159,7 @@ static bool owner_is_gone(const struct tracefs *tracefs, uint64_t owner)
 	return fcntl(tracefs->low_fd, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK;
 }
 
-static int remove_orphans(const struct tracefs *tracefs)
+int tracefs_remove_orphans(const struct tracefs *tracefs)
 {
 	AUTO_VEC VEC(struct event_name) found = { 0 };
 	AUTO_FREE char *line = NULL;
@@ -190,7 +190,7 @@ int tracefs_create(struct tracefs **out)
 	*tracefs = (struct tracefs){ .root_fd = open_root(), .low_fd = -1, .high_fd = -1 };
 	TRY(tracefs->root_fd);
 	TRY(claim_group(tracefs));
-	TRY(remove_orphans(tracefs));
+
 	*out = TAKE(tracefs);
 	return 0;
 }

@@ -12,6 +12,7 @@ struct tracefs;
 int tracefs_create(struct tracefs **tracefs);
 void tracefs_destroy(struct tracefs *tracefs);
 DEFINE_CLEANUP(tracefs)
+int tracefs_remove_orphans(const struct tracefs *tracefs);
 
 /* Defines one event with all these probes. Remove `*event` after a failure too. */
 int tracefs_define(struct tracefs *tracefs, const struct probe_point *points, size_t count,

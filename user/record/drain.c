@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/procfs.h"
 #include "record/history.h"
+#include "symbols/process.h"
 
 /* Our side of a slot. */
 struct tenant {
@@ -240,7 +241,7 @@ int drain_poll(struct drain *drain)
 				TRY(empty_ring(drain, &tenant->track, slot));
 		}
 	}
-	slots_replenish(drain->slots, in_use);
+	slots_replenish(drain->slots, MAX(in_use, programs_thread_forecast(drain->programs)));
 	return 0;
 }
 
@@ -248,8 +249,9 @@ int drain_poll(struct drain *drain)
 static void find_dead_frame(struct tenant *tenant, const volatile struct shadow_stack *stack,
 			    pid_t pid, uint64_t trampoline)
 {
-	AUTO_CLOSE int memory =
-		stack->depth ? open(PROC_PATH(pid, "mem"), O_RDONLY | O_CLOEXEC) : -1;
+	AUTO_CLOSE int memory = stack->depth ? open(PROC_PATH(process_live_thread(pid), "mem"),
+						    O_RDONLY | O_CLOEXEC)
+					     : -1;
 
 	for (uint32_t i = 0; i < stack->depth && i < MAX_DEPTH; i++) {
 		const volatile struct frame *frame = &stack->frames[i];

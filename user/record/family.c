@@ -1,11 +1,14 @@
 #include "record/family.h"
 
+#include <poll.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/procfs.h"
+#include "base/task.h"
+#include "record/attaching.h"
 #include "symbols/process.h"
 
 /* Each process's probes slow every hit in all the others. */
@@ -20,29 +23,40 @@ struct relative {
 	uint64_t changed_at; /* when it forked, or else was last seen unchanged */
 	uint64_t exec_at;    /* the last that was dealt with */
 	uint64_t code_kib;   /* how much code it mapped then; 0 to look again */
+	pid_t anchor;	     /* the thread that its probes were placed through */
+	uint64_t releases;   /* the fleet's, when that thread was last seen alive */
 	bool is_followed;
 };
 
 struct family {
 	struct programs *programs;
+	const struct fleet *fleet;
+	const struct backend *backend;
 	struct throttle *throttle;
 	struct plan *plan;
 	bool with_children;
 	VEC(struct relative) relatives;
 	uint64_t next_poll;
+	struct task task;
+	pthread_mutex_t lock; /* over what follows */
 	struct family_totals totals;
+	VEC(struct unprobed_stretch) stretches;
 };
 
-int family_create(struct programs *programs, struct throttle *throttle, struct plan *plan,
-		  bool with_children, struct family **out)
+int family_create(const struct attacher *attacher, const struct fleet *fleet,
+		  struct throttle *throttle, struct plan *plan, bool with_children,
+		  struct family **out)
 {
 	*out = calloc(1, sizeof(**out));
 	if (!*out)
 		return fail_memory();
-	**out = (struct family){ .programs = programs,
+	**out = (struct family){ .programs = attacher->programs,
+				 .fleet = fleet,
+				 .backend = attacher->backend,
 				 .throttle = throttle,
 				 .plan = plan,
 				 .with_children = with_children };
+	pthread_mutex_init(&(*out)->lock, NULL);
 	return 0;
 }
 
@@ -50,10 +64,23 @@ void family_destroy(struct family *family)
 {
 	if (!family)
 		return;
+	task_stop(&family->task);
 	vec_for_each(relative, &family->relatives)
 		cleanup_fd(&relative->pidfd);
+	vec_free(&family->stretches);
 	vec_free(&family->relatives);
 	free(family);
+}
+
+/* A process counts as not followed until it is. */
+static void add_to_totals(struct family *family, struct family_totals more)
+{
+	pthread_mutex_lock(&family->lock);
+	family->totals.processes += more.processes;
+	family->totals.not_followed += more.not_followed - more.processes;
+	family->totals.unprobed_ns += more.unprobed_ns;
+	family->totals.has_survivors |= more.has_survivors;
+	pthread_mutex_unlock(&family->lock);
 }
 
 static int add_relative(struct family *family, pid_t pid, uint64_t since)
@@ -66,22 +93,27 @@ static int add_relative(struct family *family, pid_t pid, uint64_t since)
 			 (family->with_children && family->relatives.count < MOST_PROCESSES);
 	AUTO_CLOSE int pidfd = is_wanted ? process_open_pidfd(pid) : -1;
 
-	if (pidfd < 0) {
-		family->totals.not_followed++;
+	add_to_totals(family, (struct family_totals){ .not_followed = 1 });
+	if (pidfd < 0)
 		return 0;
-	}
 	TRY(programs_admit(family->programs, pid));
-	return vec_push(
-		&family->relatives,
-		(struct relative){ .pid = pid, .pidfd = take_fd(&pidfd), .changed_at = since });
+	return vec_push(&family->relatives, (struct relative){ .pid = pid,
+							       .pidfd = take_fd(&pidfd),
+							       .anchor = pid,
+							       .changed_at = since });
+}
+
+static void drop_probes(struct family *family, pid_t pid)
+{
+	fleet_drop(throttle_lock(family->throttle), pid);
+	throttle_unlock(family->throttle);
 }
 
 static void remove_relative(struct family *family, size_t index)
 {
 	struct relative *relative = &family->relatives.items[index];
 
-	family->totals.not_followed += !relative->is_followed;
-	throttle_drop(family->throttle, relative->pid);
+	drop_probes(family, relative->pid);
 	programs_dismiss(family->programs, relative->pid);
 	cleanup_fd(&relative->pidfd);
 	memmove(relative, relative + 1, (--family->relatives.count - index) * sizeof(*relative));
@@ -91,35 +123,51 @@ static uint64_t code_size(pid_t pid)
 {
 	unsigned long long libraries = 0;
 
-	procfs_number(PROC_PATH(pid, "status"), "VmLib:", 10, &libraries);
+	procfs_number(PROC_PATH(process_live_thread(pid), "status"), "VmLib:", 10, &libraries);
 	return libraries + 1;
 }
 
-static void note_followed(struct family *family, struct relative *relative)
+static int attach_to(struct family *family, struct relative *relative, const struct image *image,
+		     const struct attach_limits *limits)
 {
-	family->totals.processes += !relative->is_followed;
-	relative->is_followed = true;
+	size_t attached;
+	int result = attach_gradually(family->throttle, family->plan, image, limits, &attached);
+	struct unprobed_stretch stretch = { relative->pid, relative->changed_at, clock_now() };
+
+	relative->anchor = image->thread;
+	if (result == 0 && !relative->is_followed) {
+		relative->is_followed = true;
+		add_to_totals(family, (struct family_totals){ .processes = 1 });
+	}
+	if (!attached || limits->is_before_start)
+		return result;
+	add_to_totals(family, (struct family_totals){ .unprobed_ns = stretch.end - stretch.start });
+	pthread_mutex_lock(&family->lock);
+	result = vec_push(&family->stretches, stretch) ?: result;
+	pthread_mutex_unlock(&family->lock);
+	return result;
 }
 
 /* Probes whatever the process maps that has no probes in it yet. */
 static int catch_up(struct family *family, struct relative *relative,
 		    const struct attach_limits *limits)
 {
+	struct image *owner = family->plan->image;
 	AUTO(image) view = NULL;
-	size_t attached = 0;
 
 	relative->code_kib = code_size(relative->pid);
+	pthread_mutex_lock(&owner->lock);
 
-	int result = image_create_view(family->plan->image, relative->pid, &view);
+	int result =
+		image_create_view(owner, relative->pid, &view) ?: plan_extend(family->plan, view);
 
+	pthread_mutex_unlock(&owner->lock);
+	if (result == 0 && view->thread != relative->anchor && relative->is_followed) {
+		fleet_interrupt(throttle_lock(family->throttle), relative->pid);
+		throttle_unlock(family->throttle);
+	}
 	if (result == 0)
-		result = plan_extend(family->plan, view);
-	if (result == 0)
-		result = throttle_attach(family->throttle, view, limits, &attached);
-	if (result == 0)
-		note_followed(family, relative);
-	if (attached && !limits->is_before_start)
-		family->totals.unprobed_ns += clock_now() - relative->changed_at;
+		result = attach_to(family, relative, view, limits);
 	if (result == -ENOMEM || result == -ECANCELED)
 		return result;
 	if (result < 0 && result != -ESRCH)
@@ -143,16 +191,14 @@ int family_attach(struct family *family, bool target_is_running, int cancel_fd)
 {
 	struct attach_limits limits = { .is_before_start = true,
 					.is_running = target_is_running,
-					.deadline = FOREVER,
+
 					.cancel_fd = cancel_fd };
 	const struct image *image = family->plan->image;
-	size_t attached;
 
 	TRY(add_relative(family, image->pid, clock_now()));
 	if (!family->relatives.count)
 		return process_fail_access(image->pid, ESRCH);
-	TRY(throttle_attach(family->throttle, image, &limits, &attached));
-	note_followed(family, family->relatives.items);
+	TRY(attach_to(family, family->relatives.items, image, &limits));
 	for (size_t i = 0; i < family->relatives.count; i++) {
 		struct process_stat stat;
 
@@ -169,6 +215,23 @@ int family_attach(struct family *family, bool target_is_running, int cancel_fd)
 	return 0;
 }
 
+/*
+ * The kernel tells a process by one of its threads. Once that has gone, tracefs probes stop. Those
+ * of links go on, until a probe on the same instruction is released.
+ */
+static bool has_lost_probes(const struct family *family, struct relative *relative)
+{
+	uint64_t releases = fleet_releases(family->fleet);
+
+	if (process_thread_is_live(relative->pid, relative->anchor)) {
+		relative->releases = releases;
+		return false;
+	}
+	return (family->backend->needs_live_thread || relative->anchor != relative->pid ||
+		releases != relative->releases) &&
+	       process_live_thread(relative->pid) != relative->pid;
+}
+
 static int check_relative(struct family *family, struct relative *relative,
 			  const struct attach_limits *limits)
 {
@@ -177,7 +240,8 @@ static int check_relative(struct family *family, struct relative *relative,
 	if (exec_at != relative->exec_at) {
 		/* If another thread called exec, the probes' filter is still waiting for the old
 		 * leader. */
-		throttle_drop(family->throttle, relative->pid);
+		drop_probes(family, relative->pid);
+		relative->anchor = relative->pid;
 		relative->changed_at = relative->is_followed ? exec_at : relative->changed_at;
 		relative->exec_at = exec_at;
 		relative->code_kib = 0;
@@ -186,57 +250,103 @@ static int check_relative(struct family *family, struct relative *relative,
 		family->next_poll = MIN(family->next_poll, now + GRACE);
 		return 0;
 	}
-	if (relative->code_kib != code_size(relative->pid))
+	if (has_lost_probes(family, relative) || relative->code_kib != code_size(relative->pid))
 		TRY(catch_up(family, relative, limits));
 	relative->changed_at = now;
 	return 0;
 }
 
-int family_poll(struct family *family, uint64_t deadline, int cancel_fd)
+static int take_forks(struct family *family)
 {
-	struct attach_limits limits = { .is_running = true,
-					.deadline = deadline,
-					.cancel_fd = cancel_fd };
-	bool has_news = programs_take_exec_news(family->programs);
-
-	for (struct fork_news news; programs_take_fork_news(family->programs, &news);
-	     has_news = true)
+	for (struct fork_news news; programs_take_fork_news(family->programs, &news);)
 		TRY(add_relative(family, (pid_t)news.pid, news.time));
-	if (!has_news && clock_now() < family->next_poll)
-		return 0;
-	family->next_poll = clock_now() + POLL_PERIOD;
-	for (size_t i = 0; i < family->relatives.count;) {
-		if (process_has_ended(family->relatives.items[i].pidfd)) {
-			remove_relative(family, i);
-			continue;
-		}
-
-		int result = check_relative(family, &family->relatives.items[i++], &limits);
-
-		if (result < 0)
-			return result == -ECANCELED ? 0 : result;
-	}
 	return 0;
 }
 
-uint64_t family_next_poll(const struct family *family)
+/* Forks come after each end, or a child that was forked just before it would be overlooked. */
+static int take_news(struct family *family)
 {
-	return family->next_poll;
+	programs_silence_bell(family->programs, BELL_FAMILY);
+	TRY(take_forks(family));
+	for (size_t i = 0; i < family->relatives.count;) {
+		if (process_has_ended(family->relatives.items[i].pidfd)) {
+			remove_relative(family, i);
+			TRY(take_forks(family));
+		} else {
+			i++;
+		}
+	}
+	if (family->relatives.count && family->relatives.items[0].pid != family->plan->image->pid)
+		add_to_totals(family, (struct family_totals){ .has_survivors = true });
+	return 0;
 }
 
-bool family_has_ended(const struct family *family)
+/* Returns false if it is time to stop. */
+static bool await_news(const struct family *family)
 {
+	struct pollfd events[2 + MOST_PROCESSES] = {
+		{ .fd = family->task.stop_fd, .events = POLLIN },
+		{ .fd = programs_bell_fd(family->programs, BELL_FAMILY), .events = POLLIN }
+	};
+	size_t count = 2;
+
 	vec_for_each(relative, &family->relatives)
-		if (!process_has_ended(relative->pidfd))
-			return false;
-	return true;
+		events[count++] = (struct pollfd){ .fd = relative->pidfd, .events = POLLIN };
+	clock_poll_until(events, count, family->next_poll);
+	return !events[0].revents;
 }
 
-struct family_totals family_totals(const struct family *family)
+static int follow(void *context)
 {
+	struct family *family = context;
+	struct attach_limits limits = { .is_running = true, .cancel_fd = family->task.stop_fd };
+
+	while (family->relatives.count && await_news(family)) {
+		TRY(take_news(family));
+		family->next_poll = clock_now() + POLL_PERIOD;
+		vec_for_each(relative, &family->relatives) {
+			int result = check_relative(family, relative, &limits);
+
+			if (result < 0)
+				return result == -ECANCELED ? 0 : result;
+		}
+	}
+	return take_forks(family);
+}
+
+int family_start(struct family *family)
+{
+	return task_start(&family->task, follow, family);
+}
+
+int family_stop(struct family *family)
+{
+	return task_stop(&family->task);
+}
+
+int family_ended_fd(const struct family *family)
+{
+	return family->task.done_fd;
+}
+
+struct family_totals family_totals(struct family *family)
+{
+	pthread_mutex_lock(&family->lock);
+
 	struct family_totals totals = family->totals;
 
-	vec_for_each(relative, &family->relatives)
-		totals.not_followed += !relative->is_followed;
+	pthread_mutex_unlock(&family->lock);
 	return totals;
+}
+
+bool family_stretch(struct family *family, size_t index, struct unprobed_stretch *stretch)
+{
+	pthread_mutex_lock(&family->lock);
+
+	bool exists = index < family->stretches.count;
+
+	if (exists)
+		*stretch = family->stretches.items[index];
+	pthread_mutex_unlock(&family->lock);
+	return exists;
 }

@@ -12,19 +12,28 @@ struct family_totals {
 	uint64_t processes;    /* followed, the target included */
 	uint64_t not_followed; /* children that were too brief, too many or not wanted */
 	uint64_t unprobed_ns;  /* from each change until its probes were in place */
+	bool has_survivors;    /* the target has ended, and others ran on */
 };
 
-int family_create(struct programs *programs, struct throttle *throttle, struct plan *plan,
-		  bool with_children, struct family **family);
+struct unprobed_stretch {
+	pid_t pid;
+	uint64_t start, end;
+};
+
+int family_create(const struct attacher *attacher, const struct fleet *fleet,
+		  struct throttle *throttle, struct plan *plan, bool with_children,
+		  struct family **family);
 void family_destroy(struct family *family);
 DEFINE_CLEANUP(family)
 
 /* Attaches to the target and to the descendants that it has now. */
 int family_attach(struct family *family, bool target_is_running, int cancel_fd);
-/* Catches up with changes, and gives way at `deadline` or if `cancel_fd` becomes readable. */
-int family_poll(struct family *family, uint64_t deadline, int cancel_fd);
+/* Follows them on a thread of its own, as attaching to one can take seconds. */
+int family_start(struct family *family);
+int family_stop(struct family *family);
+/* Readable once the last of them has ended, or following has failed. */
+int family_ended_fd(const struct family *family);
 
-/* When family_poll() next has something to do. */
-uint64_t family_next_poll(const struct family *family);
-bool family_has_ended(const struct family *family);
-struct family_totals family_totals(const struct family *family);
+struct family_totals family_totals(struct family *family);
+/* False if there have not been that many. */
+bool family_stretch(struct family *family, size_t index, struct unprobed_stretch *stretch);

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/procfs.h"
+#include "base/task.h"
 #include "kernel/calibration.h"
 #include "record/notes.h"
 #include "symbols/process.h"
@@ -119,8 +120,8 @@ void recording_destroy(struct recording *recording)
 {
 	if (!recording)
 		return;
-	throttle_destroy(recording->throttle);
 	family_destroy(recording->family);
+	throttle_destroy(recording->throttle);
 	fleet_destroy(recording->fleet);
 	attacher_destroy(recording->attacher);
 	drain_destroy(recording->drain);
@@ -137,8 +138,8 @@ int recording_start(struct recording *recording, struct target *target, int canc
 
 	TRY(throttle_create(recording->attacher, recording->slots, recording->fleet,
 			    recording->plan, recording->options.budget, &recording->throttle));
-	TRY(family_create(recording->programs, recording->throttle, recording->plan,
-			  !recording->options.no_children, &recording->family));
+	TRY(family_create(recording->attacher, recording->fleet, recording->throttle,
+			  recording->plan, !recording->options.no_children, &recording->family));
 	TRY(family_attach(recording->family, !target->is_held, cancel_fd));
 	recording->functions_traced = plan_traced_count(recording->plan);
 	if (!recording->functions_traced)
@@ -149,7 +150,8 @@ int recording_start(struct recording *recording, struct target *target, int canc
 	log_debug("%.4f attached", (double)recording->catalog->start_ns / SECOND);
 	fleet_go_live(recording->fleet, recording->catalog->start_ns);
 	recording->exposed_at = target->is_held ? recording->catalog->start_ns : began;
-	return throttle_start(recording->throttle);
+	TRY(throttle_start(recording->throttle));
+	return family_start(recording->family);
 }
 
 int recording_run(struct recording *recording, struct target *target, struct stop_signals *signals)
@@ -161,7 +163,7 @@ int recording_run(struct recording *recording, struct target *target, struct sto
 		BELL
 	};
 	struct pollfd events[] = {
-		[TARGET] = { .fd = target->pidfd, .events = POLLIN },
+		[TARGET] = { .fd = family_ended_fd(recording->family), .events = POLLIN },
 		[FAILURE] = { .fd = throttle_failure_fd(recording->throttle), .events = POLLIN },
 		[SIGNALS] = { .fd = signals->fd, .events = POLLIN },
 		[BELL] = { .fd = programs_bell_fd(recording->programs, BELL_DRAIN),
@@ -170,34 +172,20 @@ int recording_run(struct recording *recording, struct target *target, struct sto
 	uint64_t start = recording->catalog->start_ns;
 	uint64_t deadline = start + MIN(recording->options.duration_ns, FOREVER - start);
 
+	thread_make_urgent();
 	target_release(target);
 	for (uint64_t now; (now = clock_now()) < deadline && !recording->stop_requested;) {
-		uint64_t wake_at = slots_are_growing(recording->slots)
-					   ? now + DRAIN_PAUSE
-					   : family_next_poll(recording->family);
-		struct timespec wait = { .tv_nsec =
-						 (long)(MAX(MIN(wake_at, deadline), now) - now) };
+		uint64_t wake_at = now + (slots_are_growing(recording->slots) ? DRAIN_PAUSE
+									      : 50 * MILLISECOND);
 
-		ppoll(events, ARRAY_SIZE(events), &wait, NULL);
-		if (events[FAILURE].revents ||
+		clock_poll_until(events, ARRAY_SIZE(events), MIN(wake_at, deadline));
+		if (family_totals(recording->family).has_survivors)
+			drain_outlive_target(recording->drain);
+		if (events[TARGET].revents || events[FAILURE].revents ||
 		    (events[SIGNALS].revents && target_take_signal(target, signals)))
 			break;
 		programs_silence_bell(recording->programs, BELL_DRAIN);
 		TRY(drain_poll(recording->drain));
-
-		/* Asked before too, or a child forked just after the poll would be overlooked. */
-		bool had_ended = family_has_ended(recording->family);
-
-		TRY(family_poll(recording->family, deadline, signals->fd));
-
-		bool has_ended = family_has_ended(recording->family);
-
-		if (had_ended && has_ended)
-			break;
-		if (events[TARGET].revents && !has_ended) {
-			drain_outlive_target(recording->drain);
-			events[TARGET].fd = -1;
-		}
 		if (events[BELL].revents)
 			clock_sleep(DRAIN_PAUSE);
 	}
@@ -211,12 +199,13 @@ int recording_stop(struct recording *recording)
 	recording->end = clock_now();
 	programs_stop(recording->programs);
 
+	int followed = family_stop(recording->family);
 	int throttled = throttle_stop(recording->throttle);
 
 	fleet_detach_all(recording->fleet);
 	log_debug("%.4f detached in %.1f ms", (double)clock_now() / SECOND,
 		  (double)(clock_now() - recording->end) / MILLISECOND);
-	return inspected ?: throttled;
+	return throttled ?: followed ?: inspected;
 }
 
 int recording_finish(struct recording *recording)

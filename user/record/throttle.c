@@ -3,26 +3,22 @@
 #include <poll.h>
 #include <pthread.h>
 #include <string.h>
-#include <sys/eventfd.h>
-#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/task.h"
 #include "trace/overhead.h"
 
-#define UNGOVERNED_BATCH 4096
 /* Where a change is slow, let hits gather so that one change deals with them all. */
 #define GATHERING_TIME (30 * MILLISECOND)
-#define QUIET_LOOKS 15
+
 #define IDLE_LOOK_MS 100
 /* Most children call exec at once, which rids them of breakpoints for free. */
 #define EXEC_GRACE (2 * MILLISECOND)
 /* For a target that forks all the time, rest this many times as long as clearing took. */
 #define CLEARING_REST 3
 #define WARNING_PERIOD SECOND
-/* It runs in short bursts, and the target pays for each moment that it waits for a CPU. */
-#define NICENESS (-15)
 
 struct throttle {
 	struct programs *programs;
@@ -37,11 +33,7 @@ struct throttle {
 	double recent_load_ns;
 	uint64_t recent_since, next_clearing;
 	bool is_watching, has_warned;
-	pthread_t thread;
-	bool is_running;
-	int stop_fd, failure_fd;
-	int failure;
-	char failure_message[ERROR_MESSAGE_SIZE];
+	struct task task;
 };
 
 int throttle_create(const struct attacher *attacher, const struct slots *slots, struct fleet *fleet,
@@ -57,10 +49,6 @@ int throttle_create(const struct attacher *attacher, const struct slots *slots, 
 	pthread_mutex_init(&throttle->lock, NULL);
 	throttle->plan = plan;
 	throttle->recent.budget = budget;
-	throttle->stop_fd = eventfd(0, EFD_CLOEXEC);
-	throttle->failure_fd = eventfd(0, EFD_CLOEXEC);
-	if (throttle->stop_fd < 0 || throttle->failure_fd < 0)
-		return fail(errno, "cannot make an event descriptor: %s", strerror(errno));
 	TRY(meter_create(attacher->programs, slots, plan, &throttle->meter));
 	if (budget > 0)
 		TRY(governor_create(budget, attacher->backend->is_slow_to_change,
@@ -73,14 +61,12 @@ void throttle_destroy(struct throttle *throttle)
 {
 	if (!throttle)
 		return;
-	if (throttle->is_running)
-		throttle_stop(throttle);
+	task_stop(&throttle->task);
 	meter_destroy(throttle->meter);
 	governor_destroy(throttle->governor);
 	vec_free(&throttle->decisions.mute.list);
 	vec_free(&throttle->decisions.retry.list);
-	cleanup_fd(&throttle->stop_fd);
-	cleanup_fd(&throttle->failure_fd);
+
 	free(throttle);
 }
 
@@ -136,109 +122,36 @@ static int look(struct throttle *throttle)
 	return 0;
 }
 
-/* Between batches. Where the next may take a long time to attach, this one settles first. */
-static int pause_attaching(struct throttle *throttle, const struct attach_limits *limits)
-{
-	do {
-		if (!limits->is_before_start)
-			fleet_go_live(throttle->fleet, clock_now());
-		TRY(look(throttle));
-	} while (throttle->backend->is_slow_to_change && throttle->decisions.mute.list.count);
-	if (clock_now() >= limits->deadline ||
-	    poll(&(struct pollfd){ .fd = limits->cancel_fd, .events = POLLIN }, 1, 0) > 0)
-		return fail(ECANCELED, "stopped while attaching, so nothing was recorded");
-	return 0;
-}
-
-/* Takes up to `most` functions from below `*next`: the executable, likeliest to be hot, comes last.
- */
-static int gather_batch(struct throttle *throttle, const struct probes *probes, size_t most,
-			uint32_t *next, struct function_list *batch)
-{
-	for (batch->list.count = 0; *next > 0 && batch->list.count < most;) {
-		uint32_t function = --*next;
-
-		if (!probes_lack(probes, function) ||
-		    (throttle->governor && governor_is_muted(throttle->governor, function)))
-			continue;
-		if (throttle->governor && throttle->plan->functions.items[function].is_kept) {
-			governor_keep(throttle->governor, function);
-			throttle->recent.any_kept = true;
-		}
-		TRY(vec_push(&batch->list, function));
-	}
-	return 0;
-}
-
-static size_t batch_size(const struct throttle *throttle, const struct probes *probes)
-{
-	size_t count = 0;
-
-	for (uint32_t i = 0; i < throttle->plan->functions.count; i++)
-		count += probes_lack(probes, i);
-	return throttle->governor ? MAX(throttle->backend->smallest_batch,
-					count / throttle->backend->most_batches + 1)
-				  : UNGOVERNED_BATCH;
-}
-
-static int attach_locked(struct throttle *throttle, const struct image *image,
-			 const struct attach_limits *limits, size_t *attached)
-{
-	AUTO_VEC struct function_list batch = { 0 };
-	struct probes *probes;
-
-	TRY(fleet_update(throttle->fleet, image, &probes));
-
-	size_t size = batch_size(throttle, probes);
-
-	/* Entries alone show what is hot, at a fraction of what exits would add. */
-	if (throttle->governor && limits->is_before_start && limits->is_running &&
-	    !throttle->backend->is_slow_to_change)
-		probes_put_off_exits(probes);
-	for (uint32_t next = (uint32_t)throttle->plan->functions.count; next > 0;) {
-		TRY(gather_batch(throttle, probes, size, &next, &batch));
-		TRY(probes_attach(probes, batch.list.items, batch.list.count));
-		*attached += batch.list.count;
-		TRY(batch.list.count ? pause_attaching(throttle, limits) : 0);
-	}
-	for (bool more = true; more;) {
-		TRY(probes_add_some_exits(probes, &more));
-		TRY(more ? pause_attaching(throttle, limits) : 0);
-	}
-	return 0;
-}
-
-/* A change costs some functions their probes for a while, so get those over with before the start.
- */
-static int await_quiet(struct throttle *throttle, const struct attach_limits *limits)
-{
-	for (int looks = 0, quiet = 0; quiet < QUIET_LOOKS && looks < 4 * QUIET_LOOKS; looks++) {
-		TRY(look(throttle));
-		quiet = throttle->decisions.mute.list.count ? 0 : quiet + 1;
-	}
-	return pause_attaching(throttle, limits);
-}
-
-int throttle_attach(struct throttle *throttle, const struct image *image,
-		    const struct attach_limits *limits, size_t *attached)
-{
-	*attached = 0;
-	pthread_mutex_lock(&throttle->lock);
-
-	int result = attach_locked(throttle, image, limits, attached);
-
-	if (result == 0 && throttle->governor && throttle->backend->is_slow_to_change &&
-	    limits->is_before_start && limits->is_running)
-		result = await_quiet(throttle, limits);
-	pthread_mutex_unlock(&throttle->lock);
-	return result;
-}
-
-void throttle_drop(struct throttle *throttle, pid_t pid)
+struct fleet *throttle_lock(struct throttle *throttle)
 {
 	pthread_mutex_lock(&throttle->lock);
-	fleet_drop(throttle->fleet, pid);
+	return throttle->fleet;
+}
+
+void throttle_unlock(struct throttle *throttle)
+{
 	pthread_mutex_unlock(&throttle->lock);
+}
+
+int throttle_look(struct throttle *throttle, bool *has_muted)
+{
+	TRY(look(throttle));
+	*has_muted = throttle->decisions.mute.list.count;
+	return 0;
+}
+
+bool throttle_has_budget(const struct throttle *throttle)
+{
+	return throttle->governor;
+}
+
+bool throttle_admit(struct throttle *throttle, uint32_t function)
+{
+	if (throttle->governor && throttle->plan->functions.items[function].is_kept) {
+		governor_keep(throttle->governor, function);
+		throttle->recent.any_kept = true;
+	}
+	return !throttle->governor || !governor_is_muted(throttle->governor, function);
 }
 
 static int clear_children(struct throttle *throttle, int *wait_ms)
@@ -256,12 +169,14 @@ static int clear_children(struct throttle *throttle, int *wait_ms)
 	return 0;
 }
 
-static int look_until_stopped(struct throttle *throttle)
+static int look_until_stopped(void *context)
 {
-	struct pollfd events[] = { { .fd = throttle->stop_fd, .events = POLLIN },
+	struct throttle *throttle = context;
+	struct pollfd events[] = { { .fd = throttle->task.stop_fd, .events = POLLIN },
 				   { .fd = programs_bell_fd(throttle->programs, BELL_GOVERNOR),
 				     .events = POLLIN } };
 
+	thread_make_urgent();
 	for (int wait_ms = 0;
 	     poll(events, ARRAY_SIZE(events), wait_ms) <= 0 || !events[0].revents;) {
 		pthread_mutex_lock(&throttle->lock);
@@ -275,21 +190,6 @@ static int look_until_stopped(struct throttle *throttle)
 	return 0;
 }
 
-static void *run(void *argument)
-{
-	struct throttle *throttle = argument;
-
-	setpriority(PRIO_PROCESS, (id_t)gettid(), NICENESS);
-	throttle->failure = look_until_stopped(throttle);
-
-	if (throttle->failure) {
-		snprintf(throttle->failure_message, sizeof(throttle->failure_message), "%s",
-			 error_message());
-		eventfd_write(throttle->failure_fd, 1);
-	}
-	return NULL;
-}
-
 int throttle_start(struct throttle *throttle)
 {
 	/* What attaching cost is over, so it is left to the closing report. */
@@ -298,29 +198,22 @@ int throttle_start(struct throttle *throttle)
 		governor_forgive(throttle->governor);
 	throttle->recent_load_ns = 0;
 	throttle->recent_since = clock_now();
-	throttle->is_running = pthread_create(&throttle->thread, NULL, run, throttle) == 0;
-	return throttle->is_running
-		       ? 0
-		       : fail(EAGAIN, "cannot start a thread; raise the limit on processes");
+	return task_start(&throttle->task, look_until_stopped, throttle);
 }
 
 int throttle_stop(struct throttle *throttle)
 {
 	double load_ns;
+	int result = task_stop(&throttle->task);
 
-	eventfd_write(throttle->stop_fd, 1);
-	pthread_join(throttle->thread, NULL);
-	throttle->is_running = false;
-	TRY(meter_read(throttle->meter, clock_now(), NULL, &load_ns));
-	return throttle->failure
-		       ? fail(-throttle->failure, "stopped early, to spare the target: %s",
-			      throttle->failure_message)
-		       : 0;
+	if (result < 0)
+		return fail(-result, "stopped early, to spare the target: %s", error_message());
+	return meter_read(throttle->meter, clock_now(), NULL, &load_ns);
 }
 
 int throttle_failure_fd(const struct throttle *throttle)
 {
-	return throttle->failure_fd;
+	return throttle->task.done_fd;
 }
 
 const struct meter *throttle_meter(const struct throttle *throttle)

@@ -15,20 +15,15 @@ int throttle_create(const struct attacher *attacher, const struct slots *slots, 
 void throttle_destroy(struct throttle *throttle);
 DEFINE_CLEANUP(throttle)
 
-struct attach_limits {
-	bool is_before_start; /* so the new probes are not to go live yet */
-	bool is_running;
-	/* Attaching gives up, with -ECANCELED, at this time or once this is readable. */
-	uint64_t deadline;
-	int cancel_fd;
-};
+/* The fleet may be changed only between these two, and the next two called only there. */
+struct fleet *throttle_lock(struct throttle *throttle);
+void throttle_unlock(struct throttle *throttle);
+/* Mutes what has proved hot since the last look. */
+int throttle_look(struct throttle *throttle, bool *has_muted);
+/* Whether a function that is about to get probes may have them. */
+bool throttle_admit(struct throttle *throttle, uint32_t function);
+bool throttle_has_budget(const struct throttle *throttle);
 
-/* Attaches the functions that the process lacks, already muting those that prove hot meanwhile. */
-int throttle_attach(struct throttle *throttle, const struct image *image,
-		    const struct attach_limits *limits, size_t *attached);
-void throttle_drop(struct throttle *throttle, pid_t pid);
-
-/* Between these two, the fleet may be reached only through the throttle. */
 int throttle_start(struct throttle *throttle);
 /* Returns the error that ended the thread early, if any. */
 int throttle_stop(struct throttle *throttle);

@@ -85,8 +85,10 @@ static int declare_function(struct timeline *timeline, uint32_t index)
 				    .signature = name.signature };
 
 	planned_function_name(function, &name);
+	pthread_mutex_lock(&timeline->plan->image->lock);
 	line.source = source_lines_find(&module->lines, module->debug.elf ?: module->file.elf,
 					function->range.start, &line.line);
+	pthread_mutex_unlock(&timeline->plan->image->lock);
 	TRY(trace_catalog_add_method(timeline->catalog, line));
 	timeline->methods[index] = (uint32_t)timeline->catalog->methods.count;
 	return 0;

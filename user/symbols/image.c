@@ -11,13 +11,15 @@
 #include "base/text.h"
 #include "symbols/process.h"
 
-static int image_create(pid_t pid, struct image **image)
+static int image_create(pid_t pid, pid_t thread, struct image **image)
 {
 	*image = calloc(1, sizeof(**image));
 	if (!*image)
 		return fail_memory();
 	(*image)->pid = pid;
-	(*image)->memory_fd = pid ? open(PROC_PATH(pid, "mem"), O_RDONLY | O_CLOEXEC) : -1;
+	(*image)->thread = thread;
+	pthread_mutex_init(&(*image)->lock, NULL);
+	(*image)->memory_fd = pid ? open(PROC_PATH(thread, "mem"), O_RDONLY | O_CLOEXEC) : -1;
 	return 0;
 }
 
@@ -80,7 +82,7 @@ static int add_mapped_module(struct image *image, const struct code_mapping *map
 	struct module *module = find_known(owner, mapping);
 
 	if (!module) {
-		int fd = code_mapping_open(mapping, image->pid);
+		int fd = code_mapping_open(mapping, image->thread);
 
 		TRY(fd);
 		TRY(add_module(owner, fd, mapping->path));
@@ -90,7 +92,7 @@ static int add_mapped_module(struct image *image, const struct code_mapping *map
 	}
 	set_bias(module, mapping);
 	if (is_executable)
-		note_started_name(module, image->pid);
+		note_started_name(module, image->thread);
 	return image->owner ? vec_push(&image->modules, module) : 0;
 }
 
@@ -144,14 +146,15 @@ int image_create_view(struct image *owner, pid_t pid, struct image **out)
 {
 	CLEANUP(code_mappings_deinit) struct code_mappings mappings = { 0 };
 	AUTO(image) image = NULL;
+	pid_t thread = process_live_thread(pid);
 
-	TRY(code_mappings_init(&mappings, pid));
+	TRY(code_mappings_init(&mappings, thread));
 	if (!mappings.list.count)
 		return process_fail_access(pid, ESRCH);
 
-	const struct code_mapping *executable = find_executable(&mappings, pid);
+	const struct code_mapping *executable = find_executable(&mappings, thread);
 
-	TRY(image_create(pid, &image));
+	TRY(image_create(pid, thread, &image));
 	image->owner = owner;
 	TRY(add_mapped_module(image, executable, true));
 	TRY(add_libraries(image, &mappings, executable));
@@ -172,7 +175,7 @@ int image_create_from_file(const char *path, struct image **out)
 	if (fd < 0)
 		return fail(errno, "cannot open %s: %s; check the path, or name a process with -p",
 			    path, strerror(errno));
-	TRY(image_create(0, &image));
+	TRY(image_create(0, 0, &image));
 	TRY(add_module(image, take_fd(&fd), path));
 	*out = TAKE(image);
 	return 0;

@@ -1,14 +1,18 @@
 /* All the code of a process, or of one file on its own. */
 #pragma once
 
+#include <pthread.h>
+
 #include <sys/types.h>
 
 #include "symbols/module.h"
 
 struct image {
-	pid_t pid;		      /* 0 for a file */
-	int memory_fd;		      /* read-only, or -1 */
+	pid_t pid;     /* 0 for a file */
+	pid_t thread;  /* through which it was read: the same, unless the main thread has exited */
+	int memory_fd; /* read-only, or -1 */
 	VEC(struct module *) modules; /* the executable is first */
+	pthread_mutex_t lock;	      /* for an owner whose files several threads read */
 	struct image *owner;	      /* of the modules, if this is a view */
 };
 

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/procfs.h"
 
+#define EXITING_FLAG 0x4
 #define KERNEL_THREAD_FLAG 0x00200000
 
 /* Field numbers of proc(5). */
@@ -48,6 +49,7 @@ int process_read_stat(pid_t pid, struct process_stat *stat)
 	snprintf(stat->name, sizeof(stat->name), "%.*s", (int)(closing - opening - 1), opening + 1);
 
 	int number = STAT_STATE;
+	uint64_t flags = 0;
 
 	for (char *field = strtok_r(closing + 1, " ", &rest); field;
 	     field = strtok_r(NULL, " ", &rest), number++) {
@@ -56,13 +58,38 @@ int process_read_stat(pid_t pid, struct process_stat *stat)
 		if (number == STAT_STATE)
 			stat->state = field[0];
 		else if (number == STAT_FLAGS)
-			stat->is_kernel_thread = value & KERNEL_THREAD_FLAG;
+			flags = value;
 		else if (number == STAT_USER_TIME || number == STAT_SYSTEM_TIME)
 			stat->cpu_ticks += value;
 		else if (number == STAT_THREADS)
 			stat->threads = (unsigned)value;
 	}
+	stat->is_kernel_thread = flags & KERNEL_THREAD_FLAG;
+	stat->is_exiting = flags & EXITING_FLAG;
 	return 0;
+}
+
+bool process_thread_is_live(pid_t pid, pid_t thread)
+{
+	struct process_stat stat;
+	char entry[32];
+
+	snprintf(entry, sizeof(entry), "task/%d", thread);
+	return access(PROC_PATH(pid, entry), F_OK) == 0 && process_read_stat(thread, &stat) == 0 &&
+	       !stat.is_exiting;
+}
+
+pid_t process_live_thread(pid_t pid)
+{
+	AUTO_CLOSEDIR DIR *threads = opendir(PROC_PATH(pid, "task"));
+
+	for (const struct dirent *entry; threads && (entry = readdir(threads));) {
+		pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (thread > 0 && process_thread_is_live(pid, thread))
+			return thread;
+	}
+	return pid;
 }
 
 int process_check(pid_t pid)
@@ -82,13 +109,7 @@ int process_check(pid_t pid)
 			EINVAL,
 			"%d (%s) is a kernel thread, which runs no user code; name a user process",
 			pid, stat.name);
-	if (stat.state == 'Z' && stat.threads > 1)
-		return fail(ESRCH,
-			    "the main thread of process %d (%s) has exited, and probes attach "
-			    "through it; "
-			    "start the program under tracer instead",
-			    pid, stat.name);
-	if (stat.state == 'Z' || stat.state == 'X')
+	if ((stat.state == 'Z' || stat.state == 'X') && stat.threads <= 1)
 		return fail(ESRCH, "process %d (%s) has already exited; name a running one", pid,
 			    stat.name);
 	if (pid == getpid())
@@ -98,7 +119,7 @@ int process_check(pid_t pid)
 
 void process_command_line(pid_t pid, char *out, size_t size)
 {
-	ssize_t length = procfs_read(PROC_PATH(pid, "cmdline"), out, size);
+	ssize_t length = procfs_read(PROC_PATH(process_live_thread(pid), "cmdline"), out, size);
 
 	while (length > 0 && (out[length - 1] == '\0' || out[length - 1] == ' '))
 		out[--length] = '\0';
@@ -220,7 +241,7 @@ static int open_if_regular(int found)
 
 int process_open_file(pid_t pid, const char *path)
 {
-	AUTO_CLOSE int root = open(PROC_PATH(pid, "root"), O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int root = open(PROC_PATH(process_live_thread(pid), "root"), O_PATH | O_CLOEXEC);
 	AUTO_CLOSE int found = find_in_root(root, path);
 
 	return found < 0 ? -errno : open_if_regular(found);

@@ -11,7 +11,7 @@ struct process_stat {
 	pid_t pid;
 	char name[64];
 	char state;
-	bool is_kernel_thread;
+	bool is_kernel_thread, is_exiting;
 	unsigned threads;
 	uint64_t cpu_ticks;
 };
@@ -34,6 +34,10 @@ struct pids {
 /* Refuses, with the reason, an id that is not a live user process. */
 int process_check(pid_t pid);
 int process_read_stat(pid_t pid, struct process_stat *stat);
+bool process_thread_is_live(pid_t pid, pid_t thread);
+/* The oldest thread that has not exited, else `pid`. /proc shows memory and files only under such.
+ */
+pid_t process_live_thread(pid_t pid);
 /* The arguments, joined by spaces and cut to fit. */
 void process_command_line(pid_t pid, char *out, size_t size);
 /* Opens a regular file as the process would see it. Sets no message. */

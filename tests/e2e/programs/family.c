@@ -1,5 +1,5 @@
 /*
- * family fork|orphan|work|exec|thread-exec|dlopen [PATH]
+ * family fork|orphan|work|exec|thread-exec|dlopen|leave|leave-later [PATH]
  *
  * New code is not probed at once, so each case calls a function only once that has a breakpoint.
  */
@@ -75,6 +75,28 @@ static void use_library(const char *path)
 	}
 }
 
+static void *work_without_main(void *main_thread)
+{
+	pthread_join((pthread_t)main_thread, NULL);
+	if (given[2])
+		use_library(given[2]);
+	else
+		work_until_input_ends(t_work);
+	return NULL;
+}
+
+static void leave_first(int after_a_line)
+{
+	pthread_t thread;
+
+	puts("ready");
+	fflush(stdout);
+	if (after_a_line)
+		getchar();
+	pthread_create(&thread, NULL, work_without_main, (void *)pthread_self());
+	pthread_exit(NULL);
+}
+
 int main(int count, char **arguments)
 {
 	const char *what = count > 1 ? arguments[1] : "";
@@ -86,6 +108,8 @@ int main(int count, char **arguments)
 	} else if (strcmp(what, "thread-exec") == 0) {
 		pthread_create(&thread, NULL, replace, NULL);
 		pause();
+	} else if (strncmp(what, "leave", 5) == 0) {
+		leave_first(what[5]);
 	} else if (strcmp(what, "dlopen") == 0) {
 		use_library(arguments[2]);
 	} else if (strcmp(what, "work") == 0 || fork() == 0) {

@@ -16,7 +16,7 @@
 
 #include "traced.h"
 
-#define MOST_THREADS 512
+#define MOST_THREADS 2000
 
 static volatile long sum;
 static pthread_barrier_t barrier;
@@ -167,6 +167,26 @@ static void threads(long count)
 		pthread_join(started[i], NULL);
 }
 
+static void *member(void *unused)
+{
+	t_outer(1);
+	pthread_barrier_wait(&barrier);
+	t_outer(1);
+	return unused;
+}
+
+/* All start as fast as they can, and are alive together. */
+static void crowd(long count)
+{
+	pthread_t started[MOST_THREADS];
+
+	pthread_barrier_init(&barrier, NULL, (unsigned)count);
+	for (long i = 0; i < count; i++)
+		pthread_create(&started[i], NULL, member, NULL);
+	for (long i = 0; i < count; i++)
+		pthread_join(started[i], NULL);
+}
+
 static void *brief_worker(void *unused)
 {
 	t_outer(500);
@@ -298,8 +318,9 @@ static const struct {
 } scenarios[] = {
 	{ "requests", requests }, { "idle", idle_and_busy }, { "deep", deep },
 	{ "repeat", t_outer },	  { "crash", t_crash },	     { "threads", threads },
-	{ "churn", churn },	  { "jumps", jumps },	     { "load", load },
-	{ "burst", burst },	  { "names", odd_names },    { "fork", forks },
+	{ "churn", churn },	  { "crowd", crowd },	     { "jumps", jumps },
+	{ "load", load },	  { "burst", burst },	     { "names", odd_names },
+	{ "fork", forks },
 };
 
 int main(int count, char **arguments)

@@ -1,0 +1,26 @@
+/* A thread that runs until it is asked to stop, and hands back its error. */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+
+struct task {
+	int (*run)(void *context);
+	void *context;
+	int stop_fd; /* readable once `run` should return */
+	int done_fd; /* readable once it has */
+	pthread_t thread;
+	bool is_running;
+	int result;
+	char message[ERROR_MESSAGE_SIZE];
+};
+
+int task_start(struct task *task, int (*run)(void *context), void *context);
+/* Returns what `run` did. A zeroed task, or one that was stopped before, gives 0. */
+int task_stop(struct task *task);
+
+/* For a thread whose short bursts of work cost the target, or the trace, while they wait for a CPU.
+ * Threads that it starts share that. */
+void thread_make_urgent(void);
