@@ -9,6 +9,7 @@
 #define cpu_instruction_pointer(regs) ((regs)->rip)
 #define cpu_stack_pointer(regs) ((regs)->rsp)
 #define cpu_frame_pointer(regs) ((regs)->rbp)
+#define cpu_first_argument(regs) ((regs)->rdi)
 #define cpu_flags(regs) ((regs)->eflags)
 
 /* Go keeps the running goroutine in the last word before the thread pointer. */

@@ -10,8 +10,10 @@
 const volatile struct programs_settings config = {};
 
 __u32 stopped;
-__u32 calibrating;     /* the next thread to take a slot is one of tracer's */
-__u32 namespace_level; /* of tracer's pid namespace, learnt while calibrating */
+__u32 calibrating; /* tracer's own threads may take slots */
+/* tracer's pid namespace, in which all ids are given. */
+__u64 namespace_address;
+__u32 namespace_level;
 __u32 hit_cost_ns[SITE_KINDS];
 __u64 trampoline; /* the last value of return_trampoline() */
 /* Shared, and so approximate, among threads for which there was no slot. */
@@ -19,6 +21,8 @@ struct hit_log slotless_hits;
 __u64 slotless_events;
 __u32 thread_forecast; /* how many threads a process had when it last started one */
 __u64 lost_fork_news;
+__u64 blocks_taken[BLOCK_KINDS];
+struct trigger_news trigger_news;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -40,32 +44,44 @@ struct {
 	__type(value, __u32);
 } site_of_probe SEC(".maps");
 
-/* User space sets the size of a value before loading, and the number as it makes each. */
 struct chunk {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE | BPF_F_INNER_MAP);
+	__uint(map_flags, BPF_F_MMAPABLE);
 	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct thread_slot));
+	__uint(value_size, CHUNK_SIZE);
 	__uint(max_entries, 1);
 };
 
-/* Arrays of slots. User space adds them as threads appear, since each is allocated whole. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
-	__uint(max_entries, MAX_CHUNKS);
+	__uint(max_entries, MOST_CHUNKS);
 	__type(key, __u32);
 	__array(values, struct chunk);
 } chunks SEC(".maps");
 
-struct {
+struct block_queue {
 	__uint(type, BPF_MAP_TYPE_QUEUE);
-	__uint(max_entries, MAX_CHUNKS *MAX_CHUNK_SLOTS);
+	__uint(max_entries, MOST_BLOCKS);
 	__type(value, __u32);
-} free_slots SEC(".maps");
+} free_slots SEC(".maps"), free_rings SEC(".maps"), free_frames SEC(".maps");
+
+/* The stack that a thread is on, or one that it has left. */
+struct stack_state {
+	__u32 slot; /* 0 until it has one */
+	__u32 kind;
+};
+
+/* See cpu_clock.h. */
+struct cpu_clock {
+	__u64 offset; /* from the wall clock; 0 before the first reading */
+	__u64 base;   /* the scheduler's total at the first reading; 0 until it is known */
+	__u64 latest;
+};
 
 struct thread_state {
-	__u32 slot_plus_one; /* of the stack that it is on, or 0 before that has a slot */
-	__u32 stack_kind;
+	struct stack_state stack;
+	struct cpu_clock cpu_clock;
+	__u64 cpu_at_hit;
 };
 
 struct {
@@ -81,7 +97,7 @@ struct stack_key {
 };
 
 struct parked_stack {
-	struct thread_state thread;
+	struct stack_state stack;
 	__u64 since;
 };
 
@@ -138,11 +154,35 @@ INLINE struct function_state *function_at(__u32 index)
 	return bpf_map_lookup_elem(&functions, &index);
 }
 
-INLINE struct thread_slot *slot_at(__u32 index)
+/* `size` must be a constant, which is how the verifier knows that that many bytes are there. */
+INLINE void *arena_at(__u64 offset, __u64 size)
 {
-	__u32 chunk_index = index >> config.chunk_shift;
-	__u32 within = index - (chunk_index << config.chunk_shift);
-	void *chunk = bpf_map_lookup_elem(&chunks, &chunk_index);
+	__u32 index = offset >> CHUNK_SHIFT, first = 0;
+	__u64 within = offset & (CHUNK_SIZE - 1);
+	void *chunk = bpf_map_lookup_elem(&chunks, &index);
+	char *memory = chunk ? bpf_map_lookup_elem(chunk, &first) : NULL;
 
-	return chunk ? bpf_map_lookup_elem(chunk, &within) : NULL;
+	/* Keeps the compiler from testing one copy of it and using another. */
+	__asm__ volatile("" : "+r"(within));
+	return memory && within <= CHUNK_SIZE - size ? memory + within : NULL;
+}
+
+INLINE struct thread_slot *slot_at(__u32 block)
+{
+	return block ? arena_at(block_offset(block), sizeof(struct thread_slot)) : NULL;
+}
+
+/* Returns 0 if none is free. */
+INLINE __u32 take_block(enum block_kind kind)
+{
+	struct block_queue *queue = kind == BLOCK_SLOT	 ? &free_slots
+				    : kind == BLOCK_RING ? &free_rings
+							 : &free_frames;
+	__u32 block;
+
+	if (bpf_map_pop_elem(queue, &block) != 0)
+		return 0;
+	__sync_fetch_and_add(&blocks_taken[kind], 1);
+	wake_drain();
+	return block;
 }

@@ -7,7 +7,8 @@
  *
  * This file uses no BPF helper, so the unit tests run it as it is. Whoever includes it provides:
  *
- *   config               .filter, .threshold and .ring_mask
+ *   config, trigger_news  as in maps.h
+ *   arena_at, take_block  the same
  *   slot_at(index)       a thread's slot, or NULL
  *   function_at(index)   a function's state, or NULL
  *   read_word(address)   a word of the target's memory, or 0
@@ -21,7 +22,7 @@
 #include <stdbool.h>
 
 #include "probe_site.h"
-#include "thread_slot.h"
+#include "ring.h"
 
 /*
  * Walks of the stack run in two nested loops: one of MAX_DEPTH is slow to verify. That takes ONCE
@@ -32,20 +33,28 @@
 
 /* A probe hit, with the registers already interpreted. */
 struct hit {
-	__u64 time;
+	__u64 time, cpu;
 	__s64 frame_address;
 	__u64 function_address;
+	__u64 allocation; /* the bytes asked for plus one, or 0 */
 	__u32 function;
 	__u32 site_flags;
 };
 
 INLINE struct frame *frame_at(struct thread_slot *slot, __u32 index)
 {
-	__u64 bounded = index;
+	return arena_at(frame_offset(slot, index), sizeof(struct frame));
+}
 
-	/* Keeps the compiler from dropping a mask that the verifier needs to see. */
-	__asm__ volatile("" : "+r"(bounded));
-	return &slot->stack.frames[bounded & (MAX_DEPTH - 1)];
+INLINE struct moment last_seen(const struct thread_slot *slot)
+{
+	return (struct moment){ slot->stack.alive_at, slot->stack.alive_cpu };
+}
+
+INLINE void see_running(struct thread_slot *slot, const struct hit *hit)
+{
+	slot->stack.alive_at = hit->time;
+	slot->stack.alive_cpu = hit->cpu;
 }
 
 INLINE struct frame *top_frame(struct thread_slot *slot)
@@ -63,21 +72,13 @@ INLINE bool probed_since(__u32 function, __u64 time)
 /* A call that is over leaves its return address to be overwritten by the next one. */
 INLINE bool return_address_intact(const struct shadow_stack *stack, const struct frame *frame)
 {
+	if (config.has_spans && frame->flags & FRAME_SPAN)
+		return true;
+
 	__u64 stored = read_word(frame_location(stack, frame));
 
 	return stored == frame->return_address || frame->address == stack->unwinder_slot ||
 	       stored == return_trampoline();
-}
-
-INLINE void ring_put(struct thread_slot *slot, __u64 time, __u32 function, __u32 kind)
-{
-	__u64 head = slot->head;
-
-	slot->events[head & config.ring_mask] = (struct ring_event){ time, function, kind };
-	cpu_order_memory();
-	slot->head = head + 1;
-	if (config.filter && (head & config.ring_mask / 8) == config.ring_mask / 8)
-		wake_drain();
 }
 
 /* Writes the entry of the outermost undecided frame. Returns whether there was one. */
@@ -90,7 +91,8 @@ ONCE int decide_frame(__u32 slot_index)
 
 	struct frame *frame = frame_at(slot, slot->stack.decided++);
 
-	if (frame->flags & FRAME_HIDDEN)
+	slot->stack.late_decisions++;
+	if (!frame || frame->flags & FRAME_HIDDEN)
 		return true;
 	/* The top frame is the slow call; the others have to be its callers still. */
 	if (slot->stack.decided < slot->stack.depth &&
@@ -100,7 +102,11 @@ ONCE int decide_frame(__u32 slot_index)
 		return true;
 	}
 	frame->flags |= FRAME_RECORDED;
-	ring_put(slot, frame->start, frame->function, EVENT_ENTRY);
+	if (config.filter)
+		ring_put(slot, (struct moment){ frame->start, frame->start_cpu }, frame->function,
+			 EVENT_ENTRY);
+	else
+		ring_put(slot, last_seen(slot), frame->function, EVENT_BEGAN_EARLIER);
 	return true;
 }
 
@@ -112,25 +118,44 @@ ONCE int decide_some_frames(__u32 slot_index)
 	return true;
 }
 
-/* The top frame is slow: writes its entry and its callers', or nothing if the ring lacks room. */
-ONCE int keep_top_frame(__u32 slot_index)
+ONCE int decide_all_frames(__u32 slot_index)
 {
-	struct thread_slot *slot = slot_at(slot_index);
-
-	if (!slot)
-		return 0;
-
-	__u64 used = slot->head - *(volatile __u64 *)&slot->tail;
-	__u64 entries = slot->stack.depth - slot->stack.decided, exits = slot->stack.depth;
-
-	if (used + entries + exits > config.ring_mask + 1) {
-		slot->counters.ring_full++;
-		return 0;
-	}
 	for (int round = 0; round < ROUNDS; round++)
 		if (!decide_some_frames(slot_index))
 			break;
 	return 0;
+}
+
+/* The top frame is slow: writes its entry and its callers', or nothing if the ring lacks room. */
+INLINE void keep_top_frame(struct thread_slot *slot, __u32 slot_index)
+{
+	__u64 entries = slot->stack.depth - slot->stack.decided, exits = slot->stack.depth;
+
+	if (ring_has_room(slot, entries + exits))
+		decide_all_frames(slot_index);
+	else
+		slot->counters.ring_full++;
+}
+
+INLINE void check_trigger(struct thread_slot *slot, const struct frame *frame)
+{
+	struct function_state *state = function_at(frame->function);
+	__u64 duration = slot->stack.alive_at - frame->start;
+
+	if (!state || !state->trigger_ns || duration < state->trigger_ns)
+		return;
+	if (!trigger_news.is_armed || !(frame->flags & FRAME_RECORDED)) {
+		__sync_fetch_and_add(&trigger_news.passed_over, 1);
+		return;
+	}
+	slot->trigger = (struct trigger_note){ frame->start, frame->start_cpu, slot->head - 1 };
+	ring_hold(slot);
+	trigger_news.function = frame->function;
+	trigger_news.tid = slot->tid;
+	trigger_news.duration = duration;
+	cpu_order_memory();
+	trigger_news.is_armed = false;
+	wake_drain();
 }
 
 INLINE bool is_slow(const struct frame *frame, __u64 end)
@@ -151,9 +176,17 @@ INLINE void pop_frame(struct thread_slot *slot, __u32 slot_index, struct frame *
 	struct shadow_stack *stack = &slot->stack;
 
 	if (is_slow(top, stack->alive_at) && !(top->flags & FRAME_RECORDED))
-		keep_top_frame(slot_index);
+		keep_top_frame(slot, slot_index);
 	if (top->flags & FRAME_RECORDED)
-		ring_put(slot, stack->alive_at, top->function, kind);
+		ring_put(slot, last_seen(slot), top->function, kind);
+	if (config.has_triggers)
+		check_trigger(slot, top);
+	if (!config.filter && slot->is_in_gap) {
+		if (top->flags & FRAME_RECORDED)
+			ring_put(slot, last_seen(slot), 0, EVENT_GAP);
+		else if (!(top->flags & FRAME_HIDDEN))
+			slot->counters.ring_full++;
+	}
 	if (kind == EVENT_END_UNKNOWN && !(top->flags & FRAME_HIDDEN))
 		slot->counters.unknown_ends++;
 	if (stack->decided > --stack->depth)
@@ -169,6 +202,7 @@ enum pop_goal {
 	POP_TO_CALLER,	  /* those, and any that cannot be shown to enclose a call there */
 	POP_TO_FUNCTION,  /* those, and others at the address that hide the function's own frame */
 	POP_TAIL_CALLERS, /* frames at the address, which have just returned */
+	POP_TO_SPAN,	  /* frames inside the span */
 };
 
 INLINE bool is_own_frame(const struct frame *frame, __s64 address, __u32 function)
@@ -195,6 +229,8 @@ INLINE bool must_pop(const struct shadow_stack *stack, const struct frame *top, 
 		return !can_be_caller(stack, top, address);
 	case POP_TO_FUNCTION:
 		return top->address <= address && !is_own_frame(top, address, function);
+	case POP_TO_SPAN:
+		return top->function != function;
 	default:
 		return top->address == address;
 	}
@@ -263,31 +299,83 @@ INLINE bool continues_tail_call(const struct shadow_stack *stack, const struct f
 	       probed_since(hit->function, stack->alive_at);
 }
 
-INLINE void push_frame(struct thread_slot *slot, const struct hit *hit, __u64 return_address)
+/* Each open call needs room for its end, and for saying that a gap goes on after that. */
+INLINE __u64 room_to_enter(const struct thread_slot *slot)
 {
-	struct shadow_stack *stack = &slot->stack;
-	bool hidden = hit->site_flags & SITE_HIDDEN;
+	return 2 * (__u64)slot->stack.depth + 4;
+}
 
-	stack->alive_at = hit->time;
-	stack->tail_callee = NO_FUNCTION;
-	stack->tail_destination = 0;
-	if (stack->depth >= MAX_DEPTH) {
-		slot->counters.too_deep += !hidden;
-		return;
+/* Without the filter, a call is recorded from its start if the ring has room. */
+INLINE bool can_record(struct thread_slot *slot, __u32 slot_index, const struct hit *hit)
+{
+	if (slot->is_in_gap) {
+		/* Waits for plenty of room, so that the gaps are few. */
+		if (!ring_has_room(slot,
+				   room_to_enter(slot) + slot->stack.depth + config.ring_mask / 4))
+			return false;
+		ring_put(slot, last_seen(slot), 0, EVENT_GAP_END);
+		decide_all_frames(slot_index);
+		slot->is_in_gap = false;
+	} else if (!ring_has_room(slot, room_to_enter(slot))) {
+		ring_put(slot, (struct moment){ hit->time, hit->cpu }, 0, EVENT_GAP);
+		slot->stack.decided = slot->stack.depth;
+		slot->is_in_gap = true;
 	}
+	return !slot->is_in_gap;
+}
 
-	struct frame *frame = frame_at(slot, stack->depth);
+INLINE struct frame *next_frame(struct thread_slot *slot)
+{
+	if (slot->stack.depth >= FIRST_FRAMES && !slot->frames_block)
+		slot->frames_block = take_block(BLOCK_FRAMES);
+	if (slot->stack.depth >= (slot->frames_block ? MAX_DEPTH : FIRST_FRAMES))
+		return NULL;
+	return frame_at(slot, slot->stack.depth);
+}
 
-	*frame = (struct frame){ .address = hit->frame_address,
-				 .return_address = return_address,
-				 .start = hit->time,
-				 .function = hit->function,
-				 .flags = hidden ? FRAME_HIDDEN : 0 };
-	stack->depth++;
-	if (!config.filter && !hidden) {
-		frame->flags = FRAME_RECORDED;
-		ring_put(slot, hit->time, hit->function, EVENT_ENTRY);
+/* One allocator may call another, so only the outermost counts. */
+INLINE __u32 count_allocation(struct thread_slot *slot, const struct hit *hit)
+{
+	struct frame *caller = top_frame(slot);
+
+	if (caller && caller->flags & FRAME_ALLOCATING)
+		return FRAME_ALLOCATING;
+	if (hit->allocation) {
+		slot->counters.allocations++;
+		slot->counters.allocated_bytes += hit->allocation - 1;
 	}
+	return hit->site_flags & SITE_ALLOCATES ? FRAME_ALLOCATING : 0;
+}
+
+ONCE int push_frame(__u32 slot_index, const struct hit *hit, __u64 return_address)
+{
+	struct thread_slot *slot = slot_at(slot_index);
+
+	if (!slot || !hit)
+		return 0;
+
+	__u32 flags = (hit->site_flags & SITE_HIDDEN ? FRAME_HIDDEN : 0) |
+		      (hit->site_flags & SITE_SPAN ? FRAME_SPAN : 0) |
+		      (config.counts_allocations ? count_allocation(slot, hit) : 0);
+	struct frame *frame = next_frame(slot);
+
+	if (frame && !config.filter && !(flags & FRAME_HIDDEN) &&
+	    can_record(slot, slot_index, hit)) {
+		flags |= FRAME_RECORDED;
+		ring_put(slot, (struct moment){ hit->time, hit->cpu }, hit->function, EVENT_ENTRY);
+	}
+	see_running(slot, hit);
+	slot->stack.tail_callee = NO_FUNCTION;
+	slot->stack.tail_destination = 0;
+	if (!frame) {
+		*(slot->frames_block ? &slot->counters.too_deep : &slot->counters.no_memory) +=
+			!(flags & FRAME_HIDDEN);
+		return 0;
+	}
+	*frame = (struct frame){ hit->frame_address, return_address, hit->time,
+				 hit->cpu,	     hit->function,  flags };
+	slot->stack.depth++;
+	return 0;
 }
 
 ONCE int shadow_enter(__u32 slot_index, const struct hit *hit)
@@ -305,8 +393,7 @@ ONCE int shadow_enter(__u32 slot_index, const struct hit *hit)
 		return 0;
 	if (top && !continues_tail_call(&slot->stack, top, hit, return_address))
 		pop_until(slot, slot_index, POP_TO_CALLER, hit);
-	push_frame(slot, hit, return_address);
-	return 0;
+	return push_frame(slot_index, hit, return_address);
 }
 
 ONCE int shadow_exit(__u32 slot_index, const struct hit *hit)
@@ -320,7 +407,7 @@ ONCE int shadow_exit(__u32 slot_index, const struct hit *hit)
 
 	if (!top || top->address != hit->frame_address)
 		return 0;
-	slot->stack.alive_at = hit->time;
+	see_running(slot, hit);
 	pop_frame(slot, slot_index, top, EVENT_EXIT);
 	pop_until(slot, slot_index, POP_TAIL_CALLERS, hit);
 	return 0;
@@ -338,7 +425,7 @@ ONCE int shadow_tail_call(__u32 slot_index, const struct hit *hit, __u32 callee,
 	if (!top || !is_own_frame(top, hit->frame_address, hit->function))
 		return 0;
 	top->flags |= FRAME_TAIL_CALLED;
-	slot->stack.alive_at = hit->time;
+	see_running(slot, hit);
 	slot->stack.tail_callee = callee;
 	slot->stack.tail_destination = destination;
 	return 0;
@@ -352,7 +439,7 @@ INLINE void shadow_confirm(__u32 slot_index, const struct hit *hit)
 	if (!slot)
 		return;
 	pop_all(slot_index, POP_TO_CALLER, hit->frame_address - 1, NO_FUNCTION);
-	slot->stack.alive_at = hit->time;
+	see_running(slot, hit);
 }
 
 /* Execution leaves for the frame that `landing` is in. */

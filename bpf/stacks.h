@@ -26,34 +26,53 @@ INLINE struct stack_key key_of(__u64 address)
 	return (struct stack_key){ address, (exec_at ? *exec_at << 32 : 0) | pid };
 }
 
+INLINE __u64 running_goroutine(void)
+{
+	return read_word(cpu_goroutine_pointer_address(bpf_get_current_task_btf()));
+}
+
 INLINE __u32 goroutine_slot_index(__u64 pointer)
 {
 	struct stack_key key = key_of(pointer);
 	struct parked_stack *known = bpf_map_lookup_elem(&parked_stacks, &key);
 
 	if (known)
-		return known->thread.slot_plus_one - 1;
+		return known->stack.slot;
 
-	struct parked_stack new = { .thread.slot_plus_one = claim_slot(bpf_get_current_task_btf(),
-								       STACK_GOROUTINE) };
+	struct parked_stack new = { .stack.slot = claim_slot(STACK_GOROUTINE) };
 
-	if (new.thread.slot_plus_one &&
-	    bpf_map_update_elem(&parked_stacks, &key, &new, BPF_NOEXIST) != 0) {
-		end_slot(new.thread.slot_plus_one - 1, SLOT_THREAD_ENDED);
-		return NO_SLOT;
+	if (new.stack.slot && bpf_map_update_elem(&parked_stacks, &key, &new, BPF_NOEXIST) != 0) {
+		end_slot(new.stack.slot, SLOT_THREAD_ENDED);
+		return 0;
 	}
-	return new.thread.slot_plus_one - 1;
+	return new.stack.slot;
 }
 
-/* Puts the hit on its goroutine's stack. Returns the slot, which stays the thread's if there is
- * none. */
-INLINE __u32 place_on_goroutine(__u32 thread_slot_index, struct hit *hit)
+ONCE int end_goroutine(void)
 {
-	__u64 pointer = read_word(cpu_goroutine_pointer_address(bpf_get_current_task_btf()));
+	struct stack_key key = key_of(running_goroutine());
+	struct parked_stack *known = bpf_map_lookup_elem(&parked_stacks, &key);
+	__u32 slot_index = known ? known->stack.slot : 0;
+	struct thread_slot *slot = slot_at(slot_index);
+
+	if (!slot)
+		return 0;
+	bpf_map_delete_elem(&parked_stacks, &key);
+	/* A panic is not seen, so calls that are still open may have been over for long. */
+	slot->is_parked = true;
+	end_slot(slot_index, SLOT_THREAD_ENDED);
+	return 0;
+}
+
+/* Puts the hit on its goroutine's stack. Returns the slot, which is the thread's if there is none.
+ */
+ONCE int place_on_goroutine(__u32 thread_slot_index, struct hit *hit)
+{
+	__u64 pointer = running_goroutine();
 	struct goroutine goroutine;
 
 	bpf_probe_read_user(&goroutine, sizeof(goroutine), (void *)pointer);
-	if ((__u64)hit->frame_address < goroutine.stack_low ||
+	if (!hit || (__u64)hit->frame_address < goroutine.stack_low ||
 	    (__u64)hit->frame_address >= goroutine.stack_high)
 		return thread_slot_index;
 
@@ -78,30 +97,30 @@ INLINE __s64 in_stack_order(__u64 address)
 	return (__s64)(is_on_it ? address | ON_SIGNAL_STACK : address);
 }
 
-INLINE void set_parked(__u32 slot_plus_one, bool is_parked)
+INLINE void set_parked(__u32 slot_index, bool is_parked)
 {
-	struct thread_slot *slot = slot_at(slot_plus_one - 1);
+	struct thread_slot *slot = slot_at(slot_index);
 
 	if (slot)
 		slot->is_parked = is_parked;
 }
 
-INLINE void park(const struct thread_state *thread, __u64 stack_pointer, __u64 time)
+INLINE void park(const struct stack_state *stack, __u64 stack_pointer, __u64 time)
 {
 	struct stack_key key = key_of(stack_pointer);
 	struct parked_stack *earlier = bpf_map_lookup_elem(&parked_stacks, &key);
-	struct parked_stack parked = { .thread = *thread, .since = time };
+	struct parked_stack parked = { .stack = *stack, .since = time };
 
 	/* Its memory is now another coroutine's. */
 	if (earlier)
-		end_slot(earlier->thread.slot_plus_one - 1, SLOT_THREAD_ENDED);
-	set_parked(thread->slot_plus_one, true);
+		end_slot(earlier->stack.slot, SLOT_THREAD_ENDED);
+	set_parked(stack->slot, true);
 	if (bpf_map_update_elem(&parked_stacks, &key, &parked, BPF_ANY) != 0)
-		end_slot(thread->slot_plus_one - 1, SLOT_THREAD_ENDED);
+		end_slot(stack->slot, SLOT_THREAD_ENDED);
 }
 
 /* A switch saves the stack pointer as it is, or as it will be once the switch has returned. */
-INLINE bool unpark(__u64 stack_pointer, __u32 function, struct thread_state *found)
+INLINE bool unpark(__u64 stack_pointer, __u32 function, struct stack_state *found)
 {
 	struct stack_key key = key_of(stack_pointer);
 	struct parked_stack *parked = bpf_map_lookup_elem(&parked_stacks, &key);
@@ -116,40 +135,51 @@ INLINE bool unpark(__u64 stack_pointer, __u32 function, struct thread_state *fou
 	/* If this switch was muted meanwhile, the stack may have run unseen. */
 	bool is_current = probed_since(function, parked->since);
 
-	*found = parked->thread;
+	*found = parked->stack;
 	bpf_map_delete_elem(&parked_stacks, &key);
 	if (is_current) {
-		set_parked(found->slot_plus_one, false);
+		set_parked(found->slot, false);
 	} else {
-		end_slot(found->slot_plus_one - 1, SLOT_THREAD_ENDED);
-		found->slot_plus_one = 0;
+		end_slot(found->slot, SLOT_THREAD_ENDED);
+		found->slot = 0;
 	}
 	return true;
 }
 
-/* The stack pointer is about to be loaded with `destination`. */
-INLINE void follow_transfer(const struct probe_site *site, __u32 slot_index, struct hit *hit,
-			    __u64 stack_pointer, __u64 destination)
+INLINE void begin_change(struct thread_slot *slot)
 {
-	struct thread_state *thread =
-		bpf_task_storage_get(&thread_states, bpf_get_current_task_btf(), NULL, 0);
-	struct thread_state next = { .stack_kind = STACK_COROUTINE };
+	slot->sequence++;
+	cpu_order_memory();
+}
 
-	if (!thread)
-		return;
+INLINE void end_change(struct thread_slot *slot)
+{
+	cpu_order_memory();
+	slot->sequence++;
+}
+
+/* The stack pointer is about to be loaded with `destination`. */
+INLINE void follow_transfer(const struct probe_site *site, struct thread_state *thread,
+			    struct thread_slot *slot, struct hit *hit, __u64 stack_pointer,
+			    __u64 destination)
+{
+	struct stack_state next = { .kind = STACK_COROUTINE };
+	bool unwinds =
+		!unpark(destination, site->function, &next) && site->if_taken == ACTION_UNWIND;
+
 	hit->frame_address = in_stack_order(stack_pointer);
-
-	bool resumes = unpark(destination, site->function, &next);
-
-	if (!resumes && site->if_taken == ACTION_UNWIND) {
-		shadow_unwind(slot_index, hit,
+	begin_change(slot);
+	if (unwinds)
+		shadow_unwind(thread->stack.slot, hit,
 			      in_stack_order(destination + (__s64)site->frame_offset));
-		return;
-	}
-	shadow_confirm(slot_index, hit);
-	if (site->if_taken == ACTION_UNWIND && thread->stack_kind == STACK_COROUTINE)
-		end_slot(slot_index, SLOT_THREAD_ENDED);
 	else
-		park(thread, stack_pointer, hit->time);
-	*thread = next;
+		shadow_confirm(thread->stack.slot, hit);
+	end_change(slot);
+	if (unwinds)
+		return;
+	if (site->if_taken == ACTION_UNWIND && thread->stack.kind == STACK_COROUTINE)
+		end_slot(thread->stack.slot, SLOT_THREAD_ENDED);
+	else
+		park(&thread->stack, stack_pointer, hit->time);
+	thread->stack = next;
 }

@@ -1,23 +1,26 @@
 /* Gives each thread a slot at its first hit, and hands the slot back when the thread ends. */
 #pragma once
 
+#include "cpu_clock.h"
 #include "kernel_types.h"
 #include "maps.h"
 
-#define NO_SLOT 0xffffffffU
-/* A child that shares the target's memory after vfork, which the kernel's filter can let through.
- */
-#define NOT_OURS 0xfffffffeU
+INLINE struct upid *id_at_level(struct pid *pid, __u64 level)
+{
+	return (void *)((char *)pid + bpf_core_field_offset(struct pid, numbers) +
+			level * bpf_core_type_size(struct upid));
+}
 
-/* The task's id as tracer's own pid namespace sees it. */
+/* The task's id as tracer's own pid namespace sees it, or 0 if that does not. */
 INLINE __u32 visible_id(struct task_struct *task)
 {
-	char *numbers = (char *)BPF_CORE_READ(task, thread_pid) +
-			bpf_core_field_offset(struct pid, numbers);
-	struct upid *number =
-		(void *)(numbers + (__u64)namespace_level * bpf_core_type_size(struct upid));
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct upid *id = id_at_level(pid, namespace_level);
 
-	return BPF_CORE_READ(number, nr);
+	if (BPF_CORE_READ(pid, level) < namespace_level ||
+	    (__u64)BPF_CORE_READ(id, ns) != namespace_address)
+		return 0;
+	return BPF_CORE_READ(id, nr);
 }
 
 INLINE __u32 process_id(struct task_struct *task)
@@ -25,54 +28,55 @@ INLINE __u32 process_id(struct task_struct *task)
 	return visible_id(BPF_CORE_READ(task, group_leader));
 }
 
-/* Returns the slot's index plus one, or 0 if none is free. */
-INLINE __u32 claim_slot(struct task_struct *task, __u32 stack_kind)
+INLINE bool is_in_family(struct task_struct *task)
 {
-	__u32 index;
+	__u32 pid = process_id(task);
 
-	if (bpf_map_pop_elem(&free_slots, &index) != 0)
-		return 0;
+	return bpf_map_lookup_elem(&family, &pid);
+}
 
-	struct thread_slot *slot = slot_at(index);
+INLINE struct thread_state *state_of(struct task_struct *task)
+{
+	return bpf_task_storage_get(&thread_states, task, NULL, 0);
+}
+
+/* Not for the scheduler's hooks: on older kernels, allocating can wake a thread. */
+INLINE struct thread_state *make_state(struct task_struct *task)
+{
+	return bpf_task_storage_get(&thread_states, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
+/* For the running thread. Returns 0 if none is free. */
+ONCE int claim_slot(__u32 stack_kind)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 block = take_block(BLOCK_SLOT);
+	struct thread_slot *slot = slot_at(block);
 
 	if (!slot)
 		return 0;
-	if (calibrating) {
-		namespace_level = BPF_CORE_READ(task, thread_pid, level);
-		calibrating = false;
-	}
+	slot->block = block;
 	slot->tid = visible_id(task);
 	slot->pid = process_id(task);
 	slot->stack_kind = stack_kind;
 	bpf_get_current_comm(slot->name, sizeof(slot->name));
 	cpu_order_memory();
 	slot->state = SLOT_RUNNING;
-	wake_drain();
-	return index + 1;
+	return block;
 }
 
-INLINE __u32 current_slot_index(void)
+/* Charges the stack that the thread is on with the time since its last hit. */
+INLINE void charge_cpu(struct thread_state *thread, struct thread_slot *slot)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread_state *thread =
-		bpf_task_storage_get(&thread_states, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	__u64 cpu = cpu_clock_read(&thread->cpu_clock);
 
-	if (!thread)
-		return NO_SLOT;
-	if (thread->slot_plus_one)
-		return thread->slot_plus_one - 1;
-
-	__u32 pid = process_id(task);
-
-	if (!calibrating && !bpf_map_lookup_elem(&family, &pid))
-		return NOT_OURS;
-	thread->slot_plus_one = claim_slot(task, thread->stack_kind);
-	return thread->slot_plus_one - 1;
+	slot->cpu += cpu - thread->cpu_at_hit;
+	thread->cpu_at_hit = cpu;
 }
 
-INLINE void end_slot(__u32 index, __u32 state)
+INLINE void end_slot(__u32 block, __u32 state)
 {
-	struct thread_slot *slot = slot_at(index);
+	struct thread_slot *slot = slot_at(block);
 
 	if (!slot)
 		return;
@@ -83,17 +87,19 @@ INLINE void end_slot(__u32 index, __u32 state)
 	wake_drain();
 }
 
-/* Does nothing for a thread that never hit one of our probes. */
-INLINE void release_current_slot(void)
+/* What the end of this thread makes of its slot. */
+INLINE enum slot_state ending_state(struct task_struct *task)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread_state *thread = bpf_task_storage_get(&thread_states, task, NULL, 0);
+	return BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT ? SLOT_PROCESS_ENDED
+								      : SLOT_THREAD_ENDED;
+}
 
-	if (!thread || stopped)
-		return;
+INLINE void release_slot(struct thread_state *thread, struct task_struct *task)
+{
+	struct thread_slot *slot = slot_at(thread->stack.slot);
 
-	bool whole_process = BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT;
-
-	end_slot(thread->slot_plus_one - 1, whole_process ? SLOT_PROCESS_ENDED : SLOT_THREAD_ENDED);
-	*thread = (struct thread_state){ 0 };
+	if (slot && config.has_cpu_clock)
+		charge_cpu(thread, slot);
+	end_slot(thread->stack.slot, ending_state(task));
+	thread->stack = (struct stack_state){ 0 };
 }

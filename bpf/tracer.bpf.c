@@ -1,4 +1,4 @@
-/* The programs: each turns a kernel event into a step of the thread's shadow stack. */
+/* The programs: one for each kernel event that a recording follows. */
 #include <linux/bpf.h>
 #include <stdbool.h>
 
@@ -10,175 +10,9 @@
 
 #include CPU_HEADER
 
-#include "maps.h"
-#include "threads.h"
+#include "hits.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
-
-INLINE __u64 read_word(__u64 address)
-{
-	__u64 word;
-
-	bpf_probe_read_user(&word, sizeof(word), (void *)address);
-	return word;
-}
-
-/* The kernel keeps it at the start of the page where it steps instructions. */
-INLINE __u64 return_trampoline(void)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct xol_area *area = BPF_CORE_READ(task, mm, uprobes_state.xol_area);
-	__u64 address = area ? BPF_CORE_READ(area, vaddr) : ~0ULL;
-
-	if (trampoline != address)
-		trampoline = address;
-	return address;
-}
-
-#include "stacks.h"
-
-INLINE void log_hit(struct hit_log *log, __u32 site_index, __u8 kind)
-{
-	log->sites[log->count & (HIT_LOG_SIZE - 1)] = site_index;
-	cpu_order_memory();
-	log->count++;
-	log->cost_ns += kind == SITE_EMULATED  ? hit_cost_ns[SITE_EMULATED]
-			: kind == SITE_STEPPED ? hit_cost_ns[SITE_STEPPED]
-					       : hit_cost_ns[SITE_RETURN_PROBE];
-	if (config.bell_cost_ns && log->cost_ns - log->cost_at_bell >= config.bell_cost_ns) {
-		log->cost_at_bell = log->cost_ns;
-		ring_bell(&governor_bell);
-	}
-}
-
-/*
- * While an attachment is being replaced, the kernel runs the new one and then the old for the same
- * trap. So the same site with an older serial number is that trap again.
- */
-INLINE bool is_repeat_delivery(struct thread_slot *slot, __u64 cookie)
-{
-	if ((__u32)cookie == (__u32)slot->last_cookie && cookie < slot->last_cookie)
-		return true;
-	slot->last_cookie = cookie;
-	return false;
-}
-
-INLINE __u64 read_register(struct pt_regs *regs, __u8 index)
-{
-	__u64 value = 0;
-
-	if (index != NO_REGISTER)
-		bpf_probe_read_kernel(&value, sizeof(value), (__u64 *)regs + index);
-	return value;
-}
-
-INLINE __u64 jump_destination(struct pt_regs *regs, const struct jump_operand *jump)
-{
-	__u64 sum = read_register(regs, jump->base) +
-		    read_register(regs, jump->index) * jump->scale + (__s64)jump->displacement;
-
-	return jump->in_memory ? read_word(sum) : sum;
-}
-
-INLINE void follow_tail_call(struct pt_regs *regs, const struct probe_site *site, __u32 slot_index,
-			     const struct hit *hit, __u32 function_size)
-{
-	__u64 destination = 0;
-
-	if (site->flags & SITE_COMPUTED_JUMP) {
-		destination = jump_destination(regs, &site->jump);
-		/* A jump within the function after all. */
-		if (destination > hit->function_address &&
-		    destination < hit->function_address + function_size)
-			return;
-	}
-	shadow_tail_call(slot_index, hit, site->callee, destination);
-}
-
-INLINE __u8 action_taken(struct pt_regs *regs, const struct probe_site *site)
-{
-	bool taken = site->condition == CONDITION_ALWAYS ||
-		     cpu_condition_holds(site->condition, cpu_flags(regs));
-
-	return taken ? site->if_taken : site->if_not_taken;
-}
-
-INLINE void count_slotless(struct pt_regs *regs, const struct probe_site *site)
-{
-	if (!(site->flags & SITE_HIDDEN))
-		__sync_fetch_and_add(&slotless_events,
-				     !!(site->flags & SITE_ENTRY) +
-					     (action_taken(regs, site) != ACTION_NONE));
-}
-
-INLINE void interpret_hit(struct pt_regs *regs, const struct probe_site *site, __u32 slot_index)
-{
-	struct function_state *function = function_at(site->function);
-	__u8 action = action_taken(regs, site);
-
-	if (!function || (action == ACTION_NONE && !(site->flags & SITE_ENTRY)))
-		return;
-
-	volatile __u64 stack_pointer = cpu_stack_pointer(regs);
-	volatile __u64 frame_pointer = cpu_frame_pointer(regs);
-	__u64 base = site->flags & SITE_FROM_FRAME_POINTER ? frame_pointer : stack_pointer;
-	struct hit hit = {
-		.time = bpf_ktime_get_ns(),
-		.frame_address = (__s64)base + site->frame_offset,
-		.function_address = cpu_instruction_pointer(regs) - (__s64)site->function_offset,
-		.function = site->function,
-		.site_flags = site->flags,
-	};
-
-	if (!function->was_hit)
-		function->was_hit = true;
-	if (function->live_since > hit.time)
-		return;
-	if (action == ACTION_UNWIND || action == ACTION_SWITCH) {
-		follow_transfer(site, slot_index, &hit, stack_pointer,
-				jump_destination(regs, &site->jump));
-		return;
-	}
-
-	__u32 thread_slot_index = slot_index;
-
-	if (site->flags & SITE_IN_GO)
-		slot_index = place_on_goroutine(slot_index, &hit);
-	if (slot_index == NO_SLOT)
-		count_slotless(regs, site);
-	if (slot_index == thread_slot_index)
-		hit.frame_address = in_stack_order(hit.frame_address);
-	if (site->flags & SITE_ENTRY)
-		shadow_enter(slot_index, &hit);
-	if (action == ACTION_EXIT)
-		shadow_exit(slot_index, &hit);
-	else if (action == ACTION_TAIL_CALL)
-		follow_tail_call(regs, site, slot_index, &hit, function->size);
-}
-
-INLINE void handle_hit(struct pt_regs *regs, __u64 cookie)
-{
-	__u32 site_index = (__u32)cookie;
-	const struct probe_site *site = bpf_map_lookup_elem(&sites, &site_index);
-
-	if (!site || stopped)
-		return;
-
-	__u32 slot_index = current_slot_index();
-	struct thread_slot *slot = slot_at(slot_index);
-
-	if (slot_index == NOT_OURS)
-		return;
-	if (!slot) {
-		log_hit(&slotless_hits, site_index, site->kind);
-		count_slotless(regs, site);
-		return;
-	}
-	if (is_repeat_delivery(slot, cookie))
-		return;
-	log_hit(&slot->hits, site_index, site->kind);
-	interpret_hit(regs, site, slot_index);
-}
 
 /* Serves entry and return links alike: the site says which it is. */
 SEC("uprobe")
@@ -248,22 +82,25 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
-INLINE void forget_child(void)
+/* The thread's stack, and its copy of the breakpoints, are gone. */
+INLINE void leave_program(void)
 {
-	__u32 id = visible_id(bpf_get_current_task_btf());
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_state *thread = state_of(task);
+	__u32 id = visible_id(task);
 
 	bpf_map_delete_elem(&forked_children, &id);
+	if (thread && !stopped)
+		release_slot(thread, task);
 }
 
 SEC("raw_tp/sched_process_exit")
 int on_thread_exit(void *context __attribute__((unused)))
 {
-	forget_child();
-	release_current_slot();
+	leave_program();
 	return 0;
 }
 
-/* The stack that the open frames lived on is gone. */
 SEC("raw_tp/sched_process_exec")
 int on_exec(void *context __attribute__((unused)))
 {
@@ -274,7 +111,21 @@ int on_exec(void *context __attribute__((unused)))
 		*exec_at = bpf_ktime_get_ns();
 		ring_bell(&family_bell);
 	}
-	forget_child();
-	release_current_slot();
+	leave_program();
+	return 0;
+}
+
+/* User space runs this itself, so the thread is tracer's own. */
+SEC("raw_tp")
+int learn_namespace(void *context __attribute__((unused)))
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+
+	namespace_level = BPF_CORE_READ(pid, level);
+
+	struct upid *id = id_at_level(pid, namespace_level);
+
+	namespace_address = (__u64)BPF_CORE_READ(id, ns);
 	return 0;
 }

@@ -20,6 +20,10 @@ enum site_flag {
 	SITE_COMPUTED_JUMP = 1 << 4,
 	/* In a Go program, so the call may be on a goroutine. */
 	SITE_IN_GO = 1 << 5,
+	/* The entry of an allocator, before any argument has been overwritten. */
+	SITE_ALLOCATES = 1 << 6,
+	/* A marker at which a span begins, if this is an entry, or else ends. */
+	SITE_SPAN = 1 << 7,
 };
 
 /* What it means when execution leaves a site along an edge. */
@@ -31,6 +35,8 @@ enum site_action {
 	 */
 	ACTION_UNWIND, /* what it leaves is not kept */
 	ACTION_SWITCH, /* what it leaves can be resumed */
+	/* The goroutine is ending, and the runtime will use its record for another. */
+	ACTION_END_GOROUTINE,
 };
 
 /* How the kernel gets past the breakpoint, which decides what a hit costs. */
@@ -51,6 +57,12 @@ struct jump_operand {
 	__u8 in_memory; /* the sum is where the destination is stored */
 };
 
+/* Where an allocator's arguments say how much is wanted: size * count. */
+struct allocation_size {
+	__u8 size_register, count_register; /* the second may be NO_REGISTER */
+	__u8 frees_at_zero;		    /* as realloc does, if its first argument is not null */
+};
+
 struct probe_site {
 	__u32 function;
 	__u32 callee;	       /* of a tail call, or NO_FUNCTION */
@@ -61,7 +73,7 @@ struct probe_site {
 	__u8 kind;
 	__u8 condition; /* the CPU's condition code, or CONDITION_ALWAYS */
 	__u8 if_taken, if_not_taken;
-	__u8 unused[3];
+	struct allocation_size allocation;
 };
 
 #define NOT_LIVE 0xffffffffffffffffULL
@@ -72,9 +84,11 @@ struct function_state {
 	 * began earlier may have returned unseen, so it is never measured.
 	 */
 	__u64 live_since;
+	__u64 trigger_ns; /* a longer call sets off the trigger; 0 for never */
+	__u64 spans;	  /* how many have begun, if this is one */
 	__u32 size;
 	__u16 was_slow, was_hit;
 };
 
 _Static_assert(sizeof(struct probe_site) == 32, "shared with BPF");
-_Static_assert(sizeof(struct function_state) == 16, "shared with BPF");
+_Static_assert(sizeof(struct function_state) == 32, "shared with BPF");

@@ -7,6 +7,8 @@ struct programs_settings {
 	__u64 threshold;
 	__u64 ring_mask;
 	__u64 bell_cost_ns; /* wake the governor when a thread has spent this much; 0 for never */
-	__u32 chunk_shift;
-	__u32 filter;
+	__u8 filter;	    /* only slow calls reach the ring */
+	__u8 overwrites;    /* nothing drains the ring, so its oldest events give way */
+	__u8 has_cpu_clock;
+	__u8 has_triggers, has_spans, counts_allocations;
 };

@@ -3,14 +3,18 @@
 
 #include <linux/types.h>
 
-#define MAX_DEPTH 2048
-#define HIT_LOG_SIZE 1024
-#define MAX_CHUNKS 4096
-#define MAX_CHUNK_SLOTS 32
-#define THREAD_NAME_SIZE 16
+#include "arena.h"
+#include "programs_settings.h"
 
-/* A filtered ring keeps room for the exit of every open call, and needs as much again to work. */
-#define MIN_FILTERED_RING (4 * MAX_DEPTH)
+#define MAX_DEPTH 2048
+#define HIT_LOG_SIZE 512
+#define THREAD_NAME_SIZE 16
+/* So many fit in the slot itself. The rest go in blocks, which it takes when it needs them. */
+#define FIRST_FRAMES 32
+#define FIRST_EVENTS 256
+
+/* A drained ring keeps room for the end of every open call, and needs as much again to work. */
+#define MIN_DRAINED_RING (4 * MAX_DEPTH)
 
 enum event_kind {
 	EVENT_ENTRY,
@@ -19,18 +23,29 @@ enum event_kind {
 	EVENT_END_UNKNOWN,
 	/* The call ended without returning. */
 	EVENT_UNWOUND,
+	/* The entry of a call whose real entry was lost or overwritten. */
+	EVENT_BEGAN_EARLIER,
+	/* Events are dropped from here until the next one, which may be there only to say so. */
+	EVENT_GAP,
+	EVENT_GAP_END,
 };
 
 struct ring_event {
 	__u64 time;
 	__u32 function;
 	__u32 kind;
+	__u64 cpu; /* absent from the ring without a CPU clock */
 };
+
+/* A power of two, so that none lies across the end of a chunk. */
+#define event_stride(settings) ((settings)->has_cpu_clock ? 32U : 16U)
 
 enum frame_flag {
 	FRAME_RECORDED = 1 << 0, /* its entry is in the ring, so its end must follow */
 	FRAME_HIDDEN = 1 << 1,
 	FRAME_TAIL_CALLED = 1 << 2, /* it jumped away and ends when its callee does */
+	FRAME_SPAN = 1 << 3,	    /* no call: it has the address of the frame that it is in */
+	FRAME_ALLOCATING = 1 << 4,  /* an allocator, or a call inside one */
 };
 
 /* Makes an address negative, so it sorts as deeper than any on the thread's own stack. */
@@ -39,7 +54,7 @@ enum frame_flag {
 struct frame {
 	__s64 address; /* where its return address is stored: what pairs entry and exit */
 	__u64 return_address;
-	__u64 start;
+	__u64 start, start_cpu;
 	__u32 function;
 	__u32 flags;
 };
@@ -48,13 +63,13 @@ struct shadow_stack {
 	__u32 depth;
 	__u32 decided;	     /* frames below this are in the ring or never will be */
 	__u64 alive_at;	     /* when all open frames were last known to be running */
+	__u64 alive_cpu;     /* the CPU time spent on this stack by then */
 	__s64 unwinder_slot; /* during an unwind: where the handler has replaced a return address */
 	__u64 address_bias;  /* see frame_location() */
 	/* Where the top frame has just jumped to. Cleared by the next change to the stack. */
 	__u64 tail_destination;
 	__u32 tail_callee;
-	__u32 unused;
-	struct frame frames[MAX_DEPTH];
+	__u32 late_decisions; /* counts changes to frames below the top */
 };
 
 /* The real address of a frame's return address. */
@@ -76,8 +91,10 @@ struct hit_log {
 
 struct slot_counters {
 	__u64 too_deep;	    /* calls beyond MAX_DEPTH */
-	__u64 ring_full;    /* slow calls that found no room */
+	__u64 no_memory;    /* calls beyond FIRST_FRAMES, with no block for them */
+	__u64 ring_full;    /* calls that found no room */
 	__u64 unknown_ends; /* calls whose exit was not seen */
+	__u64 allocations, allocated_bytes;
 };
 
 enum slot_state {
@@ -87,27 +104,69 @@ enum slot_state {
 	SLOT_PROCESS_ENDED,
 };
 
+/* The last call that set off a trigger. Its entry may have been overwritten. */
+struct trigger_note {
+	__u64 start, start_cpu;
+	__u64 exit_position; /* in the ring */
+};
+
 struct thread_slot {
 	__u32 state;
 	__u32 pid, tid;
-	__u16 stack_kind;
-	__u16 is_parked; /* a stack that was switched away from */
+	__u8 stack_kind;
+	__u8 is_parked; /* a stack that was switched away from */
+	__u8 is_in_gap; /* calls are being dropped */
+	__u8 is_held;	/* a ring that overwrites must not pass `tail` until it has been saved */
 	char name[THREAD_NAME_SIZE];
+	__u32 block, ring_block, frames_block;
+	__u32 sequence; /* odd while BPF is changing the stack or the ring */
 	__u64 ended_at;
 	__u64 last_cookie;
+	__u64 cpu;  /* spent on this stack */
 	__u64 head; /* events written */
 	__u64 tail; /* events drained, which user space writes */
 	struct slot_counters counters;
+	struct trigger_note trigger;
 	struct shadow_stack stack;
+	struct frame first_frames[FIRST_FRAMES];
 	struct hit_log hits;
-	struct ring_event events[];
+	/* The first events follow. */
 };
 
-_Static_assert(sizeof(struct ring_event) == 16, "shared with BPF");
-_Static_assert(sizeof(struct frame) == 32, "shared with BPF");
-_Static_assert(sizeof(struct thread_slot) % 8 == 0, "array maps round values up to 8 bytes");
+#define slot_size(settings)                                                                        \
+	(sizeof(struct thread_slot) + (__u64)FIRST_EVENTS * event_stride(settings))
+
+static inline __attribute__((always_inline)) __u64 frame_offset(const struct thread_slot *slot,
+								__u32 index)
+{
+	return index * sizeof(struct frame) +
+	       (index < FIRST_FRAMES ? block_offset(slot->block) +
+					       __builtin_offsetof(struct thread_slot, first_frames)
+				     : block_offset(slot->frames_block));
+}
+
+static inline __attribute__((always_inline)) __u64
+event_offset(const struct thread_slot *slot, const volatile struct programs_settings *settings,
+	     __u64 position)
+{
+	if (position < FIRST_EVENTS)
+		return block_offset(slot->block) + sizeof(*slot) +
+		       position * event_stride(settings);
+	return block_offset(slot->ring_block) +
+	       (position & settings->ring_mask) * event_stride(settings);
+}
+
+_Static_assert(sizeof(struct ring_event) == 24, "shared with BPF");
+_Static_assert(sizeof(struct frame) == 40, "shared with BPF");
 
 struct fork_news {
 	__u64 time;
 	__u64 pid;
+};
+
+struct trigger_news {
+	__u32 is_armed; /* cleared by the call that the next three describe */
+	__u32 function, tid;
+	__u64 duration;
+	__u64 passed_over; /* calls that were slow enough while it was not armed */
 };

@@ -9,7 +9,7 @@ CRITERION_FLAGS := $(if $(TEST),--filter '$(TEST)')
 .PHONY: test test-unit test-e2e test-vm test-real test-programs
 
 build/sanitized/tests/%.o build/release/tests/%.o: LANGUAGE += -Itests -Ibpf
-build/sanitized/tests/%.o build/release/tests/%.o: WARNINGS += -Wno-missing-prototypes
+build/sanitized/tests/%.o build/release/tests/%.o: WARNINGS += -Wno-missing-prototypes -Wno-missing-field-initializers
 
 build/tests/unit: $(patsubst %.c,build/sanitized/%.o,$(wildcard tests/unit/*.c) $(TESTED_SOURCES))
 	@mkdir -p $(@D)

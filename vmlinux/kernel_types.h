@@ -3,8 +3,11 @@
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
+struct pid_namespace;
+
 struct upid {
 	int nr;
+	struct pid_namespace *ns;
 };
 
 struct pid {
@@ -46,7 +49,12 @@ struct thread_struct {
 	unsigned long fsbase;
 };
 
+struct sched_entity {
+	unsigned long long sum_exec_runtime;
+};
+
 struct task_struct {
+	struct sched_entity se;
 	struct thread_struct thread;
 	unsigned long sas_ss_sp, sas_ss_size;
 	struct uprobe_task *utask;

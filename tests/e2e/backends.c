@@ -23,14 +23,20 @@ static size_t definitions(const char *group)
 
 Test(backends, every_variant_of_the_programs_passes_the_verifier)
 {
-	for (int variant = 0; variant < 16; variant++) {
-		struct programs_config config = { .uses_tracefs = variant & 1,
-
-						  .filter = variant & 2,
-						  .threshold_ns = variant & 2 ? 1000 : 0,
-						  .bell_cost_ns = variant & 4 ? 1000 : 0,
-						  .ring_events = variant & 8 ? 1 << 20
-									     : MIN_FILTERED_RING };
+	for (int variant = 0; variant < 8; variant++) {
+		bool has_all = variant & 4;
+		struct programs_config config = {
+			.uses_tracefs = variant & 1,
+			.settings = { .filter = variant & 2,
+				      .overwrites = !(variant & 2) && has_all,
+				      .threshold = variant & 2 ? 1000 : 0,
+				      .bell_cost_ns = has_all ? 1000 : 0,
+				      .ring_mask = has_all ? (1 << 20) - 1 : MIN_DRAINED_RING - 1,
+				      .has_cpu_clock = has_all,
+				      .has_triggers = has_all,
+				      .has_spans = has_all,
+				      .counts_allocations = has_all }
+		};
 		AUTO(programs) programs = NULL;
 
 		cr_assert_eq(programs_create(&config, &programs), 0, "variant %d: %s", variant,

@@ -74,11 +74,19 @@ Test(flight_recorder, beyond_the_memory_cap_the_oldest_ended_threads_go_and_are_
 Test(flight_recorder, threads_beyond_the_memory_cap_are_counted_as_lost)
 {
 	assert_contains(
-		run_ok(TRACER "--buffer 2048 --max-memory 4MiB -- $PROGRAMS/scenarios threads 50")
+		run_ok(TRACER "--buffer 2048 --max-memory 1MiB -- $PROGRAMS/scenarios crowd 200")
 			.err,
 		" lost for want of memory for a thread; ");
-	/* There is room for 32 threads, and the main one is among them. */
-	cr_assert_geq(calls_of(report(), "t_outer"), 31);
+	cr_assert_geq(calls_of(report(), "t_outer"), 100);
+	assert_number(number(report(), "events") + number(report(), "lost_events"), 200LL * 12);
+}
+
+Test(flight_recorder, two_thousand_threads_that_start_at_once_lose_nothing)
+{
+	run_ok("$TRACER --all-methods -f t_quick --max-memory 64MiB -- $PROGRAMS/scenarios crowd "
+	       "2000");
+	assert_number(calls_of(report(), "t_quick"), 4000);
+	assert_number(json_array_size(json_object_get(report(), "threads")), 2000);
 }
 
 Test(flight_recorder, a_long_jump_unwinds_the_call_that_it_leaves)

@@ -51,11 +51,12 @@ Test(kernel, a_refused_instruction_costs_one_function)
 	size_t traced = plan_traced_count(plan);
 
 	plan->sites.items[locked->first_site].address = locked->range.start;
-	cr_assert(recording_create(&options, plan, &catalog,
-				   (struct trace_sink){ discard_events, &events },
-				   &recording) == 0 &&
-			  recording_start(recording, &target, -1) == 0,
-		  "%s", error_message());
+	cr_assert(
+		recording_create(&options, plan, &catalog,
+				 (struct trace_sink){ .take = discard_events, .context = &events },
+				 &recording) == 0 &&
+			recording_start(recording, &target, -1) == 0,
+		"%s", error_message());
 	send_line(&process);
 	await_output(&process, "done");
 	cr_assert(recording_stop(recording) == 0 && recording_finish(recording) == 0);

@@ -122,3 +122,11 @@ Test(long_running, a_call_left_by_longjmp_is_not_slow)
 	assert_text(call_tree("scenarios"), "");
 	assert_number(number(report(), "unknown_ends"), 0);
 }
+
+Test(long_running, a_thread_that_is_renamed_after_its_first_slow_call_has_its_last_name)
+{
+	run_ok("$TRACER -f t_nap -- $PROGRAMS/scenarios rename 300");
+	assert_text(json_string_value(json_object_get(
+			    json_array_get(json_object_get(report(), "threads"), 0), "name")),
+		    "renamed");
+}

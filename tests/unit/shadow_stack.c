@@ -12,9 +12,14 @@
 #define STACK_TOP 0x100000
 #define FRAME_SIZE 64
 #define NO_PARENT (-1)
+#define FRAMES_BLOCK 0x400
+#define RING_BLOCK 0x1000
 
 static struct programs_settings config;
+static struct trigger_news trigger_news;
+static char *arena;
 static struct thread_slot *the_slot;
+static bool blocks_are_free;
 static struct function_state functions[FUNCTIONS];
 static __u64 stack_memory[STACK_TOP / FRAME_SIZE + 1];
 
@@ -22,6 +27,8 @@ static __u64 stack_memory[STACK_TOP / FRAME_SIZE + 1];
 #define ONCE static
 #define cpu_order_memory()
 #define slot_at(index) ((void)(index), the_slot)
+#define arena_at(offset, size) ((void *)(arena + (offset)))
+#define take_block(kind) (!blocks_are_free ? 0 : (kind) == BLOCK_FRAMES ? FRAMES_BLOCK : RING_BLOCK)
 #define function_at(index) (&functions[index])
 #define read_word(address) stack_memory[(address) / FRAME_SIZE]
 #define return_trampoline() (~0ULL)
@@ -48,9 +55,13 @@ static struct {
 
 static void begin(uint64_t seed, bool filter, uint64_t threshold, size_t ring_events)
 {
-	free(the_slot);
-	the_slot = calloc(1, sizeof(*the_slot) + ring_events * sizeof(struct ring_event));
+	free(arena);
+	arena = calloc(1, block_offset(RING_BLOCK) + ring_events * sizeof(struct ring_event));
+	the_slot = arena_at(BLOCK_UNIT, 0);
+	the_slot->block = 1;
+	blocks_are_free = true;
 	config = (struct programs_settings){ .filter = filter,
+					     .overwrites = !filter,
 					     .threshold = threshold,
 					     .ring_mask = ring_events - 1 };
 	memset(functions, 0, sizeof(functions));
@@ -64,7 +75,7 @@ static void begin(uint64_t seed, bool filter, uint64_t threshold, size_t ring_ev
 
 static void tear_down(void)
 {
-	free(the_slot);
+	free(arena);
 	vec_free(&world.calls);
 	vec_free(&world.seen.events);
 }
@@ -78,10 +89,12 @@ static bool one_in(uint64_t odds)
 
 static void drain(void)
 {
-	for (; the_slot->tail < the_slot->head; the_slot->tail++)
-		if (vec_push(&world.seen.events,
-			     the_slot->events[the_slot->tail & config.ring_mask]) < 0)
+	for (struct ring_event event; the_slot->tail < the_slot->head; the_slot->tail++) {
+		slot_read_events(&(struct slot_memory){ arena, config }, the_slot, the_slot->tail,
+				 1, &event);
+		if (vec_push(&world.seen.events, event) < 0)
 			cr_assert_fail();
+	}
 }
 
 static void tick(void)
@@ -184,20 +197,16 @@ static void run_calls(int count)
 
 static void finish(void)
 {
-	struct stack_ending ending = { .time = world.now,
+	static struct slot_copy copy;
+	struct slot_memory memory = { arena, config };
+	struct stack_ending ending = { .time = world.now, .functions = functions };
 
-				       .filter = config.filter,
-				       .threshold = config.threshold,
-				       .functions = functions };
-
-	while (ending.first_dead < the_slot->stack.depth &&
-	       return_address_intact(&the_slot->stack, &the_slot->stack.frames[ending.first_dead]))
+	cr_assert(slot_copy(&memory, the_slot, &copy));
+	while (ending.first_dead < copy.stack.depth &&
+	       return_address_intact(&copy.stack, &copy.frames[ending.first_dead]))
 		ending.first_dead++;
-	if (config.filter)
-		drain();
-	else
-		cr_assert_eq(history_add_ring(&world.seen, the_slot, config.ring_mask + 1), 0);
-	cr_assert_eq(history_add_stack(&world.seen, &the_slot->stack, &ending), 0);
+	cr_assert_eq(history_add_ring(&world.seen, &memory, the_slot, &copy), 0);
+	cr_assert_eq(history_add_stack(&world.seen, &config, &copy, &ending), 0);
 }
 
 static int compare_events(const void *left, const void *right)
@@ -213,10 +222,10 @@ static void model(struct history *expected)
 		if ((call->end ?: world.now) - call->start < config.threshold)
 			continue;
 		vec_push(&expected->events,
-			 (struct ring_event){ call->start, call->function, EVENT_ENTRY });
+			 (struct ring_event){ call->start, call->function, EVENT_ENTRY, 0 });
 		if (call->end)
 			vec_push(&expected->events,
-				 (struct ring_event){ call->end, call->function, EVENT_EXIT });
+				 (struct ring_event){ call->end, call->function, EVENT_EXIT, 0 });
 	}
 	vec_sort(&expected->events, compare_events);
 }
@@ -256,7 +265,7 @@ static void climb(int call, int depth)
 Test(shadow_stack, the_filter_keeps_what_a_plain_model_keeps)
 {
 	for (uint64_t seed = 0; seed < 100; seed++) {
-		begin(seed, true, seed * 7, MIN_FILTERED_RING);
+		begin(seed, true, seed * 7, MIN_DRAINED_RING);
 		run_calls(seed % 10 ? 500 : 20000);
 		descend((int)seed % 30);
 		finish();
@@ -313,7 +322,7 @@ Test(shadow_stack, muting_long_jumps_and_tail_calls_never_invent_or_double_a_cal
 	uint64_t exact = 0, unknown_ends = 0;
 
 	for (uint64_t seed = 0; seed < 200; seed++) {
-		begin(seed, seed % 2, seed % 2 * seed, MIN_FILTERED_RING);
+		begin(seed, seed % 2, seed % 2 * seed, MIN_DRAINED_RING);
 		world.disturbed = true;
 		run_calls(1500);
 		finish();
@@ -326,7 +335,7 @@ Test(shadow_stack, muting_long_jumps_and_tail_calls_never_invent_or_double_a_cal
 
 Test(shadow_stack, a_full_ring_loses_whole_calls_and_spares_the_undecided)
 {
-	begin(1, true, 1, MIN_FILTERED_RING);
+	begin(1, true, 1, MIN_DRAINED_RING);
 	world.draining = false;
 	run_calls(10000);
 
@@ -345,7 +354,7 @@ Test(shadow_stack, a_full_ring_loses_whole_calls_and_spares_the_undecided)
 Test(shadow_stack, calls_beyond_the_depth_limit_are_counted_and_the_rest_pair_up)
 {
 	for (int filter = 0; filter <= 1; filter++) {
-		begin(2, filter, filter, MIN_FILTERED_RING);
+		begin(2, filter, filter, MIN_DRAINED_RING);
 		climb(descend(MAX_DEPTH + 50), MAX_DEPTH + 50);
 		run_calls(100);
 		finish();
@@ -372,7 +381,7 @@ Test(shadow_stack, a_wrapped_ring_begins_inside_the_calls_that_were_open)
 		vec_for_each(call, &world.calls) {
 			if (call->start < kept->time && (!call->end || call->end >= kept->time)) {
 				struct ring_event expected = { kept->time, call->function,
-							       EVENT_BEGAN_EARLIER };
+							       EVENT_BEGAN_EARLIER, 0 };
 
 				cr_assert_arr_eq(&world.seen.events.items[earlier++], &expected,
 						 sizeof(expected));
@@ -381,4 +390,92 @@ Test(shadow_stack, a_wrapped_ring_begins_inside_the_calls_that_were_open)
 		cr_assert_eq(world.seen.events.count, earlier + ring);
 		cr_assert_arr_eq(&world.seen.events.items[earlier], kept, ring * sizeof(*kept));
 	}
+}
+
+/* Each event is a true one, and every true one is either there or inside a gap. */
+static void assert_only_gaps_are_missing(void)
+{
+	AUTO_VEC struct history all = { 0 };
+	uint32_t open[MAX_DEPTH], depth = 0;
+	size_t next = 0, ends = 0;
+	uint64_t time = 0;
+	bool was_gap = false;
+
+	model(&all);
+	vec_for_each(event, &world.seen.events) {
+		bool is_true = event->time >= time;
+
+		time = event->time;
+		while (was_gap && next < all.events.count &&
+		       all.events.items[next].time < time + (event->kind == EVENT_GAP_END))
+			next++;
+		was_gap = event->kind == EVENT_GAP;
+		if (event->kind == EVENT_ENTRY || event->kind == EVENT_EXIT)
+			is_true &= memcmp(event, &all.events.items[next++], sizeof(*event)) == 0;
+		if (event_begins_call(event))
+			open[depth++] = event->function;
+		if (event_ends_call(event))
+			is_true &= depth && open[--depth] == event->function;
+		ends += event_ends_call(event);
+		if (!is_true)
+			cr_assert_fail("the event of kind %u at %llu is false", event->kind,
+				       event->time);
+	}
+	cr_assert_eq(next, all.events.count);
+	cr_assert_eq(ends + the_slot->counters.ring_full + the_slot->counters.no_memory,
+		     world.calls.count);
+}
+
+Test(shadow_stack, a_ring_that_is_full_or_missing_marks_its_gaps_and_counts_what_is_in_them)
+{
+	for (uint64_t seed = 0; seed < 20; seed++) {
+		begin(seed, false, 0, MIN_DRAINED_RING);
+		config.overwrites = false;
+		blocks_are_free = seed % 2;
+
+		int innermost = descend(3);
+
+		for (int round = 0; round < 6; round++) {
+			world.calls_left = 100 + (int)random_below(&world.seed, 9000);
+			while (world.calls_left > 0) {
+				store_return_address(3, innermost);
+				run(5, 3, innermost);
+				if (one_in(400))
+					drain();
+			}
+			blocks_are_free |= round == 2;
+		}
+		climb(innermost, 3);
+		finish();
+		cr_assert_gt(the_slot->counters.ring_full, 0);
+		assert_only_gaps_are_missing();
+	}
+}
+
+Test(shadow_stack, a_trigger_keeps_its_call_with_its_real_start_until_the_ring_is_saved)
+{
+	begin(3, false, 0, 64);
+	trigger_news.is_armed = config.has_triggers = true;
+
+	int outer = descend(2);
+
+	for (world.calls_left = 500; world.calls_left > 0;) {
+		store_return_address(2, outer);
+		run(5, 2, outer);
+	}
+	functions[1].trigger_ns = 1;
+	climb(outer, 2);
+	run_calls(500);
+	finish();
+
+	const struct true_call *call = &world.calls.items[outer];
+	struct ring_event entry = { call->start, 1, EVENT_ENTRY, 0 },
+			  exit = { call->end, 1, EVENT_EXIT, 0 };
+
+	cr_assert_eq(trigger_news.duration, call->end - call->start);
+	cr_assert_gt(trigger_news.passed_over, 0);
+	cr_assert_arr_eq(&world.seen.events.items[1], &entry, sizeof(entry));
+	cr_assert_eq(world.seen.events.items[2].kind, EVENT_GAP);
+	cr_assert(memmem(world.seen.events.items, world.seen.events.count * sizeof(exit), &exit,
+			 sizeof(exit)));
 }

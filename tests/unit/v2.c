@@ -40,7 +40,8 @@ static int read_trace(char *bytes, size_t size, struct held_trace *trace)
 {
 	AUTO_FCLOSE FILE *stream = fmemopen(bytes, size, "r");
 
-	return v2_read(stream, "test", &trace->catalog, (struct trace_sink){ hold_events, trace });
+	return v2_read(stream, "test", &trace->catalog,
+		       (struct trace_sink){ .take = hold_events, .context = trace });
 }
 
 static void make_random_trace(uint64_t seed, size_t events, struct held_trace *trace)

@@ -123,7 +123,8 @@ static int prepare(struct session *session)
 	TRY(v2_writer_create(session->output.stream, session->output.name, &session->catalog,
 			     &session->writer));
 	return recording_create(&options, session->plan, &session->catalog,
-				(struct trace_sink){ take_events, session }, &session->recording);
+				(struct trace_sink){ .take = take_events, .context = session },
+				&session->recording);
 }
 
 /* Printed once the probes are live, so a script can wait for it. */
@@ -139,7 +140,7 @@ static void announce(const struct session *session)
 			 TIME_TEXT(options->threshold_ns));
 	else
 		snprintf(what, sizeof(what), "every call (the newest %zu events per thread)",
-			 session->recording->programs->config.ring_events);
+			 (size_t)session->recording->programs->config.settings.ring_mask + 1);
 	if (options->duration_ns != FOREVER)
 		snprintf(until, sizeof(until), "for %s", TIME_TEXT(options->duration_ns));
 	else

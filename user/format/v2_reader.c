@@ -18,7 +18,7 @@ struct reader {
 	struct trace_sink sink;
 	uint64_t offset, block_offset;
 	uint64_t start_counter, frequency;
-	struct idmap threads, methods;
+	struct idmap methods;
 	VEC(bool) method_defined;
 	VEC(char) bytes;
 	bool at_end, saw_summary;
@@ -26,7 +26,7 @@ struct reader {
 
 static void reader_deinit(struct reader *reader)
 {
-	idmap_deinit(&reader->threads);
+
 	idmap_deinit(&reader->methods);
 	vec_free(&reader->method_defined);
 	vec_free(&reader->bytes);
@@ -84,14 +84,13 @@ static int read_header(struct reader *reader)
 	return 0;
 }
 
-/* The first name that a thread gets is the one it keeps. */
+/* Only the first block for a thread counts. */
 static int find_thread(struct reader *reader, uint32_t id, const char *name, uint32_t *index)
 {
-	if (idmap_find(&reader->threads, id, index))
+	if (idmap_find(&reader->catalog->index_of_thread, id, index))
 		return 0;
 	*index = (uint32_t)reader->catalog->threads.count;
-	TRY(trace_catalog_add_thread(reader->catalog, id, name));
-	return idmap_add(&reader->threads, id, *index);
+	return trace_catalog_add_thread(reader->catalog, id, name);
 }
 
 /* An id is named after itself until its line turns up. */

@@ -225,5 +225,5 @@ void v2_writer_destroy(struct v2_writer *writer)
 
 struct trace_sink v2_writer_sink(struct v2_writer *writer)
 {
-	return (struct trace_sink){ take_events, writer };
+	return (struct trace_sink){ .take = take_events, .context = writer };
 }

@@ -112,7 +112,8 @@ static int run_timing(struct programs *programs, struct timing *timing)
 	if (pthread_create(&thread, NULL, time_all_kinds, timing) != 0)
 		return fail(EAGAIN, "cannot start a thread; raise the limit on processes");
 	pthread_join(thread, NULL);
-	if (shared->calibrating)
+	shared->calibrating = false;
+	if (!shared->blocks_taken[BLOCK_SLOT])
 		return fail(ENOTSUP, "probes attach on this kernel but never fire for other "
 				     "threads; update the kernel");
 	timing->call_ns[SITE_RETURN_PROBE] -=

@@ -124,7 +124,7 @@ static int time_probes(const struct backend *backend, bool with_return_probes,
 		       uint32_t costs[SITE_KINDS])
 {
 	struct programs_config config = { .uses_tracefs = backend == &tracefs_backend,
-					  .ring_events = TRIAL_RING };
+					  .settings.ring_mask = TRIAL_RING - 1 };
 	AUTO(programs) programs = NULL;
 	AUTO(workers) workers = NULL;
 	AUTO(slots) slots = NULL;

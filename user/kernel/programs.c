@@ -9,9 +9,6 @@
 #include "kernel/skeleton.h"
 #include "tracefs_probe.h"
 
-/* Memory is added in steps of about this much. */
-#define CHUNK_SIZE (16U << 20)
-
 static int log_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
 {
 	AUTO_FREE char *text = NULL;
@@ -37,15 +34,6 @@ int programs_fail(int code, const char *step)
 		    strerror(code));
 }
 
-int programs_create_chunk(const struct programs *programs)
-{
-	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE | BPF_F_INNER_MAP);
-	int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "slots", sizeof(__u32),
-				(__u32)programs->slot_size, 1U << programs->chunk_shift, &options);
-
-	return fd < 0 ? programs_fail(-fd, "make the rings") : fd;
-}
-
 static size_t sites_size(const struct programs *programs)
 {
 	return (programs->config.site_count + CALIBRATION_SITES) * sizeof(struct probe_site);
@@ -57,15 +45,6 @@ static size_t functions_size(const struct programs *programs)
 	       sizeof(struct function_state);
 }
 
-static void size_slots(struct programs *programs)
-{
-	programs->slot_size = sizeof(struct thread_slot) +
-			      programs->config.ring_events * sizeof(struct ring_event);
-	while (2U << programs->chunk_shift <= MAX_CHUNK_SLOTS &&
-	       programs->slot_size << (programs->chunk_shift + 1) <= CHUNK_SIZE)
-		programs->chunk_shift++;
-}
-
 static int open_skeleton(const struct programs *programs, bool for_tracefs, struct tracer_bpf **out)
 {
 	const struct programs_config *config = &programs->config;
@@ -73,14 +52,7 @@ static int open_skeleton(const struct programs *programs, bool for_tracefs, stru
 
 	if (!skeleton)
 		return programs_fail(errno, "open the BPF programs");
-	skeleton->rodata->config.threshold = config->threshold_ns;
-	skeleton->rodata->config.ring_mask = config->ring_events - 1;
-	skeleton->rodata->config.bell_cost_ns = config->bell_cost_ns;
-	skeleton->rodata->config.chunk_shift = programs->chunk_shift;
-	skeleton->rodata->config.filter = config->filter;
-	/* The verifier learns the size of a slot from this. */
-	bpf_map__set_value_size(bpf_map__inner_map(skeleton->maps.chunks),
-				(__u32)programs->slot_size);
+	skeleton->rodata->config = config->settings;
 	bpf_map__set_max_entries(skeleton->maps.sites,
 				 (__u32)(sites_size(programs) / sizeof(struct probe_site)));
 	bpf_map__set_max_entries(skeleton->maps.functions,
@@ -155,6 +127,7 @@ static int connect_to(struct programs *programs)
 
 	programs->sites = map_table(skeleton->maps.sites, sites_size(programs));
 	programs->functions = map_table(skeleton->maps.functions, functions_size(programs));
+	programs->trigger_news = &skeleton->bss->trigger_news;
 	if (!programs->sites || !programs->functions)
 		return programs_fail(errno, "map the BPF tables");
 	for (int bell = 0; bell < BELLS; bell++) {
@@ -163,6 +136,10 @@ static int connect_to(struct programs *programs)
 		if (!programs->bells[bell])
 			return programs_fail(errno, "map the BPF tables");
 	}
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+
+	if (bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.learn_namespace), &run) < 0)
+		return programs_fail(errno, "run a BPF program");
 	skeleton->links.on_thread_exit = bpf_program__attach(skeleton->progs.on_thread_exit);
 	skeleton->links.on_fork = bpf_program__attach(skeleton->progs.on_fork);
 	skeleton->links.on_exec = bpf_program__attach(skeleton->progs.on_exec);
@@ -179,7 +156,7 @@ int programs_create(const struct programs_config *config, struct programs **out)
 		return fail_memory();
 	libbpf_set_print(log_libbpf);
 	programs->config = *config;
-	size_slots(programs);
+
 	TRY(open_skeleton(programs, config->uses_tracefs, &programs->skeleton));
 	TRY(load(programs->skeleton));
 	programs->tracefs_skeleton = config->uses_tracefs ? programs->skeleton : NULL;

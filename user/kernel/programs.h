@@ -10,12 +10,8 @@
 #include "thread_slot.h"
 
 struct programs_config {
+	struct programs_settings settings;
 	bool uses_tracefs;
-
-	bool filter;
-	uint64_t threshold_ns;
-	uint64_t bell_cost_ns; /* 0 never wakes the governor */
-	size_t ring_events;    /* a power of two */
 	size_t function_count, site_count;
 };
 
@@ -36,8 +32,7 @@ struct programs {
 	struct tracer_bpf *tracefs_skeleton; /* the same, or one that shares its maps, or NULL */
 	struct probe_site *sites;
 	struct function_state *functions;
-	size_t slot_size;
-	unsigned chunk_shift;
+	struct trigger_news *trigger_news;
 	struct ring_buffer *bells[BELLS];
 	uint32_t last_serial; /* of an attachment */
 };
@@ -77,9 +72,6 @@ void programs_forget_forks(struct programs *programs);
 struct programs_totals programs_totals(const struct programs *programs);
 const struct hit_log *programs_slotless_hits(const struct programs *programs);
 uint32_t programs_hit_cost(const struct programs *programs, enum site_kind kind);
-
-/* Makes an array of slots for the programs' `chunks` map, and returns its descriptor. */
-int programs_create_chunk(const struct programs *programs);
 
 /* Explains an errno from the kernel's BPF side. `step` reads like "load the programs". */
 int programs_fail(int code, const char *step);

@@ -1,114 +1,112 @@
 #include "kernel/slots.h"
 
 #include <inttypes.h>
-#include <sys/mman.h>
+#include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/task.h"
-#include "base/vec.h"
+#include "kernel/arena_memory.h"
 #include "kernel/skeleton.h"
 
-/* Enough for the threads that start, all at once, before more memory has been added. */
-#define SPARE_BYTES (72U << 20)
-#define MOST_SPARE_SLOTS 384
+/* Spare blocks serve the threads that start, or get busy, before more memory has been added. */
+#define SPARE_SLOTS 1024
+#define SPARE_RINGS 96
+#define SPARE_FRAMES 64
+#define MOST_SPARE_BYTES (48U << 20) /* of each kind */
+/* The rest of the cap is for slots, without which a thread has nothing. */
+#define LARGE_BLOCKS_SHARE 0.875
 
-struct chunk {
-	struct slots *slots;
-	uint32_t index;
-	char *memory; /* set by a worker */
-	int error;    /* or this */
+struct pool {
+	int queue_fd;
+	uint64_t block_size;
+	size_t fewest_spare;
+	size_t allocated, ready; /* of `blocks` */
+	uint64_t offered;	 /* again each time that one comes back */
+	uint32_t blocks[MOST_BLOCKS];
 };
 
 struct slots {
 	struct programs *programs;
-	struct workers *workers;
-	size_t most_chunks, fewest_spare;
-	size_t requested, ready; /* chunks */
-	struct chunk chunks[MAX_CHUNKS];
+	struct arena *arena;
+	struct slot_memory memory;
+	struct pool pools[BLOCK_KINDS];
 };
 
-static size_t slots_per_chunk(const struct slots *slots)
+static void offer(struct pool *pool, uint32_t block)
 {
-	return (size_t)1 << slots->programs->chunk_shift;
+	if (block && bpf_map_update_elem(pool->queue_fd, NULL, &block, BPF_ANY) == 0)
+		pool->offered++;
 }
 
-static size_t chunk_size(const struct slots *slots)
+static void offer_what_has_arrived(struct slots *slots)
 {
-	return slots->programs->slot_size * slots_per_chunk(slots);
-}
+	uint64_t ready = arena_ready(slots->arena);
 
-static int chunks_fd(const struct slots *slots)
-{
-	return bpf_map__fd(slots->programs->skeleton->maps.chunks);
-}
-
-/* The update takes effect at once and then waits many milliseconds, which only this thread feels.
- */
-static void add_chunk(void *argument)
-{
-	struct chunk *chunk = argument;
-
-	thread_make_urgent();
-
-	AUTO_CLOSE int fd = programs_create_chunk(chunk->slots->programs);
-	char *memory = fd < 0 ? MAP_FAILED
-			      : mmap(NULL, chunk_size(chunk->slots), PROT_READ | PROT_WRITE,
-				     MAP_SHARED, fd, 0);
-
-	if (memory != MAP_FAILED) {
-		__atomic_store_n(&chunk->memory, memory, __ATOMIC_RELEASE);
-		if (bpf_map_update_elem(chunks_fd(chunk->slots), &chunk->index, &fd, BPF_ANY) == 0)
-			return;
-	}
-	__atomic_store_n(&chunk->error, ENOMEM, __ATOMIC_RELEASE);
-}
-
-static void offer_slot(struct slots *slots, size_t index)
-{
-	uint32_t value = (uint32_t)index;
-
-	bpf_map_update_elem(bpf_map__fd(slots->programs->skeleton->maps.free_slots), NULL, &value,
-			    BPF_ANY);
-}
-
-static void offer_arrived_chunks(struct slots *slots)
-{
-	while (slots_are_growing(slots)) {
-		struct chunk *chunk = &slots->chunks[slots->ready];
-		size_t first = slots_count(slots);
-		uint32_t map_id;
-
-		if (__atomic_load_n(&chunk->error, __ATOMIC_ACQUIRE)) {
-			slots->most_chunks = slots->ready;
-			return;
+	for (struct pool *pool = slots->pools; pool < slots->pools + BLOCK_KINDS; pool++) {
+		while (pool->ready < pool->allocated &&
+		       block_offset(pool->blocks[pool->ready]) + pool->block_size <= ready) {
+			__atomic_store_n(&pool->ready, pool->ready + 1, __ATOMIC_RELEASE);
+			offer(pool, pool->blocks[pool->ready - 1]);
 		}
-		if (!__atomic_load_n(&chunk->memory, __ATOMIC_ACQUIRE) ||
-		    bpf_map_lookup_elem(chunks_fd(slots), &chunk->index, &map_id) != 0)
-			return;
-		__atomic_store_n(&slots->ready, slots->ready + 1, __ATOMIC_RELEASE);
-		for (size_t i = first; i < slots_count(slots); i++)
-			offer_slot(slots, i);
 	}
 }
 
-void slots_replenish(struct slots *slots, size_t in_use)
+static void grow(struct slots *slots, enum block_kind kind, size_t threads)
 {
-	size_t wanted = in_use + MAX(slots->fewest_spare, in_use / 2);
+	struct pool *pool = &slots->pools[kind];
+	uint64_t taken = __atomic_load_n(&slots->programs->skeleton->bss->blocks_taken[kind],
+					 __ATOMIC_RELAXED);
+	size_t in_use = MAX(pool->ready - (pool->offered - taken), threads);
+	size_t wanted = MIN(in_use + MAX(pool->fewest_spare, in_use / 2), MOST_BLOCKS);
 
-	while (slots->requested * slots_per_chunk(slots) < wanted &&
-	       slots->requested < slots->most_chunks) {
-		struct chunk *chunk = &slots->chunks[slots->requested];
+	for (uint32_t block; pool->allocated < wanted &&
+			     (block = arena_allocate(slots->arena, pool->block_size,
+						     kind == BLOCK_SLOT ? 1 : LARGE_BLOCKS_SHARE));)
+		pool->blocks[pool->allocated++] = block;
+}
 
-		*chunk = (struct chunk){ .slots = slots, .index = (uint32_t)slots->requested++ };
-		workers_run(slots->workers, add_chunk, chunk);
-	}
-	offer_arrived_chunks(slots);
+static void grow_all(struct slots *slots, size_t threads)
+{
+	grow(slots, BLOCK_RING, 0);
+	grow(slots, BLOCK_FRAMES, 0);
+	grow(slots, BLOCK_SLOT, threads);
+}
+
+void slots_replenish(struct slots *slots)
+{
+	grow_all(slots, programs_thread_forecast(slots->programs));
+	offer_what_has_arrived(slots);
 }
 
 bool slots_are_growing(const struct slots *slots)
 {
-	return slots->ready < MIN(slots->requested, slots->most_chunks);
+	return arena_is_growing(slots->arena);
+}
+
+static void init_pools(struct slots *slots, uint64_t most_bytes)
+{
+	const struct programs_settings *settings = &slots->programs->config.settings;
+	const struct tracer_bpf *skeleton = slots->programs->skeleton;
+	const struct {
+		const struct bpf_map *queue;
+		uint64_t size, spare;
+	} kinds[BLOCK_KINDS] = {
+		[BLOCK_SLOT] = { skeleton->maps.free_slots, slot_size(settings), SPARE_SLOTS },
+		[BLOCK_RING] = { skeleton->maps.free_rings,
+				 (settings->ring_mask + 1) * event_stride(settings), SPARE_RINGS },
+		[BLOCK_FRAMES] = { skeleton->maps.free_frames, MAX_DEPTH * sizeof(struct frame),
+				   SPARE_FRAMES },
+	};
+	uint64_t spare_bytes = MIN(most_bytes / 8, MOST_SPARE_BYTES);
+
+	for (int kind = 0; kind < BLOCK_KINDS; kind++) {
+		struct pool *pool = &slots->pools[kind];
+
+		pool->queue_fd = bpf_map__fd(kinds[kind].queue);
+		pool->block_size = kinds[kind].size;
+		pool->fewest_spare = MIN(spare_bytes / pool->block_size + 1, kinds[kind].spare);
+	}
 }
 
 int slots_create(struct programs *programs, struct workers *workers, size_t threads,
@@ -119,18 +117,22 @@ int slots_create(struct programs *programs, struct workers *workers, size_t thre
 	if (!slots)
 		return fail_memory();
 	slots->programs = programs;
-	slots->workers = workers;
-	slots->most_chunks = MIN(most_bytes / chunk_size(slots), MAX_CHUNKS);
-	slots->fewest_spare =
-		MIN(MIN(most_bytes / 8, SPARE_BYTES) / programs->slot_size + 1, MOST_SPARE_SLOTS);
-	if (!slots->most_chunks)
+	TRY(arena_create(programs, workers, most_bytes, &slots->arena));
+	slots->memory = (struct slot_memory){ arena_base(slots->arena), programs->config.settings };
+	init_pools(slots, most_bytes);
+	grow_all(slots, threads);
+	if (!slots->pools[BLOCK_RING].allocated)
 		return fail(ENOMEM,
-			    "the rings need at least %zu MiB and the memory cap is %" PRIu64
+			    "the rings need at least %" PRIu64 " MiB and the memory cap is %" PRIu64
 			    " MiB; lower --buffer or raise --max-memory",
-			    (chunk_size(slots) >> 20) + 1, most_bytes >> 20);
-	for (slots_replenish(slots, threads); slots_are_growing(slots); offer_arrived_chunks(slots))
+			    (uint64_t)((double)slots->pools[BLOCK_RING].block_size /
+				       LARGE_BLOCKS_SHARE) /
+					    CHUNK_SIZE +
+				    1,
+			    most_bytes >> 20);
+	for (offer_what_has_arrived(slots); slots_are_growing(slots); offer_what_has_arrived(slots))
 		clock_sleep(MILLISECOND / 4);
-	if (!slots->ready)
+	if (!slots_count(slots))
 		return fail(ENOMEM, "the kernel has no memory for the rings; lower --buffer");
 	*out = TAKE(slots);
 	return 0;
@@ -138,40 +140,38 @@ int slots_create(struct programs *programs, struct workers *workers, size_t thre
 
 void slots_destroy(struct slots *slots)
 {
-	if (!slots)
-		return;
-	workers_wait(slots->workers);
-	for (size_t i = 0; i < slots->requested; i++)
-		if (slots->chunks[i].memory)
-			munmap(slots->chunks[i].memory, chunk_size(slots));
+	if (slots)
+		arena_destroy(slots->arena);
 	free(slots);
 }
 
 size_t slots_count(const struct slots *slots)
 {
-	return __atomic_load_n(&slots->ready, __ATOMIC_ACQUIRE) * slots_per_chunk(slots);
+	return __atomic_load_n(&slots->pools[BLOCK_SLOT].ready, __ATOMIC_ACQUIRE);
 }
 
 struct thread_slot *slots_at(const struct slots *slots, size_t index)
 {
-	char *memory = slots->chunks[index >> slots->programs->chunk_shift].memory;
+	return (void *)(arena_base(slots->arena) +
+			block_offset(slots->pools[BLOCK_SLOT].blocks[index]));
+}
 
-	return (struct thread_slot *)(memory + (index & (slots_per_chunk(slots) - 1)) *
-						       slots->programs->slot_size);
+const struct slot_memory *slots_memory(const struct slots *slots)
+{
+	return &slots->memory;
 }
 
 uint64_t slots_bytes(const struct slots *slots)
 {
-	return slots->requested * chunk_size(slots);
+	return arena_size(slots->arena);
 }
 
-void slots_recycle(struct slots *slots, size_t index)
+void slots_recycle(struct slots *slots, struct thread_slot *slot)
 {
-	struct thread_slot *slot = slots_at(slots, index);
+	uint32_t block = slot->block;
 
-	slot->head = slot->tail = slot->last_cookie = 0;
-	slot->counters = (struct slot_counters){ 0 };
-	slot->stack.address_bias = slot->stack.depth = slot->stack.decided = slot->is_parked = 0;
-	__atomic_store_n(&slot->state, SLOT_FREE, __ATOMIC_RELEASE);
-	offer_slot(slots, index);
+	offer(&slots->pools[BLOCK_RING], slot->ring_block);
+	offer(&slots->pools[BLOCK_FRAMES], slot->frames_block);
+	memset(slot, 0, offsetof(struct thread_slot, first_frames));
+	offer(&slots->pools[BLOCK_SLOT], block);
 }

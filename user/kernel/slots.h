@@ -1,8 +1,9 @@
-/* The pool of per-thread slots. It grows ahead of the target's threads, up to a cap. */
+/* The pools of slots and of the blocks that those take. They grow ahead of need, up to a cap. */
 #pragma once
 
 #include "base/workers.h"
 #include "kernel/programs.h"
+#include "kernel/slot_reader.h"
 
 struct slots;
 
@@ -12,15 +13,14 @@ int slots_create(struct programs *programs, struct workers *workers, size_t thre
 void slots_destroy(struct slots *slots);
 DEFINE_CLEANUP(slots)
 
-/* These two may be called from any thread. */
+/* These three may be called from any thread. */
 size_t slots_count(const struct slots *slots);
 struct thread_slot *slots_at(const struct slots *slots, size_t index);
+const struct slot_memory *slots_memory(const struct slots *slots);
 
 uint64_t slots_bytes(const struct slots *slots);
-
-/* Starts adding memory if `in_use` leaves few slots spare, and hands out any that has arrived. */
-void slots_replenish(struct slots *slots, size_t in_use);
+/* Starts adding memory where few blocks are spare, and hands out any that has arrived. */
+void slots_replenish(struct slots *slots);
 bool slots_are_growing(const struct slots *slots);
-
 /* Clears the slot of a thread that has ended, for another to take. */
-void slots_recycle(struct slots *slots, size_t index);
+void slots_recycle(struct slots *slots, struct thread_slot *slot);

@@ -1,55 +1,113 @@
 #include "record/history.h"
 
+#include <string.h>
+
 #include "base/error.h"
 
-static int add(struct history *history, uint64_t time, uint32_t function, uint32_t kind)
+static int add(struct history *history, uint64_t time, uint64_t cpu, uint32_t function,
+	       uint32_t kind)
 {
-	return vec_push(&history->events, (struct ring_event){ time, function, kind });
+	return vec_push(&history->events, (struct ring_event){ time, function, kind, cpu });
 }
+
+struct earlier_calls {
+	VEC(uint32_t) functions; /* innermost first */
+	size_t triggering;	 /* its index plus one, or 0 */
+};
 
 /*
  * The calls that were open at the oldest surviving event are of two sorts. Those that have ended
  * since left exits without entries. The others are at the bottom of the shadow stack.
  */
-static int add_earlier_calls(struct history *history, const struct thread_slot *slot,
-			     uint64_t first, uint64_t mask)
+static int find_earlier_calls(const struct history *kept, const struct slot_copy *copy,
+			      struct earlier_calls *earlier)
 {
-	AUTO_VEC VEC(uint32_t) ended = { 0 }; /* innermost first */
-	uint64_t time = slot->events[first & mask].time;
-	size_t opened_since = 0, recorded = 0;
+	size_t opened_since = 0;
 
-	for (uint64_t at = first; at < slot->head; at++) {
-		if (slot->events[at & mask].kind == EVENT_ENTRY)
-			opened_since++;
-		else if (opened_since)
+	for (size_t i = 0; i < kept->events.count; i++) {
+		const struct ring_event *event = &kept->events.items[i];
+
+		opened_since += event_begins_call(event);
+		if (event_ends_call(event) && opened_since) {
 			opened_since--;
-		else
-			TRY(vec_push(&ended, slot->events[at & mask].function));
-	}
-	for (uint32_t i = 0; i < slot->stack.depth; i++)
-		recorded += slot->stack.frames[i].flags & FRAME_RECORDED;
-	for (const struct frame *frame = slot->stack.frames; recorded > opened_since; frame++) {
-		if (frame->flags & FRAME_RECORDED) {
-			TRY(add(history, time, frame->function, EVENT_BEGAN_EARLIER));
-			recorded--;
+		} else if (event_ends_call(event)) {
+			TRY(vec_push(&earlier->functions, event->function));
+			if (copy->trigger.start &&
+			    copy->trigger.exit_position == kept->overwritten + i)
+				earlier->triggering = earlier->functions.count;
 		}
 	}
-	while (ended.count)
-		TRY(add(history, time, ended.items[--ended.count], EVENT_BEGAN_EARLIER));
+	for (uint32_t i = copy->stack.depth; i-- > 0;) {
+		if (copy->frames[i].flags & FRAME_RECORDED && opened_since)
+			opened_since--;
+		else if (copy->frames[i].flags & FRAME_RECORDED)
+			TRY(vec_push(&earlier->functions, copy->frames[i].function));
+	}
 	return 0;
 }
 
-int history_add_ring(struct history *history, const struct thread_slot *slot, size_t ring_events)
+/* A call that set off a trigger keeps its real start, and a gap stands for what it did first. */
+static int add_earlier_calls(struct history *history, const struct history *kept,
+			     const struct slot_copy *copy)
 {
-	uint64_t first = slot->head - MIN(slot->head, ring_events), mask = ring_events - 1;
+	AUTO_VEC struct earlier_calls earlier = { 0 };
+	const struct trigger_note *trigger = &copy->trigger;
+	const struct ring_event *oldest = kept->events.items;
 
-	if (first)
-		TRY(add_earlier_calls(history, slot, first, mask));
+	TRY(find_earlier_calls(kept, copy, &earlier));
+	for (size_t i = earlier.functions.count; i > 0; i--) {
+		uint32_t function = earlier.functions.items[i - 1];
+
+		if (earlier.triggering && i > earlier.triggering) {
+			TRY(add(history, trigger->start, trigger->start_cpu, function,
+				EVENT_BEGAN_EARLIER));
+		} else if (i == earlier.triggering) {
+			TRY(add(history, trigger->start, trigger->start_cpu, function,
+				EVENT_ENTRY));
+			TRY(add(history, trigger->start, trigger->start_cpu, 0, EVENT_GAP));
+		} else {
+			TRY(add(history, oldest->time, oldest->cpu, function, EVENT_BEGAN_EARLIER));
+		}
+	}
+	return 0;
+}
+
+/* The thread may have gone on writing while they were read, over the oldest. */
+static int read_whole_events(struct history *kept, const struct slot_memory *memory,
+			     const struct thread_slot *slot, const struct slot_copy *copy)
+{
+	bool overwrites = memory->settings.overwrites;
+	uint64_t first = overwrites ? copy->head - MIN(copy->head, memory->settings.ring_mask + 1)
+				    : slot->tail;
+
+	if (first == copy->head)
+		return 0;
+	TRY(vec_reserve(&kept->events, copy->head - first));
+	slot_read_events(memory, slot, first, copy->head - first, kept->events.items);
+
+	uint64_t whole = overwrites ? MIN(slot_oldest_whole(memory, slot), copy->head) : first;
+
+	kept->overwritten = overwrites ? whole : 0;
+	kept->events.count = copy->head - whole;
+	memmove(kept->events.items, kept->events.items + (whole - first),
+		kept->events.count * sizeof(struct ring_event));
+	return kept->events.count ? 0 : -EAGAIN;
+}
+
+int history_add_ring(struct history *history, const struct slot_memory *memory,
+		     const struct thread_slot *slot, const struct slot_copy *copy)
+{
+	AUTO_VEC struct history kept = { 0 };
+
+	TRY(read_whole_events(&kept, memory, slot, copy));
+	history->overwritten = kept.overwritten;
+	if (kept.overwritten)
+		TRY(add_earlier_calls(history, &kept, copy));
 	/* Sized at once, since the histories of ended threads count against the memory cap. */
 	TRY(vec_reserve(&history->events,
-			history->events.count + (slot->head - first) + slot->stack.depth));
-	for (uint64_t at = first; at < slot->head; at++)
-		history->events.items[history->events.count++] = slot->events[at & mask];
+			history->events.count + kept.events.count + copy->stack.depth));
+	vec_for_each(event, &kept.events)
+		history->events.items[history->events.count++] = *event;
 	return 0;
 }
 
@@ -58,41 +116,50 @@ static bool is_measured(const struct frame *frame, const struct stack_ending *en
 	return ending->functions[frame->function].live_since <= frame->start;
 }
 
-/* How many frames are certainly still running. A running callee vouches for its callers. */
-static uint32_t count_running(const struct shadow_stack *stack, const struct stack_ending *ending)
+/* A running callee vouches for its callers. */
+uint32_t count_running_frames(const struct slot_copy *copy, const struct stack_ending *ending)
 {
-	uint32_t count = MIN(stack->depth, ending->first_dead);
+	uint32_t count = MIN(copy->stack.depth, ending->first_dead);
 
-	while (count && (stack->frames[count - 1].flags & FRAME_TAIL_CALLED ||
-			 !is_measured(&stack->frames[count - 1], ending)))
+	while (count && (copy->frames[count - 1].flags & FRAME_TAIL_CALLED ||
+			 !is_measured(&copy->frames[count - 1], ending)))
 		count--;
 	return count;
 }
 
-int history_add_stack(struct history *history, const struct shadow_stack *stack,
-		      const struct stack_ending *ending)
+int history_add_stack(struct history *history, const struct programs_settings *settings,
+		      const struct slot_copy *copy, const struct stack_ending *ending)
 {
-	uint32_t running = count_running(stack, ending);
+	const struct shadow_stack *stack = &copy->stack;
+	uint32_t running = count_running_frames(copy, ending);
 	uint64_t now = MAX(ending->time, stack->alive_at);
 	bool recorded[MAX_DEPTH];
 
+	if (copy->is_in_gap)
+		TRY(add(history, stack->alive_at, stack->alive_cpu, 0, EVENT_GAP_END));
 	for (uint32_t i = 0; i < stack->depth; i++) {
-		const struct frame *frame = &stack->frames[i];
+		const struct frame *frame = &copy->frames[i];
 		uint64_t seen_until = i < running ? now : stack->alive_at;
-		bool is_new = ending->filter && i >= stack->decided &&
-			      !(frame->flags & FRAME_HIDDEN) && is_measured(frame, ending) &&
-			      seen_until - frame->start >= ending->threshold;
+		bool is_wanted = settings->filter ? seen_until - frame->start >= settings->threshold
+						  : copy->is_in_gap;
+		bool is_new = is_wanted && i >= stack->decided && !(frame->flags & FRAME_HIDDEN) &&
+			      is_measured(frame, ending);
 
 		recorded[i] = is_new || frame->flags & FRAME_RECORDED;
-		if (is_new)
-			TRY(add(history, frame->start, frame->function, EVENT_ENTRY));
+		if (is_new && settings->filter)
+			TRY(add(history, frame->start, frame->start_cpu, frame->function,
+				EVENT_ENTRY));
+		else if (is_new)
+			TRY(add(history, stack->alive_at, stack->alive_cpu, frame->function,
+				EVENT_BEGAN_EARLIER));
 	}
 	for (uint32_t i = stack->depth; i-- > 0;) {
 		if (recorded[i] && i >= running)
-			TRY(add(history, stack->alive_at, stack->frames[i].function,
-				EVENT_END_UNKNOWN));
+			TRY(add(history, stack->alive_at, stack->alive_cpu,
+				copy->frames[i].function, EVENT_END_UNKNOWN));
 		else if (recorded[i] && ending->thread_ended)
-			TRY(add(history, now, stack->frames[i].function, EVENT_UNWOUND));
+			TRY(add(history, now, ending->cpu, copy->frames[i].function,
+				EVENT_UNWOUND));
 	}
 	return 0;
 }

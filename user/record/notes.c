@@ -97,7 +97,7 @@ static int add_settings(const struct recording *recording)
 	const struct number_line numbers[] = {
 		{ KEY_FORMAT, TRACER_FORMAT_VERSION },
 		{ KEY_PID, (uint64_t)recording->plan->image->pid },
-		{ KEY_BUFFER, recording->programs->config.ring_events },
+		{ KEY_BUFFER, recording->programs->config.settings.ring_mask + 1 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
@@ -146,16 +146,17 @@ static int add_costs(const struct recording *recording)
 static int add_totals(const struct recording *recording)
 {
 	struct programs_totals kernel = programs_totals(recording->programs);
-	struct drain_totals drained = drain_totals(recording->drain);
+	struct drain_totals drained = recording->drained;
 	struct family_totals family = family_totals(recording->family);
 	uint64_t start = recording->catalog->start_ns;
 	const struct number_line numbers[] = {
 		{ KEY_ELAPSED, recording->end - start },
-		{ KEY_RECORDS, timeline_event_count(recording->timeline) },
-		{ KEY_LOST, drained.too_deep + drained.ring_full + kernel.slotless_events },
+		{ KEY_RECORDS, timeline_totals(recording->timeline).events },
+		{ KEY_LOST, drained.too_deep + drained.ring_full + drained.no_memory +
+				    kernel.slotless_events },
 		{ KEY_LOST_TOO_DEEP, drained.too_deep },
 		{ KEY_LOST_RING_FULL, drained.ring_full },
-		{ KEY_LOST_NO_MEMORY, kernel.slotless_events },
+		{ KEY_LOST_NO_MEMORY, drained.no_memory + kernel.slotless_events },
 		{ KEY_OVERWRITTEN, drained.overwritten },
 		{ KEY_UNPROBED, fleet_unprobed_ns(recording->fleet) + family.unprobed_ns },
 		{ KEY_PROCESSES, family.processes },

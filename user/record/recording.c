@@ -30,7 +30,7 @@ static size_t choose_ring_events(const struct recording_options *options)
 	uint64_t fallback = !filter				     ? FLIGHT_RING
 			    : options->threshold_ns < BUSY_THRESHOLD ? BUSY_FILTERED_RING
 								     : 0;
-	size_t size = filter ? MIN_FILTERED_RING : SMALLEST_RING;
+	size_t size = filter ? MIN_DRAINED_RING : SMALLEST_RING;
 
 	while (size < (options->ring_events ?: fallback))
 		size *= 2;
@@ -72,10 +72,12 @@ static int prepare_kernel(struct recording *recording)
 
 		.uses_tracefs = options->backend == &tracefs_backend,
 
-		.filter = options->mode == MODE_LONG_RUNNING,
-		.threshold_ns = options->threshold_ns,
-		.bell_cost_ns = options->budget > 0 ? governor_look_cost(options->budget) : 0,
-		.ring_events = choose_ring_events(options),
+		.settings = { .filter = options->mode == MODE_LONG_RUNNING,
+			      .overwrites = options->mode == MODE_ALL_METHODS,
+			      .threshold = options->threshold_ns,
+			      .bell_cost_ns =
+				      options->budget > 0 ? governor_look_cost(options->budget) : 0,
+			      .ring_mask = choose_ring_events(options) - 1 },
 		.function_count = plan->functions.capacity,
 		.site_count = plan->sites.capacity
 	};
@@ -109,9 +111,15 @@ int recording_create(const struct recording_options *options, struct plan *plan,
 	log_debug("%.4f planned", (double)clock_now() / SECOND);
 	TRY(plan_reserve(plan));
 	TRY(prepare_kernel(recording));
-	TRY(timeline_create(plan, catalog, sink, &recording->timeline));
-	TRY(drain_create(recording->programs, recording->slots, recording->timeline,
-			 plan->image->pid, recording->options.most_bytes, &recording->drain));
+	TRY(glossary_init(&recording->glossary, plan));
+	TRY(timeline_create(&(struct timeline_config){ &recording->glossary, catalog, sink,
+						       (uint32_t)plan->image->pid, 0 },
+			    &recording->timeline));
+	TRY(drain_create(&(struct drain_config){ recording->programs, recording->slots,
+						 &recording->glossary,
+						 timeline_sink(recording->timeline),
+						 plan->image->pid, recording->options.most_bytes },
+			 &recording->drain));
 	*out = TAKE(recording);
 	return 0;
 }
@@ -126,6 +134,7 @@ void recording_destroy(struct recording *recording)
 	attacher_destroy(recording->attacher);
 	drain_destroy(recording->drain);
 	timeline_destroy(recording->timeline);
+	glossary_deinit(&recording->glossary);
 	slots_destroy(recording->slots);
 	workers_destroy(recording->workers);
 	programs_destroy(recording->programs);
@@ -185,7 +194,7 @@ int recording_run(struct recording *recording, struct target *target, struct sto
 		    (events[SIGNALS].revents && target_take_signal(target, signals)))
 			break;
 		programs_silence_bell(recording->programs, BELL_DRAIN);
-		TRY(drain_poll(recording->drain));
+		TRY(drain_poll(recording->drain, true));
 		if (events[BELL].revents)
 			clock_sleep(DRAIN_PAUSE);
 	}
@@ -210,10 +219,11 @@ int recording_stop(struct recording *recording)
 
 int recording_finish(struct recording *recording)
 {
-	TRY(drain_finish(recording->drain, recording->end));
+	TRY(drain_poll(recording->drain, true));
+	TRY(drain_copy(recording->drain, recording->end, timeline_sink(recording->timeline),
+		       &recording->drained));
 	/* A large process takes a while to be reaped, which is no part of its open calls. */
-	recording->end = drain_totals(recording->drain).process_ended_at ?: recording->end;
-	recording->end = MAX(recording->end,
-			     recording->catalog->start_ns + timeline_latest(recording->timeline));
+	recording->end = MAX(recording->drained.process_ended_at ?: recording->end,
+			     timeline_totals(recording->timeline).latest);
 	return notes_add(recording);
 }

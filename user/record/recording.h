@@ -7,6 +7,7 @@
 #include "record/family.h"
 #include "record/target.h"
 #include "record/throttle.h"
+#include "record/timeline.h"
 
 enum mode {
 	MODE_LONG_RUNNING,
@@ -34,6 +35,8 @@ struct recording {
 	struct attacher *attacher;
 	struct slots *slots;
 	struct fleet *fleet;
+	struct glossary glossary;
+	struct drain_totals drained;
 	struct timeline *timeline;
 	struct drain *drain;
 	struct throttle *throttle;

@@ -1,167 +1,311 @@
 #include "record/timeline.h"
 
+#include <string.h>
+
 #include "base/error.h"
-#include "base/idmap.h"
-#include "record/history.h"
 #include "trace/vocabulary.h"
 
 #define BATCH_EVENTS 16384
-/* A ring event gives at most itself and the two events of a mark. */
-#define MOST_PER_EVENT 3
+/* A ring event gives at most the end of a gap, itself and the two events of a mark. */
+#define MOST_PER_EVENT 4
 
-struct timeline {
-	const struct plan *plan;
-	struct trace_catalog *catalog;
-	struct trace_sink sink;
-	struct idmap used_tids;
-	uint32_t next_track_id;
-	uint64_t event_count, latest;
-	size_t batched;
-	struct trace_event batch[BATCH_EVENTS];
-	/* Catalog indexes plus one, or 0 before first use. */
-	uint32_t began_earlier, end_unknown;
-	uint32_t methods[];
+/* Upper bounds on what things take in a file, in bytes. */
+#define RECORD_BYTES 30
+#define NAME_OVERHEAD 32
+#define CALL_ENDING_BYTES 16 /* with a mark, at the time of the record before */
+#define TRACK_ENDING_BYTES 64
+
+struct track_state {
+	bool is_declared, is_in_gap;
+	uint32_t index; /* in the catalog */
+	uint32_t depth;
+	struct trace_event last;
+	char name[THREAD_NAME_SIZE + 1];
 };
 
-int timeline_create(const struct plan *plan, struct trace_catalog *catalog, struct trace_sink sink,
-		    struct timeline **out)
-{
-	struct timeline *timeline =
-		calloc(1, sizeof(*timeline) + plan->functions.capacity * sizeof(uint32_t));
+/* Catalog indexes plus one, or 0 before first use. */
+struct methods {
+	VEC(uint32_t) list;
+};
 
-	if (!timeline)
+struct timeline {
+	struct timeline_config config;
+	struct timeline_totals totals;
+	VEC(struct track_state) tracks; /* by serial */
+	struct methods functions, labels;
+	struct idmap used_tids;
+	uint32_t next_track_id;
+	uint64_t ending_bytes;	/* what it would take to end all open calls */
+	uint64_t unsized_bytes; /* at most so many have been added since the sink was last asked */
+	uint64_t size;
+	size_t batched;
+	struct trace_event batch[BATCH_EVENTS];
+};
+
+int timeline_create(const struct timeline_config *config, struct timeline **out)
+{
+	*out = calloc(1, sizeof(**out));
+	if (!*out)
 		return fail_memory();
-	timeline->plan = plan;
-	timeline->catalog = catalog;
-	timeline->sink = sink;
-	timeline->next_track_id = FIRST_TRACK_ID;
-	*out = timeline;
+	(*out)->config = *config;
+	(*out)->next_track_id = FIRST_TRACK_ID;
 	return 0;
 }
 
 void timeline_destroy(struct timeline *timeline)
 {
-	if (timeline)
-		idmap_deinit(&timeline->used_tids);
+	if (!timeline)
+		return;
+	vec_free(&timeline->tracks);
+	vec_free(&timeline->functions.list);
+	vec_free(&timeline->labels.list);
+	idmap_deinit(&timeline->used_tids);
 	free(timeline);
 }
 
-static int describe_track(struct timeline *timeline, uint32_t id, const struct track *track)
+static uint64_t size_of_line(const struct method_line *line)
 {
-	char name[16], signature[48];
-
-	snprintf(name, sizeof(name), "%u", id);
-	snprintf(signature, sizeof(signature), TRACK_PID_PREFIX "%u, tid %u)", track->pid,
-		 track->tid);
-	return trace_catalog_add_method(timeline->catalog,
-					(struct method_line){ .class_name = CLASS_TRACK,
-							      .name = name,
-							      .signature = signature });
+	return NAME_OVERHEAD + strlen(line->class_name) + strlen(line->name) +
+	       strlen(line->signature) + strlen(line->source ?: "");
 }
 
-static int declare_track(struct timeline *timeline, struct track *track)
+/* Takes the bytes from the room that is left, if they are there. */
+static bool claim_room(struct timeline *timeline, uint64_t bytes)
+{
+	const struct timeline_config *config = &timeline->config;
+	uint64_t needed = bytes + timeline->ending_bytes;
+
+	if (config->most_bytes &&
+	    timeline->size + timeline->unsized_bytes + needed > config->most_bytes) {
+		timeline->size = config->sink.size(config->sink.context);
+		timeline->unsized_bytes = timeline->batched * RECORD_BYTES;
+		if (timeline->size + timeline->unsized_bytes + needed > config->most_bytes)
+			return false;
+	}
+	timeline->unsized_bytes += bytes;
+	return true;
+}
+
+int timeline_note(struct timeline *timeline, struct method_line line)
+{
+	if (claim_room(timeline, size_of_line(&line)))
+		return trace_catalog_add_method(timeline->config.catalog, line);
+	timeline->totals.notes_left_out++;
+	return 0;
+}
+
+static int add_track_line(struct timeline *timeline, const struct track_state *state,
+			  const char *signature, const char *source)
+{
+	char id[16];
+
+	snprintf(id, sizeof(id), "%u", timeline->config.catalog->threads.items[state->index].id);
+	return timeline_note(timeline,
+			     (struct method_line){ CLASS_TRACK, id, signature, source, 0 });
+}
+
+static int declare_track(struct timeline *timeline, const struct track *track,
+			 struct track_state *state)
 {
 	/* An id that the trace already has would merge two threads. */
 	bool has_own_id =
 		track->is_thread && !idmap_find(&timeline->used_tids, track->tid, &(uint32_t){ 0 });
 	uint32_t id = has_own_id ? track->tid : timeline->next_track_id++;
+	char signature[48];
 
-	track->is_declared = true;
-	track->index = (uint32_t)timeline->catalog->threads.count;
+	state->is_declared = true;
+	state->index = (uint32_t)timeline->config.catalog->threads.count;
+	strcpy(state->name, track->name);
+	TRY(trace_catalog_add_thread(timeline->config.catalog, id, track->name));
 	if (has_own_id)
-		TRY(idmap_add(&timeline->used_tids, id, track->index));
-	if (!has_own_id || track->pid != (uint32_t)timeline->plan->image->pid)
-		TRY(describe_track(timeline, id, track));
-	return trace_catalog_add_thread(timeline->catalog, id, track->name);
+		TRY(idmap_add(&timeline->used_tids, id, state->index));
+	if (has_own_id && track->pid == timeline->config.pid)
+		return 0;
+	snprintf(signature, sizeof(signature), TRACK_PID_PREFIX "%u, tid %u)", track->pid,
+		 track->tid);
+	return add_track_line(timeline, state, signature, NULL);
 }
 
-static int declare_function(struct timeline *timeline, uint32_t index)
+/* `*state` is NULL if there is no room for a new track. */
+static int find_track(struct timeline *timeline, const struct track *track,
+		      struct track_state **state)
 {
-	const struct planned_function *function = &timeline->plan->functions.items[index];
-	struct module *module = function->module;
-	struct function_name name;
-	struct method_line line = { .class_name = module->name,
-				    .name = name.name,
-				    .signature = name.signature };
+	TRY(vec_cover(&timeline->tracks, track->serial));
+	*state = &timeline->tracks.items[track->serial];
+	if (!(*state)->is_declared && !claim_room(timeline, 4 * NAME_OVERHEAD)) {
+		*state = NULL;
+		return 0;
+	}
+	if (!(*state)->is_declared)
+		return declare_track(timeline, track, *state);
+	if (strcmp((*state)->name, track->name) == 0)
+		return 0;
+	strcpy((*state)->name, track->name);
+	return add_track_line(timeline, *state, TRACK_RENAMED, track->name);
+}
 
-	planned_function_name(function, &name);
-	pthread_mutex_lock(&timeline->plan->image->lock);
-	line.source = source_lines_find(&module->lines, module->debug.elf ?: module->file.elf,
-					function->range.start, &line.line);
-	pthread_mutex_unlock(&timeline->plan->image->lock);
-	TRY(trace_catalog_add_method(timeline->catalog, line));
-	timeline->methods[index] = (uint32_t)timeline->catalog->methods.count;
+int timeline_note_track(struct timeline *timeline, const struct track *track, const char *signature,
+			const char *source)
+{
+	struct track_state *state;
+
+	TRY(find_track(timeline, track, &state));
+	timeline->totals.notes_left_out += !state;
+	return state ? add_track_line(timeline, state, signature, source) : 0;
+}
+
+/* Fails with -EFBIG if it is new, is not a mark, and does not fit. */
+static int find_method(struct timeline *timeline, uint32_t function, uint32_t *method)
+{
+	struct methods *methods =
+		function >= FIRST_LABEL ? &timeline->labels : &timeline->functions;
+	uint32_t index = function % FIRST_LABEL;
+
+	TRY(vec_cover(&methods->list, index));
+	if (!methods->list.items[index]) {
+		struct function_name name;
+		struct method_line line = glossary_line(timeline->config.glossary, function, &name);
+
+		if (!claim_room(timeline, size_of_line(&line)) && function != LABEL_END_UNKNOWN)
+			return -EFBIG;
+		TRY(trace_catalog_add_method(timeline->config.catalog, line));
+		methods->list.items[index] = (uint32_t)timeline->config.catalog->methods.count;
+	}
+	*method = methods->list.items[index] - 1;
 	return 0;
 }
 
-static void put(struct timeline *timeline, uint64_t time, uint32_t method_plus_one,
+static uint64_t ending_bytes(const struct track_state *state)
+{
+	return state->depth ? TRACK_ENDING_BYTES + (uint64_t)state->depth * CALL_ENDING_BYTES : 0;
+}
+
+/* At the time of the track's last event. */
+static void put(struct timeline *timeline, struct track_state *state, uint32_t method,
 		enum trace_action action)
 {
-	timeline->batch[timeline->batched++] =
-		(struct trace_event){ time, method_plus_one - 1, action };
+	timeline->ending_bytes -= ending_bytes(state);
+	state->depth += action == TRACE_ENTER ? 1 : -1;
+	timeline->ending_bytes += ending_bytes(state);
+	state->last.method = method;
+	state->last.action = action;
+	timeline->batch[timeline->batched++] = state->last;
 }
 
-static int put_mark(struct timeline *timeline, uint64_t time, const char *name, uint32_t *method)
+static int enter(struct timeline *timeline, struct track_state *state, uint32_t function)
 {
-	if (!*method) {
-		TRY(trace_catalog_add_method(timeline->catalog,
-					     (struct method_line){ .class_name = CLASS_TRACER,
-								   .name = name,
-								   .signature = "()" }));
-		*method = (uint32_t)timeline->catalog->methods.count;
+	uint32_t method;
+
+	TRY(find_method(timeline, function, &method));
+	put(timeline, state, method, TRACE_ENTER);
+	return 0;
+}
+
+static int put_mark(struct timeline *timeline, struct track_state *state, uint32_t label)
+{
+	TRY(enter(timeline, state, label));
+	put(timeline, state, 0, TRACE_EXIT);
+	return 0;
+}
+
+static int translate(struct timeline *timeline, struct track_state *state,
+		     const struct ring_event *event)
+{
+	const struct trace_catalog *catalog = timeline->config.catalog;
+
+	state->last.time =
+		catalog->clock == CLOCK_IS_CPU ? event->cpu : event->time - catalog->start_ns;
+	state->last.cpu = event->cpu;
+	if (state->is_in_gap)
+		put(timeline, state, 0, TRACE_EXIT);
+	state->is_in_gap = false;
+	if (event->kind == EVENT_GAP) {
+		TRY(enter(timeline, state, LABEL_LOST));
+		state->is_in_gap = true;
 	}
-	put(timeline, time, *method, TRACE_ENTER);
-	put(timeline, time, *method, TRACE_EXIT);
-	return 0;
-}
-
-static int translate(struct timeline *timeline, const struct ring_event *event)
-{
-	uint64_t time = event->time - timeline->catalog->start_ns;
-	uint32_t *method = &timeline->methods[event->function];
-
-	if (!*method)
-		TRY(declare_function(timeline, event->function));
-	if (event->kind == EVENT_END_UNKNOWN)
-		TRY(put_mark(timeline, time, MARK_END_UNKNOWN, &timeline->end_unknown));
-	put(timeline, time, *method,
-	    event->kind == EVENT_ENTRY || event->kind == EVENT_BEGAN_EARLIER ? TRACE_ENTER
-	    : event->kind == EVENT_UNWOUND				     ? TRACE_UNWIND
-									     : TRACE_EXIT);
+	if (event_begins_call(event))
+		TRY(enter(timeline, state, event->function));
 	if (event->kind == EVENT_BEGAN_EARLIER)
-		TRY(put_mark(timeline, time, MARK_BEGAN_EARLIER, &timeline->began_earlier));
+		TRY(put_mark(timeline, state, LABEL_BEGAN_EARLIER));
+	if (event->kind == EVENT_END_UNKNOWN)
+		TRY(put_mark(timeline, state, LABEL_END_UNKNOWN));
+	if (event_ends_call(event))
+		put(timeline, state, 0, event->kind == EVENT_UNWOUND ? TRACE_UNWIND : TRACE_EXIT);
 	return 0;
 }
 
-static int flush(struct timeline *timeline, const struct track *track)
+static int flush(struct timeline *timeline, const struct track_state *state)
 {
+	const struct trace_sink *sink = &timeline->config.sink;
 	size_t count = timeline->batched;
 
 	timeline->batched = 0;
-	timeline->event_count += count;
-	timeline->latest = MAX(timeline->latest, timeline->batch[count - 1].time);
-	return timeline->sink.take(timeline->sink.context, track->index, timeline->batch, count);
+	timeline->totals.events += count;
+	return count ? sink->take(sink->context, state->index, timeline->batch, count) : 0;
 }
 
-int timeline_add(struct timeline *timeline, struct track *track, const struct ring_event *events,
-		 size_t count)
+static int flush_if_full(struct timeline *timeline, const struct track_state *state)
 {
-	if (count && !track->is_declared)
-		TRY(declare_track(timeline, track));
-	for (size_t i = 0; i < count; i++) {
-		TRY(translate(timeline, &events[i]));
-		if (i + 1 == count || timeline->batched + MOST_PER_EVENT > BATCH_EVENTS)
-			TRY(flush(timeline, track));
+	return timeline->batched + MOST_PER_EVENT > BATCH_EVENTS ? flush(timeline, state) : 0;
+}
+
+/* The calls' real ends will not be in the trace, and must not be taken to be its end. */
+static int end_all_calls(struct timeline *timeline)
+{
+	timeline->totals.is_full = true;
+	vec_for_each(state, &timeline->tracks) {
+		while (state->depth) {
+			TRY(put_mark(timeline, state, LABEL_END_UNKNOWN));
+			put(timeline, state, 0, TRACE_EXIT);
+			TRY(flush_if_full(timeline, state));
+		}
+		TRY(flush(timeline, state));
 	}
 	return 0;
 }
 
-uint64_t timeline_event_count(const struct timeline *timeline)
+static int add_event(struct timeline *timeline, struct track_state *state,
+		     const struct ring_event *event)
 {
-	return timeline->event_count;
+	uint64_t bytes = MOST_PER_EVENT * RECORD_BYTES + TRACK_ENDING_BYTES;
+
+	if (!claim_room(timeline, bytes)) {
+		TRY(flush(timeline, state));
+		if (!claim_room(timeline, bytes))
+			return -EFBIG;
+	}
+	TRY(translate(timeline, state, event));
+	timeline->totals.latest = MAX(timeline->totals.latest, event->time);
+	return flush_if_full(timeline, state);
 }
 
-uint64_t timeline_latest(const struct timeline *timeline)
+static int add_run(void *context, const struct track *track, const struct ring_event *events,
+		   size_t count)
 {
-	return timeline->latest;
+	struct timeline *timeline = context;
+	struct track_state *state = NULL;
+	size_t done = 0;
+
+	if (!timeline->totals.is_full)
+		TRY(find_track(timeline, track, &state));
+	for (; state && done < count; done++) {
+		int result = add_event(timeline, state, &events[done]);
+
+		if (result == -EFBIG && timeline->config.most_bytes)
+			break;
+		TRY(result);
+	}
+	TRY(state ? flush(timeline, state) : 0);
+	timeline->totals.events_left_out += count - done;
+	return done < count && !timeline->totals.is_full ? end_all_calls(timeline) : 0;
+}
+
+struct track_sink timeline_sink(struct timeline *timeline)
+{
+	return (struct track_sink){ add_run, timeline };
+}
+
+struct timeline_totals timeline_totals(const struct timeline *timeline)
+{
+	return timeline->totals;
 }

@@ -1,29 +1,35 @@
-/* Turns ring events into a trace's: names functions and threads as they appear, and adds marks. */
+/* Turns a recording's events into a trace's: names functions and threads as they appear, and adds
+ * marks. */
 #pragma once
 
-#include "plan/plan.h"
-#include "thread_slot.h"
-#include "trace/catalog.h"
+#include "record/glossary.h"
 #include "trace/events.h"
 
 struct timeline;
 
-struct track {
-	uint32_t pid, tid;
-	char name[THREAD_NAME_SIZE + 1];
-	bool is_thread; /* as against a coroutine or goroutine, which only began on that thread */
-	bool is_declared;
-	uint32_t index; /* in the catalog, once declared */
+struct timeline_config {
+	const struct glossary *glossary;
+	struct trace_catalog *catalog; /* which says when the trace starts, and by which clocks */
+	struct trace_sink sink;
+	uint32_t pid;	     /* of the target */
+	uint64_t most_bytes; /* that events and names may bring the sink's size to; 0 for any */
 };
 
-int timeline_create(const struct plan *plan, struct trace_catalog *catalog, struct trace_sink sink,
-		    struct timeline **timeline);
+struct timeline_totals {
+	uint64_t events;
+	uint64_t latest; /* on the wall clock, as events have it */
+	bool is_full;	 /* and then every call in the trace has been ended */
+	uint64_t events_left_out, notes_left_out;
+};
+
+int timeline_create(const struct timeline_config *config, struct timeline **timeline);
 void timeline_destroy(struct timeline *timeline);
 DEFINE_CLEANUP(timeline)
 
-int timeline_add(struct timeline *timeline, struct track *track, const struct ring_event *events,
-		 size_t count);
-
-uint64_t timeline_event_count(const struct timeline *timeline);
-/* From the start of the trace. */
-uint64_t timeline_latest(const struct timeline *timeline);
+struct track_sink timeline_sink(struct timeline *timeline);
+/* Adds a method line that no event uses, if there is room for it. */
+int timeline_note(struct timeline *timeline, struct method_line line);
+/* The same, for a line of class [track] about this one. */
+int timeline_note_track(struct timeline *timeline, const struct track *track, const char *signature,
+			const char *source);
+struct timeline_totals timeline_totals(const struct timeline *timeline);

@@ -88,8 +88,7 @@ static void print_events(FILE *out, const struct trace_catalog *catalog, uint64_
 		  "lost to calls nested deeper than the limit; leave out the recursion with -x" },
 		{ KEY_LOST_RING_FULL, "lost to a full ring; raise --buffer or --threshold" },
 		{ KEY_LOST_NO_MEMORY,
-		  "lost for want of memory for a thread; lower --buffer, or raise --max-memory if "
-		  "threads are many and did not start at once" },
+		  "lost for want of memory for a thread; lower --buffer or raise --max-memory" },
 		{ KEY_OVERWRITTEN, "overwritten by newer ones; a larger --buffer keeps more" },
 		{ KEY_CHILDREN, "forked and not followed: too brief, too many, or --no-children" },
 		{ KEY_UNKNOWN_ENDS, "with no exit seen, as after a jump to unprobed code; such a "

@@ -35,6 +35,8 @@ static int count_call(void *context, const struct call *call)
 {
 	struct analysis *analysis = context;
 
+	if (analysis->catalog->methods.items[call->method].kind == METHOD_GAP)
+		return call->depth ? offer_call(analysis, call) : 0;
 	TRY(vec_cover(&analysis->functions, call->method));
 
 	struct function_totals *totals = &analysis->functions.items[call->method];

@@ -50,7 +50,7 @@ static int take_events(void *context, uint32_t thread, const struct trace_event 
 
 struct trace_sink dump_sink(struct dump *dump)
 {
-	return (struct trace_sink){ take_events, dump };
+	return (struct trace_sink){ .take = take_events, .context = dump };
 }
 
 void dump_deinit(struct dump *dump)

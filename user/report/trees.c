@@ -122,7 +122,10 @@ static int offer(struct chooser *chooser, uint32_t index)
 	if (calls[index].flags & CALL_STILL_RUNNING)
 		return offer_running(chooser, index);
 	if (caller == NONE || calls[caller].flags & CALL_STILL_RUNNING)
-		return offer_subject(chooser, index);
+		return chooser->analysis->catalog->methods.items[calls[index].method].kind ==
+				       METHOD_GAP
+			       ? 0
+			       : offer_subject(chooser, index);
 	return chooser->places[caller].tree == NONE
 		       ? 0
 		       : offer_callee(chooser, index, &chooser->places[caller]);

@@ -86,7 +86,7 @@ static int take_events(void *context, uint32_t index, const struct trace_event *
 
 struct trace_sink call_builder_sink(struct call_builder *builder)
 {
-	return (struct trace_sink){ take_events, builder };
+	return (struct trace_sink){ .take = take_events, .context = builder };
 }
 
 int call_builder_finish(struct call_builder *builder)

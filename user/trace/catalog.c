@@ -24,32 +24,55 @@ void trace_catalog_deinit(struct trace_catalog *catalog)
 	vec_free(&catalog->threads);
 	vec_free(&catalog->summary);
 	idmap_deinit(&catalog->pid_of_track);
+	idmap_deinit(&catalog->index_of_thread);
 }
 
 static enum method_kind kind_of(const struct method_line *line)
 {
-	static const char *const notes[] = { CLASS_TRACER, CLASS_MUTED, CLASS_SKIPPED, CLASS_MODULE,
-					     CLASS_TRACK };
+	static const struct {
+		const char *class_name, *name;
+		enum method_kind kind;
+	} kinds[] = {
+		{ CLASS_TRACER, MARK_BEGAN_EARLIER, METHOD_BEGAN_EARLIER },
+		{ CLASS_TRACER, MARK_END_UNKNOWN, METHOD_END_UNKNOWN },
+		{ CLASS_TRACER, FRAME_NAME_LOST, METHOD_GAP },
+		{ CLASS_TRACER, FRAME_NAME_UNPROBED, METHOD_GAP },
+		{ CLASS_MUTED, NULL, METHOD_NOTE },
+		{ CLASS_SKIPPED, NULL, METHOD_NOTE },
+		{ CLASS_MODULE, NULL, METHOD_NOTE },
+		{ CLASS_TRACK, NULL, METHOD_NOTE },
+	};
 
-	if (strcmp(line->class_name, CLASS_TRACER) == 0 &&
-	    strcmp(line->name, MARK_BEGAN_EARLIER) == 0)
-		return METHOD_BEGAN_EARLIER;
-	if (strcmp(line->class_name, CLASS_TRACER) == 0 &&
-	    strcmp(line->name, MARK_END_UNKNOWN) == 0)
-		return METHOD_END_UNKNOWN;
-	for (size_t i = 0; i < ARRAY_SIZE(notes); i++)
-		if (strcmp(line->class_name, notes[i]) == 0)
-			return METHOD_NOTE;
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		if (strcmp(line->class_name, kinds[i].class_name) == 0 &&
+		    (!kinds[i].name || strcmp(line->name, kinds[i].name) == 0))
+			return kinds[i].kind;
 	return METHOD_FUNCTION;
+}
+
+static int rename_thread(struct trace_thread *thread, const char *name)
+{
+	char *copy = strdup(name);
+
+	if (!copy)
+		return fail_memory();
+	free(thread->name);
+	thread->name = copy;
+	return 0;
 }
 
 static int note_track(struct trace_catalog *catalog, const struct method_line *line)
 {
 	uint64_t id = strtoull(line->name, NULL, 10);
+	uint32_t index;
 
-	if (strcmp(line->class_name, CLASS_TRACK) != 0 ||
-	    !text_starts_with(line->signature, TRACK_PID_PREFIX) ||
-	    idmap_find(&catalog->pid_of_track, id, &(uint32_t){ 0 }))
+	if (strcmp(line->class_name, CLASS_TRACK) != 0)
+		return 0;
+	if (strcmp(line->signature, TRACK_RENAMED) == 0 &&
+	    idmap_find(&catalog->index_of_thread, id, &index))
+		return rename_thread(&catalog->threads.items[index], line->source);
+	if (!text_starts_with(line->signature, TRACK_PID_PREFIX) ||
+	    idmap_find(&catalog->pid_of_track, id, &index))
 		return 0;
 	return idmap_add(&catalog->pid_of_track, id,
 			 (uint32_t)strtoul(line->signature + strlen(TRACK_PID_PREFIX), NULL, 10));
@@ -106,7 +129,7 @@ int trace_catalog_add_thread(struct trace_catalog *catalog, uint32_t id, const c
 	if (!copy)
 		return fail_memory();
 	catalog->threads.items[catalog->threads.count++] = (struct trace_thread){ id, copy };
-	return 0;
+	return idmap_add(&catalog->index_of_thread, id, (uint32_t)catalog->threads.count - 1);
 }
 
 int trace_catalog_add_text(struct trace_catalog *catalog, const char *key, const char *value)

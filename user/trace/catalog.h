@@ -11,6 +11,7 @@ enum method_kind {
 	METHOD_FUNCTION,
 	METHOD_BEGAN_EARLIER,
 	METHOD_END_UNKNOWN,
+	METHOD_GAP,  /* lost or unprobed: no call of the target's */
 	METHOD_NOTE, /* of a bracketed class, with no meaning for the call around it */
 };
 
@@ -33,14 +34,22 @@ struct summary_line {
 	char *key, *value;
 };
 
+enum trace_clock {
+	CLOCK_IS_WALL,
+	CLOCK_IS_DUAL,
+	CLOCK_IS_CPU,
+};
+
 struct trace_catalog {
 	const char *format;
+	enum trace_clock clock;
 	uint64_t start_ns; /* on the monotonic clock */
 	bool truncated;
 	VEC(struct trace_method) methods;
 	VEC(struct trace_thread) threads;
 	VEC(struct summary_line) summary;
 	struct idmap pid_of_track;
+	struct idmap index_of_thread;
 };
 
 void trace_catalog_deinit(struct trace_catalog *catalog);

@@ -16,10 +16,14 @@ struct trace_event {
 	uint32_t method; /* an index into the catalog; an exit has none, and closes the innermost
 			    call */
 	uint32_t action;
+	uint64_t cpu; /* the thread's CPU time, in a trace with both clocks */
 };
 
 /* Gets each thread's events in order, a run at a time. `thread` is an index into the catalog. */
 struct trace_sink {
 	int (*take)(void *context, uint32_t thread, const struct trace_event *events, size_t count);
 	void *context;
+	/* Only of one that writes a file: how large that is by now, with all the catalog's names.
+	 */
+	uint64_t (*size)(void *context);
 };

@@ -14,10 +14,15 @@
 #define CLASS_TRACK "[track]"
 
 #define TRACK_PID_PREFIX "(pid "
+#define TRACK_RENAMED "(renamed)"
 
 /* Zero-length frames that state a fact about the call directly around them. */
 #define MARK_BEGAN_EARLIER "began-earlier"
 #define MARK_END_UNKNOWN "end-unknown"
+
+/* Frames that stand for a stretch of which little is known. */
+#define FRAME_NAME_LOST "lost"
+#define FRAME_NAME_UNPROBED "unprobed"
 
 /* Ids from here on are tracks that stand in for a thread id. No kernel hands out one this large. */
 #define FIRST_TRACK_ID ((1U << 22) + 1)

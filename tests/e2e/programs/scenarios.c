@@ -299,6 +299,13 @@ static void odd_names(long unused)
 	oddly_named();
 }
 
+static void rename_later(long ms)
+{
+	t_nap(ms);
+	usleep((useconds_t)ms * 1000);
+	prctl(PR_SET_NAME, "renamed");
+}
+
 /* The child says its pid and waits, without calling exec. */
 static void forks(long unused)
 {
@@ -318,9 +325,9 @@ static const struct {
 } scenarios[] = {
 	{ "requests", requests }, { "idle", idle_and_busy }, { "deep", deep },
 	{ "repeat", t_outer },	  { "crash", t_crash },	     { "threads", threads },
-	{ "churn", churn },	  { "crowd", crowd },	     { "jumps", jumps },
-	{ "load", load },	  { "burst", burst },	     { "names", odd_names },
-	{ "fork", forks },
+	{ "churn", churn },	  { "crowd", crowd },	     { "rename", rename_later },
+	{ "jumps", jumps },	  { "load", load },	     { "burst", burst },
+	{ "names", odd_names },	  { "fork", forks },
 };
 
 int main(int count, char **arguments)

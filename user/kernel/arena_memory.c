@@ -1,0 +1,131 @@
+#include "kernel/arena_memory.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "base/error.h"
+#include "base/task.h"
+#include "kernel/skeleton.h"
+
+enum chunk_state {
+	CHUNK_COMING,
+	CHUNK_MAPPED,
+	CHUNK_FAILED
+};
+
+struct chunk {
+	struct arena *arena;
+	uint32_t index;
+	uint32_t state; /* set by a worker */
+};
+
+struct arena {
+	struct workers *workers;
+	int chunks_fd;
+	char *base;
+	size_t reserved_chunks, most_chunks, requested, ready;
+	uint64_t used;
+	struct chunk chunks[];
+};
+
+int arena_create(struct programs *programs, struct workers *workers, uint64_t most_bytes,
+		 struct arena **out)
+{
+	size_t count = MIN(most_bytes / CHUNK_SIZE, MOST_CHUNKS);
+	AUTO_FREE struct arena *arena = calloc(1, sizeof(*arena) + count * sizeof(struct chunk));
+
+	if (!arena)
+		return fail_memory();
+	*arena = (struct arena){ .workers = workers,
+				 .chunks_fd = bpf_map__fd(programs->skeleton->maps.chunks),
+				 .base = mmap(NULL, count * CHUNK_SIZE, PROT_NONE,
+					      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0),
+				 .reserved_chunks = count,
+				 .most_chunks = count,
+				 .used = BLOCK_UNIT };
+	if (arena->base == MAP_FAILED)
+		return fail(errno,
+			    "cannot set aside addresses for the rings: %s; lower --max-memory",
+			    strerror(errno));
+	*out = TAKE(arena);
+	return 0;
+}
+
+void arena_destroy(struct arena *arena)
+{
+	if (!arena)
+		return;
+	workers_wait(arena->workers);
+	munmap(arena->base, arena->reserved_chunks * CHUNK_SIZE);
+	free(arena);
+}
+
+char *arena_base(const struct arena *arena)
+{
+	return arena->base;
+}
+
+uint64_t arena_size(const struct arena *arena)
+{
+	return arena->requested * CHUNK_SIZE;
+}
+
+/* The update takes effect at once and then waits many milliseconds, which only this thread feels.
+ */
+static void add_chunk(void *argument)
+{
+	struct chunk *chunk = argument;
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
+
+	thread_make_urgent();
+
+	AUTO_CLOSE int fd =
+		bpf_map_create(BPF_MAP_TYPE_ARRAY, "arena", sizeof(__u32), CHUNK_SIZE, 1, &options);
+
+	if (fd >= 0 && mmap(chunk->arena->base + (size_t)chunk->index * CHUNK_SIZE, CHUNK_SIZE,
+			    PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) != MAP_FAILED) {
+		__atomic_store_n(&chunk->state, CHUNK_MAPPED, __ATOMIC_RELEASE);
+		if (bpf_map_update_elem(chunk->arena->chunks_fd, &chunk->index, &fd, BPF_ANY) == 0)
+			return;
+	}
+	__atomic_store_n(&chunk->state, CHUNK_FAILED, __ATOMIC_RELEASE);
+}
+
+uint32_t arena_allocate(struct arena *arena, uint64_t size, double share)
+{
+	bool would_cross = size <= CHUNK_SIZE && arena->used % CHUNK_SIZE + size > CHUNK_SIZE;
+	uint64_t start = roundup(arena->used, would_cross ? CHUNK_SIZE : BLOCK_UNIT);
+
+	if ((double)(start + size) > share * (double)(arena->most_chunks * CHUNK_SIZE))
+		return 0;
+	arena->used = start + size;
+	while (arena_size(arena) < arena->used) {
+		struct chunk *chunk = &arena->chunks[arena->requested];
+
+		*chunk = (struct chunk){ .arena = arena, .index = (uint32_t)arena->requested++ };
+		workers_run(arena->workers, add_chunk, chunk);
+	}
+	return (uint32_t)(start / BLOCK_UNIT);
+}
+
+bool arena_is_growing(const struct arena *arena)
+{
+	return arena->ready < MIN(arena->requested, arena->most_chunks);
+}
+
+uint64_t arena_ready(struct arena *arena)
+{
+	while (arena_is_growing(arena)) {
+		const struct chunk *chunk = &arena->chunks[arena->ready];
+		uint32_t state = __atomic_load_n(&chunk->state, __ATOMIC_ACQUIRE), map_id;
+
+		if (state == CHUNK_FAILED)
+			arena->most_chunks = arena->ready;
+		if (state != CHUNK_MAPPED ||
+		    bpf_map_lookup_elem(arena->chunks_fd, &chunk->index, &map_id) != 0)
+			break;
+		arena->ready++;
+	}
+	return arena->ready * CHUNK_SIZE;
+}

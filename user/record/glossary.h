@@ -1,0 +1,40 @@
+/*
+ * What the numbers in a recording's events stand for. An event's function is one of the plan's, or
+ * a label: any other frame, such as a mark or a sampled function.
+ */
+#pragma once
+
+#include "plan/plan.h"
+#include "record/track.h"
+#include "trace/catalog.h"
+
+#define FIRST_LABEL (1U << 30)
+
+enum {
+	LABEL_BEGAN_EARLIER = FIRST_LABEL,
+	LABEL_END_UNKNOWN,
+	LABEL_LOST,
+	LABEL_UNPROBED
+};
+
+struct glossary {
+	const struct plan *plan; /* NULL if nothing is probed */
+	struct trace_catalog labels;
+	struct idmap by_text;
+	uint32_t last_track;
+};
+
+int glossary_init(struct glossary *glossary, const struct plan *plan);
+void glossary_deinit(struct glossary *glossary);
+
+/* The same text always gives the same label. */
+int glossary_label(struct glossary *glossary, struct method_line line, uint32_t *label);
+/* The line may point into `name`. */
+struct method_line glossary_line(const struct glossary *glossary, uint32_t function,
+				 struct function_name *name);
+
+/* Gives the track its number, unless it has one. */
+void glossary_number_track(struct glossary *glossary, struct track *track);
+/* A thread is often named after it starts, so this prefers its name now to `last_name`. */
+void track_name_thread(struct track *track, const char last_name[THREAD_NAME_SIZE],
+		       bool is_running);

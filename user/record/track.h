@@ -1,0 +1,33 @@
+/* A sequence of events that nest, and how they pass between the parts of a recording. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "thread_slot.h"
+
+struct track {
+	uint32_t serial; /* tracks are numbered from 1 as they get their first event */
+	uint32_t pid, tid;
+	char name[THREAD_NAME_SIZE + 1];
+	bool is_thread; /* as against a coroutine or goroutine, which only began on that thread */
+};
+
+/* Gets each track's events in order, a run at a time. A run of none can bring a new name. */
+struct track_sink {
+	int (*add)(void *context, const struct track *track, const struct ring_event *events,
+		   size_t count);
+	void *context;
+};
+
+static inline bool event_begins_call(const struct ring_event *event)
+{
+	return event->kind == EVENT_ENTRY || event->kind == EVENT_BEGAN_EARLIER;
+}
+
+static inline bool event_ends_call(const struct ring_event *event)
+{
+	return event->kind == EVENT_EXIT || event->kind == EVENT_END_UNKNOWN ||
+	       event->kind == EVENT_UNWOUND;
+}
