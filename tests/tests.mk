@@ -79,6 +79,8 @@ test-programs: $(BUILDS:%=$(PROGRAMS)/%/shapes) \
 	$(addprefix $(PROGRAMS)/,plain many crowded scenarios static/scenarios classes static/classes \
 	stacks static/stacks goroutines family stripped/bare as_nobody i386)
 
+include tests/fuzz/fuzz.mk
+
 test-unit: build/tests/unit build/tests/shapes.so
 	build/tests/unit $(CRITERION_FLAGS)
 
@@ -102,6 +104,7 @@ test:
 	@scripts/deps build test vm deb
 	@$(MAKE) -s -j$(JOBS) all build/tests/unit build/tests/e2e build/sanitized/tracer test-programs
 	@$(MAKE) -s test-unit
+	@$(MAKE) -s -j$(JOBS) test-fuzz
 	@if $(AS_ROOT) build/tracer doctor; then \
 		$(MAKE) -s test-e2e; \
 	else \

@@ -1,0 +1,56 @@
+/* Takes a file through all that tracer does with one: its tables, its names and lines, its plan. */
+#include <assert.h>
+#include <sys/mman.h>
+
+#include "plan/plan.h"
+
+static int fd;
+static char path[32];
+
+int LLVMFuzzerInitialize(int *count, char ***arguments);
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+int LLVMFuzzerInitialize(int *count, char ***arguments)
+{
+	(void)count, (void)arguments;
+	unsetenv("DEBUGINFOD_URLS");
+	fd = memfd_create("input", MFD_CLOEXEC);
+	assert(fd >= 0);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	return 0;
+}
+
+static void check_function(const struct plan *plan, const struct planned_function *function)
+{
+	struct module *module = function->module;
+	struct function_name name;
+	int line;
+
+	planned_function_name(function, &name);
+	source_lines_find(&module->lines, module->debug.elf ?: module->file.elf,
+			  function->range.start, &line);
+	assert(!function->skip || !function->site_count);
+	for (uint32_t i = 0; i < function->site_count; i++) {
+		const struct planned_site *site = &plan->sites.items[function->first_site + i];
+
+		assert(elf_file_is_code(&module->file, site->address));
+		assert(site->probe.callee == NO_FUNCTION ||
+		       site->probe.callee < plan->functions.count);
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	struct selection everything = { 0 };
+	struct plan_options options = { &everything, size % 3, size % 2 };
+	AUTO(image) image = NULL;
+	AUTO(plan) plan = NULL;
+
+	if (ftruncate(fd, (off_t)size) < 0 || pwrite(fd, bytes, size, 0) != (ssize_t)size)
+		abort();
+	if (image_create_from_file(path, &image) < 0 || plan_create(image, &options, &plan) < 0)
+		return 0;
+	vec_for_each(function, &plan->functions)
+		check_function(plan, function);
+	return 0;
+}

@@ -1,0 +1,50 @@
+# Each tests/fuzz/NAME.c is a libFuzzer target. It starts from the files in FUZZ_SEEDS_NAME, and
+# `make test` gives it FUZZ_RUNS_NAME inputs.
+
+FUZZERS := $(basename $(notdir $(wildcard tests/fuzz/*.c)))
+FUZZED_SOURCES := $(filter-out user/kernel/% user/record/%,$(TESTED_SOURCES))
+FUZZ_SECONDS ?= 600
+FUZZ_LIMITS := -timeout=25 -rss_limit_mb=2048 -malloc_limit_mb=512 -max_len=65536
+
+FUZZ_SEEDS_elf := build/tests/shapes.so $(addprefix build/fuzz/seeds/,c cpp packed mini go)
+FUZZ_RUNS_elf := 4000
+
+.PHONY: fuzz test-fuzz
+
+build/fuzz/%.o: %.c
+	@mkdir -p $(@D)
+	$(CLANG) $(LANGUAGE) -Itests $(WARNINGS) -Wno-unknown-warning-option -O1 -g $(SANITIZE) \
+		-fsanitize=fuzzer-no-link -MD -MP -c $< -o $@
+
+build/fuzz/tracer.a: $(FUZZED_SOURCES:%.c=build/fuzz/%.o)
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(FUZZERS:%=build/fuzz/%): build/fuzz/%: build/fuzz/tests/fuzz/%.o build/fuzz/tracer.a
+	$(CLANG) $(SANITIZE) -fsanitize=fuzzer $^ $(LIBS) -o $@
+
+$(addprefix build/fuzz/seeds/,c cpp packed mini go) &: tests/fuzz/make-elf-seeds \
+		tests/fuzz/go_table.S $(addprefix $(PROGRAM_SOURCES)/,shapes.c classes.cpp)
+	$< build/fuzz/seeds
+
+fuzz_seeds = $(or $(FUZZ_SEEDS_$(1)),$(wildcard tests/data/*.trace))
+$(foreach name,$(FUZZERS),$(eval fuzz/$(name) test-fuzz/$(name): $(call fuzz_seeds,$(name))))
+
+# $(call run_fuzzer,CORPUS,OPTIONS). An input that fails is left in build/fuzz/.
+run_fuzzer = mkdir -p $(1) && cp $(call fuzz_seeds,$*) $(1) && \
+	$< $(FUZZ_LIMITS) -artifact_prefix=$<- $(2) $(1)
+
+$(FUZZERS:%=fuzz/%): fuzz/%: build/fuzz/%
+	$(call run_fuzzer,$<.corpus,-max_total_time=$(FUZZ_SECONDS))
+
+$(FUZZERS:%=test-fuzz/%): test-fuzz/%: build/fuzz/%
+	@rm -rf $<.short
+	@$(call run_fuzzer,$<.short,-seed=1 -reload=0 -runs=$(or $(FUZZ_RUNS_$*),4000)) >$<.log 2>&1 || \
+		{ tail -n 60 $<.log; false; }
+	@echo "[PASS] fuzz/$*: $$(tail -n 1 $<.log)"
+
+test-fuzz: $(FUZZERS:%=test-fuzz/%)
+
+fuzz:
+	@scripts/deps build test
+	@$(MAKE) -s -j$(JOBS) $(FUZZERS:%=fuzz/%)
