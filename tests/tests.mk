@@ -81,7 +81,7 @@ test-programs: $(BUILDS:%=$(PROGRAMS)/%/shapes) \
 
 include tests/fuzz/fuzz.mk
 
-test-unit: build/tests/unit build/tests/shapes.so
+test-unit: build/tests/unit build/tests/shapes.so $(SMALL_ELF_FILES)
 	build/tests/unit $(CRITERION_FLAGS)
 
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)

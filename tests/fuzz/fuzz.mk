@@ -6,8 +6,9 @@ FUZZED_SOURCES := $(filter-out user/kernel/% user/record/%,$(TESTED_SOURCES))
 FUZZ_SECONDS ?= 600
 FUZZ_LIMITS := -timeout=25 -rss_limit_mb=2048 -malloc_limit_mb=512 -max_len=65536
 
-FUZZ_SEEDS_elf := build/tests/shapes.so $(addprefix build/fuzz/seeds/,c cpp packed mini go)
-FUZZ_RUNS_elf := 4000
+SMALL_ELF_FILES := $(addprefix build/fuzz/seeds/,c cpp packed packed-gnu mini go)
+FUZZ_SEEDS_elf := build/tests/shapes.so $(SMALL_ELF_FILES)
+FUZZ_RUNS_elf := 10000
 
 .PHONY: fuzz test-fuzz
 
@@ -23,7 +24,7 @@ build/fuzz/tracer.a: $(FUZZED_SOURCES:%.c=build/fuzz/%.o)
 $(FUZZERS:%=build/fuzz/%): build/fuzz/%: build/fuzz/tests/fuzz/%.o build/fuzz/tracer.a
 	$(CLANG) $(SANITIZE) -fsanitize=fuzzer $^ $(LIBS) -o $@
 
-$(addprefix build/fuzz/seeds/,c cpp packed mini go) &: tests/fuzz/make-elf-seeds \
+$(SMALL_ELF_FILES) &: tests/fuzz/make-elf-seeds \
 		tests/fuzz/go_table.S $(addprefix $(PROGRAM_SOURCES)/,shapes.c classes.cpp)
 	$< build/fuzz/seeds
 

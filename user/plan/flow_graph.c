@@ -8,6 +8,7 @@
 
 #define MOST_CODE (4U << 20)
 #define MOST_PARTS 16
+#define MOST_DECODINGS 8
 
 void flow_graph_deinit(struct flow_graph *graph)
 {
@@ -55,6 +56,19 @@ bool stack_is_in_use(const struct module *module, uint64_t address)
 		rule.offset != native_cpu->return_address_size);
 }
 
+/* Symbols can overlap, and so have the same code decoded any number of times. */
+static bool may_decode(struct module *module, uint64_t size)
+{
+	uint64_t most = 0;
+
+	vec_for_each(segment, &module->file.segments)
+		most += segment->is_code ? MOST_DECODINGS * segment->size : 0;
+	if (module->decoded_bytes + size > most)
+		return false;
+	module->decoded_bytes += size;
+	return true;
+}
+
 static int add_part(struct flow_graph *graph, struct address_range range)
 {
 	struct elf_file *file = &graph->module->file;
@@ -68,6 +82,8 @@ static int add_part(struct flow_graph *graph, struct address_range range)
 		return give_up(graph, SKIP_NO_SIZE);
 	if (graph->nodes.count + range.size > MOST_CODE || graph->parts.count == MOST_PARTS)
 		return give_up(graph, SKIP_TOO_LARGE);
+	if (!may_decode(graph->module, range.size))
+		return give_up(graph, SKIP_SHARED_CODE);
 	for (uint64_t at = 0; at < range.size; part.node_count++) {
 		struct node node = { .first_in = NO_EDGE, .first_out = NO_EDGE };
 

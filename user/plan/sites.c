@@ -7,6 +7,7 @@
 /* Passing this many emulated sites still costs less than stepping one return. */
 #define MOST_EXIT_SITES 6
 #define LONGEST_STACK_CHECK 8
+#define MOST_SITES 4096
 
 /* Where the return address is stored, seen from one instruction. */
 struct frame_rule {
@@ -297,6 +298,8 @@ static int choose_exits(struct chooser *chooser)
 	for (uint32_t i = 0; i < chooser->graph->nodes.count && !chooser->choice->skip; i++) {
 		const struct node *node = node_at(chooser, i);
 
+		if (chooser->choice->sites.count > MOST_SITES)
+			return give_up(chooser, SKIP_TOO_MANY_EXITS);
 		if (node->reached && node->instruction.flow == FLOW_RETURN)
 			TRY(choose_exit(chooser, i));
 		else if (node->reached && node->leaves)

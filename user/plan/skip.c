@@ -7,6 +7,7 @@ const char *skip_reason(enum skip skip)
 		[SKIP_BRIEF] = "too brief to be slow",
 		[SKIP_NO_SIZE] = "its size is unknown",
 		[SKIP_TOO_LARGE] = "over 4 MiB of code",
+		[SKIP_TOO_MANY_EXITS] = "over 4,096 exits",
 		[SKIP_RESOLVER] = "an ifunc, which only picks an implementation",
 		[SKIP_NOT_CALLED] = "not entered by a call",
 		[SKIP_DATA_IN_CODE] = "may have data among its code",

@@ -47,10 +47,11 @@ static bool belongs(const struct search *search, Elf *elf, int fd)
 /* Takes over `fd`, which may be an error. */
 static bool adopt(struct debug_file *debug, const struct search *search, int fd)
 {
-	Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL);
+	Elf *elf = NULL;
 	GElf_Shdr header;
 
-	if (elf && belongs(search, elf, fd) && elf_find_section(elf, ".symtab", &header)) {
+	if (fd >= 0 && elf_open(fd, "a debug file", &elf) == 0 && belongs(search, elf, fd) &&
+	    elf_find_section(elf, ".symtab", &header)) {
 		*debug = (struct debug_file){ .elf = elf, .fd = fd };
 		return true;
 	}
@@ -108,6 +109,16 @@ static int download(const char *build_id)
 	return fd;
 }
 
+static Elf *open_unpacked(uint8_t *bytes, size_t size)
+{
+	Elf *elf = elf_memory((char *)bytes, size);
+
+	if (elf && elf_sections_fit(elf, size))
+		return elf;
+	elf_end(elf);
+	return NULL;
+}
+
 /* The unpacked size is not recorded up front, so the room doubles until it fits. */
 static void unpack_mini_debug_info(struct debug_file *debug, const struct elf_file *file)
 {
@@ -125,7 +136,7 @@ static void unpack_mini_debug_info(struct debug_file *debug, const struct elf_fi
 							  &used, packed->d_size, bytes, &size, room)
 			      : LZMA_MEM_ERROR;
 
-		if (result == LZMA_OK && (debug->elf = elf_memory((char *)bytes, size)))
+		if (result == LZMA_OK && (debug->elf = open_unpacked(bytes, size)))
 			debug->unpacked = TAKE(bytes);
 		if (result != LZMA_BUF_ERROR)
 			return;

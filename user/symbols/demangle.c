@@ -1,5 +1,6 @@
 #include "symbols/demangle.h"
 
+#include <setjmp.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 struct text_buffer {
 	char *text;
 	size_t size, used;
+	jmp_buf full;
 };
 
 static void append(const char *piece, size_t length, void *opaque)
@@ -20,15 +22,20 @@ static void append(const char *piece, size_t length, void *opaque)
 	memcpy(buffer->text + buffer->used, piece, length);
 	buffer->used += length;
 	buffer->text[buffer->used] = '\0';
+	/* Back references let a short symbol stand for terabytes, which would all be produced. */
+	if (buffer->used == buffer->size - 1)
+		longjmp(buffer->full, 1);
 }
 
 typedef int demangler(const char *, int, demangle_callbackref, void *);
 
 static bool run(demangler *demangle_with, const char *symbol, int options, char *out, size_t size)
 {
-	struct text_buffer buffer = { out, size, 0 };
+	struct text_buffer buffer = { .text = out, .size = size };
 
 	out[0] = '\0';
+	if (setjmp(buffer.full))
+		return true;
 	return demangle_with(symbol, options, append, &buffer) && buffer.used;
 }
 

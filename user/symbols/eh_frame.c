@@ -1,20 +1,18 @@
 #include "symbols/eh_frame.h"
 
 #include <dwarf.h>
+#include <elfutils/libdw.h>
 
 #include "base/cursor.h"
 #include "base/error.h"
+
+/* They are run again for each question. A compiler writes under ten. */
+#define MOST_INITIAL_BYTES 256
 
 struct section {
 	const unsigned char *identity;
 	Elf_Data *data;
 	uint64_t address;
-};
-
-/* How the entries that share a CIE encode their pointers. */
-struct encodings {
-	Dwarf_Off cie;
-	uint8_t address, handler_table;
 };
 
 static uint64_t read_encoded(struct cursor *cursor, uint8_t encoding)
@@ -36,68 +34,91 @@ static uint64_t read_encoded(struct cursor *cursor, uint8_t encoding)
 	}
 }
 
-static bool read_encodings(const struct section *section, Dwarf_Off offset, struct encodings *out)
+static struct cursor cursor_between(const uint8_t *start, const uint8_t *end)
 {
-	Dwarf_CFI_Entry entry;
-	Dwarf_Off next;
+	return cursor_over(start, end > start ? (size_t)(end - start) : 0);
+}
 
-	if (dwarf_next_cfi(section->identity, section->data, true, offset, &next, &entry) != 0 ||
-	    !dwarf_cfi_cie_p(&entry))
-		return false;
-	*out = (struct encodings){ offset, DW_EH_PE_absptr, DW_EH_PE_omit };
-	if (entry.cie.augmentation[0] != 'z')
-		return true;
+static bool read_augmentation(const Dwarf_CIE *cie, struct common_entry *out)
+{
+	struct cursor data = cursor_over(cie->augmentation_data, cie->augmentation_data_size);
 
-	struct cursor data =
-		cursor_over(entry.cie.augmentation_data, entry.cie.augmentation_data_size);
-
-	for (const char *letter = entry.cie.augmentation + 1; *letter; letter++) {
+	for (const char *letter = cie->augmentation + 1; *letter; letter++) {
 		if (*letter == 'R')
-			out->address = (uint8_t)cursor_unsigned(&data, 1);
+			out->address_encoding = (uint8_t)cursor_unsigned(&data, 1);
 		else if (*letter == 'L')
-			out->handler_table = (uint8_t)cursor_unsigned(&data, 1);
+			out->handler_table_encoding = (uint8_t)cursor_unsigned(&data, 1);
 		else if (*letter == 'P')
 			read_encoded(&data, (uint8_t)cursor_unsigned(&data, 1));
 	}
 	return !data.overrun;
 }
 
-static bool read_range(const struct section *section, const Dwarf_FDE *fde,
-		       const struct encodings *encodings, struct unwind_range *out)
+static int add_common(struct eh_frame *table, Dwarf_Off offset, const Dwarf_CIE *cie)
 {
-	struct cursor cursor = cursor_over(fde->start, (size_t)(fde->end - fde->start));
+	struct common_entry common = {
+		.offset = offset,
+		.address_encoding = DW_EH_PE_absptr,
+		.handler_table_encoding = DW_EH_PE_omit,
+		.has_augmentation = cie->augmentation[0] == 'z',
+		.program = { .initial = cursor_between(cie->initial_instructions,
+						       cie->initial_instructions_end),
+			     .code_alignment = cie->code_alignment_factor,
+			     .data_alignment = (uint64_t)cie->data_alignment_factor },
+	};
+
+	if (cursor_left(&common.program.initial) > MOST_INITIAL_BYTES ||
+	    (common.has_augmentation && !read_augmentation(cie, &common)))
+		return 0;
+	return vec_push(&table->commons, common);
+}
+
+static bool read_range(const struct section *section, const Dwarf_FDE *fde,
+		       const struct common_entry *common, struct unwind_range *out)
+{
+	struct cursor cursor = cursor_between(fde->start, fde->end);
 	uint64_t here =
 		section->address + (uint64_t)(fde->start - (const uint8_t *)section->data->d_buf);
-	uint8_t relative_to = encodings->address & 0x70;
+	uint8_t relative_to = common->address_encoding & 0x70;
 
-	out->range.start = read_encoded(&cursor, encodings->address) + (relative_to ? here : 0);
-	out->range.size = read_encoded(&cursor, encodings->address);
-	out->has_landing_pads = encodings->handler_table != DW_EH_PE_omit &&
-				cursor_leb(&cursor, false) > 0 &&
-				read_encoded(&cursor, encodings->handler_table) != 0;
+	out->range.start =
+		read_encoded(&cursor, common->address_encoding) + (relative_to ? here : 0);
+	out->range.size = read_encoded(&cursor, common->address_encoding);
+
+	uint64_t augmentation = common->has_augmentation ? cursor_leb(&cursor, false) : 0;
+
+	if (augmentation > cursor_left(&cursor))
+		return false;
+	out->instructions = cursor.at + augmentation;
+	out->instruction_bytes = (uint32_t)(cursor_left(&cursor) - augmentation);
+	out->has_landing_pads = augmentation && common->handler_table_encoding != DW_EH_PE_omit &&
+				read_encoded(&cursor, common->handler_table_encoding) != 0;
 	return !cursor.overrun && out->range.size &&
 	       (!relative_to || relative_to == DW_EH_PE_pcrel);
 }
 
+static int add_range(struct eh_frame *table, const struct section *section, const Dwarf_FDE *fde)
+{
+	size_t at = vec_partition(&table->commons, common, common->offset < fde->CIE_pointer);
+	struct unwind_range range = { .common = (uint32_t)at };
+
+	if (at == table->commons.count || table->commons.items[at].offset != fde->CIE_pointer ||
+	    !read_range(section, fde, &table->commons.items[at], &range))
+		return 0;
+	return vec_push(&table->ranges, range);
+}
+
 static int read_ranges(struct eh_frame *table, const struct section *section)
 {
-	struct encodings encodings = { .cie = (Dwarf_Off)-1 };
-
 	for (Dwarf_Off offset = 0, next = 0;; offset = next) {
-		struct unwind_range range;
 		Dwarf_CFI_Entry entry;
 
 		if (dwarf_next_cfi(section->identity, section->data, true, offset, &next, &entry) !=
 			    0 ||
 		    next <= offset)
 			return 0;
-		if (dwarf_cfi_cie_p(&entry))
-			continue;
-		if (entry.fde.CIE_pointer != encodings.cie &&
-		    !read_encodings(section, entry.fde.CIE_pointer, &encodings))
-			continue;
-		if (read_range(section, &entry.fde, &encodings, &range))
-			TRY(vec_push(&table->ranges, range));
+		TRY(dwarf_cfi_cie_p(&entry) ? add_common(table, offset, &entry.cie)
+					    : add_range(table, section, &entry.fde));
 	}
 }
 
@@ -120,7 +141,6 @@ int eh_frame_init(struct eh_frame *table, const struct elf_file *file)
 	struct section section = { (const unsigned char *)elf_getident(file->elf, NULL), data,
 				   header.sh_addr };
 
-	table->cfi = dwarf_getcfi_elf(file->elf);
 	TRY(read_ranges(table, &section));
 	vec_sort(&table->ranges, compare_ranges);
 	return 0;
@@ -128,8 +148,7 @@ int eh_frame_init(struct eh_frame *table, const struct elf_file *file)
 
 void eh_frame_deinit(struct eh_frame *table)
 {
-	if (table->cfi)
-		dwarf_cfi_end(table->cfi);
+	vec_free(&table->commons);
 	vec_free(&table->ranges);
 }
 
@@ -143,16 +162,13 @@ const struct unwind_range *eh_frame_find(const struct eh_frame *table, uint64_t 
 
 bool eh_frame_cfa(const struct eh_frame *table, uint64_t address, struct cfa_rule *rule)
 {
-	AUTO_FREE Dwarf_Frame *frame = NULL;
-	Dwarf_Op *operations;
-	size_t count;
+	const struct unwind_range *found = eh_frame_find(table, address);
 
-	if (!table->cfi || !eh_frame_find(table, address) ||
-	    dwarf_cfi_addrframe(table->cfi, address, &frame) != 0 ||
-	    dwarf_frame_cfa(frame, &operations, &count) != 0 || count != 1 ||
-	    operations[0].atom != DW_OP_bregx)
+	if (!found)
 		return false;
-	rule->dwarf_register = (unsigned)operations[0].number;
-	rule->offset = (int64_t)operations[0].number2;
-	return true;
+
+	struct cfa_program program = table->commons.items[found->common].program;
+
+	program.instructions = cursor_over(found->instructions, found->instruction_bytes);
+	return cfa_program_run(&program, address - found->range.start, rule);
 }

@@ -1,24 +1,28 @@
 /* What .eh_frame says: where functions lie, named or not, and how deep the stack is in them. */
 #pragma once
 
-#include <elfutils/libdw.h>
-
+#include "symbols/cfa_program.h"
 #include "symbols/elf_file.h"
 
 struct unwind_range {
 	struct address_range range;
 	bool has_landing_pads; /* an exception can enter it in the middle */
+	uint32_t common;       /* its index in the table's `commons` */
+	uint32_t instruction_bytes;
+	const uint8_t *instructions;
+};
+
+/* A CIE: what several ranges share. */
+struct common_entry {
+	uint64_t offset;
+	uint8_t address_encoding, handler_table_encoding;
+	bool has_augmentation;
+	struct cfa_program program; /* with no `instructions` */
 };
 
 struct eh_frame {
-	Dwarf_CFI *cfi;
-	VEC(struct unwind_range) ranges; /* by address */
-};
-
-/* The caller's stack pointer before the call was this DWARF register plus this offset. */
-struct cfa_rule {
-	unsigned dwarf_register;
-	int64_t offset;
+	VEC(struct common_entry) commons; /* by offset */
+	VEC(struct unwind_range) ranges;  /* by address */
 };
 
 int eh_frame_init(struct eh_frame *table, const struct elf_file *file);

@@ -7,18 +7,82 @@
 #include "base/error.h"
 #include "base/text.h"
 
+/* Both lists are searched for each address. A linker makes a handful. */
+#define MOST_SEGMENTS 256
+#define MOST_STUB_SECTIONS 16
+#define LARGEST_HOLES (64U << 20)
+
 static int fail_malformed(const char *path, const char *what)
 {
 	return fail(EBADMSG, "%s is a damaged ELF file (%s); reinstall or rebuild it", path, what);
+}
+
+/* A sparse file can be of any size at no cost to its owner, so most of a large hole is left out. */
+static uint64_t stored_size(int fd)
+{
+	off_t size = lseek(fd, 0, SEEK_END);
+	uint64_t stored = LARGEST_HOLES;
+
+	for (off_t start, end = 0; end < size; stored += (uint64_t)(end - start)) {
+		start = lseek(fd, end, SEEK_DATA);
+		if (start < 0 && errno == ENXIO)
+			break;
+		end = lseek(fd, start, SEEK_HOLE);
+		if (end <= start)
+			return (uint64_t)size;
+	}
+	return MIN(stored, (uint64_t)MAX(size, 0));
+}
+
+bool elf_sections_fit(Elf *elf, uint64_t size)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+
+		if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
+			continue;
+		if (header.sh_size > size)
+			return false;
+		size -= header.sh_size;
+	}
+	return true;
+}
+
+/* libelf allocates for every header at once, and these forms lift the limit of 65,535. */
+static bool has_extended_counts(int fd)
+{
+	Elf64_Ehdr header;
+	Elf32_Ehdr narrow;
+
+	if (pread(fd, &header, sizeof(header), 0) != sizeof(header) ||
+	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+		return false;
+	memcpy(&narrow, &header, sizeof(narrow));
+	if (header.e_ident[EI_CLASS] == ELFCLASS32)
+		return narrow.e_phnum == PN_XNUM || (narrow.e_shoff && !narrow.e_shnum);
+	return header.e_phnum == PN_XNUM || (header.e_shoff && !header.e_shnum);
+}
+
+int elf_open(int fd, const char *path, Elf **elf)
+{
+	*elf = NULL;
+	if (has_extended_counts(fd))
+		return fail_malformed(path, "too many headers");
+	elf_version(EV_CURRENT);
+	/* Read, not mapped: the file's owner could truncate it under us. */
+	*elf = elf_begin(fd, ELF_C_READ, NULL);
+	if (!*elf || elf_kind(*elf) != ELF_K_ELF)
+		return fail(ENOEXEC, "%s is not an ELF file; name a native program or library",
+			    path);
+	if (!elf_sections_fit(*elf, stored_size(fd)))
+		return fail_malformed(path, "its sections claim more than it holds");
+	return 0;
 }
 
 static int read_header(struct elf_file *file, const char *path)
 {
 	GElf_Ehdr header;
 
-	if (!file->elf || elf_kind(file->elf) != ELF_K_ELF)
-		return fail(ENOEXEC, "%s is not an ELF file; name a native program or library",
-			    path);
 	if (!gelf_getehdr(file->elf, &header))
 		return fail_malformed(path, elf_errmsg(-1));
 	if (header.e_ident[EI_CLASS] != ELFCLASS64)
@@ -35,6 +99,7 @@ static int read_header(struct elf_file *file, const char *path)
 static int read_segments(struct elf_file *file, const char *path)
 {
 	struct stat status;
+	uint64_t room = 2 * stored_size(file->fd); /* neighbours may share a page */
 	size_t count;
 
 	if (fstat(file->fd, &status) < 0 || elf_getphdrnum(file->elf, &count) < 0)
@@ -50,6 +115,9 @@ static int read_segments(struct elf_file *file, const char *path)
 			continue;
 		if (header.p_offset > file_size || header.p_filesz > file_size - header.p_offset)
 			return fail_malformed(path, "a segment lies beyond its end");
+		if (header.p_filesz > room || file->segments.count == MOST_SEGMENTS)
+			return fail_malformed(path, "its segments claim more than it holds");
+		room -= header.p_filesz;
 		TRY(vec_push(&file->segments,
 			     (struct segment){ .address = header.p_vaddr,
 					       .file_offset = header.p_offset,
@@ -59,7 +127,7 @@ static int read_segments(struct elf_file *file, const char *path)
 	return 0;
 }
 
-static const char *section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
+const char *elf_section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
 {
 	size_t names;
 
@@ -82,13 +150,14 @@ static int read_sections(struct elf_file *file)
 {
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
 		GElf_Shdr header = { 0 };
-		const char *name = section_name(file->elf, section, &header);
+		const char *name = elf_section_name(file->elf, section, &header);
 
 		file->is_go |=
 			strcmp(name, ".go.buildinfo") == 0 || strcmp(name, ".gopclntab") == 0;
 		if (header.sh_type == SHT_DYNAMIC)
 			read_soname(file, section, &header);
-		if (text_starts_with(name, ".plt") || strcmp(name, ".iplt") == 0)
+		if ((text_starts_with(name, ".plt") || strcmp(name, ".iplt") == 0) &&
+		    file->stub_sections.count < MOST_STUB_SECTIONS)
 			TRY(vec_push(&file->stub_sections,
 				     (struct address_range){ header.sh_addr, header.sh_size }));
 	}
@@ -106,9 +175,8 @@ static void read_build_id(struct elf_file *file)
 
 int elf_file_init(struct elf_file *file, int fd, const char *path)
 {
-	elf_version(EV_CURRENT);
-	/* Read, not mapped: the file's owner could truncate it under us. */
-	*file = (struct elf_file){ .fd = fd, .elf = elf_begin(fd, ELF_C_READ, NULL) };
+	*file = (struct elf_file){ .fd = fd };
+	TRY(elf_open(fd, path, &file->elf));
 	TRY(read_header(file, path));
 	TRY(read_segments(file, path));
 	read_build_id(file);
@@ -175,7 +243,7 @@ uint64_t elf_file_offset(const struct elf_file *file, uint64_t address)
 Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *header)
 {
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-		if (strcmp(section_name(elf, section, header), name) == 0)
+		if (strcmp(elf_section_name(elf, section, header), name) == 0)
 			return section;
 	return NULL;
 }

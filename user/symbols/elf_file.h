@@ -44,6 +44,12 @@ bool elf_file_is_code(const struct elf_file *file, uint64_t address);
 bool elf_file_is_stub(const struct elf_file *file, uint64_t address);
 /* `address` must be in a segment. */
 uint64_t elf_file_offset(const struct elf_file *file, uint64_t address);
+
+/* Refuses a file whose tables would take more memory than it takes disk. Always end `*elf`. */
+int elf_open(int fd, const char *path, Elf **elf);
+bool elf_sections_fit(Elf *elf, uint64_t size);
+/* Empty if it has none. */
+const char *elf_section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header);
 Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *header);
 
 static inline bool range_contains(struct address_range range, uint64_t address)

@@ -14,6 +14,7 @@ struct module {
 	uint64_t device, inode; /* as a process's map gives them */
 	uint64_t serial;	/* its place among the modules of the image that owns it */
 	bool is_planned;
+	uint64_t decoded_bytes; /* by the planner, which bounds its work with this */
 	uint64_t bias; /* address in the process last looked at, minus address in the file */
 	struct elf_file file;
 	struct debug_file debug;
