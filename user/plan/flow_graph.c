@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "plan/jump_tables.h"
 #include "plan/loops.h"
+#include "plan/patches.h"
 
 #define MOST_CODE (4U << 20)
 #define MOST_PARTS 16
@@ -82,6 +83,8 @@ static int add_part(struct flow_graph *graph, struct address_range range)
 		return give_up(graph, SKIP_NO_SIZE);
 	if (graph->nodes.count + range.size > MOST_CODE || graph->parts.count == MOST_PARTS)
 		return give_up(graph, SKIP_TOO_LARGE);
+	if (patches_touch(graph->module, range))
+		return give_up(graph, SKIP_PATCHED);
 	if (!may_decode(graph->module, range.size))
 		return give_up(graph, SKIP_SHARED_CODE);
 	for (uint64_t at = 0; at < range.size; part.node_count++) {

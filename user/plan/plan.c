@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/idmap.h"
+#include "plan/patches.h"
 #include "plan/process_safety.h"
 #include "plan/sites.h"
 #include "plan/transfers.h"
@@ -94,6 +95,30 @@ static uint64_t slot_of_stub(struct module *module, uint64_t address)
 	return instruction.flow == FLOW_INDIRECT_JUMP ? instruction.reference : 0;
 }
 
+/*
+ * An ifunc that is not bound yet will pick what it picked for its own library at load. Should it
+ * not, the expected callee is never entered and the call's end is unknown.
+ */
+static struct code_location resolve_import(const struct image *image, const struct module *importer,
+					   uint64_t slot)
+{
+	struct code_location found = image_resolve_import(image, importer, slot);
+	const char *name = symbol_table_import(&importer->symbols, slot);
+
+	for (size_t i = 0; name && !found.module && i < image->modules.count; i++) {
+		const struct module *module = image->modules.items[i];
+		const struct symbol *symbol = symbol_table_export(&module->symbols, name);
+		uint64_t own_slot =
+			symbol && symbol->is_resolver
+				? symbol_table_ifunc_slot(&module->symbols, symbol->address)
+				: 0;
+
+		if (own_slot)
+			found = image_resolve_import(image, module, own_slot);
+	}
+	return found;
+}
+
 static struct code_location locate_callee(const struct planner *planner, struct module *module,
 					  const struct chosen_site *site)
 {
@@ -101,7 +126,7 @@ static struct code_location locate_callee(const struct planner *planner, struct 
 	uint64_t slot = through_stub ? slot_of_stub(module, site->tail_target) : site->tail_slot;
 
 	if (slot)
-		return image_resolve_import(planner->image, module, slot);
+		return resolve_import(planner->image, module, slot);
 	return (struct code_location){ site->tail_target && !through_stub ? module : NULL,
 				       site->tail_target };
 }
@@ -365,6 +390,9 @@ static int plan_round(struct planner *planner, const struct image *image, bool i
 			    executable->path, native_cpu->name);
 	TRY(check_room(planner));
 	TRY(selection_apply(planner->options.selection, image, is_first, &selected));
+	vec_for_each(module, &image->modules)
+		if (!(*module)->is_planned)
+			TRY(patches_find(image, *module));
 	planner->image = image;
 	planner->rules = rules_for(image, planner->options.exits);
 	planner->first_function = (uint32_t)plan->functions.count;

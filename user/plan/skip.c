@@ -16,6 +16,7 @@ const char *skip_reason(enum skip skip)
 		[SKIP_UNWIND_MISMATCH] = "its code and its unwind table disagree",
 		[SKIP_NO_PROBE_SITE] = "an entry or exit instruction cannot be probed",
 		[SKIP_SHARED_CODE] = "shares code with another function",
+		[SKIP_PATCHED] = "its code in memory differs from its file",
 		[SKIP_KERNEL_REFUSED] = "the kernel refused one of its instructions",
 	};
 

@@ -29,6 +29,7 @@ void module_destroy(struct module *module)
 {
 	if (!module)
 		return;
+	vec_free(&module->patches);
 	source_lines_deinit(&module->lines);
 	eh_frame_deinit(&module->eh_frame);
 	symbol_table_deinit(&module->symbols);

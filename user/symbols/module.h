@@ -21,6 +21,7 @@ struct module {
 	struct symbol_table symbols;
 	struct eh_frame eh_frame;
 	struct source_lines lines;
+	VEC(struct address_range) patches; /* where its code differed in memory, by address */
 };
 
 /* Takes over `fd`, also on failure. */

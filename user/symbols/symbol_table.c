@@ -33,6 +33,19 @@ static int read_symbols(struct symbol_table *table, const struct elf_file *file,
 	return 0;
 }
 
+static int note_relocation(struct symbol_table *table, const struct elf_file *file,
+			   const GElf_Rela *relocation)
+{
+	uint64_t type = GELF_R_TYPE(relocation->r_info);
+
+	if (type && elf_file_is_code(file, relocation->r_offset))
+		TRY(vec_push(&table->relocated_code, relocation->r_offset));
+	if (file->machine != EM_X86_64 || type != R_X86_64_IRELATIVE)
+		return 0;
+	return vec_push(&table->ifunc_slots, (struct ifunc_slot){ (uint64_t)relocation->r_addend,
+								  relocation->r_offset });
+}
+
 static int read_imports(struct symbol_table *table, const struct elf_file *file, Elf_Scn *section,
 			const GElf_Shdr *header)
 {
@@ -49,6 +62,7 @@ static int read_imports(struct symbol_table *table, const struct elf_file *file,
 		int index = (int)GELF_R_SYM(relocation.r_info);
 		GElf_Sym symbol;
 
+		TRY(note_relocation(table, file, &relocation));
 		if (!index || !gelf_getsym(symbols, index, &symbol))
 			continue;
 
@@ -74,10 +88,19 @@ static int compare_symbols(const void *left, const void *right)
 	       strcmp(a->name, b->name);
 }
 
+/* Of several versions of a name, as memcpy has, the ifunc is the one in use. */
 static int compare_exports(const void *left, const void *right)
 {
-	return strcmp((*(const struct symbol **)left)->name,
-		      (*(const struct symbol **)right)->name);
+	const struct symbol *a = *(const struct symbol **)left, *b = *(const struct symbol **)right;
+
+	return strcmp(a->name, b->name) ?: COMPARE(b->is_resolver, a->is_resolver);
+}
+
+static int compare_ifunc_slots(const void *left, const void *right)
+{
+	const struct ifunc_slot *a = left, *b = right;
+
+	return COMPARE(a->resolver, b->resolver);
 }
 
 static int compare_imports(const void *left, const void *right)
@@ -125,6 +148,7 @@ int symbol_table_init(struct symbol_table *table, const struct elf_file *file)
 			TRY(read_imports(table, file, section, &header));
 	}
 	vec_sort(&table->imports, compare_imports);
+	vec_sort(&table->ifunc_slots, compare_ifunc_slots);
 	return index_symbols(table);
 }
 
@@ -143,6 +167,8 @@ void symbol_table_deinit(struct symbol_table *table)
 	vec_free(&table->symbols);
 	vec_free(&table->exports);
 	vec_free(&table->imports);
+	vec_free(&table->ifunc_slots);
+	vec_free(&table->relocated_code);
 }
 
 const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)
@@ -185,6 +211,15 @@ const char *symbol_table_import(const struct symbol_table *table, uint64_t slot)
 	if (at < table->imports.count && table->imports.items[at].slot == slot)
 		return table->imports.items[at].name;
 	return NULL;
+}
+
+uint64_t symbol_table_ifunc_slot(const struct symbol_table *table, uint64_t resolver)
+{
+	size_t at = vec_partition(&table->ifunc_slots, entry, entry->resolver < resolver);
+
+	if (at < table->ifunc_slots.count && table->ifunc_slots.items[at].resolver == resolver)
+		return table->ifunc_slots.items[at].slot;
+	return 0;
 }
 
 bool symbol_is_cold_part(const struct symbol *symbol)

@@ -16,10 +16,17 @@ struct import {
 	const char *name;
 };
 
+/* Where the loader stores what an ifunc of this file picked, for the file's own calls. */
+struct ifunc_slot {
+	uint64_t resolver, slot;
+};
+
 struct symbol_table {
 	VEC(struct symbol) symbols; /* by address; among aliases the plainest name is first */
 	VEC(const struct symbol *) exports; /* by name */
 	VEC(struct import) imports;	    /* by slot */
+	VEC(struct ifunc_slot) ifunc_slots; /* by resolver */
+	VEC(uint64_t) relocated_code;	    /* where the loader writes into code */
 };
 
 int symbol_table_init(struct symbol_table *table, const struct elf_file *file);
@@ -34,6 +41,8 @@ const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_
 size_t symbol_table_aliases(const struct symbol_table *table, const struct symbol *first);
 const struct symbol *symbol_table_export(const struct symbol_table *table, const char *name);
 const char *symbol_table_import(const struct symbol_table *table, uint64_t slot);
+/* 0 if the file does not call that ifunc itself. */
+uint64_t symbol_table_ifunc_slot(const struct symbol_table *table, uint64_t resolver);
 
 /* Whether this is a rarely run part that the compiler split off, as in "parse.cold". */
 bool symbol_is_cold_part(const struct symbol *symbol);
