@@ -71,13 +71,22 @@ $(PROGRAMS)/crowded: $(PROGRAM_SOURCES)/scenarios.c $(PROGRAM_SOURCES)/many.S
 	@mkdir -p $(@D)
 	gcc $(PROGRAM_FLAGS) -O2 -DCALL_ALL=call_all $^ -pthread -o $@
 
+# With -fexceptions, clean-up handlers are run by the unwinder and not by longjmp.
+$(PROGRAMS)/unwinding/hazards: $(PROGRAM_SOURCES)/hazards.c $(PROGRAM_SOURCES)/traced.h
+	@mkdir -p $(@D)
+	gcc $(PROGRAM_FLAGS) -O2 -fexceptions $< -pthread -o $@
+
+$(PROGRAMS)/patched: PROGRAM_FLAGS += -Wl,-z,notext
+$(PROGRAMS)/hazards: PROGRAM_FLAGS += -Wl,-z,lazy
+
 $(PROGRAMS)/i386: $(PROGRAM_SOURCES)/i386.S
 	@mkdir -p $(@D)
 	gcc -m32 -static -nostdlib $< -o $@
 
 test-programs: $(BUILDS:%=$(PROGRAMS)/%/shapes) \
 	$(addprefix $(PROGRAMS)/,plain many crowded scenarios static/scenarios classes static/classes \
-	stacks static/stacks goroutines family stripped/bare as_nobody i386)
+	stacks static/stacks goroutines family stripped/bare as_nobody i386 \
+	hazards unwinding/hazards patched)
 
 include tests/fuzz/fuzz.mk
 

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "harness.h"
+#include "random.h"
 #include "record/recording.h"
 
 E2E_SUITE(kernel);
@@ -64,26 +65,32 @@ Test(kernel, a_refused_instruction_costs_one_function)
 	assert_number(events, 10);
 }
 
-/* How many bytes of the process's own code differ from its file. */
+static size_t changed_in_segment(const struct image *image, struct module *module,
+				 const struct segment *segment)
+{
+	size_t changed = 0, size;
+	const uint8_t *original = elf_file_bytes(&module->file, segment->address, &size);
+	AUTO_FREE uint8_t *memory = malloc(size);
+
+	cr_assert_eq(
+		pread(image->memory_fd, memory, size, (off_t)(segment->address + module->bias)),
+		(ssize_t)size);
+	for (size_t i = 0; i < size; i++)
+		changed += memory[i] != original[i];
+	return changed;
+}
+
+/* How many bytes of the process's code differ from its files. */
 static size_t changed_bytes(pid_t pid)
 {
 	AUTO(image) image = NULL;
-	size_t changed = 0, size;
+	size_t changed = 0;
 
 	cr_assert_eq(image_create_from_process(pid, &image), 0);
-
-	struct module *module = image->modules.items[0];
-
-	vec_for_each(segment, &module->file.segments) {
-		const uint8_t *original = elf_file_bytes(&module->file, segment->address, &size);
-		AUTO_FREE uint8_t *memory = malloc(size);
-
-		cr_assert_eq(pread(image->memory_fd, memory, size,
-				   (off_t)(segment->address + module->bias)),
-			     (ssize_t)size);
-		for (size_t i = 0; segment->is_code && i < size; i++)
-			changed += memory[i] != original[i];
-	}
+	vec_for_each(module, &image->modules)
+		vec_for_each(segment, &(*module)->file.segments)
+			if (segment->is_code)
+				changed += changed_in_segment(image, *module, segment);
 	return changed;
 }
 
@@ -97,6 +104,36 @@ Test(kernel, only_the_target_is_probed_and_a_killed_tracer_leaves_its_code_as_it
 	stop(&tracer, SIGKILL);
 	assert_number(changed_bytes(target.pid), 0);
 	assert_text(finish(&target).out, "ready\ndone\n");
+}
+
+static void await_probes(pid_t pid)
+{
+	for (int tries = 0; !changed_bytes(pid); tries++) {
+		cr_assert_lt(tries, 60000, "no probe came");
+		clock_sleep(MILLISECOND);
+	}
+}
+
+/* The first kill comes as the first probe does, and later ones while hot functions are muted. */
+Test(kernel, a_tracer_killed_while_it_attaches_or_mutes_leaves_the_code_as_it_was)
+{
+	struct process target = start("$PROGRAMS/hazards busy");
+	uint64_t seed = 9;
+
+	await_output(&target, "ready");
+	for (uint64_t latest = 1; latest <= 512; latest *= 8) {
+		struct process tracer = start("$TRACER -p %d -d 300", target.pid);
+
+		await_probes(target.pid);
+		clock_sleep(random_below(&seed, latest * MILLISECOND));
+		assert_number(stop(&tracer, SIGKILL).status, 128 + SIGKILL);
+		assert_number(changed_bytes(target.pid), 0);
+	}
+
+	struct outcome outcome = finish(&target);
+
+	assert_number(outcome.status, 0);
+	assert_text(outcome.out, "ready\n0 wrong\n");
 }
 
 Test(kernel, a_forked_child_is_rid_of_the_breakpoints_while_its_parent_keeps_them)
