@@ -18,12 +18,15 @@
 
 static int note_patch(struct module *module, uint64_t address)
 {
-	struct address_range *last = module->patches.count ? vec_last(&module->patches) : NULL;
+	if (module->patches.count) {
+		struct address_range *last = vec_last(&module->patches);
 
-	if (!last || address - (last->start + last->size) > MERGED_GAP)
-		return vec_push(&module->patches, (struct address_range){ address, 1 });
-	last->size = address + 1 - last->start;
-	return 0;
+		if (address - (last->start + last->size) <= MERGED_GAP) {
+			last->size = address + 1 - last->start;
+			return 0;
+		}
+	}
+	return vec_push(&module->patches, (struct address_range){ address, 1 });
 }
 
 static int compare_page(const struct image *image, struct module *module,
