@@ -71,15 +71,26 @@ $(PROGRAMS)/crowded: $(PROGRAM_SOURCES)/scenarios.c $(PROGRAM_SOURCES)/many.S
 	@mkdir -p $(@D)
 	gcc $(PROGRAM_FLAGS) -O2 -DCALL_ALL=call_all $^ -pthread -o $@
 
+# With -fexceptions, clean-up handlers are run by the unwinder and not by longjmp.
+$(PROGRAMS)/unwinding/hazards: $(PROGRAM_SOURCES)/hazards.c $(PROGRAM_SOURCES)/traced.h
+	@mkdir -p $(@D)
+	gcc $(PROGRAM_FLAGS) -O2 -fexceptions $< -pthread -o $@
+
+$(PROGRAMS)/patched: PROGRAM_FLAGS += -Wl,-z,notext
+$(PROGRAMS)/hazards: PROGRAM_FLAGS += -Wl,-z,lazy
+
 $(PROGRAMS)/i386: $(PROGRAM_SOURCES)/i386.S
 	@mkdir -p $(@D)
 	gcc -m32 -static -nostdlib $< -o $@
 
 test-programs: $(BUILDS:%=$(PROGRAMS)/%/shapes) \
 	$(addprefix $(PROGRAMS)/,plain many crowded scenarios static/scenarios classes static/classes \
-	stacks static/stacks goroutines family stripped/bare as_nobody i386)
+	stacks static/stacks goroutines family stripped/bare as_nobody i386 \
+	hazards unwinding/hazards patched)
 
-test-unit: build/tests/unit build/tests/shapes.so
+include tests/fuzz/fuzz.mk
+
+test-unit: build/tests/unit build/tests/shapes.so $(SMALL_ELF_FILES)
 	build/tests/unit $(CRITERION_FLAGS)
 
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
@@ -102,6 +113,7 @@ test:
 	@scripts/deps build test vm deb
 	@$(MAKE) -s -j$(JOBS) all build/tests/unit build/tests/e2e build/sanitized/tracer test-programs
 	@$(MAKE) -s test-unit
+	@$(MAKE) -s -j$(JOBS) test-fuzz
 	@if $(AS_ROOT) build/tracer doctor; then \
 		$(MAKE) -s test-e2e; \
 	else \
