@@ -92,12 +92,11 @@ INLINE __u8 action_taken(struct pt_regs *regs, const struct probe_site *site)
 	return taken ? site->if_taken : site->if_not_taken;
 }
 
-INLINE void count_slotless(struct pt_regs *regs, const struct probe_site *site)
+/* Without a frame, the call's exit is lost too, even if a slot has turned up by then. */
+INLINE void count_slotless(const struct probe_site *site)
 {
-	if (!(site->flags & SITE_HIDDEN))
-		__sync_fetch_and_add(&slotless_events,
-				     !!(site->flags & SITE_ENTRY) +
-					     (action_taken(regs, site) != ACTION_NONE));
+	if ((site->flags & (SITE_ENTRY | SITE_HIDDEN)) == SITE_ENTRY)
+		__sync_fetch_and_add(&slotless_events, 2);
 }
 
 INLINE __u64 allocation_at(struct pt_regs *regs, const struct allocation_size *where)
@@ -139,7 +138,7 @@ INLINE void follow_call(struct pt_regs *regs, const struct probe_site *site,
 	struct thread_slot *slot = slot_at(slot_index);
 
 	if (!slot) {
-		count_slotless(regs, site);
+		count_slotless(site);
 		return;
 	}
 	if (slot_index == thread_slot_index)
@@ -211,7 +210,7 @@ INLINE void handle_hit(struct pt_regs *regs, __u64 cookie)
 
 	if (!slot) {
 		log_hit(&slotless_hits, site_index, site->kind);
-		count_slotless(regs, site);
+		count_slotless(site);
 	} else if (!is_repeat_delivery(slot, cookie)) {
 		log_hit(&slot->hits, site_index, site->kind);
 		interpret_hit(regs, site, thread, slot);

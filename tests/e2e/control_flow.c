@@ -59,7 +59,7 @@ Test(control_flow, goroutines_keep_their_calls_as_their_stacks_and_threads_chang
 	assert_number(number(descend, "calls"), 8LL * 20);
 	assert_number(number(descend, "inexact_calls"), 0);
 	cr_assert_geq(number(descend, "total_ns"), 8 * 300000000LL);
-	assert_number(json_array_size(json_object_get(summary, "threads")), 9);
+	assert_number(json_array_size(json_object_get(summary, "threads")), 8 + 1 + 4);
 	assert_contains(call_tree("goroutine"), "main.tPanic(end-unknown()) main.tPanic()");
 }
 

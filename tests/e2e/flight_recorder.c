@@ -60,7 +60,7 @@ Test(flight_recorder, threads_that_start_later_and_end_earlier_keep_their_events
 
 Test(flight_recorder, beyond_the_memory_cap_the_oldest_ended_threads_go_and_are_counted)
 {
-	run_ok(TRACER "--buffer 2048 --max-memory 4MiB -- $PROGRAMS/scenarios churn 80");
+	run_ok(TRACER "--buffer 2048 --max-memory 2MiB -- $PROGRAMS/scenarios churn 80");
 
 	json_t *summary = report();
 

@@ -1,6 +1,5 @@
 /* What no command line can bring about, and what a killed tracer leaves. */
 #include <fcntl.h>
-#include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -96,6 +95,14 @@ static size_t changed_bytes(pid_t pid)
 	return changed;
 }
 
+/* A change of probes that was under way at a kill is finished after it. */
+static size_t bytes_left_changed(pid_t pid)
+{
+	for (int tries = 0; tries < 600 && changed_bytes(pid); tries++)
+		clock_sleep(100 * MILLISECOND);
+	return changed_bytes(pid);
+}
+
 Test(kernel, only_the_target_is_probed_and_a_killed_tracer_leaves_its_code_as_it_was)
 {
 	struct process target = start_scenario("repeat 3"), bystander = start_scenario("repeat 3");
@@ -104,7 +111,7 @@ Test(kernel, only_the_target_is_probed_and_a_killed_tracer_leaves_its_code_as_it
 	cr_assert_gt(changed_bytes(target.pid), 0);
 	assert_number(changed_bytes(bystander.pid), 0);
 	stop(&tracer, SIGKILL);
-	assert_number(changed_bytes(target.pid), 0);
+	assert_number(bytes_left_changed(target.pid), 0);
 	assert_text(finish(&target).out, "ready\ndone\n");
 }
 
@@ -114,14 +121,6 @@ static void await_probes(pid_t pid)
 		cr_assert_lt(tries, 60000, "no probe came");
 		clock_sleep(MILLISECOND);
 	}
-}
-
-/* Seen on 6.1 and 6.12: a thread with SIGKILL pending fails to take breakpoints out. */
-static bool may_leak_breakpoints(void)
-{
-	struct utsname system;
-
-	return uname(&system) == 0 && strtol(system.release, NULL, 10) < 7;
 }
 
 /* The first kill comes as the first probe does, and later ones while hot functions are muted. */
@@ -138,16 +137,13 @@ Test(kernel, a_tracer_killed_while_it_attaches_or_mutes_leaves_the_code_as_it_wa
 		await_probes(target.pid);
 		clock_sleep(random_below(&seed, latest * MILLISECOND));
 		assert_number(stop(&tracer, SIGKILL).status, 128 + SIGKILL);
-		left = changed_bytes(target.pid);
+		left = bytes_left_changed(target.pid);
 	}
 
 	struct outcome outcome = finish(&target);
 
 	assert_number(outcome.status, 0);
 	assert_text(outcome.out, "ready\n0 wrong\n");
-	if (left && may_leak_breakpoints())
-		cr_skip_test("the target ran on unharmed, but this kernel left %zu breakpoints",
-			     left);
 	assert_number(left, 0);
 }
 
@@ -167,9 +163,23 @@ Test(kernel, a_forked_child_is_rid_of_the_breakpoints_while_its_parent_keeps_the
 	pid_t child = (pid_t)strtol(strstr(read_file(target.out_path), "child ") + strlen("child "),
 				    NULL, 10);
 
-	for (int tries = 0; tries < 600 && changed_bytes(child); tries++)
-		clock_sleep(100 * MILLISECOND);
-	assert_number(changed_bytes(child), 0);
+	assert_number(bytes_left_changed(child), 0);
 	assert_number(changed_bytes(target.pid), in_parent);
 	assert_contains(stop(&tracer, SIGINT).err, "1 forked and not followed");
+}
+
+Test(kernel, a_tracer_killed_while_it_detaches_leaves_the_code_as_it_was)
+{
+	struct process target = start("$PROGRAMS/crowded --wait");
+
+	await_output(&target, "ready");
+
+	struct process tracer = start_tracer(&target, "--all-methods");
+	size_t probed = changed_bytes(target.pid);
+
+	kill(tracer.pid, SIGINT);
+	while (changed_bytes(target.pid) == probed)
+		continue;
+	stop(&tracer, SIGKILL);
+	assert_number(bytes_left_changed(target.pid), 0);
 }

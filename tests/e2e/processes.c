@@ -60,7 +60,8 @@ Test(processes, the_program_that_exec_starts_is_followed_whichever_thread_called
 
 Test(processes, a_library_is_probed_when_it_is_loaded_and_when_it_is_loaded_again)
 {
-	run_ok(TRACER "-- $PROGRAMS/family dlopen $PROGRAMS/gcc-O2-pie/libshapes.so");
+	run_ok(TRACER "-f 'library_*' --match-later -- $PROGRAMS/family dlopen "
+		      "$PROGRAMS/gcc-O2-pie/libshapes.so");
 	assert_number(calls_of(report(), "library_inner"), 2);
 }
 

@@ -19,7 +19,7 @@ static struct programs_settings config;
 static struct trigger_news trigger_news;
 static char *arena;
 static struct thread_slot *the_slot;
-static bool blocks_are_free;
+static bool a_ring_is_free;
 static struct function_state functions[FUNCTIONS];
 static __u64 stack_memory[STACK_TOP / FRAME_SIZE + 1];
 
@@ -28,7 +28,7 @@ static __u64 stack_memory[STACK_TOP / FRAME_SIZE + 1];
 #define cpu_order_memory()
 #define slot_at(index) ((void)(index), the_slot)
 #define arena_at(offset, size) ((void *)(arena + (offset)))
-#define take_block(kind) (!blocks_are_free ? 0 : (kind) == BLOCK_FRAMES ? FRAMES_BLOCK : RING_BLOCK)
+#define take_block(kind) ((kind) == BLOCK_FRAMES ? FRAMES_BLOCK : a_ring_is_free ? RING_BLOCK : 0)
 #define function_at(index) (&functions[index])
 #define read_word(address) stack_memory[(address) / FRAME_SIZE]
 #define return_trampoline() (~0ULL)
@@ -59,7 +59,7 @@ static void begin(uint64_t seed, bool filter, uint64_t threshold, size_t ring_ev
 	arena = calloc(1, block_offset(RING_BLOCK) + ring_events * sizeof(struct ring_event));
 	the_slot = arena_at(BLOCK_UNIT, 0);
 	the_slot->block = 1;
-	blocks_are_free = true;
+	a_ring_is_free = true;
 	config = (struct programs_settings){ .filter = filter,
 					     .overwrites = !filter,
 					     .threshold = threshold,
@@ -422,8 +422,7 @@ static void assert_only_gaps_are_missing(void)
 				       event->time);
 	}
 	cr_assert_eq(next, all.events.count);
-	cr_assert_eq(ends + the_slot->counters.ring_full + the_slot->counters.no_memory,
-		     world.calls.count);
+	cr_assert_eq(ends + the_slot->counters.ring_full, world.calls.count);
 }
 
 Test(shadow_stack, a_ring_that_is_full_or_missing_marks_its_gaps_and_counts_what_is_in_them)
@@ -431,7 +430,7 @@ Test(shadow_stack, a_ring_that_is_full_or_missing_marks_its_gaps_and_counts_what
 	for (uint64_t seed = 0; seed < 20; seed++) {
 		begin(seed, false, 0, MIN_DRAINED_RING);
 		config.overwrites = false;
-		blocks_are_free = seed % 2;
+		a_ring_is_free = seed % 2;
 
 		int innermost = descend(3);
 
@@ -443,7 +442,7 @@ Test(shadow_stack, a_ring_that_is_full_or_missing_marks_its_gaps_and_counts_what
 				if (one_in(400))
 					drain();
 			}
-			blocks_are_free |= round == 2;
+			a_ring_is_free |= round == 2;
 		}
 		climb(innermost, 3);
 		finish();

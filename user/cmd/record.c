@@ -118,7 +118,7 @@ static int prepare(struct session *session)
 	TRY(open_target(session, &invoker));
 	TRY(image_create_from_process(session->target.pid, &session->image));
 	TRY(plan_create(session->image, &planning, &session->plan));
-	if (!plan_traced_count(session->plan))
+	if (!plan_traced_count(session->plan) && !settings->target.selection.may_match_later)
 		return fail_all_skipped(session->plan);
 	TRY(v2_writer_create(session->output.stream, session->output.name, &session->catalog,
 			     &session->writer));

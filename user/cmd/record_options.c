@@ -126,6 +126,13 @@ static int set_no_children(void *context, const char *value)
 	return 0;
 }
 
+static int set_match_later(void *context, const char *value)
+{
+	(void)value;
+	((struct record_settings *)context)->target.selection.may_match_later = true;
+	return 0;
+}
+
 static int set_as_root(void *context, const char *value)
 {
 	(void)value;
@@ -146,6 +153,8 @@ const struct option_spec record_options[] = {
 	{ "buffer", 0, "EVENTS", "the size of each thread's ring", set_buffer },
 	{ "max-memory", 0, "SIZE", "the most memory for all rings (2GiB)", set_memory_cap },
 	{ "no-children", 0, NULL, "do not follow child processes", set_no_children },
+	{ "match-later", 0, NULL, "let patterns match only code that is loaded later",
+	  set_match_later },
 	{ "backend", 0, "NAME", BACKEND_HELP, set_backend },
 	{ "as-root", 0, NULL, "under sudo, launch the command as root", set_as_root },
 	{ 0 },

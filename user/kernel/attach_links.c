@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "base/error.h"
+#include "base/shelter.h"
 #include "kernel/skeleton.h"
 
 #define RETURN_PROBES_FLAG 1
@@ -20,9 +21,9 @@ static int create_link(struct link_attributes attributes)
 {
 	attributes.attach_type = ATTACH_TYPE_UPROBE_MULTI;
 
-	int fd = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attributes, sizeof(attributes));
-
-	return fd < 0 ? -errno : fd;
+	return sheltered_syscall(SYS_bpf,
+				 (long[SHELTERED_ARGUMENTS]){ BPF_LINK_CREATE, (long)&attributes,
+							      sizeof(attributes) });
 }
 
 /* No link can be made on a directory, so the error tells how far the kernel got. */
@@ -89,7 +90,7 @@ static int hold_probes(const struct attach_request *request, const struct probe_
 
 static void release(struct hold *hold)
 {
-	cleanup_fd(&hold->link_fd);
+	sheltered_close(&hold->link_fd);
 }
 
 const struct backend link_backend = {

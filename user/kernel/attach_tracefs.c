@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 
 #include "base/error.h"
+#include "base/shelter.h"
 #include "kernel/skeleton.h"
 #include "kernel/tracefs.h"
 #include "tracefs_probe.h"
@@ -65,13 +66,14 @@ static int open_event(pid_t pid, uint64_t perf_id, struct hold *hold)
 					      .disabled = 1 };
 
 	hold->event_fd =
-		(int)syscall(SYS_perf_event_open, &attributes, pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-	if (hold->event_fd < 0 && (errno == EACCES || errno == EPERM))
+		sheltered_syscall(SYS_perf_event_open,
+				  (long[]){ (long)&attributes, pid, -1, -1, PERF_FLAG_FD_CLOEXEC });
+	if (hold->event_fd == -EACCES || hold->event_fd == -EPERM)
 		return fail(EPERM,
 			    "no permission to open a perf event on process %d; run tracer with "
 			    "sudo, or with CAP_SYS_ADMIN",
 			    pid);
-	return hold->event_fd < 0 ? fail_attach(errno, pid)
+	return hold->event_fd < 0 ? fail_attach(-hold->event_fd, pid)
 				  : tracefs_guard_fd(hold->attacher->tracefs, &hold->event_fd);
 }
 
@@ -94,8 +96,8 @@ static int switch_on(const struct attach_request *request, struct hold *hold)
 
 static void switch_off(struct hold *hold)
 {
-	cleanup_fd(&hold->link_fd);
-	cleanup_fd(&hold->event_fd);
+	sheltered_close(&hold->link_fd);
+	sheltered_close(&hold->event_fd);
 }
 
 static int hold_probes(const struct attach_request *request, const struct probe_point *points,

@@ -118,7 +118,10 @@ static int run_timing(struct programs *programs, struct timing *timing)
 				     "threads; update the kernel");
 	timing->call_ns[SITE_RETURN_PROBE] -=
 		MIN(timing->call_ns[SITE_RETURN_PROBE], timing->call_ns[SITE_EMULATED]);
-	for (int kind = 0; kind < timing->kinds; kind++)
+	/* Code that turns up later may use one. It costs about as much as an emulated hit. */
+	if (timing->kinds <= SITE_RETURN_PROBE)
+		timing->call_ns[SITE_RETURN_PROBE] = timing->call_ns[SITE_EMULATED];
+	for (int kind = 0; kind < SITE_KINDS; kind++)
 		shared->hit_cost_ns[kind] = (uint32_t)MAX(timing->call_ns[kind], 1);
 	return 0;
 }

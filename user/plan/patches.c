@@ -91,7 +91,7 @@ static void merge_patches(struct module *module)
 int patches_find(const struct image *image, struct module *module)
 {
 	AUTO_CLOSE int page_map =
-		image->pid ? open(PROC_PATH(image->pid, "pagemap"), O_RDONLY | O_CLOEXEC) : -1;
+		image->pid ? open(PROC_PATH(image->thread, "pagemap"), O_RDONLY | O_CLOEXEC) : -1;
 
 	module->patches.count = 0;
 	vec_for_each(segment, &module->file.segments)

@@ -314,26 +314,29 @@ static int skip_overlapping(struct plan *plan, uint32_t first_function)
 	return 0;
 }
 
-/* Each gets an entry of its own among the functions, so that it can be muted like one. */
+/* It gets an entry of its own among the functions, so that it can be muted like one. */
+static int plan_lone_site(struct planner *planner, struct module *module, struct transfer *transfer)
+{
+	struct plan *plan = planner->plan;
+
+	transfer->probe.function = (uint32_t)plan->functions.count;
+	TRY(push_function(planner,
+			  (struct planned_function){
+				  .module = module,
+				  .symbol = symbol_table_find(&module->symbols, transfer->address),
+				  .range = transfer->function,
+				  .first_site = (uint32_t)plan->sites.count,
+				  .site_count = 1 }));
+	return push_site(planner, transfer->address, transfer->probe);
+}
+
 static int plan_transfers(struct planner *planner, struct module *module)
 {
 	AUTO_VEC struct transfers transfers = { 0 };
-	struct plan *plan = planner->plan;
 
-	/* Go's own switches are between goroutines, which are told apart without them. */
-	if (!module->file.is_go)
-		TRY(transfers_find(module, &planner->graph, &transfers));
-	vec_for_each(transfer, &transfers.list) {
-		transfer->probe.function = (uint32_t)plan->functions.count;
-		TRY(push_function(planner, (struct planned_function){
-						   .module = module,
-						   .symbol = symbol_table_find(&module->symbols,
-									       transfer->address),
-						   .range = transfer->function,
-						   .first_site = (uint32_t)plan->sites.count,
-						   .site_count = 1 }));
-		TRY(push_site(planner, transfer->address, transfer->probe));
-	}
+	TRY(transfers_find(module, &planner->graph, &transfers));
+	vec_for_each(transfer, &transfers.list)
+		TRY(plan_lone_site(planner, module, transfer));
 	return 0;
 }
 
@@ -389,7 +392,8 @@ static int plan_round(struct planner *planner, const struct image *image, bool i
 		return fail(ENOTSUP, "%s is for another CPU; only %s code can be traced",
 			    executable->path, native_cpu->name);
 	TRY(check_room(planner));
-	TRY(selection_apply(planner->options.selection, image, is_first, &selected));
+	TRY(selection_apply(planner->options.selection, image,
+			    is_first && !planner->options.selection->may_match_later, &selected));
 	vec_for_each(module, &image->modules)
 		if (!(*module)->is_planned)
 			TRY(patches_find(image, *module));

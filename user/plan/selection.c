@@ -178,8 +178,10 @@ static int check_module_glob(const char *glob, const struct image *image)
 			used += (size_t)snprintf(names + used, sizeof(names) - used, "%s%s",
 						 used ? ", " : "", (*module)->name);
 	}
-	return fail(ENOENT, "-m '%s' matches no file; choose among %s%s", glob, names,
-		    used < sizeof(names) ? "" : "...");
+	return fail(ENOENT,
+		    "-m '%s' matches no file; add --match-later if it is loaded later, or choose "
+		    "among %s%s",
+		    glob, names, used < sizeof(names) ? "" : "...");
 }
 
 static void offer_names(struct near_names *near, const struct module *module)
@@ -225,7 +227,7 @@ static int fail_no_match(const struct selection *selection, const struct image *
 			    suggestions);
 	return fail(ENOENT,
 		    "%s '%s' matches no function; it may be inlined or stripped, and 'tracer list' "
-		    "shows what there is",
+		    "shows what there is; if it is loaded later, add --match-later",
 		    flag, glob);
 }
 

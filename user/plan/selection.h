@@ -9,6 +9,7 @@ struct globs {
 
 struct selection {
 	struct globs functions, excluded, modules, kept;
+	bool may_match_later; /* so matching nothing at the start is no error */
 };
 
 struct selected_function {

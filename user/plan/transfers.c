@@ -1,5 +1,7 @@
 #include "plan/transfers.h"
 
+#include <string.h>
+
 #include "base/error.h"
 
 /* The unwinder's functions are about 1 kB, and switches are far smaller. */
@@ -116,9 +118,41 @@ static struct address_range function_around(const struct module *module, uint64_
 	return unwind ? unwind->range : (struct address_range){ 0 };
 }
 
+/* Every goroutine ends with the last call that runtime.goexit1 makes before it could return. */
+static int find_goroutine_end(struct module *module, struct flow_graph *graph,
+			      struct transfers *found)
+{
+	const struct symbol *leave = symbol_table_named(&module->symbols, "runtime.goexit1");
+
+	if (!leave)
+		return 0;
+	TRY(flow_graph_build(graph, module, (struct address_range){ leave->address, leave->size },
+			     NULL));
+	vec_for_each(node, &graph->nodes) {
+		const struct instruction *call = &node->instruction;
+		const struct symbol *callee = symbol_table_find(&module->symbols, call->target);
+		struct probe_site probe = { .callee = NO_FUNCTION,
+					    .flags = SITE_HIDDEN,
+					    .kind = call->probing,
+					    .condition = CONDITION_ALWAYS,
+					    .if_taken = ACTION_END_GOROUTINE };
+
+		if (!graph->skip && node->reached && call->flow == FLOW_CALL &&
+		    call->probing != PROBING_NEVER && callee &&
+		    strcmp(callee->name, "runtime.mcall") == 0)
+			return vec_push(&found->list,
+					(struct transfer){ graph->parts.items[0].range,
+							   call->address, probe });
+	}
+	return 0;
+}
+
 /* Decoding everything would take seconds, so only functions with the right bytes in them are. */
 int transfers_find(struct module *module, struct flow_graph *graph, struct transfers *found)
 {
+	/* Go's own switches are between goroutines, which are told apart without them. */
+	if (module->file.is_go)
+		return find_goroutine_end(module, graph, found);
 	vec_for_each(segment, &module->file.segments) {
 		size_t size = 0;
 		const uint8_t *bytes =

@@ -1,6 +1,7 @@
 /*
  * Finds the instructions that move execution to another frame or stack: the ends of longjmp and of
- * the unwinder, swapcontext, and hand-written switches. They are found by shape, not by name.
+ * the unwinder, swapcontext, and hand-written switches. They are found by shape, not by name. In Go
+ * there is one, where a goroutine ends.
  */
 #pragma once
 

@@ -144,6 +144,7 @@ void recording_destroy(struct recording *recording)
 int recording_start(struct recording *recording, struct target *target, int cancel_fd)
 {
 	uint64_t began = clock_now();
+	size_t planned = plan_traced_count(recording->plan);
 
 	TRY(throttle_create(recording->attacher, recording->slots, recording->fleet,
 			    recording->plan, recording->options.budget, &recording->throttle));
@@ -151,7 +152,7 @@ int recording_start(struct recording *recording, struct target *target, int canc
 			  recording->plan, !recording->options.no_children, &recording->family));
 	TRY(family_attach(recording->family, !target->is_held, cancel_fd));
 	recording->functions_traced = plan_traced_count(recording->plan);
-	if (!recording->functions_traced)
+	if (planned && !recording->functions_traced)
 		return fail(
 			ENOEXEC,
 			"the kernel refused to probe every chosen function; choose others with -f");

@@ -189,7 +189,7 @@ bool image_maps(const struct image *image, const struct module *module)
 	return false;
 }
 
-bool image_read_word(const struct image *image, uint64_t address, uint64_t *word)
+static bool image_read_word(const struct image *image, uint64_t address, uint64_t *word)
 {
 	return image->memory_fd >= 0 &&
 	       pread(image->memory_fd, word, sizeof(*word), (off_t)address) == sizeof(*word);

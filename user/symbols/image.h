@@ -29,7 +29,7 @@ void image_destroy(struct image *image);
 DEFINE_CLEANUP(image)
 
 bool image_maps(const struct image *image, const struct module *module);
-bool image_read_word(const struct image *image, uint64_t address, uint64_t *word);
+
 /* The function that `module` reaches through its import slot at `slot`. */
 struct code_location image_resolve_import(const struct image *image, const struct module *module,
 					  uint64_t slot);

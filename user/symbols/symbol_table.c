@@ -228,3 +228,11 @@ bool symbol_is_cold_part(const struct symbol *symbol)
 
 	return suffix && (suffix[5] == '\0' || suffix[5] == '.');
 }
+
+const struct symbol *symbol_table_named(const struct symbol_table *table, const char *name)
+{
+	vec_for_each(symbol, &table->symbols)
+		if (strcmp(symbol->name, name) == 0)
+			return symbol;
+	return NULL;
+}

@@ -39,6 +39,8 @@ int symbol_table_add_stripped(struct symbol_table *table, const struct elf_file 
 const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address);
 /* How many symbols, from `first` on, share its address. */
 size_t symbol_table_aliases(const struct symbol_table *table, const struct symbol *first);
+/* Exported or not. It looks at every symbol. */
+const struct symbol *symbol_table_named(const struct symbol_table *table, const char *name);
 const struct symbol *symbol_table_export(const struct symbol_table *table, const char *name);
 const char *symbol_table_import(const struct symbol_table *table, uint64_t slot);
 /* 0 if the file does not call that ifunc itself. */

@@ -47,5 +47,10 @@ func main() {
 	for _, really := range []bool{true, false} {
 		attempt(really)
 	}
+	// The runtime gives each of these the record of one that has ended.
+	for i := 0; i < 4; i++ {
+		go tPanic(false)
+		time.Sleep(100 * time.Millisecond)
+	}
 	fmt.Println(sums)
 }
