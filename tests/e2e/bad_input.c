@@ -108,7 +108,8 @@ Test(bad_input, patterns_and_paths)
 		{ "--keep t_nab", "did you mean t_nap" },
 		{ "-f malloc",
 		  "matches only in libc.so.6, which is not being traced; add -m libc.so.6" },
-		{ "-m libz", "-m 'libz' matches no file; choose among scenarios, " },
+		{ "-m libz", "-m 'libz' matches no file; add --match-later if it is loaded later, "
+			     "or choose among scenarios, " },
 		{ "-x '*'", "-x excludes every function" },
 		{ "-f _start", "no chosen function can be traced (_start: not entered by a call)" },
 		{ "-o absent/out",

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/shelter.h"
 
 #define KERNEL_ENOTSUPP 524
 
@@ -86,6 +87,7 @@ int attacher_attach(struct attacher *attacher, struct attach_request *request,
 			     (struct hold){ .attacher = attacher,
 					    .link_fd = -1,
 					    .is_return = points[first].is_return,
+					    .is_in_own_code = request->is_in_own_code,
 					    .probe_count = end - first,
 					    .event_fd = -1 }));
 		TRY(attacher->backend->hold(request, points + first, end - first,
@@ -134,6 +136,14 @@ void attachment_detach(struct attachment *attachment)
 		}
 	}
 	vec_free(&attachment->holds);
+}
+
+void hold_close(const struct hold *hold, int *fd)
+{
+	if (hold->is_in_own_code)
+		cleanup_fd(fd);
+	else
+		sheltered_close(fd);
 }
 
 int fail_attach(int code, pid_t pid)

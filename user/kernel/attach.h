@@ -16,8 +16,9 @@ struct probe_point {
 };
 
 struct attach_request {
-	pid_t pid;	 /* for tracefs, any live thread of the process */
-	uint32_t serial; /* greater than that of any attachment that this one replaces */
+	pid_t pid;	     /* for tracefs, any live thread of the process */
+	uint32_t serial;     /* greater than that of any attachment that this one replaces */
+	bool is_in_own_code; /* so breakpoints that a kill leaves behind harm no one */
 	VEC(struct probe_point) points;
 };
 
@@ -25,7 +26,7 @@ struct attach_request {
 struct hold {
 	struct attacher *attacher;
 	int link_fd;
-	bool is_return;
+	bool is_return, is_in_own_code;
 	size_t probe_count;
 	int event_fd;	/* tracefs only, else -1 */
 	uint32_t event; /* tracefs only, else 0 */
@@ -93,6 +94,8 @@ int attachment_trim(struct attachment *attachment, struct attach_request *reques
 /* Each release waits in the kernel long after its breakpoints have gone, so workers do it. */
 void attachment_detach(struct attachment *attachment);
 
+/* For back ends: closes one of the hold's descriptors. */
+void hold_close(const struct hold *hold, int *fd);
 /* For back ends: explains an errno from attaching to `pid`. */
 int fail_attach(int code, pid_t pid);
 

@@ -90,7 +90,7 @@ static int hold_probes(const struct attach_request *request, const struct probe_
 
 static void release(struct hold *hold)
 {
-	sheltered_close(&hold->link_fd);
+	hold_close(hold, &hold->link_fd);
 }
 
 const struct backend link_backend = {

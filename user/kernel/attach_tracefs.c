@@ -96,8 +96,8 @@ static int switch_on(const struct attach_request *request, struct hold *hold)
 
 static void switch_off(struct hold *hold)
 {
-	sheltered_close(&hold->link_fd);
-	sheltered_close(&hold->event_fd);
+	hold_close(hold, &hold->link_fd);
+	hold_close(hold, &hold->event_fd);
 }
 
 static int hold_probes(const struct attach_request *request, const struct probe_point *points,

@@ -92,7 +92,8 @@ static int attach_to_self(struct attacher *attacher, int kinds, int *fd,
 		if (address < mapping->start || address >= mapping->end)
 			continue;
 
-		CLEANUP(attach_request_deinit) struct attach_request request = { .pid = getpid() };
+		CLEANUP(attach_request_deinit)
+		struct attach_request request = { .pid = getpid(), .is_in_own_code = true };
 
 		*fd = code_mapping_open(mapping, getpid());
 		TRY(*fd);
