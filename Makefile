@@ -13,7 +13,7 @@ endif
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wno-format-truncation
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -Iuser -Iinclude -isystem build/bpf
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -Iuser -Iinclude -isystem build/bpf -Ibuild/generated
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 LIBS := -lbpf -ldw -lelf -lZydis -liberty -llzma -lz -pthread
 BPF_LANGUAGE := -target bpf -mcpu=v3 -D__$(CPU)__ -DCPU_HEADER='"cpu_$(CPU).h"' \
@@ -21,6 +21,7 @@ BPF_LANGUAGE := -target bpf -mcpu=v3 -D__$(CPU)__ -DCPU_HEADER='"cpu_$(CPU).h"' 
 
 SOURCES := $(filter-out user/plan/cpu_%,$(wildcard user/*/*.c)) user/plan/cpu_$(CPU).c
 SKELETON := build/bpf/tracer.skel.h
+GENERATED := $(SKELETON) build/generated/system_calls.inc
 
 .PHONY: all deps demo lint format clean
 .DELETE_ON_ERROR:
@@ -36,12 +37,17 @@ build/bpf/tracer.bpf.o: bpf/tracer.bpf.c
 $(SKELETON): build/bpf/tracer.bpf.o
 	$(BPFTOOL) gen skeleton $< name tracer_bpf > $@
 
+build/generated/system_calls.inc:
+	@mkdir -p $(@D)
+	$(CC) -dM -E -include sys/syscall.h - </dev/null | \
+		sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' > $@
+
 # -MD, not -MMD: the skeleton is a system header, to spare it our warnings.
-build/release/%.o: %.c | $(SKELETON)
+build/release/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
 
-build/sanitized/%.o: %.c | $(SKELETON)
+build/sanitized/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(WARNINGS) -O1 -g $(SANITIZE) -MD -MP -c $< -o $@
 

@@ -12,8 +12,14 @@
 #define cpu_first_argument(regs) ((regs)->rdi)
 #define cpu_flags(regs) ((regs)->eflags)
 
+#define cpu_system_call_address(regs)                                                              \
+	(&(regs)->orig_rax) /* negative in an interrupt or a fault                                 \
+			     */
+#define cpu_thread_pointer(task) ((task)->thread.fsbase)
 /* Go keeps the running goroutine in the last word before the thread pointer. */
-#define cpu_goroutine_pointer_address(task) ((task)->thread.fsbase - 8)
+#define CPU_GOROUTINE_OFFSET (-8)
+#define CPU_PAGE_SIZE 4096U
+#define CPU_KERNEL_STACK_SIZE (16U << 10)
 
 /* The CPU keeps stores in order and loads in order, so only the compiler needs telling. */
 #define cpu_order_memory() __asm__ volatile("" ::: "memory")

@@ -1,15 +1,8 @@
 /* Turns a probe hit into a step of a shadow stack. */
 #pragma once
 
+#include "sampler.h"
 #include "threads.h"
-
-INLINE __u64 read_word(__u64 address)
-{
-	__u64 word;
-
-	bpf_probe_read_user(&word, sizeof(word), (void *)address);
-	return word;
-}
 
 /* The kernel keeps it at the start of the page where it steps instructions. */
 INLINE __u64 return_trampoline(void)
@@ -26,18 +19,21 @@ INLINE __u64 return_trampoline(void)
 #include "spans.h"
 #include "stacks.h"
 
-INLINE void log_hit(struct hit_log *log, __u32 site_index, __u8 kind)
+INLINE __u32 log_hit(struct hit_log *log, __u32 site_index, __u8 kind)
 {
 	log->sites[log->count & (HIT_LOG_SIZE - 1)] = site_index;
 	cpu_order_memory();
 	log->count++;
-	log->cost_ns += kind == SITE_EMULATED  ? hit_cost_ns[SITE_EMULATED]
-			: kind == SITE_STEPPED ? hit_cost_ns[SITE_STEPPED]
-					       : hit_cost_ns[SITE_RETURN_PROBE];
+	__u32 cost = kind == SITE_EMULATED  ? hit_cost_ns[SITE_EMULATED]
+		     : kind == SITE_STEPPED ? hit_cost_ns[SITE_STEPPED]
+					    : hit_cost_ns[SITE_RETURN_PROBE];
+
+	log->cost_ns += cost;
 	if (config.bell_cost_ns && log->cost_ns - log->cost_at_bell >= config.bell_cost_ns) {
 		log->cost_at_bell = log->cost_ns;
 		ring_bell(&governor_bell);
 	}
+	return cost;
 }
 
 /*
@@ -145,8 +141,15 @@ INLINE void follow_call(struct pt_regs *regs, const struct probe_site *site,
 		hit->frame_address = in_stack_order(hit->frame_address);
 	if (config.counts_allocations && site->flags & SITE_ALLOCATES)
 		hit->allocation = allocation_at(regs, &site->allocation);
+
+	__u32 decisions = slot->stack.late_decisions;
+
 	begin_change(slot);
 	step_stack(regs, site, function, slot_index, hit);
+	/* Entries were written, and the real stack says what lies between those calls. */
+	if (config.explains && slot->stack.late_decisions != decisions &&
+	    slot_index == thread_slot_index)
+		sample_now(slot_index, SAMPLE_CALL, hit->time, hit->time);
 	end_change(slot);
 }
 
@@ -198,21 +201,17 @@ INLINE void handle_hit(struct pt_regs *regs, __u64 cookie)
 
 	struct thread_state *thread = make_state(task);
 
-	if (thread && !thread->stack.slot) {
-		/* The kernel's filter can let through a child that shares the memory after vfork.
-		 */
-		if (!calibrating && !is_in_family(task))
-			return;
-		thread->stack.slot = claim_slot(thread->stack.kind);
-	}
+	/* The kernel's filter can let through a child that shares the memory after vfork. */
+	if (thread && !thread->stack.slot && !calibrating && !is_in_family(task))
+		return;
 
-	struct thread_slot *slot = thread ? slot_at(thread->stack.slot) : NULL;
+	struct thread_slot *slot = thread ? slot_of(thread, task) : NULL;
 
 	if (!slot) {
 		log_hit(&slotless_hits, site_index, site->kind);
 		count_slotless(site);
 	} else if (!is_repeat_delivery(slot, cookie)) {
-		log_hit(&slot->hits, site_index, site->kind);
+		slot->spent_on_probes += log_hit(&slot->hits, site_index, site->kind);
 		interpret_hit(regs, site, thread, slot);
 	}
 }

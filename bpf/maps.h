@@ -23,6 +23,8 @@ __u32 thread_forecast; /* how many threads a process had when it last started on
 __u64 lost_fork_news;
 __u64 blocks_taken[BLOCK_KINDS];
 struct trigger_news trigger_news;
+__u64 lost_samples;
+__u64 unplaced_counts[MOST_COUNTERS]; /* of threads with no slot */
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -63,7 +65,7 @@ struct block_queue {
 	__uint(type, BPF_MAP_TYPE_QUEUE);
 	__uint(max_entries, MOST_BLOCKS);
 	__type(value, __u32);
-} free_slots SEC(".maps"), free_rings SEC(".maps"), free_frames SEC(".maps");
+} free_slots SEC(".maps"), free_rings SEC(".maps"), free_stacks SEC(".maps");
 
 /* The stack that a thread is on, or one that it has left. */
 struct stack_state {
@@ -82,6 +84,7 @@ struct thread_state {
 	struct stack_state stack;
 	struct cpu_clock cpu_clock;
 	__u64 cpu_at_hit;
+	__u64 is_watched; /* by the sampler and the counters */
 };
 
 struct {
@@ -131,6 +134,29 @@ struct {
 	__type(value, __u64);
 } forked_children SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} samples SEC(".maps");
+
+/* MOST_COUNTERS for each CPU. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__type(key, __u32);
+	__type(value, __u32);
+} counters SEC(".maps");
+
+struct counter_readings {
+	__u64 are_valid;
+	__u64 values[MOST_COUNTERS];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct counter_readings);
+} last_readings SEC(".maps");
+
 /* Doorbells: only the wake-up matters, not what is written. */
 struct bell {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -162,9 +188,17 @@ INLINE void *arena_at(__u64 offset, __u64 size)
 	void *chunk = bpf_map_lookup_elem(&chunks, &index);
 	char *memory = chunk ? bpf_map_lookup_elem(chunk, &first) : NULL;
 
-	/* Keeps the compiler from testing one copy of it and using another. */
-	__asm__ volatile("" : "+r"(within));
-	return memory && within <= CHUNK_SIZE - size ? memory + within : NULL;
+	if (!memory)
+		return NULL;
+	/* In assembly, or the compiler may add before it tests, and the verifier would not know the
+	 * bound. */
+	__asm__ volatile("if %[within] <= %[last] goto +2\n"
+			 "%[memory] = 0\n"
+			 "goto +1\n"
+			 "%[memory] += %[within]\n"
+			 : [memory] "+r"(memory)
+			 : [within] "r"(within), [last] "r"(CHUNK_SIZE - size));
+	return memory;
 }
 
 INLINE struct thread_slot *slot_at(__u32 block)
@@ -177,7 +211,7 @@ INLINE __u32 take_block(enum block_kind kind)
 {
 	struct block_queue *queue = kind == BLOCK_SLOT	 ? &free_slots
 				    : kind == BLOCK_RING ? &free_rings
-							 : &free_frames;
+							 : &free_stacks;
 	__u32 block;
 
 	if (bpf_map_pop_elem(queue, &block) != 0)

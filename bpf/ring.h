@@ -3,14 +3,16 @@
 
 #include "thread_slot.h"
 
-/* A wall time, and the CPU time that the stack had had by then. */
+/* When an event happened, and what else was so then. The last two are only for explaining. */
 struct moment {
 	__u64 time, cpu;
+	__s64 address;
+	const struct time_spent *spent;
 };
 
 INLINE bool ring_has_room(struct thread_slot *slot, __u64 events)
 {
-	if (!slot->ring_block && slot->head + events > FIRST_EVENTS) {
+	if (!slot->ring_block && slot->head + events > first_events(&config)) {
 		slot->ring_block = take_block(BLOCK_RING);
 		if (!slot->ring_block)
 			return false;
@@ -33,6 +35,9 @@ INLINE void ring_put(struct thread_slot *slot, struct moment at, __u32 function,
 	event->kind = kind;
 	if (config.has_cpu_clock)
 		event->cpu = at.cpu;
+	if (config.explains)
+		*(struct event_detail *)(event + 1) =
+			(struct event_detail){ at.address, *at.spent };
 	cpu_order_memory();
 	slot->head = head + 1;
 	if (!config.overwrites && (head & config.ring_mask / 8) == config.ring_mask / 8)

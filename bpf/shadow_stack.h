@@ -46,15 +46,34 @@ INLINE struct frame *frame_at(struct thread_slot *slot, __u32 index)
 	return arena_at(frame_offset(slot, index), sizeof(struct frame));
 }
 
-INLINE struct moment last_seen(const struct thread_slot *slot)
+INLINE struct moment last_seen(const struct thread_slot *slot, __s64 address)
 {
-	return (struct moment){ slot->stack.alive_at, slot->stack.alive_cpu };
+	return (struct moment){ slot->stack.alive_at, slot->stack.alive_cpu, address,
+				&slot->stack.alive_spent };
+}
+
+INLINE struct moment moment_of(const struct thread_slot *slot, const struct hit *hit)
+{
+	return (struct moment){ hit->time, hit->cpu, hit->frame_address, &slot->stack.alive_spent };
 }
 
 INLINE void see_running(struct thread_slot *slot, const struct hit *hit)
 {
 	slot->stack.alive_at = hit->time;
 	slot->stack.alive_cpu = hit->cpu;
+	if (config.explains)
+		slot->stack.alive_spent = time_spent(slot);
+}
+
+/* Calls that began before the probes have no frames here, so user space works out their ends. */
+INLINE void note_height(struct thread_slot *slot, const struct hit *hit, __s64 address, __u32 kind)
+{
+	if (!config.explains || address <= slot->stack.highest || slot->stack.depth)
+		return;
+	slot->stack.highest = address;
+	see_running(slot, hit);
+	if (slot->watch.was_there_at_start && ring_has_room(slot, 1))
+		ring_put(slot, last_seen(slot, address), hit->function, kind);
 }
 
 INLINE struct frame *top_frame(struct thread_slot *slot)
@@ -103,10 +122,12 @@ ONCE int decide_frame(__u32 slot_index)
 	}
 	frame->flags |= FRAME_RECORDED;
 	if (config.filter)
-		ring_put(slot, (struct moment){ frame->start, frame->start_cpu }, frame->function,
-			 EVENT_ENTRY);
+		ring_put(slot,
+			 (struct moment){ frame->start, frame->start_cpu, frame->address,
+					  &frame->spent },
+			 frame->function, EVENT_ENTRY);
 	else
-		ring_put(slot, last_seen(slot), frame->function, EVENT_BEGAN_EARLIER);
+		ring_put(slot, last_seen(slot, 0), frame->function, EVENT_BEGAN_EARLIER);
 	return true;
 }
 
@@ -178,12 +199,12 @@ INLINE void pop_frame(struct thread_slot *slot, __u32 slot_index, struct frame *
 	if (is_slow(top, stack->alive_at) && !(top->flags & FRAME_RECORDED))
 		keep_top_frame(slot, slot_index);
 	if (top->flags & FRAME_RECORDED)
-		ring_put(slot, last_seen(slot), top->function, kind);
+		ring_put(slot, last_seen(slot, top->address), top->function, kind);
 	if (config.has_triggers)
 		check_trigger(slot, top);
 	if (!config.filter && slot->is_in_gap) {
 		if (top->flags & FRAME_RECORDED)
-			ring_put(slot, last_seen(slot), 0, EVENT_GAP);
+			ring_put(slot, last_seen(slot, 0), 0, EVENT_GAP);
 		else if (!(top->flags & FRAME_HIDDEN))
 			slot->counters.ring_full++;
 	}
@@ -313,11 +334,11 @@ INLINE bool can_record(struct thread_slot *slot, __u32 slot_index, const struct 
 		if (!ring_has_room(slot,
 				   room_to_enter(slot) + slot->stack.depth + config.ring_mask / 4))
 			return false;
-		ring_put(slot, last_seen(slot), 0, EVENT_GAP_END);
+		ring_put(slot, last_seen(slot, 0), 0, EVENT_GAP_END);
 		decide_all_frames(slot_index);
 		slot->is_in_gap = false;
 	} else if (!ring_has_room(slot, room_to_enter(slot))) {
-		ring_put(slot, (struct moment){ hit->time, hit->cpu }, 0, EVENT_GAP);
+		ring_put(slot, moment_of(slot, hit), 0, EVENT_GAP);
 		slot->stack.decided = slot->stack.depth;
 		slot->is_in_gap = true;
 	}
@@ -327,7 +348,7 @@ INLINE bool can_record(struct thread_slot *slot, __u32 slot_index, const struct 
 INLINE struct frame *next_frame(struct thread_slot *slot)
 {
 	if (slot->stack.depth >= FIRST_FRAMES && !slot->frames_block)
-		slot->frames_block = take_block(BLOCK_FRAMES);
+		slot->frames_block = take_block(BLOCK_STACK);
 	if (slot->stack.depth >= (slot->frames_block ? MAX_DEPTH : FIRST_FRAMES))
 		return NULL;
 	return frame_at(slot, slot->stack.depth);
@@ -362,7 +383,7 @@ ONCE int push_frame(__u32 slot_index, const struct hit *hit, __u64 return_addres
 	if (frame && !config.filter && !(flags & FRAME_HIDDEN) &&
 	    can_record(slot, slot_index, hit)) {
 		flags |= FRAME_RECORDED;
-		ring_put(slot, (struct moment){ hit->time, hit->cpu }, hit->function, EVENT_ENTRY);
+		ring_put(slot, moment_of(slot, hit), hit->function, EVENT_ENTRY);
 	}
 	see_running(slot, hit);
 	slot->stack.tail_callee = NO_FUNCTION;
@@ -372,8 +393,14 @@ ONCE int push_frame(__u32 slot_index, const struct hit *hit, __u64 return_addres
 			!(flags & FRAME_HIDDEN);
 		return 0;
 	}
-	*frame = (struct frame){ hit->frame_address, return_address, hit->time,
-				 hit->cpu,	     hit->function,  flags };
+	frame->address = hit->frame_address;
+	frame->return_address = return_address;
+	frame->start = hit->time;
+	frame->start_cpu = hit->cpu;
+	frame->function = hit->function;
+	frame->flags = flags;
+	if (config.explains)
+		frame->spent = slot->stack.alive_spent;
 	slot->stack.depth++;
 	return 0;
 }
@@ -393,6 +420,7 @@ ONCE int shadow_enter(__u32 slot_index, const struct hit *hit)
 		return 0;
 	if (top && !continues_tail_call(&slot->stack, top, hit, return_address))
 		pop_until(slot, slot_index, POP_TO_CALLER, hit);
+	note_height(slot, hit, hit->frame_address, EVENT_HIGH_OTHER);
 	return push_frame(slot_index, hit, return_address);
 }
 
@@ -405,6 +433,7 @@ ONCE int shadow_exit(__u32 slot_index, const struct hit *hit)
 
 	struct frame *top = pop_until(slot, slot_index, POP_TO_FUNCTION, hit);
 
+	note_height(slot, hit, hit->frame_address, EVENT_HIGH_EXIT);
 	if (!top || top->address != hit->frame_address)
 		return 0;
 	see_running(slot, hit);
@@ -422,6 +451,7 @@ ONCE int shadow_tail_call(__u32 slot_index, const struct hit *hit, __u32 callee,
 
 	struct frame *top = pop_until(slot, slot_index, POP_DEEPER, hit);
 
+	note_height(slot, hit, hit->frame_address, EVENT_HIGH_OTHER);
 	if (!top || !is_own_frame(top, hit->frame_address, hit->function))
 		return 0;
 	top->flags |= FRAME_TAIL_CALLED;
@@ -456,6 +486,7 @@ ONCE int shadow_unwind(__u32 slot_index, const struct hit *hit, __s64 landing)
 		pop_all(slot_index, POP_DEEPER, (__s64)~ON_SIGNAL_STACK, NO_FUNCTION);
 	else
 		pop_all(slot_index, POP_UNWOUND, landing, NO_FUNCTION);
+	note_height(slot, hit, landing - 1, EVENT_HIGH_UNWIND);
 	slot->stack.unwinder_slot = 0;
 	return 0;
 }

@@ -15,7 +15,7 @@ ONCE int span_begin(__u32 slot_index, struct hit *hit)
 {
 	struct thread_slot *slot = slot_at(slot_index);
 
-	if (!slot || !hit)
+	if (!slot || !hit || !config.has_spans)
 		return 0;
 	pop_all(slot_index, POP_TO_CALLER, hit->frame_address - 1, NO_FUNCTION);
 
@@ -39,7 +39,7 @@ ONCE int span_end(__u32 slot_index, const struct hit *hit)
 {
 	struct thread_slot *slot = slot_at(slot_index);
 
-	if (!slot || !hit)
+	if (!slot || !hit || !config.has_spans)
 		return 0;
 	shadow_confirm(slot_index, hit);
 	for (__u32 from_top = 0; !span_is_open(slot_index, hit->function, from_top); from_top++)

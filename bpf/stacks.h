@@ -10,11 +10,6 @@
 #include "shadow_stack.h"
 #include "threads.h"
 
-/* The start of the Go runtime's struct g. */
-struct goroutine {
-	__u64 stack_low, stack_high;
-};
-
 /* A goroutine's stack moves as it grows, so its frames are placed as if it ended here. */
 #define GOROUTINE_STACK_END (1LL << 40)
 
@@ -26,11 +21,6 @@ INLINE struct stack_key key_of(__u64 address)
 	return (struct stack_key){ address, (exec_at ? *exec_at << 32 : 0) | pid };
 }
 
-INLINE __u64 running_goroutine(void)
-{
-	return read_word(cpu_goroutine_pointer_address(bpf_get_current_task_btf()));
-}
-
 INLINE __u32 goroutine_slot_index(__u64 pointer)
 {
 	struct stack_key key = key_of(pointer);
@@ -39,7 +29,8 @@ INLINE __u32 goroutine_slot_index(__u64 pointer)
 	if (known)
 		return known->stack.slot;
 
-	struct parked_stack new = { .stack.slot = claim_slot(STACK_GOROUTINE) };
+	struct parked_stack new = { .stack.slot = claim_slot(bpf_get_current_task_btf(),
+							     STACK_GOROUTINE) };
 
 	if (new.stack.slot && bpf_map_update_elem(&parked_stacks, &key, &new, BPF_NOEXIST) != 0) {
 		end_slot(new.stack.slot, SLOT_THREAD_ENDED);
@@ -69,18 +60,16 @@ ONCE int end_goroutine(void)
 ONCE int place_on_goroutine(__u32 thread_slot_index, struct hit *hit)
 {
 	__u64 pointer = running_goroutine();
-	struct goroutine goroutine;
+	__u64 stack_high = hit ? goroutine_stack_end(pointer, hit->frame_address) : 0;
 
-	bpf_probe_read_user(&goroutine, sizeof(goroutine), (void *)pointer);
-	if (!hit || (__u64)hit->frame_address < goroutine.stack_low ||
-	    (__u64)hit->frame_address >= goroutine.stack_high)
+	if (!stack_high)
 		return thread_slot_index;
 
 	__u32 index = goroutine_slot_index(pointer);
 	struct thread_slot *slot = slot_at(index);
 
 	if (slot) {
-		slot->stack.address_bias = goroutine.stack_high - GOROUTINE_STACK_END;
+		slot->stack.address_bias = stack_high - GOROUTINE_STACK_END;
 		hit->frame_address -= (__s64)slot->stack.address_bias;
 	}
 	return index;

@@ -46,10 +46,9 @@ INLINE struct thread_state *make_state(struct task_struct *task)
 	return bpf_task_storage_get(&thread_states, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
-/* For the running thread. Returns 0 if none is free. */
-ONCE int claim_slot(__u32 stack_kind)
+/* Returns 0 if none is free. */
+INLINE __u32 claim_slot(struct task_struct *task, __u32 stack_kind)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 block = take_block(BLOCK_SLOT);
 	struct thread_slot *slot = slot_at(block);
 
@@ -59,7 +58,8 @@ ONCE int claim_slot(__u32 stack_kind)
 	slot->tid = visible_id(task);
 	slot->pid = process_id(task);
 	slot->stack_kind = stack_kind;
-	bpf_get_current_comm(slot->name, sizeof(slot->name));
+	slot->claimed_at = bpf_ktime_get_ns();
+	BPF_CORE_READ_STR_INTO(&slot->name, task, comm);
 	cpu_order_memory();
 	slot->state = SLOT_RUNNING;
 	return block;
@@ -85,6 +85,19 @@ INLINE void end_slot(__u32 block, __u32 state)
 	cpu_order_memory();
 	slot->state = state;
 	wake_drain();
+}
+
+/* The slot of the stack that the thread is on, or NULL if it has none and none is free. */
+INLINE struct thread_slot *slot_of(struct thread_state *thread, struct task_struct *task)
+{
+	if (!thread->stack.slot) {
+		__u32 block = claim_slot(task, thread->stack.kind);
+
+		/* The sampler can interrupt a probe, and claim one too. */
+		if (__sync_val_compare_and_swap(&thread->stack.slot, 0, block) != 0)
+			end_slot(block, SLOT_THREAD_ENDED);
+	}
+	return slot_at(thread->stack.slot);
 }
 
 /* What the end of this thread makes of its slot. */

@@ -11,6 +11,7 @@
 #include CPU_HEADER
 
 #include "hits.h"
+#include "scheduler.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -90,8 +91,13 @@ INLINE void leave_program(void)
 	__u32 id = visible_id(task);
 
 	bpf_map_delete_elem(&forked_children, &id);
-	if (thread && !stopped)
-		release_slot(thread, task);
+	if (!thread || stopped)
+		return;
+	if (config.counters && thread->is_watched)
+		read_counters(thread->stack.slot, true);
+	thread->is_watched &= !(task->flags & PF_EXITING);
+	cpu_order_memory();
+	release_slot(thread, task);
 }
 
 SEC("raw_tp/sched_process_exit")
@@ -128,4 +134,103 @@ int learn_namespace(void *context __attribute__((unused)))
 
 	namespace_address = (__u64)BPF_CORE_READ(id, ns);
 	return 0;
+}
+
+SEC("iter/task")
+int watch_threads(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	struct thread_state *thread =
+		task && !(task->flags & PF_EXITING) && is_in_family(task) ? make_state(task) : NULL;
+
+	if (thread && !thread->is_watched)
+		begin_watching(thread, task);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_fork")
+int on_birth(__u64 *arguments)
+{
+	struct task_struct *parent = (void *)arguments[0], *child = (void *)arguments[1];
+	bool is_wanted = (watched(parent) || is_in_family(parent)) &&
+			 (config.follows_children || child->signal == parent->signal);
+	struct thread_state *thread = is_wanted ? make_state(child) : NULL;
+
+	if (thread)
+		thread->is_watched = true;
+	return 0;
+}
+
+SEC("perf_event")
+int on_tick(void *context __attribute__((unused)))
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_state *thread = watched(task);
+
+	if (thread && config.tick_ns)
+		take_tick(thread, task);
+	return 0;
+}
+
+/* Runs at every switch on the machine, and for other threads does no more than look them up. */
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *arguments)
+{
+	struct task_struct *leaving = (void *)arguments[1], *arriving = (void *)arguments[2];
+	struct thread_state *from = state_of(leaving), *to = state_of(arriving);
+	bool was_watched = from && from->is_watched, is_watched = to && to->is_watched;
+
+	if (stopped)
+		return 0;
+	if (from && config.has_cpu_clock)
+		cpu_clock_adjust(&from->cpu_clock, leaving);
+	if (to && config.has_cpu_clock)
+		cpu_clock_adjust(&to->cpu_clock, arriving);
+	if (from && was_watched && config.tick_ns)
+		begin_wait(from, leaving, (bool)arguments[0] || !arguments[3]);
+	else if (from && was_watched)
+		slot_of(from, leaving);
+	if (config.counters && (was_watched || is_watched))
+		read_counters(from ? from->stack.slot : 0, was_watched);
+
+	struct thread_slot *slot =
+		to && is_watched && config.tick_ns ? slot_at(to->stack.slot) : NULL;
+
+	if (slot)
+		end_wait(slot);
+	return 0;
+}
+
+SEC("tp_btf/sched_waking")
+int on_waking(__u64 *arguments)
+{
+	struct thread_state *thread = watched((struct task_struct *)arguments[0]);
+	struct thread_slot *slot = thread ? slot_at(thread->stack.slot) : NULL;
+
+	if (slot)
+		note_waking(slot, arguments);
+	return 0;
+}
+
+SEC("tp_btf/sched_stat_runtime")
+int on_runtime(__u64 *arguments)
+{
+	struct task_struct *task = (void *)arguments[0];
+	struct thread_state *thread = state_of(task);
+
+	if (thread)
+		cpu_clock_adjust(&thread->cpu_clock, task);
+	return 0;
+}
+
+/* User space runs this on each CPU, in the midst of whichever thread is there. */
+SEC("raw_tp")
+int settle_counters(void *context __attribute__((unused)))
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_state *thread = watched(task);
+
+	if (thread)
+		slot_of(thread, task);
+	return read_counters(thread ? thread->stack.slot : 0, thread != NULL);
 }

@@ -19,7 +19,7 @@
 /* A thread starts with small blocks, since it can start faster than large ones can be added. */
 enum block_kind {
 	BLOCK_SLOT,
-	BLOCK_RING, /* the only kind that may cross the end of a chunk */
-	BLOCK_FRAMES,
+	BLOCK_RING,  /* the only kind that may cross the end of a chunk */
+	BLOCK_STACK, /* for frames, or for a sample */
 	BLOCK_KINDS,
 };

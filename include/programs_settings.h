@@ -3,12 +3,18 @@
 
 #include <linux/types.h>
 
+#define MOST_COUNTERS 8
+
 struct programs_settings {
 	__u64 threshold;
 	__u64 ring_mask;
 	__u64 bell_cost_ns; /* wake the governor when a thread has spent this much; 0 for never */
-	__u8 filter;	    /* only slow calls reach the ring */
-	__u8 overwrites;    /* nothing drains the ring, so its oldest events give way */
+	__u64 tick_ns;	    /* between stack samples; 0 for none */
+	__u8 explains;	    /* those are wanted only where they bear on slow calls */
+	__u8 follows_children;
+	__u8 counters;	 /* how many perf counters are read */
+	__u8 filter;	 /* only slow calls reach the ring */
+	__u8 overwrites; /* nothing drains the ring, so its oldest events give way */
 	__u8 has_cpu_clock;
 	__u8 has_triggers, has_spans, counts_allocations;
 };

@@ -5,13 +5,14 @@
 
 #include "arena.h"
 #include "programs_settings.h"
+#include "stack_sample.h"
 
 #define MAX_DEPTH 2048
 #define HIT_LOG_SIZE 512
-#define THREAD_NAME_SIZE 16
+
 /* So many fit in the slot itself. The rest go in blocks, which it takes when it needs them. */
 #define FIRST_FRAMES 32
-#define FIRST_EVENTS 256
+#define FIRST_EVENT_BYTES 4096
 
 /* A drained ring keeps room for the end of every open call, and needs as much again to work. */
 #define MIN_DRAINED_RING (4 * MAX_DEPTH)
@@ -28,6 +29,11 @@ enum event_kind {
 	/* Events are dropped from here until the next one, which may be there only to say so. */
 	EVENT_GAP,
 	EVENT_GAP_END,
+	/* The first hit so high on the stack, which ends any call from there down that began before
+	 * the probes. */
+	EVENT_HIGH_EXIT,
+	EVENT_HIGH_UNWIND,
+	EVENT_HIGH_OTHER,
 };
 
 struct ring_event {
@@ -37,8 +43,20 @@ struct ring_event {
 	__u64 cpu; /* absent from the ring without a CPU clock */
 };
 
+/* Totals for a stack, in nanoseconds. */
+struct time_spent {
+	__u64 blocked, runnable, on_probes;
+};
+
+/* Follows each event in the ring where slow calls are explained. */
+struct event_detail {
+	__s64 address; /* of the frame */
+	struct time_spent spent;
+};
+
 /* A power of two, so that none lies across the end of a chunk. */
-#define event_stride(settings) ((settings)->has_cpu_clock ? 32U : 16U)
+#define event_stride(settings) ((settings)->explains ? 64U : (settings)->has_cpu_clock ? 32U : 16U)
+#define first_events(settings) (FIRST_EVENT_BYTES / event_stride(settings))
 
 enum frame_flag {
 	FRAME_RECORDED = 1 << 0, /* its entry is in the ring, so its end must follow */
@@ -55,15 +73,18 @@ struct frame {
 	__s64 address; /* where its return address is stored: what pairs entry and exit */
 	__u64 return_address;
 	__u64 start, start_cpu;
+	struct time_spent spent; /* at the start */
 	__u32 function;
 	__u32 flags;
 };
 
 struct shadow_stack {
 	__u32 depth;
-	__u32 decided;	     /* frames below this are in the ring or never will be */
-	__u64 alive_at;	     /* when all open frames were last known to be running */
-	__u64 alive_cpu;     /* the CPU time spent on this stack by then */
+	__u32 decided;	 /* frames below this are in the ring or never will be */
+	__u64 alive_at;	 /* when all open frames were last known to be running */
+	__u64 alive_cpu; /* the CPU time spent on this stack by then */
+	struct time_spent alive_spent;
+	__s64 highest;	     /* the highest frame address that a hit has had */
 	__s64 unwinder_slot; /* during an unwind: where the handler has replaced a return address */
 	__u64 address_bias;  /* see frame_location() */
 	/* Where the top frame has just jumped to. Cleared by the next change to the stack. */
@@ -85,6 +106,7 @@ enum stack_kind {
 struct hit_log {
 	__u64 count;
 	__u64 cost_ns;
+	__u64 watching_ns; /* what the sampler and the scheduler's hooks have cost */
 	__u64 cost_at_bell;
 	__u32 sites[HIT_LOG_SIZE];
 };
@@ -110,6 +132,22 @@ struct trigger_note {
 	__u64 exit_position; /* in the ring */
 };
 
+/* What the sampler and the scheduler's hooks keep. */
+struct thread_watch {
+	__u32 sequence; /* changes at each switch, and is odd while the sample is being written */
+	__u32 sample_block;
+	__u8 sample_is_large; /* so it is in that block */
+	__u8 sample_is_of_wait;
+	__u8 is_capturing;
+	__u8 was_there_at_start;
+	__u8 owes_first_sample;
+	__u64 next_tick;
+	__u64 copying_paid_at; /* when the budget will have covered the stacks copied at switches */
+	__u64 blocked_ns, runnable_ns;
+	struct wait wait;
+	__u64 counts[MOST_COUNTERS];
+};
+
 struct thread_slot {
 	__u32 state;
 	__u32 pid, tid;
@@ -122,22 +160,33 @@ struct thread_slot {
 	__u32 sequence; /* odd while BPF is changing the stack or the ring */
 	__u64 ended_at;
 	__u64 last_cookie;
-	__u64 cpu;  /* spent on this stack */
-	__u64 head; /* events written */
-	__u64 tail; /* events drained, which user space writes */
+	__u64 claimed_at;
+	__u64 cpu, spent_on_probes; /* on this stack */
+	__u64 head;		    /* events written */
+	__u64 tail;		    /* events drained, which user space writes */
 	struct slot_counters counters;
 	struct trigger_note trigger;
+	struct thread_watch watch;
 	struct shadow_stack stack;
 	struct frame first_frames[FIRST_FRAMES];
 	struct hit_log hits;
-	/* The first events follow. */
+	/* The first events follow, and then a small sample. */
 };
 
+/* The verifier must see a whole page wherever part of one is copied to. */
+#define PAGE_OF_SLACK 4096
+#define SMALL_SAMPLE (sizeof(struct stack_sample) + SMALL_STACK)
+#define LARGE_SAMPLE (sizeof(struct stack_sample) + LARGE_STACK)
+#define STACK_BLOCK_SIZE (MAX_DEPTH * sizeof(struct frame))
 #define slot_size(settings)                                                                        \
-	(sizeof(struct thread_slot) + (__u64)FIRST_EVENTS * event_stride(settings))
+	(sizeof(struct thread_slot) + FIRST_EVENT_BYTES +                                          \
+	 ((settings)->tick_ns ? SMALL_SAMPLE + PAGE_OF_SLACK : 0))
+#define small_sample_offset(slot)                                                                  \
+	(block_offset((slot)->block) + sizeof(struct thread_slot) + FIRST_EVENT_BYTES)
 
-static inline __attribute__((always_inline)) __u64 frame_offset(const struct thread_slot *slot,
-								__u32 index)
+#define SHARED static inline __attribute__((always_inline))
+
+SHARED __u64 frame_offset(const struct thread_slot *slot, __u32 index)
 {
 	return index * sizeof(struct frame) +
 	       (index < FIRST_FRAMES ? block_offset(slot->block) +
@@ -145,19 +194,25 @@ static inline __attribute__((always_inline)) __u64 frame_offset(const struct thr
 				     : block_offset(slot->frames_block));
 }
 
-static inline __attribute__((always_inline)) __u64
-event_offset(const struct thread_slot *slot, const volatile struct programs_settings *settings,
-	     __u64 position)
+SHARED __u64 event_offset(const struct thread_slot *slot,
+			  const volatile struct programs_settings *settings, __u64 position)
 {
-	if (position < FIRST_EVENTS)
+	if (position < first_events(settings))
 		return block_offset(slot->block) + sizeof(*slot) +
 		       position * event_stride(settings);
 	return block_offset(slot->ring_block) +
 	       (position & settings->ring_mask) * event_stride(settings);
 }
 
+SHARED struct time_spent time_spent(const struct thread_slot *slot)
+{
+	return (struct time_spent){ slot->watch.blocked_ns, slot->watch.runnable_ns,
+				    slot->spent_on_probes };
+}
+
 _Static_assert(sizeof(struct ring_event) == 24, "shared with BPF");
-_Static_assert(sizeof(struct frame) == 40, "shared with BPF");
+_Static_assert(sizeof(struct frame) == 64, "shared with BPF");
+_Static_assert(LARGE_SAMPLE + PAGE_OF_SLACK <= STACK_BLOCK_SIZE, "one kind of block serves both");
 
 struct fork_news {
 	__u64 time;

@@ -63,6 +63,10 @@ $(PROGRAMS)/%: $(PROGRAM_SOURCES)/%.go
 $(PROGRAMS)/stripped/bare: tests/e2e/programs/strip $(PROGRAMS)/scenarios $(PROGRAMS)/goroutines
 	$^ $(@D)
 
+$(PROGRAMS)/jemalloc/figures: $(PROGRAM_SOURCES)/figures.c
+	@mkdir -p $(@D)
+	gcc $(PROGRAM_FLAGS) -O2 $< -pthread -l:libjemalloc.so.2 -o $@
+
 $(PROGRAMS)/many: $(PROGRAM_SOURCES)/many.S
 	@mkdir -p $(@D)
 	gcc -DCALL_ALL=main $< -o $@
@@ -85,7 +89,7 @@ $(PROGRAMS)/i386: $(PROGRAM_SOURCES)/i386.S
 
 test-programs: $(BUILDS:%=$(PROGRAMS)/%/shapes) \
 	$(addprefix $(PROGRAMS)/,plain many crowded scenarios static/scenarios classes static/classes \
-	stacks static/stacks goroutines family stripped/bare as_nobody i386 \
+	stacks static/stacks goroutines family slow figures static/figures jemalloc/figures stripped/bare as_nobody i386 \
 	hazards unwinding/hazards patched)
 
 include tests/fuzz/fuzz.mk

@@ -29,6 +29,7 @@ struct uprobes_state {
 };
 
 struct mm_struct {
+	unsigned long start_stack, end_code, exec_vm;
 	struct uprobes_state uprobes_state;
 };
 
@@ -54,6 +55,12 @@ struct sched_entity {
 };
 
 struct task_struct {
+	unsigned int __state, flags;
+	int on_cpu;
+	void *stack;
+	unsigned long nvcsw, nivcsw;
+
+	char comm[16];
 	struct sched_entity se;
 	struct thread_struct thread;
 	unsigned long sas_ss_sp, sas_ss_size;
@@ -64,6 +71,11 @@ struct task_struct {
 	struct signal_struct *signal;
 };
 
+struct bpf_iter__task {
+	struct task_struct *task;
+};
+
 #pragma clang attribute pop
 
 #define SIGNAL_GROUP_EXIT 0x4
+#define PF_EXITING 0x4

@@ -1,5 +1,6 @@
 /* The two ways to attach, what each needs, and what tracefs must not be left holding. */
 #include "base/error.h"
+#include "base/log.h"
 #include "harness.h"
 #include "kernel/attach.h"
 
@@ -35,10 +36,14 @@ Test(backends, every_variant_of_the_programs_passes_the_verifier)
 				      .has_cpu_clock = has_all,
 				      .has_triggers = has_all,
 				      .has_spans = has_all,
-				      .counts_allocations = has_all }
+				      .counts_allocations = has_all,
+				      .tick_ns = has_all ? 1000000 : 0,
+				      .explains = has_all && variant & 2,
+				      .counters = has_all ? MOST_COUNTERS : 0 }
 		};
 		AUTO(programs) programs = NULL;
 
+		log_set_level(LOG_LEVEL_DEBUG);
 		cr_assert_eq(programs_create(&config, &programs), 0, "variant %d: %s", variant,
 			     error_message());
 	}
@@ -95,6 +100,9 @@ Test(backends, what_a_killed_tracer_defined_goes_at_the_next_start_and_nothing_e
 
 	struct process survivor = start_tracer(&target, options);
 	size_t one_tracer = definitions("tracer_");
+
+	remove_control_socket(&target);
+
 	struct process victim = start_tracer(&target, text("%s -o other", options));
 
 	cr_assert_gt(one_tracer, 0);

@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/vec.h"
 #include "record/launch.h"
 
@@ -206,28 +207,81 @@ struct process start_tracer(const struct process *target, const char *options)
 	return tracer;
 }
 
-const char *call_tree(const char *thread_name)
+void remove_control_socket(const struct process *target)
+{
+	run_ok("rm /run/tracer/0/%d-*.socket", target->pid);
+}
+
+static bool is_explanation(const char *line)
+{
+	static const char *const frames[] = { "blocked ", "runnable ", "time-split ", "probe-cost ",
+					      "unknown-callers " };
+
+	for (size_t i = 0; i < ARRAY_SIZE(frames); i++)
+		if (text_starts_with(line, "[tracer] ") &&
+		    text_starts_with(line + strlen("[tracer] "), frames[i]))
+			return true;
+	return strstr(line, " (sampled) ");
+}
+
+static const char *tree_of(const char *thread_name, bool is_whole)
 {
 	AUTO_FREE char *lines = strdup(run_ok("$TRACER dump").out);
 	char *tree = NULL, *rest;
 	size_t size;
 	FILE *out = open_memstream(&tree, &size);
-	bool after_exit = false;
+	bool after_exit = false, after_explanation = false;
 
 	for (char *line = strtok_r(lines, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
 		const char *arrow = strsep(&line, " "), *thread = strsep(&line, " ");
 
-		strsep(&line, " ");
 		if (strcmp(thread, thread_name) != 0)
 			continue;
+		/* Such a mark is about the frame just before it. */
+		after_explanation =
+			strstr(line, "] began-earlier ") ? after_explanation : is_explanation(line);
+		if (after_explanation && !is_whole)
+			continue;
+		strsep(&line, " ");
+
+		bool is_sampled = text_starts_with(line, "(sampled) ");
+
+		line += is_sampled ? strlen("(sampled) ") : 0;
 		if (strchr(arrow, '>'))
-			fprintf(out, "%s%s(", after_exit ? " " : "", strsep(&line, " "));
+			fprintf(out, "%s%s%s(", after_exit ? " " : "", is_sampled ? "~" : "",
+				strsep(&line, " "));
 		else
 			fputs(strchr(arrow, 'E') ? ")!" : ")", out);
 		after_exit = !strchr(arrow, '>');
 	}
 	fclose(out);
 	return keep(tree);
+}
+
+const char *call_tree(const char *thread_name)
+{
+	return tree_of(thread_name, false);
+}
+
+const char *whole_tree(const char *thread_name)
+{
+	return tree_of(thread_name, true);
+}
+
+const char *summary_value(const char *key)
+{
+	return run_ok("grep -a '^%s=' tracer.trace | { IFS== read -r key value; printf %%s "
+		      "\"$value\"; }",
+		      key)
+		.out;
+}
+
+long long summary_number(const char *key)
+{
+	const char *value = summary_value(key);
+
+	cr_assert(*value, "the summary has no %s", key);
+	return strtoll(value, NULL, 10);
 }
 
 json_t *report(void)
@@ -265,9 +319,29 @@ json_t *named(const json_t *list, const char *name)
 
 long long calls_of(const json_t *report, const char *function)
 {
-	const json_t *totals = named(json_object_get(report, "functions"), function);
+	const json_t *totals = totals_of(report, function, "measured");
 
 	return totals ? number(totals, "calls") : 0;
+}
+
+const char *string(const json_t *object, const char *key)
+{
+	cr_assert(json_is_string(json_object_get(object, key)), "no string '%s'", key);
+	return json_string_value(json_object_get(object, key));
+}
+
+json_t *totals_of(const json_t *report, const char *function, const char *kind)
+{
+	const json_t *functions = json_object_get(report, "functions");
+
+	for (size_t i = 0; i < json_array_size(functions); i++) {
+		json_t *totals = json_array_get(functions, i);
+
+		if (strcmp(string(totals, "name"), function) == 0 &&
+		    strcmp(string(totals, "kind"), kind) == 0)
+			return totals;
+	}
+	return NULL;
 }
 
 size_t count_text(const char *haystack, const char *needle)

@@ -50,11 +50,19 @@ struct process start_scenario(const char *arguments);
 /* Starts tracer on the process, and waits until it is recording. */
 struct process start_tracer(const struct process *target, const char *options);
 
+/* So that a second tracer does not see the first, as if that were in another container. */
+void remove_control_socket(const struct process *target);
+
 /*
  * The calls in tracer.trace on the threads with this name, as "main(parse() run(step()))". A call
  * that was unwound ends in "!", and one that is still open lacks its ")".
  */
 const char *call_tree(const char *thread_name);
+/* The same with what explains them: waits, marks, and sampled frames as "~name()". */
+const char *whole_tree(const char *thread_name);
+/* From the summary of tracer.trace. */
+const char *summary_value(const char *key);
+long long summary_number(const char *key);
 
 /* Mounts a file system in the test's directory, where only the test and its commands see it. */
 #define MOUNT_POINT "mounted"
@@ -68,6 +76,9 @@ json_t *report(void);
 long long number(const json_t *object, const char *key);
 /* The entry with this name in one of the report's lists, or NULL. */
 json_t *named(const json_t *list, const char *name);
+const char *string(const json_t *object, const char *key);
+json_t *totals_of(const json_t *report, const char *function, const char *kind);
+/* Those that were measured. */
 long long calls_of(const json_t *report, const char *function);
 size_t count_text(const char *haystack, const char *needle);
 
@@ -89,4 +100,11 @@ size_t count_text(const char *haystack, const char *needle);
 		long long actual_ = (actual), expected_ = (expected);                              \
 		cr_assert_eq(actual_, expected_, "%s is %lld, not %lld", #actual, actual_,         \
 			     expected_);                                                           \
+	} while (0)
+
+#define assert_between(actual, least, most)                                                        \
+	do {                                                                                       \
+		long long actual_ = (actual), least_ = (least), most_ = (most);                    \
+		cr_assert(actual_ >= least_ && actual_ <= most_, "%s is %lld, not %lld to %lld",   \
+			  #actual, actual_, least_, most_);                                        \
 	} while (0)

@@ -67,6 +67,9 @@ Test(hazards, patched_code_is_skipped_and_another_tracers_breakpoints_are_no_pat
 	await_output(&target, "ready");
 
 	struct process first = start_tracer(&target, "--all-methods -f 't_*' -o first.trace");
+
+	remove_control_socket(&target);
+
 	struct process second = start_tracer(&target, "--all-methods -f 't_*'");
 
 	assert_text(finish(&target).out, "ready\n2 3 1\n");

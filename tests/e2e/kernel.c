@@ -31,7 +31,9 @@ Test(kernel, a_refused_instruction_costs_one_function)
 	struct process process = start_scenario("repeat 3");
 	const char *glob = "t_*";
 	struct selection selection = { .functions.list = { &glob, 1, 1 } };
-	struct recording_options options = { .mode = MODE_ALL_METHODS, .command_line = "" };
+	struct recording_options options = { .mode = MODE_ALL_METHODS,
+					     .selection = &selection,
+					     .command_line = "" };
 	CLEANUP(trace_catalog_deinit) struct trace_catalog catalog = { 0 };
 	CLEANUP(target_deinit) struct target target;
 	AUTO(image) image = NULL;
@@ -53,7 +55,7 @@ Test(kernel, a_refused_instruction_costs_one_function)
 
 	plan->sites.items[locked->first_site].address = locked->range.start;
 	cr_assert(
-		recording_create(&options, plan, &catalog,
+		recording_create(&options, process.pid, plan, &catalog,
 				 (struct trace_sink){ .take = discard_events, .context = &events },
 				 &recording) == 0 &&
 			recording_start(recording, &target, -1) == 0,

@@ -56,7 +56,7 @@ Test(long_running, an_open_call_shorter_than_the_threshold_is_dropped)
 	await_output(&target, "parked");
 	assert_contains(stop(&tracer, SIGTERM).err,
 			"No traced call finished that took 3600 s or more");
-	assert_number(number(report(), "events"), 0);
+	assert_number(calls_of(report(), "t_park"), 0);
 }
 
 Test(long_running, attaching_lasts_two_seconds_unless_told_otherwise)

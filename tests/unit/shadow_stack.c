@@ -28,7 +28,7 @@ static __u64 stack_memory[STACK_TOP / FRAME_SIZE + 1];
 #define cpu_order_memory()
 #define slot_at(index) ((void)(index), the_slot)
 #define arena_at(offset, size) ((void *)(arena + (offset)))
-#define take_block(kind) ((kind) == BLOCK_FRAMES ? FRAMES_BLOCK : a_ring_is_free ? RING_BLOCK : 0)
+#define take_block(kind) ((kind) == BLOCK_STACK ? FRAMES_BLOCK : a_ring_is_free ? RING_BLOCK : 0)
 #define function_at(index) (&functions[index])
 #define read_word(address) stack_memory[(address) / FRAME_SIZE]
 #define return_trampoline() (~0ULL)

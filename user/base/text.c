@@ -141,3 +141,9 @@ bool near_names_list(const struct near_names *near, char *out, size_t size)
 	}
 	return near->count > 0;
 }
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+	return strlen(text) >= strlen(suffix) &&
+	       strcmp(text + strlen(text) - strlen(suffix), suffix) == 0;
+}

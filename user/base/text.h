@@ -14,6 +14,7 @@ size_t text_escape(const char *text, char *out, size_t size);
 void text_print(FILE *stream, const char *text);
 
 bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
 
 /* Collects the few candidates nearest to a mistyped word. */
 #define NEAR_NAMES 3

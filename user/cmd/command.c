@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "base/version.h"
 
-#define MOST_OPTIONS 40
 /* getopt's codes for long options start above every letter. */
 #define FIRST_LONG_CODE 256
 #define OPERAND_CODE 1
@@ -130,7 +129,17 @@ static bool is_spelled_out(const char *typed, const struct option_spec *spec)
 	return !text_starts_with(typed, "--") || strcspn(typed + 2, "=") == strlen(spec->name);
 }
 
-static int apply_option(struct parser *parser, int code, const char *typed)
+static void note_given(struct operands *operands, const struct option_spec *spec)
+{
+	const struct option_spec **given = operands->given;
+
+	while (*given && *given != spec)
+		given++;
+	*given = spec;
+}
+
+static int apply_option(struct parser *parser, int code, const char *typed,
+			struct operands *operands)
 {
 	const struct bound_option *option = find_option(parser, code == ':' ? optopt : code);
 	const char *value = optarg;
@@ -147,6 +156,7 @@ static int apply_option(struct parser *parser, int code, const char *typed)
 		value = parser->arguments[optind++];
 	if (option->spec->apply(option->settings, value) < 0)
 		return fail(EINVAL, "--%s: %s", option->spec->name, error_message());
+	note_given(operands, option->spec);
 	return 0;
 }
 
@@ -168,7 +178,7 @@ static int parse(struct parser *parser, struct operands *operands)
 		if (code == OPERAND_CODE)
 			operands->items[operands->count++] = optarg;
 		else
-			TRY(apply_option(parser, code, typed));
+			TRY(apply_option(parser, code, typed, operands));
 	}
 	while (optind < parser->count)
 		operands->items[operands->count++] = parser->arguments[optind++];
@@ -224,4 +234,10 @@ int parse_pid(const char *text, pid_t *pid)
 		return fail(EINVAL, "two process ids were given; choose one");
 	*pid = (pid_t)value;
 	return 0;
+}
+
+int parse_output(const char *text, const char **path)
+{
+	*path = text;
+	return *text ? 0 : fail(EINVAL, "the path is empty; name a file, or - for standard output");
 }

@@ -28,6 +28,7 @@ struct option_group {
 };
 
 #define MOST_GROUPS 3
+#define MOST_OPTIONS 48
 
 struct command {
 	const char *name; /* NULL for recording, which has none */
@@ -41,10 +42,11 @@ struct operands {
 	char **items;
 	int count;
 	bool has_separator;
+	const struct option_spec *given[MOST_OPTIONS + 1]; /* each once, and then NULL */
 };
 
 extern const struct command record_command, list_command, doctor_command, report_command,
-	dump_command;
+	dump_command, status_command, snapshot_command, stop_command;
 /* Those with names. Ends with NULL. */
 extern const struct command *const named_commands[];
 
@@ -61,3 +63,4 @@ int command_failed(int status);
 int command_status(int result);
 
 int parse_pid(const char *text, pid_t *pid);
+int parse_output(const char *text, const char **path);

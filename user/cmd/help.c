@@ -34,7 +34,7 @@ void command_print_help(const struct command *command, FILE *out)
 	if (!command->name) {
 		fputs("\nOther commands, each with its own --help:\n", out);
 		for (const struct command *const *other = named_commands; *other; other++)
-			fprintf(out, "  %-8s %s\n", (*other)->name, (*other)->summary);
+			fprintf(out, "  %-9s %s\n", (*other)->name, (*other)->summary);
 	}
 	fputs("\nExamples:\n", out);
 	print_lines(command->examples, "  ", "  ", out);

@@ -1,14 +1,20 @@
 #include "cmd/record_options.h"
 
+#include <string.h>
 #include <strings.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/units.h"
+#include "cmd/selection_options.h"
 
 #define DEFAULT_THRESHOLD MILLISECOND
 #define DEFAULT_ATTACHED_DURATION (2 * SECOND)
 #define DEFAULT_BUDGET 0.05
+#define DEFAULT_INTERVAL MILLISECOND
+#define SHORTEST_INTERVAL (50 * MICROSECOND)
+#define LONGEST_INTERVAL (10 * SECOND)
+#define SMALLEST_FILE 4000
 
 static int set_duration(void *context, const char *value)
 {
@@ -31,8 +37,8 @@ static int set_duration(void *context, const char *value)
 static int set_mode(struct record_settings *settings, enum mode mode)
 {
 	if (settings->has_mode && settings->recording.mode != mode)
-		return fail(EINVAL,
-			    "a recording has one mode; choose --long-running or --all-methods");
+		return fail(EINVAL, "a recording has one mode; choose --%s or --%s",
+			    mode_name(settings->recording.mode), mode_name(mode));
 	settings->recording.mode = mode;
 	settings->has_mode = true;
 	return 0;
@@ -50,11 +56,64 @@ static int set_all_methods(void *settings, const char *value)
 	return set_mode(settings, MODE_ALL_METHODS);
 }
 
+static int set_stream(void *settings, const char *value)
+{
+	(void)value;
+	return set_mode(settings, MODE_STREAM);
+}
+
+static int set_sample(void *context, const char *value)
+{
+	uint64_t *interval = &((struct record_settings *)context)->recording.interval_ns;
+
+	TRY(set_mode(context, MODE_SAMPLE));
+	*interval = DEFAULT_INTERVAL;
+	TRY(value ? units_parse_threshold(value, interval) : 0);
+	if (*interval < SHORTEST_INTERVAL || *interval > LONGEST_INTERVAL)
+		return fail(ERANGE, "'%s' is out of range; give an interval from 50us to 10s",
+			    value);
+	return 0;
+}
+
+static int set_clock(void *context, const char *value)
+{
+	for (enum trace_clock clock = CLOCK_IS_WALL; clock <= CLOCK_IS_CPU; clock++) {
+		((struct record_settings *)context)->recording.clock = clock;
+		if (strcasecmp(value, trace_clock_name(clock)) == 0)
+			return 0;
+	}
+	return fail(EINVAL, "'%s' is not a clock; write wall, dual or thread-cpu", value);
+}
+
+static int set_largest_file(void *context, const char *value)
+{
+	uint64_t *bytes = &((struct record_settings *)context)->recording.largest_file;
+
+	TRY(units_parse_size(value, bytes));
+	return *bytes >= SMALLEST_FILE
+		       ? 0
+		       : fail(ERANGE, "'%s' leaves no room beside the summary; give 4k or more",
+			      value);
+}
+
+static int add_counters(void *context, const char *value)
+{
+	return counter_list_parse(value, &((struct record_settings *)context)->recording.counters);
+}
+
+static int add_trigger(void *context, const char *value)
+{
+	return selection_add_trigger(&((struct record_settings *)context)->target.selection, value);
+}
+
+static int add_span(void *context, const char *value)
+{
+	return selection_add_span(&((struct record_settings *)context)->target.selection, value);
+}
+
 static int set_output(void *context, const char *value)
 {
-	((struct record_settings *)context)->output = value;
-	return *value ? 0
-		      : fail(EINVAL, "the path is empty; name a file, or - for standard output");
+	return parse_output(value, &((struct record_settings *)context)->output);
 }
 
 static int set_threshold(void *context, const char *value)
@@ -119,37 +178,43 @@ static int set_backend(void *context, const char *value)
 	return parse_backend(value, &((struct record_settings *)context)->recording.backend);
 }
 
-static int set_no_children(void *context, const char *value)
-{
-	(void)value;
-	((struct record_settings *)context)->recording.no_children = true;
-	return 0;
-}
+#define SWITCH(function, field)                                                                    \
+	static int function(void *context, const char *value)                                      \
+	{                                                                                          \
+		(void)value;                                                                       \
+		((struct record_settings *)context)->field = true;                                 \
+		return 0;                                                                          \
+	}
 
-static int set_match_later(void *context, const char *value)
-{
-	(void)value;
-	((struct record_settings *)context)->target.selection.may_match_later = true;
-	return 0;
-}
-
-static int set_as_root(void *context, const char *value)
-{
-	(void)value;
-	((struct record_settings *)context)->as_root = true;
-	return 0;
-}
+SWITCH(set_no_children, recording.no_children)
+SWITCH(set_no_explaining, recording.no_explaining)
+SWITCH(set_match_later, target.selection.may_match_later)
+SWITCH(set_alloc_counts, target.selection.counts_allocations)
+SWITCH(set_live, is_live)
+SWITCH(set_as_root, as_root)
 
 const struct option_spec record_options[] = {
 	{ "long-running", 0, "[DURATION]", "record slow calls, for this long (the default mode)",
 	  set_long_running },
 	{ "all-methods", 0, NULL, "record every call and keep the newest", set_all_methods },
+	{ "stream", 0, NULL, "write every call as it happens", set_stream },
+	{ "sample", 0, "[INTERVAL]", "sample stacks, and place no probes (1ms)", set_sample },
 	{ "output", 'o', "FILE", "the trace, or - for standard output (tracer.trace)", set_output },
 	{ "threshold", 't', "TIME", "the shortest call that is slow (1ms)", set_threshold },
 	{ "duration", 'd', "TIME", "stop after this long, in any mode", set_duration },
 	{ "max-overhead", 0, "PERCENT", "mute hot functions to stay within this, or off (5)",
 	  set_budget },
 	{ "keep", 0, "GLOB", "never mute these functions; repeatable", add_kept },
+	{ "live", 0, NULL, "print slow calls as they end, and stuck ones", set_live },
+	{ "trigger", 0, "GLOB>TIME", "save a snapshot when such a call ends; repeatable",
+	  add_trigger },
+	{ "clock", 0, "CLOCK", "wall, dual or thread-cpu (wall)", set_clock },
+	{ "alloc-counts", 0, NULL, "count allocations and their bytes", set_alloc_counts },
+	{ "count", 0, "EVENT,...", "read perf counters for each thread", add_counters },
+	{ "span", 0, "NAME=BEGIN,END", "make a frame of two USDT markers; repeatable", add_span },
+	{ "no-explain", 0, NULL, "add no callers, waits or samples to slow calls",
+	  set_no_explaining },
+	{ "max-size", 0, "SIZE", "stop when the trace reaches this size", set_largest_file },
 	{ "buffer", 0, "EVENTS", "the size of each thread's ring", set_buffer },
 	{ "max-memory", 0, "SIZE", "the most memory for all rings (2GiB)", set_memory_cap },
 	{ "no-children", 0, NULL, "do not follow child processes", set_no_children },
@@ -160,24 +225,57 @@ const struct option_spec record_options[] = {
 	{ 0 },
 };
 
+static int check_mode(const struct record_settings *settings, const struct operands *operands)
+{
+	static const char *const need_probes[] = { "max-overhead", "keep",    "buffer",
+						   "exits",	   "backend", "alloc-counts",
+						   "span" };
+	enum mode mode = settings->recording.mode;
+
+	for (const struct option_spec *const *given = operands->given;
+	     mode == MODE_SAMPLE && *given; given++)
+		for (size_t i = 0; i < ARRAY_SIZE(need_probes); i++)
+			if (strcmp((*given)->name, need_probes[i]) == 0)
+				return fail(EINVAL,
+					    "--sample places no probes, so --%s does not apply; "
+					    "drop one of them",
+					    need_probes[i]);
+	if (settings->target.selection.triggers.list.count && mode != MODE_ALL_METHODS)
+		return fail(EINVAL,
+			    "--trigger saves the rings of --all-methods; use that in place of --%s",
+			    mode_name(mode));
+	if (settings->is_live && mode == MODE_ALL_METHODS)
+		return fail(EINVAL, "--all-methods is read only at a snapshot or the end; for "
+				    "--live use --stream, or --trigger to catch slow calls");
+	if (settings->has_threshold && mode != MODE_LONG_RUNNING && !settings->is_live)
+		return fail(
+			EINVAL,
+			"--%s keeps every call, so --threshold does not apply; drop one of them",
+			mode_name(mode));
+	return 0;
+}
+
 int record_settings_complete(struct record_settings *settings, const struct operands *operands)
 {
 	struct recording_options *recording = &settings->recording;
-	bool filter = recording->mode == MODE_LONG_RUNNING;
 
+	if (!settings->has_mode && settings->target.selection.triggers.list.count)
+		recording->mode = MODE_ALL_METHODS;
 	if (operands->has_separator && !operands->count)
 		return fail(EINVAL, "nothing follows --; name the command to launch");
 	if (operands->count && settings->target.pid)
 		return fail(EINVAL, "both -p and a command were given; choose one target");
-	if (settings->has_threshold && !filter)
-		return fail(EINVAL, "--all-methods keeps every call, so --threshold does not "
-				    "apply; drop one of them");
+	TRY(check_mode(settings, operands));
+
+	bool filter = recording->mode == MODE_LONG_RUNNING;
+
+	recording->selection = &settings->target.selection;
 	settings->command = operands->count ? operands->items : NULL;
 	settings->output = settings->output ?: DEFAULT_TRACE_PATH;
 	if (!settings->has_duration)
 		recording->duration_ns =
 			filter && !settings->command ? DEFAULT_ATTACHED_DURATION : FOREVER;
-	if (!settings->has_threshold && filter)
+	if (!settings->has_threshold)
 		recording->threshold_ns = DEFAULT_THRESHOLD;
 	if (!settings->has_budget && filter)
 		recording->budget = DEFAULT_BUDGET;

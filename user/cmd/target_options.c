@@ -31,17 +31,21 @@ static int add_module(void *settings, const char *value)
 	return add_glob(&((struct target_settings *)settings)->selection.modules, value);
 }
 
-static int set_exits(void *settings, const char *value)
+const char *exits_name(enum exits exits)
 {
 	static const char *const names[] = { [EXITS_AUTO] = "auto",
 					     [EXITS_URETPROBE] = "uretprobe",
 					     [EXITS_INSTRUCTION] = "instruction" };
 
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		if (strcasecmp(value, names[i]) == 0) {
-			((struct target_settings *)settings)->exits = (enum exits)i;
+	return names[exits];
+}
+
+static int set_exits(void *settings, const char *value)
+{
+	for (enum exits exits = EXITS_AUTO; exits <= EXITS_INSTRUCTION; exits++) {
+		((struct target_settings *)settings)->exits = exits;
+		if (strcasecmp(value, exits_name(exits)) == 0)
 			return 0;
-		}
 	}
 	return fail(EINVAL,
 		    "'%s' is not a way to catch exits; write auto, uretprobe or instruction",

@@ -13,3 +13,4 @@ struct target_settings {
 extern const struct option_spec target_options[];
 
 int add_glob(struct globs *globs, const char *glob);
+const char *exits_name(enum exits exits);

@@ -9,6 +9,10 @@
 #define V2_FORMAT_NAME "v2"
 #define V2_MAGIC "SLOW"
 #define V2_VERSION_ONE_CLOCK 4
+#define V2_VERSION_TWO_CLOCKS 5
+/* The last two bytes of our headers. The summary says the clock too, but comes last, if at all. */
+#define V2_MARK "tr"
+#define V2_MARK_CPU_ONLY "tc"
 #define V2_HEADER_SIZE 32
 #define V2_FREQUENCY_OFFSET 22
 #define V2_ENTRIES_HEADER_SIZE 11
@@ -29,6 +33,8 @@ void v2_writer_destroy(struct v2_writer *writer);
 DEFINE_CLEANUP(v2_writer)
 
 struct trace_sink v2_writer_sink(struct v2_writer *writer);
+/* Writes the header if that is due, and all that the stream is holding. */
+int v2_writer_flush(struct v2_writer *writer);
 /* Writes the names that no event used and the summary, and flushes. */
 int v2_writer_finish(struct v2_writer *writer);
 

@@ -71,7 +71,10 @@ static int read_header(struct reader *reader)
 			    reader->name);
 	if (reader->at_end)
 		return fail_damaged(reader, "it ends inside its header");
-	if (cursor_unsigned(&header, 6) >> 32 != V2_VERSION_ONE_CLOCK ||
+
+	uint64_t version = cursor_unsigned(&header, 6) >> 32;
+
+	if ((version != V2_VERSION_ONE_CLOCK && version != V2_VERSION_TWO_CLOCKS) ||
 	    memcmp(header.at + 8, zeros, sizeof(zeros)) == 0)
 		return fail(ENOTSUP,
 			    "%s is an Android trace in a format that tracer does not read; name a "
@@ -81,6 +84,9 @@ static int read_header(struct reader *reader)
 	reader->catalog->start_ns = cursor_unsigned(&header, 8);
 	reader->start_counter = cursor_unsigned(&header, 8);
 	reader->frequency = cursor_unsigned(&header, 8);
+	reader->catalog->clock = version == V2_VERSION_TWO_CLOCKS	       ? CLOCK_IS_DUAL
+				 : memcmp(header.at, V2_MARK_CPU_ONLY, 2) == 0 ? CLOCK_IS_CPU
+									       : CLOCK_IS_WALL;
 	return 0;
 }
 
@@ -171,7 +177,7 @@ static uint64_t to_nanoseconds(const struct reader *reader, uint64_t ticks)
 static int decode_entries(struct reader *reader, uint32_t thread, struct cursor payload)
 {
 	struct trace_event events[BATCH_EVENTS];
-	uint64_t stamp = 0, method = 0;
+	uint64_t stamp = 0, cpu = 0, method = 0;
 	size_t count = 0;
 
 	while (cursor_left(&payload)) {
@@ -180,6 +186,8 @@ static int decode_entries(struct reader *reader, uint32_t thread, struct cursor 
 		stamp += cursor_leb(&payload, true);
 		*event = (struct trace_event){ .time = to_nanoseconds(reader, stamp >> 2),
 					       .action = stamp & 3 };
+		if (reader->catalog->clock == CLOCK_IS_DUAL)
+			event->cpu = cpu += cursor_leb(&payload, false);
 		if (event->action == TRACE_ENTER)
 			method += cursor_leb(&payload, true);
 		if (payload.overrun || event->action > TRACE_UNWIND)

@@ -5,9 +5,11 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "format/bytes.h"
 
 #define BLOCK_EVENTS 16384
-#define LONGEST_RECORD 20
+#define LONGEST_RECORD (3 * LONGEST_LEB)
+
 #define LONGEST_TEXT UINT16_MAX
 
 /* Perfetto multiplies ticks by 10^9 in 64 bits, unless the frequency is 0. */
@@ -20,24 +22,9 @@ struct v2_writer {
 	bool began;
 	off_t header_offset; /* -1 if it cannot be written again */
 	size_t threads_declared, methods_declared;
-	uint64_t last_tick;
+	uint64_t last_tick, written;
 	uint8_t block[1 + V2_ENTRIES_HEADER_SIZE + BLOCK_EVENTS * LONGEST_RECORD];
 };
-
-static uint8_t *put_unsigned(uint8_t *at, uint64_t value, size_t size)
-{
-	for (size_t i = 0; i < size; i++)
-		*at++ = (uint8_t)(value >> (8 * i));
-	return at;
-}
-
-static uint8_t *put_sleb(uint8_t *at, int64_t value)
-{
-	for (; value < -0x40 || value >= 0x40; value >>= 7)
-		*at++ = (uint8_t)(value | 0x80);
-	*at++ = (uint8_t)(value & 0x7f);
-	return at;
-}
 
 static int fail_write(const struct v2_writer *writer)
 {
@@ -52,7 +39,15 @@ static int write_block(struct v2_writer *writer, const uint8_t *end)
 {
 	size_t size = (size_t)(end - writer->block);
 
+	writer->written += size;
+
 	return fwrite(writer->block, 1, size, writer->stream) == size ? 0 : fail_write(writer);
+}
+
+static unsigned version(const struct v2_writer *writer)
+{
+	return writer->catalog->clock == CLOCK_IS_DUAL ? V2_VERSION_TWO_CLOCKS
+						       : V2_VERSION_ONE_CLOCK;
 }
 
 static int write_header(struct v2_writer *writer)
@@ -63,12 +58,15 @@ static int write_header(struct v2_writer *writer)
 	writer->began = true;
 	writer->header_offset =
 		fd >= 0 && fcntl(fd, F_GETFL) & O_APPEND ? -1 : ftello(writer->stream);
-	at = put_unsigned(at, V2_VERSION_ONE_CLOCK, 2);
+	at = put_unsigned(at, version(writer), 2);
 	at = put_unsigned(at, writer->catalog->start_ns, 8);
 	at = put_unsigned(at, 0, 8); /* ticks count from the start */
 	at = put_unsigned(at, 0, 8); /* and are nanoseconds */
 	/* With those two zero, only this tells layout D from the earlier ones. */
-	return write_block(writer, mempcpy(at, "tr", 2));
+	return write_block(
+		writer,
+		mempcpy(at, writer->catalog->clock == CLOCK_IS_CPU ? V2_MARK_CPU_ONLY : V2_MARK,
+			2));
 }
 
 /* Ends a block whose text, `length` bytes, is in place behind a length field at `at`. */
@@ -118,13 +116,17 @@ static int write_entries(struct v2_writer *writer, uint32_t thread_id,
 			 const struct trace_event *events, size_t count)
 {
 	uint8_t *payload = writer->block + 1 + V2_ENTRIES_HEADER_SIZE, *end = payload;
-	uint64_t stamp = 0, method = 0;
+	uint64_t stamp = 0, cpu = 0, method = 0;
+	bool is_dual = writer->catalog->clock == CLOCK_IS_DUAL;
 
 	for (const struct trace_event *event = events; event < events + count; event++) {
 		uint64_t next_stamp = event->time << 2 | event->action;
 
 		end = put_sleb(end, (int64_t)(next_stamp - stamp));
 		stamp = next_stamp;
+		if (is_dual)
+			end = put_uleb(end, event->cpu - cpu);
+		cpu = event->cpu;
 		if (event->action == TRACE_ENTER) {
 			end = put_sleb(end, (int64_t)(method_id(event->method) - method));
 			method = method_id(event->method);
@@ -165,7 +167,7 @@ static char *put_value(char *at, const char *value)
 static int write_summary(struct v2_writer *writer)
 {
 	uint8_t *at = put_unsigned(writer->block, V2_SUMMARY, 1);
-	char *text = (char *)at + 2, *end = stpcpy(text, "*version\n4\n");
+	char *text = (char *)at + 2, *end = text + sprintf(text, "*version\n%u\n", version(writer));
 
 	vec_for_each(line, &writer->catalog->summary) {
 		end = stpcpy(put_value(stpcpy(stpcpy(end, line->key), "="), line->value), "\n");
@@ -193,6 +195,12 @@ static int state_frequency(struct v2_writer *writer)
 static int flush(struct v2_writer *writer)
 {
 	return fflush(writer->stream) == 0 ? 0 : fail_write(writer);
+}
+
+int v2_writer_flush(struct v2_writer *writer)
+{
+	TRY(declare_new_names(writer));
+	return flush(writer);
 }
 
 int v2_writer_finish(struct v2_writer *writer)
@@ -223,7 +231,16 @@ void v2_writer_destroy(struct v2_writer *writer)
 	free(writer);
 }
 
+/* A failure here comes again at the next write. */
+static uint64_t size_with_names(void *context)
+{
+	struct v2_writer *writer = context;
+
+	declare_new_names(writer);
+	return writer->written;
+}
+
 struct trace_sink v2_writer_sink(struct v2_writer *writer)
 {
-	return (struct trace_sink){ .take = take_events, .context = writer };
+	return (struct trace_sink){ take_events, writer, size_with_names };
 }

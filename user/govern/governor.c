@@ -41,6 +41,7 @@ struct account {
 	double hits; /* since the allowance was last full */
 	double cost; /* in the window */
 	double probation_hits, probation_cost;
+	double share_when_muted; /* the highest */
 	uint64_t retried_at, retry_at;
 	uint64_t back_off; /* 0 until first muted */
 	bool is_muted, is_kept, was_slow, is_tallied;
@@ -115,6 +116,11 @@ bool governor_ever_muted(const struct governor *governor, uint32_t function)
 	return governor->accounts[function].back_off != 0;
 }
 
+double governor_muted_share(const struct governor *governor, uint32_t function)
+{
+	return governor->accounts[function].share_when_muted;
+}
+
 int governor_count(struct governor *governor, uint32_t function, double hits, double cost_ns,
 		   bool was_slow)
 {
@@ -167,9 +173,18 @@ static void shorten_window(struct governor *governor)
 		fade_window(governor, 0.5 / length);
 }
 
+/* The program speeds up as probes go, so its own time is what counts. */
+static double own_time(const struct governor *governor)
+{
+	return MAX(governor->window_time - governor->window_load, governor->window_time / 10);
+}
+
 static int mute(struct governor *governor, uint32_t function, struct decisions *decisions)
 {
 	struct account *account = &governor->accounts[function];
+
+	account->share_when_muted =
+		MAX(account->share_when_muted, account->cost / MAX(own_time(governor), 1));
 
 	account->is_muted = true;
 	account->hits = account->cost = 0;
@@ -198,11 +213,8 @@ static int mute_failed_retries(struct governor *governor, struct decisions *deci
 /* What the whole budget comes to for the window's hits, over every thread. */
 static double affordable_cost(const struct governor *governor)
 {
-	/* The program speeds up as probes go, so its own time is what counts. */
-	double own_time =
-		MAX(governor->window_time - governor->window_load, governor->window_time / 10);
-
-	return governor->budget * own_time * governor->window_cost / MAX(governor->window_load, 1);
+	return governor->budget * own_time(governor) * governor->window_cost /
+	       MAX(governor->window_load, 1);
 }
 
 static int compare_candidates(const void *left, const void *right)

@@ -42,3 +42,5 @@ int governor_decide(struct governor *governor, uint64_t now, double load_ns,
 
 bool governor_is_muted(const struct governor *governor, uint32_t function);
 bool governor_ever_muted(const struct governor *governor, uint32_t function);
+/* What its probes were adding to the program's own time when it was muted. */
+double governor_muted_share(const struct governor *governor, uint32_t function);

@@ -11,6 +11,7 @@
 struct probe_point {
 	int file_fd;
 	uint64_t file_offset;
+	uint64_t semaphore_offset; /* of a marker's counter, which the kernel raises, or 0 */
 	uint32_t site;
 	bool is_entry, is_return;
 };

@@ -66,12 +66,14 @@ static int hold_probes(const struct attach_request *request, const struct probe_
 {
 	AUTO_FREE uint64_t *offsets = calloc(count, sizeof(uint64_t));
 	AUTO_FREE uint64_t *cookies = calloc(count, sizeof(uint64_t));
+	AUTO_FREE uint64_t *semaphores = calloc(count, sizeof(uint64_t));
 	char path[32];
 
-	if (!offsets || !cookies)
+	if (!offsets || !cookies || !semaphores)
 		return fail_memory();
 	for (size_t i = 0; i < count; i++) {
 		offsets[i] = points[i].file_offset;
+		semaphores[i] = points[i].semaphore_offset;
 		cookies[i] = (uint64_t)request->serial << COOKIE_SERIAL_SHIFT | points[i].site;
 	}
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", points[0].file_fd);
@@ -80,6 +82,7 @@ static int hold_probes(const struct attach_request *request, const struct probe_
 			hold->attacher->programs->skeleton->progs.on_link_probe),
 		.path = (uintptr_t)path,
 		.offsets = (uintptr_t)offsets,
+		.reference_counter_offsets = (uintptr_t)semaphores,
 		.cookies = (uintptr_t)cookies,
 		.count = (uint32_t)count,
 		.flags = points[0].is_return ? RETURN_PROBES_FLAG : 0,

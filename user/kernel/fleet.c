@@ -91,6 +91,7 @@ static void publish_plan(struct fleet *fleet)
 	for (size_t *i = &fleet->known_functions; *i < plan->functions.count; ++*i)
 		programs->functions[*i] = (struct function_state){
 			.live_since = NOT_LIVE,
+			.trigger_ns = plan->functions.items[*i].trigger_ns,
 			.size = (uint32_t)plan->functions.items[*i].range.size
 		};
 }

@@ -102,13 +102,17 @@ int add_probe_points(const struct plan *plan, uint32_t index, uint32_t count,
 	for (uint32_t i = function->first_site; i < function->first_site + count; i++) {
 		const struct planned_site *site = &plan->sites.items[i];
 
-		TRY(vec_push(&request->points,
-			     (struct probe_point){
-				     .file_fd = file->fd,
-				     .file_offset = elf_file_offset(file, site->address),
-				     .site = i,
-				     .is_entry = site->probe.flags & SITE_ENTRY,
-				     .is_return = site->probe.kind == SITE_RETURN_PROBE }));
+		TRY(vec_push(
+			&request->points,
+			(struct probe_point){
+				.file_fd = file->fd,
+				.file_offset = elf_file_offset(file, site->address),
+				.semaphore_offset = site->semaphore
+							    ? elf_file_offset(file, site->semaphore)
+							    : 0,
+				.site = i,
+				.is_entry = site->probe.flags & SITE_ENTRY,
+				.is_return = site->probe.kind == SITE_RETURN_PROBE }));
 	}
 	return 0;
 }

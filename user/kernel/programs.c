@@ -9,6 +9,8 @@
 #include "kernel/skeleton.h"
 #include "tracefs_probe.h"
 
+#define SAMPLE_BUFFER_SIZE (8U << 20)
+
 static int log_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
 {
 	AUTO_FREE char *text = NULL;
@@ -45,6 +47,24 @@ static size_t functions_size(const struct programs *programs)
 	       sizeof(struct function_state);
 }
 
+static void choose_watchers(struct tracer_bpf *skeleton, const struct programs_settings *settings)
+{
+	bool watches = settings->tick_ns || settings->counters;
+
+	bpf_program__set_autoload(skeleton->progs.watch_threads, watches);
+	bpf_program__set_autoload(skeleton->progs.on_birth, watches);
+	bpf_program__set_autoload(skeleton->progs.on_tick, settings->tick_ns);
+	bpf_program__set_autoload(skeleton->progs.on_switch, watches || settings->has_cpu_clock);
+	bpf_program__set_autoload(skeleton->progs.on_waking, settings->explains);
+	bpf_program__set_autoload(skeleton->progs.on_runtime, settings->has_cpu_clock);
+	bpf_program__set_autoload(skeleton->progs.settle_counters, settings->counters);
+	bpf_map__set_max_entries(skeleton->maps.samples,
+				 settings->tick_ns ? SAMPLE_BUFFER_SIZE : (__u32)getpagesize());
+	bpf_map__set_max_entries(
+		skeleton->maps.counters,
+		settings->counters ? (__u32)libbpf_num_possible_cpus() * MOST_COUNTERS : 1);
+}
+
 static int open_skeleton(const struct programs *programs, bool for_tracefs, struct tracer_bpf **out)
 {
 	const struct programs_config *config = &programs->config;
@@ -53,6 +73,7 @@ static int open_skeleton(const struct programs *programs, bool for_tracefs, stru
 	if (!skeleton)
 		return programs_fail(errno, "open the BPF programs");
 	skeleton->rodata->config = config->settings;
+	choose_watchers(skeleton, &config->settings);
 	bpf_map__set_max_entries(skeleton->maps.sites,
 				 (__u32)(sites_size(programs) / sizeof(struct probe_site)));
 	bpf_map__set_max_entries(skeleton->maps.functions,
@@ -60,7 +81,8 @@ static int open_skeleton(const struct programs *programs, bool for_tracefs, stru
 	bpf_map__set_max_entries(skeleton->maps.site_of_probe,
 				 for_tracefs ? MOST_TRACEFS_PROBES * 2 : 1);
 	bpf_program__set_autoload(skeleton->progs.on_tracefs_probe, for_tracefs);
-	bpf_program__set_autoload(skeleton->progs.on_link_probe, !for_tracefs);
+	bpf_program__set_autoload(skeleton->progs.on_link_probe,
+				  !for_tracefs && !config->has_no_probes);
 	bpf_program__set_expected_attach_type(skeleton->progs.on_link_probe,
 					      (enum bpf_attach_type)ATTACH_TYPE_UPROBE_MULTI);
 	return 0;
@@ -206,7 +228,7 @@ struct programs_totals programs_totals(const struct programs *programs)
 	const struct tracer_bpf__bss *shared = programs->skeleton->bss;
 
 	return (struct programs_totals){ shared->slotless_events, shared->lost_fork_news,
-					 shared->trampoline };
+					 shared->trampoline, shared->lost_samples };
 }
 
 const struct hit_log *programs_slotless_hits(const struct programs *programs)

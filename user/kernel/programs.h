@@ -11,7 +11,7 @@
 
 struct programs_config {
 	struct programs_settings settings;
-	bool uses_tracefs;
+	bool uses_tracefs, has_no_probes;
 	size_t function_count, site_count;
 };
 
@@ -41,6 +41,7 @@ struct programs_totals {
 	uint64_t slotless_events; /* lost because a thread had no slot */
 	uint64_t lost_fork_news;
 	uint64_t trampoline;
+	uint64_t lost_samples;
 };
 
 int programs_create(const struct programs_config *config, struct programs **programs);

@@ -37,6 +37,7 @@ static bool try_copy(const struct slot_memory *memory, const struct thread_slot 
 	copy->is_in_gap = slot->is_in_gap;
 	copy->counters = slot->counters;
 	copy->trigger = slot->trigger;
+	copy->spent = time_spent(slot);
 	for (uint32_t i = stack.depth; i-- > 0;) {
 		memcpy(&copy->frames[i], memory->base + frame_offset(slot, i),
 		       sizeof(struct frame));
@@ -46,20 +47,23 @@ static bool try_copy(const struct slot_memory *memory, const struct thread_slot 
 	return sequence_of(slot) == copy->sequence;
 }
 
+bool slot_copy_at_once(const struct slot_memory *memory, const struct thread_slot *slot,
+		       struct slot_copy *copy)
+{
+	copy->stack = (struct shadow_stack){ 0 };
+	for (int tries = 0; tries < QUICK_TRIES; tries++)
+		if (try_copy(memory, slot, copy))
+			return true;
+	return false;
+}
+
 bool slot_copy(const struct slot_memory *memory, const struct thread_slot *slot,
 	       struct slot_copy *copy)
 {
-	uint64_t deadline = 0;
-
-	copy->stack = (struct shadow_stack){ 0 };
-	for (unsigned tries = 1; !try_copy(memory, slot, copy); tries++) {
-		if (tries % QUICK_TRIES)
-			continue;
-		deadline = deadline ?: clock_now() + PATIENCE;
+	for (uint64_t deadline = clock_now() + PATIENCE; !slot_copy_at_once(memory, slot, copy);
+	     clock_sleep(50 * MICROSECOND))
 		if (clock_now() > deadline)
 			return false;
-		clock_sleep(50 * MICROSECOND);
-	}
 	return true;
 }
 
@@ -84,4 +88,44 @@ uint64_t slot_oldest_whole(const struct slot_memory *memory, const struct thread
 	/* The event after the head may be half written. */
 	head += sequence % 2 || sequence_of(slot) != sequence;
 	return head - MIN(head, memory->settings.ring_mask + 1);
+}
+
+struct event_detail slot_event_detail(const struct slot_memory *memory,
+				      const struct thread_slot *slot, uint64_t position)
+{
+	return *(const struct event_detail *)(memory->base +
+					      event_offset(slot, &memory->settings, position) +
+					      sizeof(struct ring_event));
+}
+
+bool slot_is_still_waiting(const struct thread_slot *slot, uint32_t sequence)
+{
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	return __atomic_load_n(&slot->watch.sequence, __ATOMIC_ACQUIRE) == sequence;
+}
+
+bool slot_copy_wait(const struct slot_memory *memory, const struct thread_slot *slot,
+		    struct stack_sample *sample, uint32_t *sequence)
+{
+	*sequence = __atomic_load_n(&slot->watch.sequence, __ATOMIC_ACQUIRE);
+
+	struct thread_watch watch = slot->watch;
+
+	if (*sequence % 2 || !watch.wait.since || !watch.sample_is_of_wait ||
+	    !slot_is_still_waiting(slot, *sequence))
+		return false;
+
+	const struct stack_sample *source =
+		(const void *)(memory->base + (watch.sample_is_large
+						       ? block_offset(watch.sample_block)
+						       : small_sample_offset(slot)));
+
+	*sample = *source;
+	sample->size = MIN(sample->size, watch.sample_is_large ? LARGE_STACK : SMALL_STACK);
+	memcpy(sample->bytes, source->bytes, sample->size);
+	sample->kind = SAMPLE_WAIT;
+	sample->wait = watch.wait;
+	sample->time = watch.wait.since;
+	sample->end = FOREVER;
+	return slot_is_still_waiting(slot, *sequence);
 }

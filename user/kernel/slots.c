@@ -12,7 +12,7 @@
 /* Spare blocks serve the threads that start, or get busy, before more memory has been added. */
 #define SPARE_SLOTS 1024
 #define SPARE_RINGS 96
-#define SPARE_FRAMES 64
+#define SPARE_STACKS 64
 #define MOST_SPARE_BYTES (48U << 20) /* of each kind */
 /* The rest of the cap is for slots, without which a thread has nothing. */
 #define LARGE_BLOCKS_SHARE 0.875
@@ -69,7 +69,7 @@ static void grow(struct slots *slots, enum block_kind kind, size_t threads)
 static void grow_all(struct slots *slots, size_t threads)
 {
 	grow(slots, BLOCK_RING, 0);
-	grow(slots, BLOCK_FRAMES, 0);
+	grow(slots, BLOCK_STACK, 0);
 	grow(slots, BLOCK_SLOT, threads);
 }
 
@@ -95,8 +95,7 @@ static void init_pools(struct slots *slots, uint64_t most_bytes)
 		[BLOCK_SLOT] = { skeleton->maps.free_slots, slot_size(settings), SPARE_SLOTS },
 		[BLOCK_RING] = { skeleton->maps.free_rings,
 				 (settings->ring_mask + 1) * event_stride(settings), SPARE_RINGS },
-		[BLOCK_FRAMES] = { skeleton->maps.free_frames, MAX_DEPTH * sizeof(struct frame),
-				   SPARE_FRAMES },
+		[BLOCK_STACK] = { skeleton->maps.free_stacks, STACK_BLOCK_SIZE, SPARE_STACKS },
 	};
 	uint64_t spare_bytes = MIN(most_bytes / 8, MOST_SPARE_BYTES);
 
@@ -171,7 +170,8 @@ void slots_recycle(struct slots *slots, struct thread_slot *slot)
 	uint32_t block = slot->block;
 
 	offer(&slots->pools[BLOCK_RING], slot->ring_block);
-	offer(&slots->pools[BLOCK_FRAMES], slot->frames_block);
+	offer(&slots->pools[BLOCK_STACK], slot->frames_block);
+	offer(&slots->pools[BLOCK_STACK], slot->watch.sample_block);
 	memset(slot, 0, offsetof(struct thread_slot, first_frames));
 	offer(&slots->pools[BLOCK_SLOT], block);
 }

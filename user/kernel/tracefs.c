@@ -213,10 +213,16 @@ static int write_probes(const struct tracefs *tracefs, char command, uint32_t ev
 	size_t used = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		used += (size_t)snprintf(
-			lines + used, sizeof(lines) - used,
-			"%c:" EVENT_FORMAT " " PROBED_PATH_PREFIX "%d:0x%016" PRIx64 "\n", command,
-			tracefs->owner, event, points[i].file_fd, points[i].file_offset);
+		char semaphore[24] = "";
+
+		if (points[i].semaphore_offset)
+			snprintf(semaphore, sizeof(semaphore), "(0x%" PRIx64 ")",
+				 points[i].semaphore_offset);
+		used += (size_t)snprintf(lines + used, sizeof(lines) - used,
+					 "%c:" EVENT_FORMAT " " PROBED_PATH_PREFIX
+					 "%d:0x%016" PRIx64 "%s\n",
+					 command, tracefs->owner, event, points[i].file_fd,
+					 points[i].file_offset, semaphore);
 		if (i + 1 < count && sizeof(lines) - used >= LONGEST_LINE)
 			continue;
 		if (write(tracefs->low_fd, lines, used) != (ssize_t)used)

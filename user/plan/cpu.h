@@ -63,6 +63,11 @@ struct cpu {
 	const char *name;
 	uint16_t elf_machine;
 	unsigned dwarf_stack_pointer, dwarf_frame_pointer;
+	/* These three are words of struct pt_regs. */
+	uint8_t dwarf_registers[17]; /* the last is the program counter */
+	uint8_t argument_registers[3];
+	uint8_t system_call_register;
+	uint8_t direct_call_size;
 	int return_address_size;			   /* what a call pushes */
 	const char *features_field, *shadow_stack_feature; /* in /proc/PID/status */
 	uint8_t breakpoint;	       /* one byte, after which the program counter stops */

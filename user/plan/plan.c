@@ -2,9 +2,11 @@
 
 #include "base/error.h"
 #include "base/idmap.h"
+#include "plan/allocators.h"
 #include "plan/patches.h"
 #include "plan/process_safety.h"
 #include "plan/sites.h"
+#include "plan/spans.h"
 #include "plan/transfers.h"
 
 #define SPARE_FUNCTIONS 100000
@@ -22,6 +24,7 @@ struct planner {
 	struct site_choice choice;
 	struct idmap function_at;
 	struct idmap cold_parts;
+	struct span_sites span_sites; /* of this round */
 };
 
 static void planner_destroy(struct planner *planner)
@@ -32,13 +35,8 @@ static void planner_destroy(struct planner *planner)
 	vec_free(&planner->choice.sites);
 	idmap_deinit(&planner->function_at);
 	idmap_deinit(&planner->cold_parts);
+	vec_free(&planner->span_sites.list);
 	free(planner);
-}
-
-/* Tells apart any two places in any files. */
-static uint64_t place_key(const struct module *module, uint64_t address)
-{
-	return module->serial << 48 ^ address;
 }
 
 static int check_room(struct planner *planner)
@@ -63,7 +61,8 @@ static int push_function(struct planner *planner, struct planned_function functi
 static int push_site(struct planner *planner, uint64_t address, struct probe_site probe)
 {
 	TRY(check_room(planner));
-	return vec_push(&planner->plan->sites, (struct planned_site){ address, probe });
+	return vec_push(&planner->plan->sites,
+			(struct planned_site){ .address = address, .probe = probe });
 }
 
 static int add_function(struct planner *planner, struct planned_function function)
@@ -73,7 +72,8 @@ static int add_function(struct planner *planner, struct planned_function functio
 
 	if (!function.range.size && unwind && unwind->range.start == function.range.start)
 		function.range = unwind->range;
-	TRY(idmap_add(&planner->function_at, place_key(function.module, function.range.start),
+	TRY(idmap_add(&planner->function_at,
+		      module_place_key(function.module, function.range.start),
 		      (uint32_t)planner->plan->functions.count));
 	return push_function(planner, function);
 }
@@ -135,7 +135,7 @@ static struct code_location locate_callee(const struct planner *planner, struct 
 static int find_callee(struct planner *planner, struct code_location at, uint32_t *callee)
 {
 	if (!at.module ||
-	    idmap_find(&planner->function_at, place_key(at.module, at.address), callee))
+	    idmap_find(&planner->function_at, module_place_key(at.module, at.address), callee))
 		return 0;
 
 	const struct symbol *symbol = symbol_table_find(&at.module->symbols, at.address);
@@ -162,6 +162,28 @@ static enum skip check_entry(const struct planned_function *function)
 	return SKIP_NONE;
 }
 
+/* A marker's instruction is the span's, and no site may slide past it. A call that holds one end of
+ * a span cannot nest with it. */
+static void make_way_for_spans(struct planner *planner)
+{
+	struct flow_graph *graph = &planner->graph;
+	bool has_begin = false, has_end = false;
+
+	vec_for_each(site, &planner->span_sites.list) {
+		uint32_t node = site->module == graph->module && !graph->skip
+					? flow_graph_node(graph, site->marker.address)
+					: NO_NODE;
+
+		if (node != NO_NODE) {
+			graph->nodes.items[node].instruction.probing = PROBING_NEVER;
+			graph->nodes.items[node].instruction.flow = FLOW_SLOW;
+			*(site->begins ? &has_begin : &has_end) = true;
+		}
+	}
+	if (has_begin != has_end)
+		graph->skip = SKIP_HALF_A_SPAN;
+}
+
 static int choose_sites(struct planner *planner, struct planned_function *function)
 {
 	struct site_rules rules = planner->rules;
@@ -169,12 +191,14 @@ static int choose_sites(struct planner *planner, struct planned_function *functi
 	/* The user vouches for the functions that they chose, not for what those jump to. */
 	if (!function->is_selected)
 		rules.return_probes = RETURN_PROBES_NEVER;
+	rules.reads_arguments = function->is_allocator;
 	TRY(flow_graph_build(&planner->graph, function->module, function->range,
 			     function->symbol ? function->symbol->name : NULL));
+	make_way_for_spans(planner);
 	TRY(sites_choose(&planner->graph, &rules, &planner->choice));
 	for (size_t i = 1; i < planner->graph.parts.count; i++) {
-		uint64_t key =
-			place_key(function->module, planner->graph.parts.items[i].range.start);
+		uint64_t key = module_place_key(function->module,
+						planner->graph.parts.items[i].range.start);
 		uint32_t unused;
 
 		if (!idmap_find(&planner->cold_parts, key, &unused))
@@ -196,6 +220,10 @@ static int plan_function(struct planner *planner, uint32_t index)
 		TRY(choose_sites(planner, function));
 	if (function->skip)
 		return 0;
+	if (function->is_allocator) {
+		planner->choice.sites.items[0].probe.flags |= SITE_ALLOCATES;
+		planner->choice.sites.items[0].probe.allocation = function->allocation;
+	}
 	function->first_site = (uint32_t)plan->sites.count;
 	function->site_count = (uint32_t)planner->choice.sites.count;
 
@@ -221,7 +249,7 @@ static void drop_cold_parts(struct planner *planner)
 
 		if (!function->symbol &&
 		    idmap_find(&planner->cold_parts,
-			       place_key(function->module, function->range.start), &unused))
+			       module_place_key(function->module, function->range.start), &unused))
 			*function = (struct planned_function){ .module = function->module,
 							       .range = function->range };
 	}
@@ -240,7 +268,8 @@ static void end_at_brief_callees(struct plan *plan, uint32_t first_site)
 		/* A pointer that is not an import may be changed to point at anything. */
 		bool may_change = site->probe.flags & SITE_COMPUTED_JUMP;
 
-		if (callee->is_brief && !planned_function_is_traced(callee) && !may_change) {
+		if (callee->is_brief && !planned_function_is_traced(callee) &&
+		    !callee->is_allocator && !may_change) {
 			site->probe.if_taken = ACTION_EXIT;
 			site->probe.callee = NO_FUNCTION;
 		}
@@ -281,7 +310,8 @@ static int settle_callees(struct plan *plan, uint32_t first_function)
 	if (!needed || !kept)
 		return fail_memory();
 	for (size_t i = 0; i < count; i++) {
-		needed[i] = planned_function_is_traced(&plan->functions.items[i]);
+		needed[i] = planned_function_is_traced(&plan->functions.items[i]) ||
+			    plan->functions.items[i].is_allocator;
 		kept[i] = plan->functions.items[i].is_kept;
 	}
 	TRY(mark_callees(plan, needed));
@@ -302,7 +332,7 @@ static int skip_overlapping(struct plan *plan, uint32_t first_function)
 	vec_for_each(site, &plan->sites) {
 		uint32_t index = site->probe.function, owner;
 		const struct planned_function *function = &plan->functions.items[index];
-		uint64_t key = place_key(function->module, site->address);
+		uint64_t key = module_place_key(function->module, site->address);
 
 		if (!function->site_count)
 			continue;
@@ -340,6 +370,82 @@ static int plan_transfers(struct planner *planner, struct module *module)
 	return 0;
 }
 
+/* Each span has an entry among the functions for each file that it is in. */
+static int plan_spans(struct planner *planner)
+{
+	struct plan *plan = planner->plan;
+
+	vec_for_each(site, &planner->span_sites.list) {
+		if (site == planner->span_sites.list.items || site[-1].span != site->span ||
+		    site[-1].module != site->module)
+			TRY(push_function(planner,
+					  (struct planned_function){
+						  .module = site->module,
+						  .range.start = site->marker.address,
+						  .span = site->span,
+						  .is_selected = true,
+						  .is_kept = true,
+						  .first_site = (uint32_t)plan->sites.count }));
+		TRY(push_site(planner, site->marker.address,
+			      (struct probe_site){
+				      .function = (uint32_t)plan->functions.count - 1,
+				      .callee = NO_FUNCTION,
+				      .flags = SITE_SPAN | (site->begins ? SITE_ENTRY : 0),
+				      .kind = SITE_EMULATED,
+				      .condition = CONDITION_ALWAYS,
+				      .if_taken = site->begins ? ACTION_NONE : ACTION_EXIT }));
+		vec_last(&plan->sites)->semaphore = site->marker.semaphore;
+		vec_last(&plan->functions)->site_count++;
+	}
+	return 0;
+}
+
+/* Every file's, as only those that the program really uses will be hit. */
+static int add_allocators(struct planner *planner, struct module *module)
+{
+	bool has_malloc = allocator_is_in(module);
+
+	vec_for_each(symbol, &module->symbols.symbols) {
+		struct allocation_size size;
+		uint32_t index = NO_FUNCTION;
+
+		if (symbol->is_resolver || !allocator_describe(symbol, has_malloc, &size))
+			continue;
+		TRY(find_callee(planner, (struct code_location){ module, symbol->address },
+				&index));
+		if (index == NO_FUNCTION)
+			continue;
+
+		struct planned_function *function = &planner->plan->functions.items[index];
+
+		function->is_allocator = function->is_kept = true;
+		function->is_optional = false;
+		function->allocation = size;
+	}
+	return 0;
+}
+
+/* A total that left out one of them would be wrong. */
+static int check_allocators(const struct planner *planner)
+{
+	bool has_any = false;
+
+	vec_for_each(function, &planner->plan->functions) {
+		has_any |= function->is_allocator;
+		if (function->is_allocator && function->skip)
+			return fail(ENOEXEC,
+				    "%s in %s cannot be probed (%s), so allocations cannot be "
+				    "counted; drop --alloc-counts",
+				    function->symbol->name, function->module->name,
+				    skip_reason(function->skip));
+	}
+	return has_any ? 0
+		       : fail(ENOENT,
+			      "%s has no malloc, as a Go or stripped static program has none; drop "
+			      "--alloc-counts",
+			      planner->image->modules.items[0]->name);
+}
+
 static struct site_rules rules_for(const struct image *image, enum exits exits)
 {
 	struct site_rules rules = { .avoid_calls = process_has_shadow_stack(image) };
@@ -366,7 +472,11 @@ static int plan_functions(struct planner *planner, const struct selected_functio
 						  .is_selected = true,
 						  .is_optional = planner->options.only_slow_calls &&
 								 !choice->is_named,
+						  .trigger_ns = choice->trigger_ns,
 						  .is_kept = choice->is_kept }));
+	vec_for_each(module, &planner->image->modules)
+		if (planner->options.selection->counts_allocations && !(*module)->is_planned)
+			TRY(add_allocators(planner, *module));
 	/* The list grows as tail calls lead to more functions. */
 	for (uint32_t i = planner->first_function; i < plan->functions.count; i++)
 		TRY(plan_function(planner, i));
@@ -379,12 +489,16 @@ static int plan_functions(struct planner *planner, const struct selected_functio
 	vec_for_each(module, &planner->image->modules)
 		if (!(*module)->is_planned)
 			TRY(plan_transfers(planner, *module));
-	return skip_overlapping(plan, planner->first_function);
+	TRY(plan_spans(planner));
+	TRY(skip_overlapping(plan, planner->first_function));
+	return planner->options.selection->counts_allocations ? check_allocators(planner) : 0;
 }
 
 static int plan_round(struct planner *planner, const struct image *image, bool is_first)
 {
 	const struct module *executable = image->modules.items[0];
+	const struct selection *selection = planner->options.selection;
+	bool must_match = is_first && !selection->may_match_later;
 	AUTO_VEC struct selected_functions selected = { 0 };
 	struct plan *plan = planner->plan;
 
@@ -392,8 +506,9 @@ static int plan_round(struct planner *planner, const struct image *image, bool i
 		return fail(ENOTSUP, "%s is for another CPU; only %s code can be traced",
 			    executable->path, native_cpu->name);
 	TRY(check_room(planner));
-	TRY(selection_apply(planner->options.selection, image,
-			    is_first && !planner->options.selection->may_match_later, &selected));
+	TRY(selection_apply(selection, image, must_match, &selected));
+	planner->span_sites.list.count = 0;
+	TRY(spans_find(selection, image, must_match, &planner->span_sites));
 	vec_for_each(module, &image->modules)
 		if (!(*module)->is_planned)
 			TRY(patches_find(image, *module));
@@ -453,6 +568,16 @@ void plan_destroy(struct plan *plan)
 	free(plan);
 }
 
+uint32_t plan_find_function(const struct plan *plan, const struct module *module, uint64_t address)
+{
+	uint32_t index;
+
+	return idmap_find(&plan->planner->function_at, module_place_key(module, address), &index) &&
+			       index < plan->functions.count
+		       ? index
+		       : NO_FUNCTION;
+}
+
 void plan_skip_function(struct plan *plan, uint32_t function, enum skip skip)
 {
 	plan->functions.items[function].skip = skip;
@@ -472,8 +597,18 @@ void planned_function_name(const struct planned_function *function, struct funct
 {
 	char unnamed[FUNCTION_NAME_SIZE];
 
-	if (!function->symbol)
+	if (function->span)
+		snprintf(unnamed, sizeof(unnamed), "%s", function->span->name);
+	else if (!function->symbol)
 		module_name_address(function->module, function->range.start, unnamed,
 				    sizeof(unnamed));
 	demangle(function->symbol ? function->symbol->name : unnamed, name);
+}
+
+bool plan_uses_return_probes(const struct plan *plan)
+{
+	vec_for_each(site, &plan->sites)
+		if (site->probe.kind == SITE_RETURN_PROBE)
+			return true;
+	return false;
 }

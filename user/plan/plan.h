@@ -22,6 +22,10 @@ struct planned_function {
 	struct module *module;
 	const struct symbol *symbol; /* NULL if it has no name */
 	struct address_range range;
+	const struct span *span; /* if it is no function, but that */
+	uint64_t trigger_ns;	 /* or 0 */
+	bool is_allocator;
+	struct allocation_size allocation;
 	enum skip skip;
 	bool is_selected; /* else it is here because a selected function ends by jumping to it */
 	bool is_kept;	  /* never to be muted */
@@ -33,6 +37,7 @@ struct planned_function {
 struct planned_site {
 	uint64_t address; /* in the function's file */
 	struct probe_site probe;
+	uint64_t semaphore; /* a marker's, or 0 */
 };
 
 struct plan {
@@ -53,7 +58,10 @@ int plan_reserve(struct plan *plan);
 /* Adds the modules of `view` that are new. Once the room has run out, that is an error. */
 int plan_extend(struct plan *plan, const struct image *view);
 
+/* The function that starts there, or NO_FUNCTION. */
+uint32_t plan_find_function(const struct plan *plan, const struct module *module, uint64_t address);
 void plan_skip_function(struct plan *plan, uint32_t function, enum skip skip);
+bool plan_uses_return_probes(const struct plan *plan);
 size_t plan_traced_count(const struct plan *plan);
 void planned_function_name(const struct planned_function *function, struct function_name *name);
 

@@ -18,6 +18,11 @@ void selection_deinit(struct selection *selection)
 	vec_free(&selection->excluded.list);
 	vec_free(&selection->modules.list);
 	vec_free(&selection->kept.list);
+	vec_for_each(glob, &selection->triggers.list)
+		free((char *)*glob);
+	vec_free(&selection->triggers.list);
+	vec_free(&selection->trigger_times);
+	vec_free(&selection->spans);
 }
 
 /* Exact text comes first, since C++ names hold brackets and stars. */
@@ -78,8 +83,26 @@ static const struct symbol *match_aliases(struct matcher *matcher, const struct 
 }
 
 struct matchers {
-	struct matcher functions, excluded, kept;
+	struct matcher functions, excluded, kept, triggers;
+	const uint64_t *trigger_times;
 };
+
+/* The shortest time of the triggers that match, or 0. */
+static uint64_t match_triggers(struct matchers *matchers, const struct symbol *first,
+			       size_t aliases, bool has_name)
+{
+	uint64_t shortest = 0;
+
+	for (size_t i = 0; i < matchers->triggers.globs->list.count; i++) {
+		struct globs one = { .list = { &matchers->triggers.globs->list.items[i], 1, 1 } };
+
+		if (match_aliases(
+			    &(struct matcher){ .globs = &one, .used = &matchers->triggers.used[i] },
+			    first, aliases, has_name))
+			shortest = MIN(shortest ?: UINT64_MAX, matchers->trigger_times[i]);
+	}
+	return shortest;
+}
 
 static int offer(struct matchers *matchers, struct module *module, const struct symbol *first,
 		 size_t aliases, bool has_name, struct selected_functions *selected)
@@ -87,16 +110,18 @@ static int offer(struct matchers *matchers, struct module *module, const struct 
 	const struct symbol *named = match_aliases(&matchers->functions, first, aliases, has_name);
 	bool is_excluded = match_aliases(&matchers->excluded, first, aliases, has_name);
 	bool is_kept = match_aliases(&matchers->kept, first, aliases, has_name);
+	uint64_t trigger_ns = match_triggers(matchers, first, aliases, has_name);
 	const struct symbol *symbol = named ?: first;
 
-	if (is_excluded || (!named && matchers->functions.globs->list.count))
+	if (!trigger_ns && (is_excluded || (!named && matchers->functions.globs->list.count)))
 		return 0;
 	return vec_push(&selected->list,
 			(struct selected_function){ module,
 						    has_name ? symbol : NULL,
 						    { symbol->address, symbol->size },
 						    named || is_kept,
-						    is_kept });
+						    is_kept || trigger_ns,
+						    trigger_ns });
 }
 
 static int select_named(struct matchers *matchers, struct module *module,
@@ -245,9 +270,9 @@ int selection_apply(const struct selection *selection, const struct image *image
 		    struct selected_functions *selected)
 {
 	size_t functions = selection->functions.list.count,
-	       excluded = selection->excluded.list.count;
-	AUTO_FREE bool *used =
-		calloc(functions + excluded + selection->kept.list.count + 1, sizeof(bool));
+	       excluded = selection->excluded.list.count, kept = selection->kept.list.count;
+	AUTO_FREE bool *used = calloc(
+		functions + excluded + kept + selection->triggers.list.count + 1, sizeof(bool));
 
 	if (!used)
 		return fail_memory();
@@ -256,6 +281,9 @@ int selection_apply(const struct selection *selection, const struct image *image
 		.functions = { "-f", &selection->functions, used },
 		.excluded = { "-x", &selection->excluded, used + functions },
 		.kept = { "--keep", &selection->kept, used + functions + excluded },
+		.triggers = { "--trigger", &selection->triggers,
+			      used + functions + excluded + kept },
+		.trigger_times = selection->trigger_times.items,
 	};
 
 	vec_for_each(glob, &selection->modules.list)
@@ -274,10 +302,11 @@ int selection_apply(const struct selection *selection, const struct image *image
 		return 0;
 	TRY(check_all_used(selection, image, &matchers.functions));
 	TRY(check_all_used(selection, image, &matchers.kept));
+	TRY(check_all_used(selection, image, &matchers.triggers));
 	/* Nothing is lost by an exclusion that does not apply, and lists of them get reused. */
 	if (check_all_used(selection, image, &matchers.excluded) < 0)
 		log_info("%s", error_message());
-	if (selected->list.count)
+	if (selected->list.count || selection->spans.count || selection->counts_allocations)
 		return 0;
 	if (excluded)
 		return fail(ENOENT, "-x excludes every function that was chosen; narrow it");
@@ -285,4 +314,42 @@ int selection_apply(const struct selection *selection, const struct image *image
 		    "%s has neither symbols nor an unwind table; install its debug symbols, or "
 		    "choose a library with -m",
 		    image->modules.items[0]->name);
+}
+
+static bool any_matches(const struct globs *globs, const struct module *module,
+			const struct symbol *symbol)
+{
+	size_t aliases = symbol ? symbol_table_aliases(&module->symbols, symbol) : 0;
+
+	vec_for_each(glob, &globs->list)
+		for (size_t i = 0; i < aliases; i++)
+			if (symbol_matches(*glob, &symbol[i]))
+				return true;
+	return false;
+}
+
+bool selection_shows(const struct selection *selection, const struct module *module,
+		     const struct symbol *symbol)
+{
+	bool is_in_module = !selection->modules.list.count;
+
+	vec_for_each(glob, &selection->modules.list)
+		is_in_module |= module && module_matches(module, *glob);
+	return is_in_module && !any_matches(&selection->excluded, module, symbol) &&
+	       (!selection->functions.list.count ||
+		any_matches(&selection->functions, module, symbol));
+}
+
+int selection_check_shown(const struct selection *selection, const struct image *image)
+{
+	const char *any = "*";
+	struct selection everywhere = *selection;
+	AUTO_VEC struct selected_functions selected = { 0 };
+
+	if (!selection->modules.list.count)
+		everywhere.modules = (struct globs){ .list = { &any, 1, 1 } };
+	if (selection->may_match_later ||
+	    (!selection->functions.list.count && !selection->modules.list.count))
+		return 0;
+	return selection_apply(&everywhere, image, true, &selected);
 }

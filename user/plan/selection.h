@@ -7,8 +7,18 @@ struct globs {
 	VEC(const char *) list;
 };
 
+#define SPAN_TEXT_SIZE 128
+
+struct span {
+	char name[SPAN_TEXT_SIZE], begin[SPAN_TEXT_SIZE], end[SPAN_TEXT_SIZE];
+};
+
 struct selection {
 	struct globs functions, excluded, modules, kept;
+	struct globs triggers;	     /* it owns these */
+	VEC(uint64_t) trigger_times; /* one for each */
+	VEC(struct span) spans;
+	bool counts_allocations;
 	bool may_match_later; /* so matching nothing at the start is no error */
 };
 
@@ -19,6 +29,7 @@ struct selected_function {
 	struct address_range range;
 	bool is_named; /* by -f or --keep, not just by default */
 	bool is_kept;
+	uint64_t trigger_ns; /* or 0 */
 };
 
 struct selected_functions {
@@ -32,3 +43,9 @@ void selection_deinit(struct selection *selection);
  * is an error that suggests near names. */
 int selection_apply(const struct selection *selection, const struct image *image, bool must_match,
 		    struct selected_functions *selected);
+
+/* Whether a sampled function is shown. Any file's are, unless -m says which. */
+bool selection_shows(const struct selection *selection, const struct module *module,
+		     const struct symbol *symbol);
+/* Fails if a pattern for that matches nothing. */
+int selection_check_shown(const struct selection *selection, const struct image *image);

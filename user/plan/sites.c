@@ -156,6 +156,8 @@ static uint32_t slide_entry(const struct chooser *chooser, uint32_t first, struc
 			if (is_emulated)
 				break;
 		}
+		if (chooser->rules->reads_arguments && !(instruction->flags & IS_LANDING_MARK))
+			break;
 		if (instruction->flow != FLOW_NEXT || node_at(chooser, i)->ends_part ||
 		    !has_one_way_in(chooser, i + 1) ||
 		    (instruction->stack_change != CHANGE_NONE &&

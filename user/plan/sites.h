@@ -11,7 +11,8 @@ enum return_probes {
 
 struct site_rules {
 	enum return_probes return_probes;
-	bool avoid_calls; /* an emulated call may not update a hardware shadow stack */
+	bool reads_arguments; /* so nothing may run before the entry site */
+	bool avoid_calls;     /* an emulated call may not update a hardware shadow stack */
 };
 
 struct chosen_site {

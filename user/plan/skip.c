@@ -17,6 +17,7 @@ const char *skip_reason(enum skip skip)
 		[SKIP_NO_PROBE_SITE] = "an entry or exit instruction cannot be probed",
 		[SKIP_SHARED_CODE] = "shares code with another function",
 		[SKIP_PATCHED] = "its code in memory differs from its file",
+		[SKIP_HALF_A_SPAN] = "holds only one end of a span",
 		[SKIP_KERNEL_REFUSED] = "the kernel refused one of its instructions",
 	};
 

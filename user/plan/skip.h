@@ -17,6 +17,7 @@ enum skip {
 	SKIP_SHARED_CODE,
 	SKIP_PATCHED,
 	SKIP_KERNEL_REFUSED,
+	SKIP_HALF_A_SPAN,
 };
 
 const char *skip_reason(enum skip skip);

@@ -39,7 +39,7 @@ static size_t batch_size(const struct attaching *attaching)
 	const struct backend *backend = probes_backend(attaching->probes);
 	size_t count = 0;
 
-	if (!throttle_has_budget(attaching->throttle))
+	if (!throttle_governor(attaching->throttle))
 		return UNGOVERNED_BATCH;
 	for (uint32_t i = 0; i < attaching->plan->functions.count; i++)
 		count += probes_lack(attaching->probes, i);
@@ -58,7 +58,8 @@ static int attach_batches(struct attaching *attaching)
 			TRY(vec_push(&batch, function));
 		if (batch.count < size && (function > 0 || !batch.count))
 			continue;
-		attaching->attached += batch.count;
+		vec_for_each(index, &batch)
+			attaching->attached += attaching->plan->functions.items[*index].is_selected;
 		TRY(probes_attach(attaching->probes, batch.items, batch.count));
 		TRY(pause_between_batches(attaching));
 		batch.count = 0;
@@ -97,7 +98,7 @@ static int attach_locked(struct attaching *attaching, const struct image *image)
 
 	TRY(fleet_update(attaching->fleet, image, &attaching->probes));
 	attaching->changes_are_slow = probes_backend(attaching->probes)->is_slow_to_change;
-	if (!throttle_has_budget(attaching->throttle) || !limits->is_before_start ||
+	if (!throttle_governor(attaching->throttle) || !limits->is_before_start ||
 	    !limits->is_running)
 		return attach_batches(attaching);
 	return attaching->changes_are_slow ? attach_and_settle(attaching)

@@ -9,6 +9,6 @@ struct attach_limits {
 	int cancel_fd; /* attaching gives up, with -ECANCELED, once this is readable */
 };
 
-/* Attaches the functions that the process lacks, and says how many they were. */
+/* Attaches the functions that the process lacks, and says how many chosen ones there were. */
 int attach_gradually(struct throttle *throttle, const struct plan *plan, const struct image *image,
 		     const struct attach_limits *limits, size_t *attached);

@@ -1,25 +1,10 @@
 #include "record/drain.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/procfs.h"
-#include "record/history.h"
-#include "symbols/process.h"
-
-#define DRAINED_AT_ONCE 8192
-#define MOST_READINGS 100
-
-/* Our side of a slot. */
-struct tenant {
-	struct track track;
-	/* The lowest frame found to be over. Its start time tells it from a later frame there. */
-	uint32_t dead_index;
-	uint64_t dead_start;
-	uint64_t stuck_start; /* of the last call that was reported as stuck */
-};
+#include "record/tenant.h"
 
 /* A flight recorder's ended thread, kept until the end unless newer ones need the memory. */
 struct retired_thread {
@@ -30,23 +15,27 @@ struct retired_thread {
 
 struct drain {
 	struct drain_config config;
-	const struct slot_memory *memory;
 	VEC(struct tenant) tenants;
 	struct retired_thread *oldest, *newest;
 	uint64_t retired_bytes;
 	bool has_survivors;
 	struct drain_totals totals; /* of the slots that were freed */
-	struct slot_copy copy;
-	struct ring_event events[DRAINED_AT_ONCE];
+	struct history drained;
+	struct reading reading;
 };
 
 int drain_create(const struct drain_config *config, struct drain **out)
 {
-	*out = calloc(1, sizeof(**out));
-	if (!*out)
+	struct drain *drain = *out = calloc(1, sizeof(*drain));
+
+	if (!drain)
 		return fail_memory();
-	(*out)->config = *config;
-	(*out)->memory = slots_memory(config->slots);
+	drain->config = *config;
+	drain->reading.memory = slots_memory(config->slots);
+	drain->reading.programs = config->programs;
+	drain->reading.glossary = config->glossary;
+	drain->reading.sampling = config->sampling;
+	drain->reading.watchers = config->watchers;
 	return 0;
 }
 
@@ -61,7 +50,7 @@ static void forget_oldest(struct drain *drain)
 
 	drain->oldest = thread->next;
 	drain->retired_bytes -= size_of_retired(thread);
-	vec_free(&thread->history.events);
+	history_deinit(&thread->history);
 	free(thread);
 }
 
@@ -72,6 +61,7 @@ void drain_destroy(struct drain *drain)
 	while (drain->oldest)
 		forget_oldest(drain);
 	vec_free(&drain->tenants);
+	history_deinit(&drain->drained);
 	free(drain);
 }
 
@@ -98,46 +88,19 @@ static int retire(struct drain *drain, const struct track *track, struct history
 	return 0;
 }
 
-static void identify(struct drain *drain, struct track *track, const struct thread_slot *slot)
+static void add_counters(struct drain_totals *totals, const struct thread_slot *slot)
 {
-	glossary_number_track(drain->config.glossary, track);
-	track->pid = slot->pid;
-	track->tid = slot->tid;
-	track->is_thread = slot->stack_kind == STACK_THREAD;
-	if (track->is_thread)
-		track_name_thread(track, slot->name, slot_state(slot) == SLOT_RUNNING);
-	else
-		strcpy(track->name,
-		       slot->stack_kind == STACK_GOROUTINE ? "goroutine" : "coroutine");
-}
+	const struct slot_counters *counters = &slot->counters;
 
-static int empty_ring(struct drain *drain, struct track *track, struct thread_slot *slot)
-{
-	uint64_t head = __atomic_load_n(&slot->head, __ATOMIC_ACQUIRE);
-	struct track_sink sink = drain->config.sink;
-
-	if (slot->tail != head && !track->serial)
-		identify(drain, track, slot);
-	while (slot->tail != head) {
-		size_t count = MIN(head - slot->tail, DRAINED_AT_ONCE);
-
-		slot_read_events(drain->memory, slot, slot->tail, count, drain->events);
-		__atomic_store_n(&slot->tail, slot->tail + count, __ATOMIC_RELEASE);
-		TRY(sink.add(sink.context, track, drain->events, count));
-	}
-	return 0;
-}
-
-static void add_counters(struct drain_totals *totals, const struct slot_counters *counters,
-			 uint64_t head)
-{
-	totals->written += head;
+	totals->written += slot->head;
 	totals->too_deep += 2 * counters->too_deep;
 	totals->no_memory += 2 * counters->no_memory;
 	totals->ring_full += 2 * counters->ring_full;
 	totals->unknown_ends += counters->unknown_ends;
 	totals->allocations += counters->allocations;
 	totals->allocated_bytes += counters->allocated_bytes;
+	for (size_t i = 0; i < MOST_COUNTERS; i++)
+		totals->counts[i] += slot->watch.counts[i];
 }
 
 /* The calls of the process that the recording ends with stay open, as its last state. */
@@ -150,47 +113,24 @@ static bool is_over(const struct drain *drain, const struct thread_slot *slot)
 		(slot->pid != (uint32_t)drain->config.target || drain->has_survivors));
 }
 
-static struct stack_ending ending_of(const struct drain *drain, const struct tenant *tenant,
-				     const struct thread_slot *slot, uint64_t end)
+/* The track's serial stays 0 if there is nothing to say of it. */
+static int read_rest(struct drain *drain, struct tenant *tenant, uint64_t end, struct track *track,
+		     struct history *history, struct drain_totals *totals)
 {
-	bool found_dead = tenant->dead_start && tenant->dead_index < drain->copy.stack.depth &&
-			  drain->copy.frames[tenant->dead_index].start == tenant->dead_start;
+	int result = tenant_read_rest(tenant, &drain->reading, end, is_over(drain, tenant->slot),
+				      history);
+	bool has_counts = drain->reading.memory->settings.counters &&
+			  tenant->slot->stack_kind != STACK_GOROUTINE;
 
-	return (struct stack_ending){
-		.time = slot_state(slot) == SLOT_RUNNING ? end : slot->ended_at,
-		.cpu = slot->cpu,
-		.thread_ended = is_over(drain, slot),
-		/* Whether a parked stack will ever run again cannot be known. */
-		.first_dead = slot->is_parked ? 0
-			      : found_dead    ? tenant->dead_index
-					      : MAX_DEPTH,
-		.functions = drain->config.programs->functions
-	};
-}
-
-/* All that the slot holds and has not given. */
-static int read_slot(struct drain *drain, size_t index, uint64_t end, struct history *history,
-		     struct drain_totals *totals)
-{
-	const struct thread_slot *slot = slots_at(drain->config.slots, index);
-	struct tenant *tenant = &drain->tenants.items[index];
-	int result = -EAGAIN;
-
-	for (int i = 0;
-	     result == -EAGAIN && i < MOST_READINGS && slot_copy(drain->memory, slot, &drain->copy);
-	     i++)
-		result = history_add_ring(history, drain->memory, slot, &drain->copy);
 	totals->unread_tracks += result == -EAGAIN;
-	if (result < 0)
-		return result == -EAGAIN ? 0 : result;
-
-	struct stack_ending ending = ending_of(drain, tenant, slot, end);
-
-	TRY(history_add_stack(history, &drain->memory->settings, &drain->copy, &ending));
-	add_counters(totals, &drain->copy.counters, drain->copy.head);
+	TRY(result == -EAGAIN ? 0 : result);
+	add_counters(totals, tenant->slot);
 	totals->overwritten += history->overwritten;
-	if (history->events.count || tenant->track.serial)
-		identify(drain, &tenant->track, slot);
+	if (history->events.count || tenant->track.serial || has_counts)
+		tenant_identify(tenant, &drain->reading);
+	*track = tenant->track;
+	track->has_counts = has_counts;
+	memcpy(track->counts, tenant->slot->watch.counts, sizeof(track->counts));
 	return 0;
 }
 
@@ -204,29 +144,28 @@ static int give(struct track_sink sink, const struct track *track, const struct 
 /* No exit marks a goroutine's slot, but it runs no longer than its process. */
 static void park_goroutines_of(struct drain *drain, const struct thread_slot *ended)
 {
-	for (size_t i = 0; i < slots_count(drain->config.slots); i++) {
-		struct thread_slot *slot = slots_at(drain->config.slots, i);
-
-		if (slot_state(slot) == SLOT_RUNNING && slot->pid == ended->pid &&
-		    slot->stack_kind == STACK_GOROUTINE)
-			slot->is_parked = true;
-	}
+	vec_for_each(tenant, &drain->tenants)
+		if (slot_state(tenant->slot) == SLOT_RUNNING && tenant->slot->pid == ended->pid &&
+		    tenant->slot->stack_kind == STACK_GOROUTINE)
+			tenant->slot->is_parked = true;
 }
 
-static int finish_thread(struct drain *drain, size_t index)
+static int finish_thread(struct drain *drain, struct tenant *tenant)
 {
-	struct thread_slot *slot = slots_at(drain->config.slots, index);
-	struct tenant *tenant = &drain->tenants.items[index];
-	AUTO_VEC struct history history = { 0 };
+	CLEANUP(history_deinit) struct history history = { 0 };
+	struct thread_slot *slot = tenant->slot;
+	struct track track;
 
 	if (slot_state(slot) == SLOT_PROCESS_ENDED)
 		park_goroutines_of(drain, slot);
-	TRY(read_slot(drain, index, 0, &history, &drain->totals));
-	if (!drain->memory->settings.overwrites)
-		TRY(give(drain->config.sink, &tenant->track, &history));
-	else if (history.events.count)
-		TRY(retire(drain, &tenant->track, &history));
-	*tenant = (struct tenant){ 0 };
+	TRY(read_rest(drain, tenant, 0, &track, &history, &drain->totals));
+	if (!drain->reading.memory->settings.overwrites)
+		TRY(give(drain->config.sink, &track, &history));
+	else if (track.serial)
+		TRY(retire(drain, &track, &history));
+	if (drain->config.sampling)
+		sampling_forget(drain->config.sampling, slot);
+	*tenant = (struct tenant){ .slot = slot };
 	slots_recycle(drain->config.slots, slot);
 	return 0;
 }
@@ -237,175 +176,98 @@ void drain_outlive_target(struct drain *drain)
 	drain->totals.process_ended_at = 0;
 }
 
-/* Returns how many slots there are, each of which now has a tenant. */
-static ssize_t cover_slots(struct drain *drain)
+static int admit_new_slots(struct drain *drain)
 {
-	size_t count = slots_count(drain->config.slots);
+	while (drain->tenants.count < slots_count(drain->config.slots))
+		TRY(vec_push(&drain->tenants,
+			     (struct tenant){ .slot = slots_at(drain->config.slots,
+							       drain->tenants.count) }));
+	return 0;
+}
 
-	TRY(vec_cover(&drain->tenants, count));
-	return (ssize_t)count;
+static int poll_tenant(struct drain *drain, struct tenant *tenant)
+{
+	uint32_t state = slot_state(tenant->slot);
+
+	if (is_over(drain, tenant->slot))
+		return finish_thread(drain, tenant);
+	if (state == SLOT_PROCESS_ENDED)
+		drain->totals.process_ended_at =
+			MIN(drain->totals.process_ended_at ?: UINT64_MAX, tenant->slot->ended_at);
+	if (state == SLOT_FREE || drain->reading.memory->settings.overwrites)
+		return 0;
+	TRY(tenant_drain(tenant, &drain->reading, &drain->drained));
+	return drain->drained.events.count
+		       ? give(drain->config.sink, &tenant->track, &drain->drained)
+		       : 0;
 }
 
 int drain_poll(struct drain *drain, bool sink_has_room)
 {
-	ssize_t count = cover_slots(drain);
-
-	for (ssize_t i = 0; sink_has_room && i < count; i++) {
-		struct thread_slot *slot = slots_at(drain->config.slots, (size_t)i);
-		uint32_t state = slot_state(slot);
-
-		if (is_over(drain, slot)) {
-			TRY(finish_thread(drain, (size_t)i));
-			continue;
-		}
-		if (state == SLOT_PROCESS_ENDED)
-			drain->totals.process_ended_at =
-				MIN(drain->totals.process_ended_at ?: UINT64_MAX, slot->ended_at);
-		if (state != SLOT_FREE && !drain->memory->settings.overwrites)
-			TRY(empty_ring(drain, &drain->tenants.items[i].track, slot));
-	}
+	TRY(admit_new_slots(drain));
+	if (sink_has_room && drain->config.sampling)
+		TRY(watchers_read_samples(drain->config.watchers));
+	vec_for_each(tenant, &drain->tenants)
+		TRY(sink_has_room ? poll_tenant(drain, tenant) : 0);
 	slots_replenish(drain->config.slots);
-	return (int)MIN(count, 0);
-}
-
-/* A call that is over leaves its return address to be overwritten. */
-static bool is_dead(int memory, const struct slot_copy *copy, const struct frame *frame,
-		    uint64_t trampoline)
-{
-	uint64_t stored = 0;
-
-	if (frame->flags & FRAME_SPAN)
-		return false;
-
-	ssize_t got =
-		pread(memory, &stored, sizeof(stored), (off_t)frame_location(&copy->stack, frame));
-
-	return got < 0 ? errno == EIO
-		       : got > 0 && stored != frame->return_address && stored != trampoline;
-}
-
-/* The thread is running, so a later copy takes the frame as dead only if it is still there. */
-static void find_dead_frame(struct drain *drain, struct tenant *tenant,
-			    const struct thread_slot *slot)
-{
-	const struct slot_copy *copy = &drain->copy;
-
-	if (!slot->stack.depth || !slot_copy(drain->memory, slot, &drain->copy))
-		return;
-
-	AUTO_CLOSE int memory =
-		open(PROC_PATH(process_live_thread((pid_t)slot->pid), "mem"), O_RDONLY | O_CLOEXEC);
-
-	for (uint32_t i = 0; i < copy->stack.depth; i++) {
-		if (is_dead(memory, copy, &copy->frames[i],
-			    programs_totals(drain->config.programs).trampoline)) {
-			tenant->dead_index = i;
-			tenant->dead_start = copy->frames[i].start;
-			return;
-		}
-	}
+	return 0;
 }
 
 int drain_inspect_threads(struct drain *drain)
 {
-	ssize_t count = cover_slots(drain);
-
-	for (ssize_t i = 0; i < count; i++)
-		if (slot_state(slots_at(drain->config.slots, (size_t)i)) == SLOT_RUNNING)
-			find_dead_frame(drain, &drain->tenants.items[i],
-					slots_at(drain->config.slots, (size_t)i));
-	return (int)MIN(count, 0);
+	TRY(admit_new_slots(drain));
+	vec_for_each(tenant, &drain->tenants)
+		if (slot_state(tenant->slot) == SLOT_RUNNING)
+			TRY(tenant_inspect(tenant, &drain->reading));
+	return 0;
 }
 
 int drain_copy(struct drain *drain, uint64_t end, struct track_sink sink,
 	       struct drain_totals *totals)
 {
-	ssize_t count = cover_slots(drain);
-
+	TRY(admit_new_slots(drain));
 	*totals = drain->totals;
 	for (const struct retired_thread *thread = drain->oldest; thread; thread = thread->next)
 		TRY(give(sink, &thread->track, &thread->history));
-	for (ssize_t i = 0; i < count; i++) {
-		AUTO_VEC struct history history = { 0 };
+	vec_for_each(tenant, &drain->tenants) {
+		CLEANUP(history_deinit) struct history history = { 0 };
+		struct track track;
 
-		if (slot_state(slots_at(drain->config.slots, (size_t)i)) == SLOT_FREE)
+		if (slot_state(tenant->slot) == SLOT_FREE)
 			continue;
 		/* After a process has ended, its goroutines' slots still say that they are running.
 		 */
-		TRY(read_slot(drain, (size_t)i, totals->process_ended_at ?: end, &history, totals));
-		TRY(give(sink, &drain->tenants.items[i].track, &history));
+		TRY(read_rest(drain, tenant, totals->process_ended_at ?: end, &track, &history,
+			      totals));
+		TRY(give(sink, &track, &history));
 	}
-	return (int)MIN(count, 0);
+	return 0;
 }
 
 void drain_release_rings(struct drain *drain)
 {
-	for (size_t i = 0; i < slots_count(drain->config.slots); i++)
-		if (slots_at(drain->config.slots, i)->is_held)
-			slots_at(drain->config.slots, i)->is_held = false;
-}
-
-/* How many of the copy's frames are running and began before `time`, if the last of them is news.
- */
-static uint32_t count_stuck_frames(const struct drain *drain, const struct tenant *tenant,
-				   const struct thread_slot *slot, uint64_t time)
-{
-	struct stack_ending ending = ending_of(drain, tenant, slot, time);
-	const struct frame *frames = drain->copy.frames;
-	uint32_t count = count_running_frames(&drain->copy, &ending);
-
-	while (count && (frames[count - 1].start > time || frames[count - 1].flags & FRAME_HIDDEN))
-		count--;
-	return count && frames[count - 1].start > tenant->stuck_start ? count : 0;
-}
-
-static int report_if_stuck(struct drain *drain, struct tenant *tenant,
-			   const struct thread_slot *slot, uint64_t time, struct track_sink sink)
-{
-	AUTO_VEC struct history history = { 0 };
-
-	if (!slot_copy(drain->memory, slot, &drain->copy) ||
-	    !count_stuck_frames(drain, tenant, slot, time))
-		return 0;
-	find_dead_frame(drain, tenant, slot);
-	if (!slot_copy(drain->memory, slot, &drain->copy))
-		return 0;
-
-	uint32_t count = count_stuck_frames(drain, tenant, slot, time);
-
-	for (const struct frame *frame = drain->copy.frames; frame < drain->copy.frames + count;
-	     frame++)
-		if (!(frame->flags & FRAME_HIDDEN))
-			TRY(vec_push(&history.events,
-				     (struct ring_event){ frame->start, frame->function,
-							  EVENT_ENTRY, frame->start_cpu }));
-	if (!count)
-		return 0;
-	tenant->stuck_start = vec_last(&history.events)->time;
-	identify(drain, &tenant->track, slot);
-	return give(sink, &tenant->track, &history);
+	vec_for_each(tenant, &drain->tenants)
+		if (tenant->slot->is_held)
+			tenant->slot->is_held = false;
 }
 
 int drain_find_stuck(struct drain *drain, uint64_t age, struct track_sink sink)
 {
-	ssize_t count = cover_slots(drain);
-	uint64_t time = clock_now() - age;
-
-	for (ssize_t i = 0; i < count; i++) {
-		const struct thread_slot *slot = slots_at(drain->config.slots, (size_t)i);
-
-		if (slot_state(slot) == SLOT_RUNNING && slot->stack.depth)
-			TRY(report_if_stuck(drain, &drain->tenants.items[i], slot, time, sink));
+	vec_for_each(tenant, &drain->tenants) {
+		if (slot_state(tenant->slot) != SLOT_RUNNING)
+			continue;
+		TRY(tenant_find_stuck(tenant, &drain->reading, clock_now() - age, &drain->drained));
+		if (drain->drained.events.count)
+			TRY(give(sink, &tenant->track, &drain->drained));
 	}
-	return (int)MIN(count, 0);
+	return 0;
 }
 
 struct drain_totals drain_totals(const struct drain *drain)
 {
 	struct drain_totals totals = drain->totals;
 
-	for (size_t i = 0; i < slots_count(drain->config.slots); i++)
-		add_counters(&totals, &slots_at(drain->config.slots, i)->counters,
-			     slots_at(drain->config.slots, i)->head);
+	vec_for_each(tenant, &drain->tenants)
+		add_counters(&totals, tenant->slot);
 	return totals;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernel/slots.h"
-#include "record/glossary.h"
+#include "record/sampling.h"
 
 struct drain;
 
@@ -13,6 +13,7 @@ struct drain_totals {
 	uint64_t overwritten;
 	uint64_t unknown_ends;
 	uint64_t allocations, allocated_bytes;
+	uint64_t counts[MOST_COUNTERS];
 	uint64_t unread_tracks;	   /* left out of a copy, as they never held still */
 	uint64_t process_ended_at; /* or 0 */
 };
@@ -21,6 +22,8 @@ struct drain_config {
 	struct programs *programs;
 	struct slots *slots;
 	struct glossary *glossary;
+	struct sampling *sampling; /* or NULL */
+	struct watchers *watchers;
 	struct track_sink sink;
 	pid_t target;
 	uint64_t most_bytes;
@@ -35,7 +38,7 @@ int drain_poll(struct drain *drain, bool sink_has_room);
 /* The target has ended, and the recording goes on with its descendants. */
 void drain_outlive_target(struct drain *drain);
 
-/* Checks the open frames against the target's stacks. Do it before a copy, while they are there. */
+/* Looks at the target's stacks. Do it before a copy, while they are there. */
 int drain_inspect_threads(struct drain *drain);
 /* Gives `sink` all that has not been drained, and the calls that are open at `end`. It takes
  * nothing away. */

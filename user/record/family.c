@@ -29,12 +29,7 @@ struct relative {
 };
 
 struct family {
-	struct programs *programs;
-	const struct fleet *fleet;
-	const struct backend *backend;
-	struct throttle *throttle;
-	struct plan *plan;
-	bool with_children;
+	struct family_config config;
 	VEC(struct relative) relatives;
 	uint64_t next_poll;
 	struct task task;
@@ -43,19 +38,12 @@ struct family {
 	VEC(struct unprobed_stretch) stretches;
 };
 
-int family_create(const struct attacher *attacher, const struct fleet *fleet,
-		  struct throttle *throttle, struct plan *plan, bool with_children,
-		  struct family **out)
+int family_create(const struct family_config *config, struct family **out)
 {
 	*out = calloc(1, sizeof(**out));
 	if (!*out)
 		return fail_memory();
-	**out = (struct family){ .programs = attacher->programs,
-				 .fleet = fleet,
-				 .backend = attacher->backend,
-				 .throttle = throttle,
-				 .plan = plan,
-				 .with_children = with_children };
+	(*out)->config = *config;
 	pthread_mutex_init(&(*out)->lock, NULL);
 	return 0;
 }
@@ -90,13 +78,17 @@ static int add_relative(struct family *family, pid_t pid, uint64_t since)
 			return 0;
 
 	bool is_wanted = !family->relatives.count ||
-			 (family->with_children && family->relatives.count < MOST_PROCESSES);
+			 (family->config.with_children && family->relatives.count < MOST_PROCESSES);
 	AUTO_CLOSE int pidfd = is_wanted ? process_open_pidfd(pid) : -1;
 
-	add_to_totals(family, (struct family_totals){ .not_followed = 1 });
+	/* Sampling follows a child from its birth, whether or not it is listed here. */
+	add_to_totals(family, (struct family_totals){
+				      .not_followed = 1,
+				      .processes = !family->config.plan &&
+						   (family->config.with_children || is_wanted) });
 	if (pidfd < 0)
 		return 0;
-	TRY(programs_admit(family->programs, pid));
+	TRY(programs_admit(family->config.programs, pid));
 	return vec_push(&family->relatives, (struct relative){ .pid = pid,
 							       .pidfd = take_fd(&pidfd),
 							       .anchor = pid,
@@ -105,8 +97,10 @@ static int add_relative(struct family *family, pid_t pid, uint64_t since)
 
 static void drop_probes(struct family *family, pid_t pid)
 {
-	fleet_drop(throttle_lock(family->throttle), pid);
-	throttle_unlock(family->throttle);
+	if (!family->config.plan)
+		return;
+	fleet_drop(throttle_lock(family->config.throttle), pid);
+	throttle_unlock(family->config.throttle);
 }
 
 static void remove_relative(struct family *family, size_t index)
@@ -114,7 +108,7 @@ static void remove_relative(struct family *family, size_t index)
 	struct relative *relative = &family->relatives.items[index];
 
 	drop_probes(family, relative->pid);
-	programs_dismiss(family->programs, relative->pid);
+	programs_dismiss(family->config.programs, relative->pid);
 	cleanup_fd(&relative->pidfd);
 	memmove(relative, relative + 1, (--family->relatives.count - index) * sizeof(*relative));
 }
@@ -131,7 +125,8 @@ static int attach_to(struct family *family, struct relative *relative, const str
 		     const struct attach_limits *limits)
 {
 	size_t attached;
-	int result = attach_gradually(family->throttle, family->plan, image, limits, &attached);
+	int result = attach_gradually(family->config.throttle, family->config.plan, image, limits,
+				      &attached);
 	struct unprobed_stretch stretch = { relative->pid, relative->changed_at, clock_now() };
 
 	relative->anchor = image->thread;
@@ -152,19 +147,19 @@ static int attach_to(struct family *family, struct relative *relative, const str
 static int catch_up(struct family *family, struct relative *relative,
 		    const struct attach_limits *limits)
 {
-	struct image *owner = family->plan->image;
+	struct image *owner = family->config.plan->image;
 	AUTO(image) view = NULL;
 
 	relative->code_kib = code_size(relative->pid);
 	pthread_mutex_lock(&owner->lock);
 
-	int result =
-		image_create_view(owner, relative->pid, &view) ?: plan_extend(family->plan, view);
+	int result = image_create_view(owner, relative->pid, &view)
+			     ?: plan_extend(family->config.plan, view);
 
 	pthread_mutex_unlock(&owner->lock);
 	if (result == 0 && view->thread != relative->anchor && relative->is_followed) {
-		fleet_interrupt(throttle_lock(family->throttle), relative->pid);
-		throttle_unlock(family->throttle);
+		fleet_interrupt(throttle_lock(family->config.throttle), relative->pid);
+		throttle_unlock(family->config.throttle);
 	}
 	if (result == 0)
 		result = attach_to(family, relative, view, limits);
@@ -193,12 +188,12 @@ int family_attach(struct family *family, bool target_is_running, int cancel_fd)
 					.is_running = target_is_running,
 
 					.cancel_fd = cancel_fd };
-	const struct image *image = family->plan->image;
+	const struct plan *plan = family->config.plan;
 
-	TRY(add_relative(family, image->pid, clock_now()));
+	TRY(add_relative(family, family->config.target, clock_now()));
 	if (!family->relatives.count)
-		return process_fail_access(image->pid, ESRCH);
-	TRY(attach_to(family, family->relatives.items, image, &limits));
+		return process_fail_access(family->config.target, ESRCH);
+	TRY(plan ? attach_to(family, family->relatives.items, plan->image, &limits) : 0);
 	for (size_t i = 0; i < family->relatives.count; i++) {
 		struct process_stat stat;
 
@@ -206,7 +201,7 @@ int family_attach(struct family *family, bool target_is_running, int cancel_fd)
 		 */
 		limits.is_running = process_read_stat(family->relatives.items[i].pid, &stat) == 0 &&
 				    stat.state == 'R';
-		if (i > 0)
+		if (i > 0 && plan)
 			TRY(catch_up(family, &family->relatives.items[i], &limits));
 		TRY(add_children_of(family, family->relatives.items[i].pid));
 	}
@@ -221,13 +216,13 @@ int family_attach(struct family *family, bool target_is_running, int cancel_fd)
  */
 static bool has_lost_probes(const struct family *family, struct relative *relative)
 {
-	uint64_t releases = fleet_releases(family->fleet);
+	uint64_t releases = fleet_releases(family->config.fleet);
 
 	if (process_thread_is_live(relative->pid, relative->anchor)) {
 		relative->releases = releases;
 		return false;
 	}
-	return (family->backend->needs_live_thread || relative->anchor != relative->pid ||
+	return (family->config.backend->needs_live_thread || relative->anchor != relative->pid ||
 		releases != relative->releases) &&
 	       process_live_thread(relative->pid) != relative->pid;
 }
@@ -235,7 +230,8 @@ static bool has_lost_probes(const struct family *family, struct relative *relati
 static int check_relative(struct family *family, struct relative *relative,
 			  const struct attach_limits *limits)
 {
-	uint64_t exec_at = programs_exec_time(family->programs, relative->pid), now = clock_now();
+	uint64_t exec_at = programs_exec_time(family->config.programs, relative->pid),
+		 now = clock_now();
 
 	if (exec_at != relative->exec_at) {
 		/* If another thread called exec, the probes' filter is still waiting for the old
@@ -258,7 +254,7 @@ static int check_relative(struct family *family, struct relative *relative,
 
 static int take_forks(struct family *family)
 {
-	for (struct fork_news news; programs_take_fork_news(family->programs, &news);)
+	for (struct fork_news news; programs_take_fork_news(family->config.programs, &news);)
 		TRY(add_relative(family, (pid_t)news.pid, news.time));
 	return 0;
 }
@@ -266,7 +262,7 @@ static int take_forks(struct family *family)
 /* Forks come after each end, or a child that was forked just before it would be overlooked. */
 static int take_news(struct family *family)
 {
-	programs_silence_bell(family->programs, BELL_FAMILY);
+	programs_silence_bell(family->config.programs, BELL_FAMILY);
 	TRY(take_forks(family));
 	for (size_t i = 0; i < family->relatives.count;) {
 		if (process_has_ended(family->relatives.items[i].pidfd)) {
@@ -276,7 +272,7 @@ static int take_news(struct family *family)
 			i++;
 		}
 	}
-	if (family->relatives.count && family->relatives.items[0].pid != family->plan->image->pid)
+	if (family->relatives.count && family->relatives.items[0].pid != family->config.target)
 		add_to_totals(family, (struct family_totals){ .has_survivors = true });
 	return 0;
 }
@@ -286,7 +282,7 @@ static bool await_news(const struct family *family)
 {
 	struct pollfd events[2 + MOST_PROCESSES] = {
 		{ .fd = family->task.stop_fd, .events = POLLIN },
-		{ .fd = programs_bell_fd(family->programs, BELL_FAMILY), .events = POLLIN }
+		{ .fd = programs_bell_fd(family->config.programs, BELL_FAMILY), .events = POLLIN }
 	};
 	size_t count = 2;
 
@@ -305,7 +301,8 @@ static int follow(void *context)
 		TRY(take_news(family));
 		family->next_poll = clock_now() + POLL_PERIOD;
 		vec_for_each(relative, &family->relatives) {
-			int result = check_relative(family, relative, &limits);
+			int result =
+				family->config.plan ? check_relative(family, relative, &limits) : 0;
 
 			if (result < 0)
 				return result == -ECANCELED ? 0 : result;

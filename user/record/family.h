@@ -20,9 +20,18 @@ struct unprobed_stretch {
 	uint64_t start, end;
 };
 
-int family_create(const struct attacher *attacher, const struct fleet *fleet,
-		  struct throttle *throttle, struct plan *plan, bool with_children,
-		  struct family **family);
+struct family_config {
+	struct programs *programs;
+	pid_t target;
+	bool with_children;
+	/* All NULL if nothing is probed. */
+	struct plan *plan;
+	const struct backend *backend;
+	const struct fleet *fleet;
+	struct throttle *throttle;
+};
+
+int family_create(const struct family_config *config, struct family **family);
 void family_destroy(struct family *family);
 DEFINE_CLEANUP(family)
 

@@ -8,8 +8,10 @@
 
 int glossary_init(struct glossary *glossary, const struct plan *plan)
 {
-	static const char *const fixed[] = { MARK_BEGAN_EARLIER, MARK_END_UNKNOWN, FRAME_NAME_LOST,
-					     FRAME_NAME_UNPROBED };
+	static const char *const fixed[] = {
+		MARK_BEGAN_EARLIER,  MARK_END_UNKNOWN,		 FRAME_NAME_LOST,
+		FRAME_NAME_UNPROBED, FRAME_NAME_UNKNOWN_CALLERS, FRAME_NAME_RUNNABLE
+	};
 	uint32_t label;
 
 	*glossary = (struct glossary){ .plan = plan };
@@ -62,6 +64,8 @@ struct method_line glossary_line(const struct glossary *glossary, uint32_t index
 	struct method_line line = { module->name, name->name, name->signature, NULL, 0 };
 
 	planned_function_name(function, name);
+	if (function->span)
+		return (struct method_line){ CLASS_TRACER, name->name, "()", module->name, 0 };
 	pthread_mutex_lock(&glossary->plan->image->lock);
 	line.source = source_lines_find(&module->lines, module->debug.elf ?: module->file.elf,
 					function->range.start, &line.line);
@@ -74,7 +78,7 @@ void glossary_number_track(struct glossary *glossary, struct track *track)
 	track->serial = track->serial ?: ++glossary->last_track;
 }
 
-void track_name_thread(struct track *track, const char last_name[THREAD_NAME_SIZE], bool is_running)
+void track_name_thread(struct track *track, const char *last_name, bool is_running)
 {
 	char entry[32], name[sizeof(track->name)];
 

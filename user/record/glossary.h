@@ -14,7 +14,9 @@ enum {
 	LABEL_BEGAN_EARLIER = FIRST_LABEL,
 	LABEL_END_UNKNOWN,
 	LABEL_LOST,
-	LABEL_UNPROBED
+	LABEL_UNPROBED,
+	LABEL_UNKNOWN_CALLERS,
+	LABEL_RUNNABLE
 };
 
 struct glossary {
@@ -36,5 +38,4 @@ struct method_line glossary_line(const struct glossary *glossary, uint32_t funct
 /* Gives the track its number, unless it has one. */
 void glossary_number_track(struct glossary *glossary, struct track *track);
 /* A thread is often named after it starts, so this prefers its name now to `last_name`. */
-void track_name_thread(struct track *track, const char last_name[THREAD_NAME_SIZE],
-		       bool is_running);
+void track_name_thread(struct track *track, const char *last_name, bool is_running);

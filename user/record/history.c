@@ -108,6 +108,8 @@ int history_add_ring(struct history *history, const struct slot_memory *memory,
 			history->events.count + kept.events.count + copy->stack.depth));
 	vec_for_each(event, &kept.events)
 		history->events.items[history->events.count++] = *event;
+	for (uint64_t at = slot->tail; memory->settings.explains && at < copy->head; at++)
+		TRY(vec_push(&history->details, slot_event_detail(memory, slot, at)));
 	return 0;
 }
 
@@ -119,12 +121,21 @@ static bool is_measured(const struct frame *frame, const struct stack_ending *en
 /* A running callee vouches for its callers. */
 uint32_t count_running_frames(const struct slot_copy *copy, const struct stack_ending *ending)
 {
-	uint32_t count = MIN(copy->stack.depth, ending->first_dead);
+	uint32_t count = ending->is_parked ? 0 : MIN(copy->stack.depth, ending->first_dead);
 
 	while (count && (copy->frames[count - 1].flags & FRAME_TAIL_CALLED ||
 			 !is_measured(&copy->frames[count - 1], ending)))
 		count--;
 	return count;
+}
+
+static int add_detail(struct history *history, const struct frame *frame,
+		      const struct time_spent *spent)
+{
+	return history->details.count < history->events.count
+		       ? vec_push(&history->details,
+				  (struct event_detail){ frame->address, *spent })
+		       : 0;
 }
 
 int history_add_stack(struct history *history, const struct programs_settings *settings,
@@ -152,6 +163,8 @@ int history_add_stack(struct history *history, const struct programs_settings *s
 		else if (is_new)
 			TRY(add(history, stack->alive_at, stack->alive_cpu, frame->function,
 				EVENT_BEGAN_EARLIER));
+		if (settings->explains)
+			TRY(add_detail(history, frame, &frame->spent));
 	}
 	for (uint32_t i = stack->depth; i-- > 0;) {
 		if (recorded[i] && i >= running)
@@ -160,6 +173,9 @@ int history_add_stack(struct history *history, const struct programs_settings *s
 		else if (recorded[i] && ending->thread_ended)
 			TRY(add(history, now, ending->cpu, copy->frames[i].function,
 				EVENT_UNWOUND));
+		if (settings->explains)
+			TRY(add_detail(history, &copy->frames[i],
+				       i < running ? &ending->spent : &stack->alive_spent));
 	}
 	return 0;
 }

@@ -8,11 +8,20 @@
 
 struct history {
 	VEC(struct ring_event) events;
-	uint64_t overwritten; /* events before these */
+	VEC(struct event_detail) details; /* one for each, where slow calls are explained */
+	uint64_t overwritten;		  /* events before these */
 };
+
+static inline void history_deinit(struct history *history)
+{
+	vec_free(&history->events);
+	vec_free(&history->details);
+}
 
 struct stack_ending {
 	uint64_t time, cpu;
+	struct time_spent spent;
+	bool is_parked;	     /* whether it will ever run again cannot be known */
 	bool thread_ended;   /* so its open calls end too */
 	uint32_t first_dead; /* frames from here up are known to be over */
 	const struct function_state *functions;

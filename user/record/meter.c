@@ -7,7 +7,7 @@
 #define CPU_READING_GAP (20 * MILLISECOND)
 
 struct log_position {
-	uint64_t count, cost_ns;
+	uint64_t count, cost_ns, watching_ns;
 };
 
 struct meter {
@@ -20,20 +20,23 @@ struct meter {
 	uint64_t cpu_read_at, cpu_ns;
 	double busy_threads;   /* how many CPUs the process is using, and at least one */
 	double shared_load_ns; /* all threads' cost, spread over that many */
+	uint64_t
+		load_so_far; /* that, or the busiest thread's if it is more; read from any thread */
 	double function_cost[];
 };
 
 int meter_create(const struct programs *programs, const struct slots *slots,
-		 const struct plan *plan, struct meter **out)
+		 const struct plan *plan, pid_t target, struct meter **out)
 {
-	struct meter *meter = calloc(1, sizeof(*meter) + plan->functions.capacity * sizeof(double));
+	struct meter *meter =
+		calloc(1, sizeof(*meter) + programs->config.function_count * sizeof(double));
 
 	if (!meter)
 		return fail_memory();
 	meter->programs = programs;
 	meter->slots = slots;
 	meter->plan = plan;
-	meter->has_cpu_clock = clock_getcpuclockid(plan->image->pid, &meter->cpu_clock) == 0;
+	meter->has_cpu_clock = clock_getcpuclockid(target, &meter->cpu_clock) == 0;
 	meter->cpu_ns = meter->has_cpu_clock ? clock_read(meter->cpu_clock) : 0;
 	meter->cpu_read_at = clock_now();
 	meter->busy_threads = 1;
@@ -87,9 +90,15 @@ static int read_log(struct meter *meter, const struct hit_log *log, uint64_t cou
 	return 0;
 }
 
+static uint64_t cost_at(const struct log_position *position)
+{
+	return position->cost_ns + position->watching_ns;
+}
+
 int meter_read(struct meter *meter, uint64_t now, struct governor *governor, double *load_ns)
 {
 	size_t slot_count = slots_count(meter->slots);
+	uint64_t busiest = meter->load_so_far;
 	double total = 0, worst = 0;
 
 	TRY(vec_cover(&meter->positions, slot_count));
@@ -98,29 +107,30 @@ int meter_read(struct meter *meter, uint64_t now, struct governor *governor, dou
 					      : programs_slotless_hits(meter->programs);
 		struct log_position *was = &meter->positions.items[i];
 		struct log_position is = { __atomic_load_n(&log->count, __ATOMIC_ACQUIRE),
-					   log->cost_ns };
+					   log->cost_ns, log->watching_ns };
 
 		/* Threads race on the slotless log, which can set it back. */
-		if (is.count <= was->count || is.cost_ns < was->cost_ns)
+		if (is.count < was->count || cost_at(&is) <= cost_at(was))
 			continue;
 		TRY(read_log(meter, log, is.count, is.count - was->count, governor));
-		total += (double)(is.cost_ns - was->cost_ns);
-		worst = MAX(worst, i ? (double)(is.cost_ns - was->cost_ns) : 0);
+		total += (double)(cost_at(&is) - cost_at(was));
+		worst = MAX(worst, i ? (double)(cost_at(&is) - cost_at(was)) : 0);
+		busiest = MAX(busiest, i ? cost_at(&is) : 0);
 		*was = is;
 	}
 	update_busy_threads(meter, now);
 	meter->shared_load_ns += total / meter->busy_threads;
+	__atomic_store_n(&meter->load_so_far, MAX(busiest, (uint64_t)meter->shared_load_ns),
+			 __ATOMIC_RELAXED);
 	*load_ns = MAX(worst, total / meter->busy_threads);
 	return 0;
 }
 
 double meter_share(const struct meter *meter, uint64_t elapsed_ns)
 {
-	double load = meter->shared_load_ns;
-
-	for (size_t i = 1; i < meter->positions.count; i++)
-		load = MAX(load, (double)meter->positions.items[i].cost_ns);
-	return MIN(load / (double)MAX(elapsed_ns, 1), 1);
+	return MIN((double)__atomic_load_n(&meter->load_so_far, __ATOMIC_RELAXED) /
+			   (double)MAX(elapsed_ns, 1),
+		   1);
 }
 
 double meter_function_cost(const struct meter *meter, uint32_t function)

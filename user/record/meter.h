@@ -7,8 +7,9 @@
 
 struct meter;
 
+/* `plan` is NULL if nothing is probed. */
 int meter_create(const struct programs *programs, const struct slots *slots,
-		 const struct plan *plan, struct meter **meter);
+		 const struct plan *plan, pid_t target, struct meter **meter);
 void meter_destroy(struct meter *meter);
 DEFINE_CLEANUP(meter)
 

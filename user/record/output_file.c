@@ -101,9 +101,12 @@ int output_file_init(struct output_file *file, const char *path, const struct in
 	return use_partial_file(file, path, invoker);
 }
 
-static int move_into_place(struct output_file *file)
+int output_file_publish(struct output_file *file)
 {
 	AUTO_FREE char *old_path = NULL;
+
+	if (!file->partial_path)
+		return 0;
 
 	if (asprintf(&old_path, "%s.old", file->final_path) < 0) {
 		old_path = NULL;
@@ -125,7 +128,23 @@ int output_file_commit(struct output_file *file)
 {
 	if (fclose(TAKE(file->stream)) != 0)
 		return fail_output(file->name, errno);
-	return file->partial_path ? move_into_place(file) : 0;
+	return output_file_publish(file);
+}
+
+int output_file_copy(struct output_file *file, int fd)
+{
+	char bytes[1 << 16];
+	off_t offset = 0;
+
+	for (ssize_t got; (got = pread(fd, bytes, sizeof(bytes), offset)) != 0; offset += got)
+		if (got < 0 || fwrite(bytes, 1, (size_t)got, file->stream) != (size_t)got)
+			return fail_output(file->name, errno);
+	return output_file_commit(file);
+}
+
+int output_file_fail(const struct output_file *file, int code)
+{
+	return fail_output(file->name, code);
 }
 
 void output_file_deinit(struct output_file *file)

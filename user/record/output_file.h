@@ -17,7 +17,13 @@ struct output_file {
 
 /* "-" is standard output. */
 int output_file_init(struct output_file *file, const char *path, const struct invoker *invoker);
-/* Keeps the file that was there as NAME.old. */
+/* Moves it into place now, for others to read as it grows. Keeps the file that was there as
+ * NAME.old. */
+int output_file_publish(struct output_file *file);
+/* Closes it, and then does the same unless that has been done. */
 int output_file_commit(struct output_file *file);
+/* Copies all of `fd` to it, and commits it. */
+int output_file_copy(struct output_file *file, int fd);
+int output_file_fail(const struct output_file *file, int code);
 /* Removes the partial file if nothing was written to it, and otherwise says where it is. */
 void output_file_deinit(struct output_file *file);

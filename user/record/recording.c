@@ -1,58 +1,24 @@
 #include "record/recording.h"
 
-#include <poll.h>
+#include <string.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "base/procfs.h"
-#include "base/task.h"
 #include "kernel/calibration.h"
 #include "record/notes.h"
 #include "symbols/process.h"
 
-/* docs/how-it-works.md gives the reasons for these sizes. */
-#define FLIGHT_RING 32768
-#define BUSY_FILTERED_RING 65536
-#define BUSY_THRESHOLD (100 * MICROSECOND)
-#define DEFAULT_MEMORY_CAP (UINT64_C(2) << 30)
-
 /* A close waits 100 ms or more, and a muted probe must not queue behind others. */
 #define MOST_WORKERS 512
-
+#define BACKLOG_EVENTS (1U << 19)
 /* Lets work gather when threads come and go by the thousand. */
 #define DRAIN_PAUSE (200 * MICROSECOND)
-
-static size_t choose_ring_events(const struct recording_options *options)
-{
-	bool filter = options->mode == MODE_LONG_RUNNING;
-	uint64_t fallback = !filter				     ? FLIGHT_RING
-			    : options->threshold_ns < BUSY_THRESHOLD ? BUSY_FILTERED_RING
-								     : 0;
-	size_t size = filter ? MIN_DRAINED_RING : SMALLEST_RING;
-
-	while (size < (options->ring_events ?: fallback))
-		size *= 2;
-	return size;
-}
-
-static uint64_t default_memory_cap(void)
-{
-	unsigned long long available_kib;
-
-	if (procfs_number("/proc/meminfo", "MemAvailable:", 10, &available_kib) < 0)
-		return DEFAULT_MEMORY_CAP;
-	return MIN(DEFAULT_MEMORY_CAP, available_kib * 1024 / 4);
-}
-
-static bool uses_return_probes(const struct plan *plan)
-{
-	vec_for_each(site, &plan->sites)
-		if (site->probe.kind == SITE_RETURN_PROBE)
-			return true;
-	return false;
-}
+#define DRAIN_PERIOD (50 * MILLISECOND)
+/* Soon enough to read a brief process's map. */
+#define SAMPLING_PERIOD (10 * MILLISECOND)
+#define SUMMARY_BYTES 1800
 
 static void raise_descriptor_limit(void)
 {
@@ -64,61 +30,107 @@ static void raise_descriptor_limit(void)
 	}
 }
 
-static int prepare_kernel(struct recording *recording)
+static int load_programs(struct recording *recording)
 {
 	const struct recording_options *options = &recording->options;
-	struct plan *plan = recording->plan;
-	struct programs_config config = {
-
-		.uses_tracefs = options->backend == &tracefs_backend,
-
-		.settings = { .filter = options->mode == MODE_LONG_RUNNING,
-			      .overwrites = options->mode == MODE_ALL_METHODS,
-			      .threshold = options->threshold_ns,
-			      .bell_cost_ns =
-				      options->budget > 0 ? governor_look_cost(options->budget) : 0,
-			      .ring_mask = choose_ring_events(options) - 1 },
-		.function_count = plan->functions.capacity,
-		.site_count = plan->sites.capacity
-	};
+	const struct plan *plan = recording->plan;
 	struct process_stat stat;
 
+	TRY(process_read_stat(recording->target, &stat));
+
+	struct programs_config config = {
+		.settings = options_settings(options, stat.threads,
+					     plan && plan->image->modules.items[0]->file.is_go),
+		.uses_tracefs = plan && options->backend == &tracefs_backend,
+		.has_no_probes = !plan,
+		.function_count = plan ? plan->functions.capacity : 0,
+		.site_count = plan ? plan->sites.capacity : 0,
+	};
+
 	raise_descriptor_limit();
-	TRY(process_read_stat(plan->image->pid, &stat));
 	TRY(workers_create(MOST_WORKERS, &recording->workers));
 	TRY(programs_create(&config, &recording->programs));
 	log_debug("%.4f loaded", (double)clock_now() / SECOND);
-	TRY(slots_create(recording->programs, recording->workers, stat.threads, options->most_bytes,
-			 &recording->slots));
-	TRY(attacher_create(options->backend, recording->programs, recording->workers,
-			    &recording->attacher));
-	TRY(calibrate(recording->attacher, uses_return_probes(plan)));
-	log_debug("%.4f calibrated", (double)clock_now() / SECOND);
-	return fleet_create(recording->attacher, plan, &recording->fleet);
+	return slots_create(recording->programs, recording->workers, stat.threads,
+			    options->most_bytes, &recording->slots);
 }
 
-int recording_create(const struct recording_options *options, struct plan *plan,
+static int prepare_probes(struct recording *recording)
+{
+	TRY(attacher_create(recording->options.backend, recording->programs, recording->workers,
+			    &recording->attacher));
+	TRY(calibrate(recording->attacher, plan_uses_return_probes(recording->plan)));
+	log_debug("%.4f calibrated", (double)clock_now() / SECOND);
+	return fleet_create(recording->attacher, recording->plan, &recording->fleet);
+}
+
+static int prepare_watchers(struct recording *recording)
+{
+	struct sampling_config config = { recording->programs, recording->slots,
+					  &recording->glossary, recording->options.selection,
+					  recording->target };
+
+	if (recording->programs->config.settings.tick_ns)
+		TRY(sampling_create(&config, &recording->sampling));
+	return watchers_create(recording->programs, &recording->options.counters, sampling_take,
+			       recording->sampling, &recording->watchers);
+}
+
+static int make_timeline(const struct recording *recording, struct trace_catalog *catalog,
+			 struct trace_sink sink, uint64_t largest_file, struct timeline **timeline)
+{
+	uint64_t summary_bytes = SUMMARY_BYTES + strlen(recording->options.command_line) +
+				 strlen(recording->target_command);
+
+	catalog->clock = recording->options.clock;
+	return timeline_create(
+		&(struct timeline_config){ &recording->glossary, catalog, sink,
+					   (uint32_t)recording->target,
+					   &recording->options.counters,
+					   largest_file ? largest_file - summary_bytes : 0 },
+		timeline);
+}
+
+static int take_drained(void *context, const struct track *track, const struct ring_event *events,
+			size_t count)
+{
+	struct recording *recording = context;
+	struct track_sink timeline = timeline_sink(recording->timeline);
+
+	TRY(backlog_add(recording->backlog, track, events, count));
+	return timeline.add(timeline.context, track, events, count);
+}
+
+int recording_create(const struct recording_options *options, pid_t target, struct plan *plan,
 		     struct trace_catalog *catalog, struct trace_sink sink, struct recording **out)
 {
 	AUTO(recording) recording = calloc(1, sizeof(*recording));
 
 	if (!recording)
 		return fail_memory();
-	*recording = (struct recording){ .options = *options, .plan = plan, .catalog = catalog };
-	recording->options.most_bytes = options->most_bytes ?: default_memory_cap();
-	process_command_line(plan->image->pid, recording->target_command,
-			     sizeof(recording->target_command));
+	*recording = (struct recording){
+		.options = *options, .target = target, .plan = plan, .catalog = catalog
+	};
+	recording->options.most_bytes = options_memory_cap(options);
+	process_command_line(target, recording->target_command, sizeof(recording->target_command));
 	log_debug("%.4f planned", (double)clock_now() / SECOND);
-	TRY(plan_reserve(plan));
-	TRY(prepare_kernel(recording));
+	TRY(plan ? plan_reserve(plan) : 0);
 	TRY(glossary_init(&recording->glossary, plan));
-	TRY(timeline_create(&(struct timeline_config){ &recording->glossary, catalog, sink,
-						       (uint32_t)plan->image->pid, 0 },
-			    &recording->timeline));
-	TRY(drain_create(&(struct drain_config){ recording->programs, recording->slots,
+	TRY(load_programs(recording));
+	TRY(plan ? prepare_probes(recording)
+		 : meter_create(recording->programs, recording->slots, NULL, target,
+				&recording->meter));
+	TRY(prepare_watchers(recording));
+	TRY(make_timeline(recording, catalog, sink, options->largest_file, &recording->timeline));
+	TRY(backlog_create(BACKLOG_EVENTS, &recording->backlog));
+	TRY(drain_create(&(struct drain_config){ recording->programs,
+						 recording->slots,
 						 &recording->glossary,
-						 timeline_sink(recording->timeline),
-						 plan->image->pid, recording->options.most_bytes },
+						 recording->sampling,
+						 recording->watchers,
+						 { take_drained, recording },
+						 target,
+						 recording->options.most_bytes },
 			 &recording->drain));
 	*out = TAKE(recording);
 	return 0;
@@ -130,9 +142,13 @@ void recording_destroy(struct recording *recording)
 		return;
 	family_destroy(recording->family);
 	throttle_destroy(recording->throttle);
+	meter_destroy(recording->meter);
 	fleet_destroy(recording->fleet);
 	attacher_destroy(recording->attacher);
 	drain_destroy(recording->drain);
+	watchers_destroy(recording->watchers);
+	sampling_destroy(recording->sampling);
+	backlog_destroy(recording->backlog);
 	timeline_destroy(recording->timeline);
 	glossary_deinit(&recording->glossary);
 	slots_destroy(recording->slots);
@@ -141,90 +157,228 @@ void recording_destroy(struct recording *recording)
 	free(recording);
 }
 
-int recording_start(struct recording *recording, struct target *target, int cancel_fd)
+static int attach_family(struct recording *recording, const struct target *target, int cancel_fd)
 {
-	uint64_t began = clock_now();
-	size_t planned = plan_traced_count(recording->plan);
+	struct plan *plan = recording->plan;
+	size_t planned = plan ? plan_traced_count(plan) : 0;
 
-	TRY(throttle_create(recording->attacher, recording->slots, recording->fleet,
-			    recording->plan, recording->options.budget, &recording->throttle));
-	TRY(family_create(recording->attacher, recording->fleet, recording->throttle,
-			  recording->plan, !recording->options.no_children, &recording->family));
+	if (plan)
+		TRY(throttle_create(recording->attacher, recording->slots, recording->fleet, plan,
+				    recording->options.budget, &recording->throttle));
+	TRY(family_create(&(struct family_config){ recording->programs, recording->target,
+						   !recording->options.no_children, plan,
+						   recording->options.backend, recording->fleet,
+						   recording->throttle },
+			  &recording->family));
 	TRY(family_attach(recording->family, !target->is_held, cancel_fd));
-	recording->functions_traced = plan_traced_count(recording->plan);
+	recording->functions_traced = plan ? plan_traced_count(plan) : 0;
 	if (planned && !recording->functions_traced)
 		return fail(
 			ENOEXEC,
 			"the kernel refused to probe every chosen function; choose others with -f");
-	recording->catalog->start_ns = clock_now();
-	log_debug("%.4f attached", (double)recording->catalog->start_ns / SECOND);
-	fleet_go_live(recording->fleet, recording->catalog->start_ns);
-	recording->exposed_at = target->is_held ? recording->catalog->start_ns : began;
-	TRY(throttle_start(recording->throttle));
+	return 0;
+}
+
+static int start_watching(struct recording *recording)
+{
+	int result = recording->sampling ? watchers_start_ticks(recording->watchers) : 0;
+
+	if (result < 0 && !recording->plan)
+		return result;
+	if (result < 0)
+		log_info("what runs inside slow calls will not be shown: %s", error_message());
+	return watchers_start(recording->watchers);
+}
+
+int recording_start(struct recording *recording, const struct target *target, int cancel_fd)
+{
+	uint64_t began = clock_now();
+
+	TRY(attach_family(recording, target, cancel_fd));
+	TRY(start_watching(recording));
+
+	uint64_t start = recording->catalog->start_ns = clock_now();
+
+	log_debug("%.4f attached", (double)start / SECOND);
+	recording->exposed_at = target->is_held ? start : began;
+	recording->programs->trigger_news->is_armed = true;
+	if (recording->sampling)
+		sampling_start(recording->sampling, start, !target->is_held);
+	if (recording->plan) {
+		fleet_go_live(recording->fleet, start);
+		TRY(throttle_start(recording->throttle));
+	}
+	/* The stacks of waiting threads are to be read before they wake. */
+	TRY(drain_poll(recording->drain, true));
 	return family_start(recording->family);
 }
 
-int recording_run(struct recording *recording, struct target *target, struct stop_signals *signals)
+enum {
+	FAMILY_ENDED,
+	THROTTLE_FAILED,
+	DRAIN_BELL
+};
+
+uint64_t recording_prepare_wait(const struct recording *recording,
+				struct pollfd events[RECORDING_EVENTS])
 {
-	enum {
-		TARGET,
-		FAILURE,
-		SIGNALS,
-		BELL
+	events[FAMILY_ENDED] =
+		(struct pollfd){ .fd = family_ended_fd(recording->family), .events = POLLIN };
+	events[THROTTLE_FAILED] = (struct pollfd){
+		.fd = recording->throttle ? throttle_failure_fd(recording->throttle) : -1,
+		.events = POLLIN
 	};
-	struct pollfd events[] = {
-		[TARGET] = { .fd = family_ended_fd(recording->family), .events = POLLIN },
-		[FAILURE] = { .fd = throttle_failure_fd(recording->throttle), .events = POLLIN },
-		[SIGNALS] = { .fd = signals->fd, .events = POLLIN },
-		[BELL] = { .fd = programs_bell_fd(recording->programs, BELL_DRAIN),
-			   .events = POLLIN },
+	events[DRAIN_BELL] =
+		(struct pollfd){ .fd = programs_bell_fd(recording->programs, BELL_DRAIN),
+				 .events = POLLIN };
+	return clock_now() + (slots_are_growing(recording->slots) ? DRAIN_PAUSE
+			      : recording->plan			  ? DRAIN_PERIOD
+								  : SAMPLING_PERIOD);
+}
+
+int recording_step(struct recording *recording, const struct pollfd events[RECORDING_EVENTS],
+		   bool sink_has_room)
+{
+	double load_ns;
+
+	if (family_totals(recording->family).has_survivors)
+		drain_outlive_target(recording->drain);
+	if (events[FAMILY_ENDED].revents || events[THROTTLE_FAILED].revents)
+		return true;
+	if (events[DRAIN_BELL].revents)
+		clock_sleep(DRAIN_PAUSE);
+	programs_silence_bell(recording->programs, BELL_DRAIN);
+	TRY(drain_poll(recording->drain, sink_has_room));
+	TRY(recording->meter ? meter_read(recording->meter, clock_now(), NULL, &load_ns) : 0);
+	return timeline_totals(recording->timeline).is_full;
+}
+
+const struct meter *recording_meter(const struct recording *recording)
+{
+	return recording->meter ?: throttle_meter(recording->throttle);
+}
+
+struct recording_progress recording_progress(const struct recording *recording)
+{
+	struct drain_totals drained = drain_totals(recording->drain);
+	uint64_t now = clock_now();
+
+	return (struct recording_progress){
+		.elapsed_ns = now - recording->catalog->start_ns,
+		.events = recording->options.mode == MODE_ALL_METHODS
+				  ? drained.written
+				  : timeline_totals(recording->timeline).events,
+		.lost_events = notes_lost_events(recording, &drained),
+		.overhead = meter_share(recording_meter(recording), now - recording->exposed_at),
 	};
-	uint64_t start = recording->catalog->start_ns;
-	uint64_t deadline = start + MIN(recording->options.duration_ns, FOREVER - start);
+}
 
-	thread_make_urgent();
-	target_release(target);
-	for (uint64_t now; (now = clock_now()) < deadline && !recording->stop_requested;) {
-		uint64_t wake_at = now + (slots_are_growing(recording->slots) ? DRAIN_PAUSE
-									      : 50 * MILLISECOND);
-
-		clock_poll_until(events, ARRAY_SIZE(events), MIN(wake_at, deadline));
-		if (family_totals(recording->family).has_survivors)
-			drain_outlive_target(recording->drain);
-		if (events[TARGET].revents || events[FAILURE].revents ||
-		    (events[SIGNALS].revents && target_take_signal(target, signals)))
-			break;
-		programs_silence_bell(recording->programs, BELL_DRAIN);
-		TRY(drain_poll(recording->drain, true));
-		if (events[BELL].revents)
-			clock_sleep(DRAIN_PAUSE);
-	}
-	return 0;
+static int look_at_threads(struct recording *recording)
+{
+	watchers_settle_counters(recording->watchers);
+	return drain_inspect_threads(recording->drain);
 }
 
 int recording_stop(struct recording *recording)
 {
-	int inspected = drain_inspect_threads(recording->drain);
+	int inspected = look_at_threads(recording);
 
 	recording->end = clock_now();
 	programs_stop(recording->programs);
 
 	int followed = family_stop(recording->family);
-	int throttled = throttle_stop(recording->throttle);
+	int throttled = recording->throttle ? throttle_stop(recording->throttle) : 0;
 
-	fleet_detach_all(recording->fleet);
+	if (recording->fleet)
+		fleet_detach_all(recording->fleet);
 	log_debug("%.4f detached in %.1f ms", (double)clock_now() / SECOND,
 		  (double)(clock_now() - recording->end) / MILLISECOND);
 	return throttled ?: followed ?: inspected;
 }
 
+/* Each has a track of its own, as it concerns all of a process's threads. */
+static int add_unprobed_stretches(struct recording *recording, uint64_t end, struct track_sink sink)
+{
+	struct unprobed_stretch stretch;
+
+	for (size_t i = 0; recording->options.clock != CLOCK_IS_CPU &&
+			   family_stretch(recording->family, i, &stretch);
+	     i++) {
+		struct track track = { .pid = (uint32_t)stretch.pid,
+				       .tid = (uint32_t)stretch.pid,
+				       .name = "unprobed" };
+		uint64_t start = MIN(MAX(stretch.start, recording->catalog->start_ns), end);
+		struct ring_event events[] = { { start, LABEL_UNPROBED, EVENT_ENTRY, 0 },
+					       { MAX(MIN(stretch.end, end), start), LABEL_UNPROBED,
+						 EVENT_EXIT, 0 } };
+
+		glossary_number_track(&recording->glossary, &track);
+		TRY(sink.add(sink.context, &track, events, ARRAY_SIZE(events)));
+	}
+	return 0;
+}
+
+static int close_trace(struct recording *recording, struct trace_ending *ending)
+{
+	/* A large process takes a while to be reaped, which is no part of its open calls. */
+	ending->time = MAX(ending->drained.process_ended_at ?: ending->time,
+			   timeline_totals(ending->timeline).latest);
+	TRY(add_unprobed_stretches(recording, ending->time, timeline_sink(ending->timeline)));
+	return notes_add(recording, ending);
+}
+
 int recording_finish(struct recording *recording)
 {
+	struct trace_ending ending = { .catalog = recording->catalog,
+				       .timeline = recording->timeline,
+				       .time = recording->end };
+
 	TRY(drain_poll(recording->drain, true));
-	TRY(drain_copy(recording->drain, recording->end, timeline_sink(recording->timeline),
-		       &recording->drained));
-	/* A large process takes a while to be reaped, which is no part of its open calls. */
-	recording->end = MAX(recording->drained.process_ended_at ?: recording->end,
-			     timeline_totals(recording->timeline).latest);
-	return notes_add(recording);
+	TRY(drain_copy(recording->drain, ending.time, timeline_sink(ending.timeline),
+		       &ending.drained));
+	return close_trace(recording, &ending);
+}
+
+struct gathering {
+	struct backlog *runs;
+	uint64_t until;
+};
+
+/* Threads are copied one after another, so all are cut back to one moment, unless that leaves
+ * nothing. */
+static int gather(void *context, const struct track *track, const struct ring_event *events,
+		  size_t count)
+{
+	struct gathering *gathering = context;
+	size_t kept = count;
+
+	while (kept && events[kept - 1].time > gathering->until)
+		kept--;
+	return backlog_add(gathering->runs, track, events, kept ?: count);
+}
+
+int recording_snapshot(struct recording *recording, struct trace_catalog *catalog,
+		       struct trace_sink sink)
+{
+	AUTO(backlog) newest = NULL;
+	AUTO(timeline) timeline = NULL;
+
+	catalog->start_ns = recording->catalog->start_ns;
+	TRY(make_timeline(recording, catalog, sink, 0, &timeline));
+	TRY(backlog_create(SIZE_MAX / sizeof(struct ring_event), &newest));
+	TRY(recording->end ? 0 : look_at_threads(recording));
+
+	struct trace_ending ending = { .catalog = catalog,
+				       .timeline = timeline,
+				       .time = recording->end ?: clock_now(),
+				       .is_snapshot = true };
+
+	TRY(drain_copy(recording->drain, ending.time,
+		       (struct track_sink){ gather, &(struct gathering){ newest, ending.time } },
+		       &ending.drained));
+	drain_release_rings(recording->drain);
+	ending.drained.overwritten += backlog_forgotten(recording->backlog);
+	TRY(backlog_replay(recording->backlog, timeline_sink(timeline)));
+	TRY(backlog_replay(newest, timeline_sink(timeline)));
+	return close_trace(recording, &ending);
 }

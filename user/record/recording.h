@@ -1,69 +1,76 @@
 /* One recording, from loading the programs to the last line of the summary. */
 #pragma once
 
-#include "kernel/programs.h"
-#include "plan/plan.h"
+#include <poll.h>
+
+#include "kernel/fleet.h"
+#include "record/backlog.h"
 #include "record/drain.h"
 #include "record/family.h"
+#include "record/options.h"
 #include "record/target.h"
 #include "record/throttle.h"
 #include "record/timeline.h"
 
-enum mode {
-	MODE_LONG_RUNNING,
-	MODE_ALL_METHODS,
-};
-
-struct recording_options {
-	enum mode mode;
-	const struct backend *backend;
-	uint64_t duration_ns; /* or FOREVER */
-	uint64_t threshold_ns;
-	double budget;	      /* 0 for none */
-	uint64_t ring_events; /* 0 for the default */
-	uint64_t most_bytes;  /* 0 for the default */
-	bool no_children;
-	const char *command_line;
-};
-
 struct recording {
 	struct recording_options options;
-	struct plan *plan;
+	pid_t target;
+	char target_command[256];
 	struct trace_catalog *catalog;
+	struct glossary glossary;
+
 	struct workers *workers;
 	struct programs *programs;
-	struct attacher *attacher;
 	struct slots *slots;
-	struct fleet *fleet;
-	struct glossary glossary;
-	struct drain_totals drained;
-	struct timeline *timeline;
-	struct drain *drain;
-	struct throttle *throttle;
+	struct watchers *watchers;
+	struct sampling *sampling; /* NULL if no stacks are sampled */
 	struct family *family;
-	char target_command[256];
+	struct drain *drain;
+	struct backlog *backlog;
+	struct timeline *timeline;
+
+	/* In MODE_SAMPLE these are NULL, and there is a meter in place of the throttle's. */
+	struct plan *plan;
+	struct attacher *attacher;
+	struct fleet *fleet;
+	struct throttle *throttle;
+	struct meter *meter;
+
 	size_t functions_traced;
 	uint64_t exposed_at; /* when the target could first hit a probe */
-	uint64_t end;
-	bool stop_requested; /* the sink may set this to end the run */
+	uint64_t end;	     /* once it has stopped */
 };
 
-#define SMALLEST_RING 16
-#define LARGEST_RING (1U << 24)
+struct recording_progress {
+	uint64_t elapsed_ns, events, lost_events;
+	double overhead;
+};
 
-/* Prepares everything, and does not touch the target yet. */
-int recording_create(const struct recording_options *options, struct plan *plan,
+/* Prepares everything, and does not touch the target yet. `plan` is NULL in MODE_SAMPLE. */
+int recording_create(const struct recording_options *options, pid_t target, struct plan *plan,
 		     struct trace_catalog *catalog, struct trace_sink sink,
 		     struct recording **recording);
 void recording_destroy(struct recording *recording);
 DEFINE_CLEANUP(recording)
 
 /* Attaches, unless `cancel_fd` becomes readable first. The trace's time starts here. */
-int recording_start(struct recording *recording, struct target *target, int cancel_fd);
-/* Lets a held target go, and records until the time is up, a signal comes or the last traced
- * process ends. */
-int recording_run(struct recording *recording, struct target *target, struct stop_signals *signals);
+int recording_start(struct recording *recording, const struct target *target, int cancel_fd);
+
+#define RECORDING_EVENTS 3
+/* Fills in what to wait for, and returns when recording_step() is due in any case. */
+uint64_t recording_prepare_wait(const struct recording *recording,
+				struct pollfd events[RECORDING_EVENTS]);
+/* Drains the rings. Returns 1 if it is time to stop: the last process has ended, the file is full,
+ * or something failed. */
+int recording_step(struct recording *recording, const struct pollfd events[RECORDING_EVENTS],
+		   bool sink_has_room);
+struct recording_progress recording_progress(const struct recording *recording);
+const struct meter *recording_meter(const struct recording *recording);
+
 /* Detaches. An error says why the recording ended early; what it holds is still sound. */
 int recording_stop(struct recording *recording);
 /* Completes the events and the catalog. */
 int recording_finish(struct recording *recording);
+/* Makes a whole trace of what has been recorded so far, in a catalog of its own. */
+int recording_snapshot(struct recording *recording, struct trace_catalog *catalog,
+		       struct trace_sink sink);

@@ -9,7 +9,7 @@
 int stop_signals_init(struct stop_signals *signals)
 {
 	struct sigaction hangup;
-	sigset_t set;
+	sigset_t set, snapshot;
 
 	sigemptyset(&set);
 	sigaddset(&set, SIGINT);
@@ -18,8 +18,12 @@ int stop_signals_init(struct stop_signals *signals)
 	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
 		sigaddset(&set, SIGHUP);
 	signals->fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-	if (signals->fd < 0)
+	sigemptyset(&snapshot);
+	sigaddset(&snapshot, SIGUSR1);
+	signals->snapshot_fd = signalfd(-1, &snapshot, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (signals->fd < 0 || signals->snapshot_fd < 0)
 		return fail(errno, "cannot watch for signals: %s", strerror(errno));
+	sigaddset(&set, SIGUSR1);
 	sigaddset(&set, SIGPIPE);
 	sigaddset(&set, SIGXFSZ);
 	sigprocmask(SIG_BLOCK, &set, &signals->original_mask);
@@ -29,6 +33,7 @@ int stop_signals_init(struct stop_signals *signals)
 void stop_signals_deinit(struct stop_signals *signals)
 {
 	cleanup_fd(&signals->fd);
+	cleanup_fd(&signals->snapshot_fd);
 }
 
 int stop_signals_next(struct stop_signals *signals, bool *from_terminal)
@@ -39,4 +44,11 @@ int stop_signals_next(struct stop_signals *signals, bool *from_terminal)
 		return 0;
 	*from_terminal = info.ssi_code == SI_KERNEL;
 	return (int)info.ssi_signo;
+}
+
+bool stop_signals_want_snapshot(struct stop_signals *signals)
+{
+	struct signalfd_siginfo info;
+
+	return read(signals->snapshot_fd, &info, sizeof(info)) == sizeof(info);
 }

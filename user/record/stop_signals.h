@@ -6,6 +6,7 @@
 
 struct stop_signals {
 	int fd;
+	int snapshot_fd; /* SIGUSR1, which stops nothing */
 	sigset_t original_mask;
 };
 
@@ -15,3 +16,4 @@ void stop_signals_deinit(struct stop_signals *signals);
 
 /* The next signal, or 0. A terminal sends its signals to a launched command too. */
 int stop_signals_next(struct stop_signals *signals, bool *from_terminal);
+bool stop_signals_want_snapshot(struct stop_signals *signals);

@@ -49,7 +49,7 @@ int throttle_create(const struct attacher *attacher, const struct slots *slots, 
 	pthread_mutex_init(&throttle->lock, NULL);
 	throttle->plan = plan;
 	throttle->recent.budget = budget;
-	TRY(meter_create(attacher->programs, slots, plan, &throttle->meter));
+	TRY(meter_create(attacher->programs, slots, plan, plan->image->pid, &throttle->meter));
 	if (budget > 0)
 		TRY(governor_create(budget, attacher->backend->is_slow_to_change,
 				    plan->functions.capacity, clock_now(), &throttle->governor));
@@ -140,11 +140,6 @@ int throttle_look(struct throttle *throttle, bool *has_muted)
 	return 0;
 }
 
-bool throttle_has_budget(const struct throttle *throttle)
-{
-	return throttle->governor;
-}
-
 bool throttle_admit(struct throttle *throttle, uint32_t function)
 {
 	if (throttle->governor && throttle->plan->functions.items[function].is_kept) {
@@ -221,7 +216,7 @@ const struct meter *throttle_meter(const struct throttle *throttle)
 	return throttle->meter;
 }
 
-bool throttle_ever_muted(const struct throttle *throttle, uint32_t function)
+const struct governor *throttle_governor(const struct throttle *throttle)
 {
-	return throttle->governor && governor_ever_muted(throttle->governor, function);
+	return throttle->governor;
 }

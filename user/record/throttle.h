@@ -22,7 +22,6 @@ void throttle_unlock(struct throttle *throttle);
 int throttle_look(struct throttle *throttle, bool *has_muted);
 /* Whether a function that is about to get probes may have them. */
 bool throttle_admit(struct throttle *throttle, uint32_t function);
-bool throttle_has_budget(const struct throttle *throttle);
 
 int throttle_start(struct throttle *throttle);
 /* Returns the error that ended the thread early, if any. */
@@ -31,4 +30,5 @@ int throttle_stop(struct throttle *throttle);
 int throttle_failure_fd(const struct throttle *throttle);
 
 const struct meter *throttle_meter(const struct throttle *throttle);
-bool throttle_ever_muted(const struct throttle *throttle, uint32_t function);
+/* NULL with no budget. */
+const struct governor *throttle_governor(const struct throttle *throttle);

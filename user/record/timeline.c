@@ -144,14 +144,13 @@ static int find_track(struct timeline *timeline, const struct track *track,
 	return add_track_line(timeline, *state, TRACK_RENAMED, track->name);
 }
 
-int timeline_note_track(struct timeline *timeline, const struct track *track, const char *signature,
-			const char *source)
+static int note_counts(struct timeline *timeline, const struct track *track,
+		       const struct track_state *state)
 {
-	struct track_state *state;
+	char text[COUNTS_TEXT_SIZE];
 
-	TRY(find_track(timeline, track, &state));
-	timeline->totals.notes_left_out += !state;
-	return state ? add_track_line(timeline, state, signature, source) : 0;
+	counter_list_format(timeline->config.counters, track->counts, text);
+	return add_track_line(timeline, state, TRACK_COUNTS, text);
 }
 
 /* Fails with -EFBIG if it is new, is not a mark, and does not fit. */
@@ -213,9 +212,9 @@ static int translate(struct timeline *timeline, struct track_state *state,
 {
 	const struct trace_catalog *catalog = timeline->config.catalog;
 
+	state->last.cpu = MAX(state->last.cpu, event->cpu);
 	state->last.time =
-		catalog->clock == CLOCK_IS_CPU ? event->cpu : event->time - catalog->start_ns;
-	state->last.cpu = event->cpu;
+		catalog->clock == CLOCK_IS_CPU ? state->last.cpu : event->time - catalog->start_ns;
 	if (state->is_in_gap)
 		put(timeline, state, 0, TRACE_EXIT);
 	state->is_in_gap = false;
@@ -296,6 +295,7 @@ static int add_run(void *context, const struct track *track, const struct ring_e
 		TRY(result);
 	}
 	TRY(state ? flush(timeline, state) : 0);
+	TRY(state && track->has_counts ? note_counts(timeline, track, state) : 0);
 	timeline->totals.events_left_out += count - done;
 	return done < count && !timeline->totals.is_full ? end_all_calls(timeline) : 0;
 }

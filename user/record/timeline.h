@@ -2,6 +2,7 @@
  * marks. */
 #pragma once
 
+#include "kernel/counters.h"
 #include "record/glossary.h"
 #include "trace/events.h"
 
@@ -11,7 +12,8 @@ struct timeline_config {
 	const struct glossary *glossary;
 	struct trace_catalog *catalog; /* which says when the trace starts, and by which clocks */
 	struct trace_sink sink;
-	uint32_t pid;	     /* of the target */
+	uint32_t pid; /* of the target */
+	const struct counter_list *counters;
 	uint64_t most_bytes; /* that events and names may bring the sink's size to; 0 for any */
 };
 
@@ -29,7 +31,4 @@ DEFINE_CLEANUP(timeline)
 struct track_sink timeline_sink(struct timeline *timeline);
 /* Adds a method line that no event uses, if there is room for it. */
 int timeline_note(struct timeline *timeline, struct method_line line);
-/* The same, for a line of class [track] about this one. */
-int timeline_note_track(struct timeline *timeline, const struct track *track, const char *signature,
-			const char *source);
 struct timeline_totals timeline_totals(const struct timeline *timeline);

@@ -11,7 +11,9 @@ struct track {
 	uint32_t serial; /* tracks are numbered from 1 as they get their first event */
 	uint32_t pid, tid;
 	char name[THREAD_NAME_SIZE + 1];
-	bool is_thread; /* as against a coroutine or goroutine, which only began on that thread */
+	bool is_thread;	 /* as against a coroutine or goroutine, which only began on that thread */
+	bool has_counts; /* only with its last run of events */
+	uint64_t counts[MOST_COUNTERS];
 };
 
 /* Gets each track's events in order, a run at a time. A run of none can bring a new name. */

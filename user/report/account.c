@@ -10,6 +10,7 @@
 
 #define MOST_MUTED_NAMES 6
 #define MOST_REASONS 16
+#define MOST_COUNTED_THREADS 8
 
 static bool is_of_class(const struct trace_method *method, const char *class_name)
 {
@@ -86,7 +87,15 @@ static void print_events(FILE *out, const struct trace_catalog *catalog, uint64_
 	} counts[] = {
 		{ KEY_LOST_TOO_DEEP,
 		  "lost to calls nested deeper than the limit; leave out the recursion with -x" },
-		{ KEY_LOST_RING_FULL, "lost to a full ring; raise --buffer or --threshold" },
+		{ KEY_LOST_RING_FULL,
+		  "lost to a full ring; raise --buffer, trace less, or write to a faster output" },
+		{ KEY_EVENTS_LEFT_OUT, "left out, as the file had reached --max-size" },
+		{ KEY_NOTES_LEFT_OUT,
+		  "notes, as of skipped functions, left out for the same reason" },
+		{ KEY_UNREAD_TRACKS,
+		  "threads left out, as they wrote too fast to be read; raise --buffer" },
+		{ KEY_TRIGGERS_PASSED, "calls slow enough for --trigger came too soon after a "
+				       "snapshot, or after the last" },
 		{ KEY_LOST_NO_MEMORY,
 		  "lost for want of memory for a thread; lower --buffer or raise --max-memory" },
 		{ KEY_OVERWRITTEN, "overwritten by newer ones; a larger --buffer keeps more" },
@@ -123,8 +132,41 @@ static void print_overhead(FILE *out, const struct trace_catalog *catalog)
 	if (overhead.budget > 0)
 		fprintf(out, " (budget %g%%)", 100 * overhead.budget);
 	fputc('\n', out);
-	if (overhead_warning(&overhead, warning, sizeof(warning)))
+	if (trace_catalog_text(catalog, KEY_TRACED) &&
+	    overhead_warning(&overhead, warning, sizeof(warning)))
 		fprintf(out, "  warning: %s\n", warning);
+}
+
+static void print_stacks(FILE *out, const struct trace_catalog *catalog)
+{
+	fprintf(out,
+		"Stacks: %" PRIu64 " sampled, %" PRIu64 " not fully unwound, %" PRIu64
+		" lost; ~ marks what is inferred from them\n",
+		trace_catalog_number(catalog, KEY_STACKS),
+		trace_catalog_number(catalog, KEY_STACKS_CUT_SHORT),
+		trace_catalog_number(catalog, KEY_STACKS_LOST));
+}
+
+static void print_counts(FILE *out, const struct trace_catalog *catalog)
+{
+	size_t threads = 0;
+
+	if (trace_catalog_text(catalog, KEY_ALLOCATIONS))
+		fprintf(out, "Allocations: %" PRIu64 ", of %" PRIu64 " bytes in all\n",
+			trace_catalog_number(catalog, KEY_ALLOCATIONS),
+			trace_catalog_number(catalog, KEY_ALLOCATED));
+	if (trace_catalog_text(catalog, KEY_COLLECTIONS))
+		fprintf(out, "Garbage collections: %" PRIu64 "\n",
+			trace_catalog_number(catalog, KEY_COLLECTIONS));
+	if (trace_catalog_text(catalog, KEY_COUNTS))
+		fprintf(out, "Counts: %s\n", trace_catalog_text(catalog, KEY_COUNTS));
+	vec_for_each(thread, &catalog->threads)
+		if (thread->counts && threads++ < MOST_COUNTED_THREADS)
+			fprintf(out, "  %s (%" PRIu32 "): %s\n", thread->name, thread->id,
+				thread->counts);
+	if (threads > MOST_COUNTED_THREADS)
+		fprintf(out, "  ... %zu more, which 'tracer report --json' lists\n",
+			threads - MOST_COUNTED_THREADS);
 }
 
 void report_account(FILE *out, const struct trace_catalog *catalog, uint64_t events)
@@ -133,7 +175,11 @@ void report_account(FILE *out, const struct trace_catalog *catalog, uint64_t eve
 		fprintf(out, "Events: %" PRIu64 "\n", events);
 		return;
 	}
-	print_functions(out, catalog);
+	print_counts(out, catalog);
+	if (trace_catalog_text(catalog, KEY_TRACED))
+		print_functions(out, catalog);
+	if (trace_catalog_text(catalog, KEY_STACKS))
+		print_stacks(out, catalog);
 	print_events(out, catalog, events);
 	print_overhead(out, catalog);
 }

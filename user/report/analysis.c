@@ -1,6 +1,9 @@
 #include "report/analysis.h"
 
+#include <string.h>
+
 #include "base/error.h"
+#include "trace/vocabulary.h"
 
 /* Keeps memory flat. A report shows a few hundred calls at most. */
 #define MOST_LONGEST 65536
@@ -12,7 +15,7 @@ static int compare_length(const void *left, const void *right)
 	return COMPARE(b->duration, a->duration) ?: COMPARE(a->depth, b->depth) ?: COMPARE(a->serial, b->serial);
 }
 
-static void keep_longest(struct analysis *analysis)
+void analysis_keep_longest(struct analysis *analysis)
 {
 	vec_sort(&analysis->longest, compare_length);
 	analysis->longest.count = MIN(analysis->longest.count, MOST_LONGEST);
@@ -22,7 +25,7 @@ static void keep_longest(struct analysis *analysis)
 static int offer_call(struct analysis *analysis, const struct call *call)
 {
 	if (analysis->longest.count == 2 * (size_t)MOST_LONGEST) {
-		keep_longest(analysis);
+		analysis_keep_longest(analysis);
 		analysis->was_cut_back = true;
 	}
 	if (analysis->was_cut_back &&
@@ -45,7 +48,9 @@ static int count_call(void *context, const struct call *call)
 	totals->calls++;
 	totals->inexact_calls += !!(call->flags & CALL_INEXACT);
 	totals->total_ns += call->flags & CALL_RECURSIVE ? 0 : call->duration;
-	totals->self_ns += call->duration - call->callee_ns;
+	totals->self_ns += call_self_ns(call);
+	totals->cpu_ns += call->flags & CALL_RECURSIVE ? 0 : call->cpu;
+	analysis->has_measured |= !(call->flags & CALL_INFERRED);
 	totals->max_ns = MAX(totals->max_ns, call->duration);
 	return offer_call(analysis, call);
 }
@@ -82,11 +87,18 @@ int analysis_finish(struct analysis *analysis)
 	size_t called = 0;
 
 	TRY(call_builder_finish(&analysis->builder));
-	keep_longest(analysis);
+	analysis_keep_longest(analysis);
 	vec_for_each(totals, &analysis->functions)
 		if (totals->calls)
 			analysis->functions.items[called++] = *totals;
 	analysis->functions.count = called;
 	vec_sort(&analysis->functions, compare_totals);
 	return 0;
+}
+
+bool analysis_is_only_samples(const struct analysis *analysis)
+{
+	const char *mode = trace_catalog_text(analysis->catalog, KEY_MODE);
+
+	return mode ? strcmp(mode, MODE_NAME_SAMPLE) == 0 : !analysis->has_measured;
 }

@@ -9,6 +9,7 @@ struct function_totals {
 	uint64_t inexact_calls; /* counted for as long as they are known to have run */
 	uint64_t total_ns;	/* a recursive call counts once */
 	uint64_t self_ns, max_ns;
+	uint64_t cpu_ns; /* like the total */
 };
 
 struct analysis {
@@ -20,7 +21,7 @@ struct analysis {
 	 * call here has all its callers before it.
 	 */
 	VEC(struct call) longest;
-	bool was_cut_back;
+	bool was_cut_back, has_measured;
 };
 
 void analysis_init(struct analysis *analysis, const struct trace_catalog *catalog);
@@ -28,3 +29,6 @@ void analysis_deinit(struct analysis *analysis);
 
 struct trace_sink analysis_sink(struct analysis *analysis);
 int analysis_finish(struct analysis *analysis);
+/* Sorts `longest`, and cuts it to its limit. Finishing does so too. */
+void analysis_keep_longest(struct analysis *analysis);
+bool analysis_is_only_samples(const struct analysis *analysis);

@@ -5,14 +5,22 @@
 
 #include "base/error.h"
 #include "report/json_writer.h"
+#include "report/reason.h"
 #include "report/trees.h"
 #include "trace/vocabulary.h"
 
-static void write_names(struct json_writer *json, const struct method_line *text)
+static void write_names(struct json_writer *json, const struct trace_method *method)
 {
-	json_text(json, "name", text->name);
-	json_text(json, "module", text->class_name);
-	json_text(json, "signature", text->signature);
+	static const char *const kinds[] = {
+		[METHOD_FUNCTION] = "measured", [METHOD_GAP] = "gap",
+		[METHOD_SAMPLED] = "sampled",	[METHOD_BLOCKED] = "wait",
+		[METHOD_RUNNABLE] = "wait",	[METHOD_NOTE] = "measured"
+	};
+
+	json_text(json, "name", method->text.name);
+	json_text(json, "module", method->text.class_name);
+	json_text(json, "signature", method->text.signature);
+	json_text(json, "kind", kinds[method->kind]);
 }
 
 static void write_row(struct json_writer *json, const struct trace_catalog *catalog,
@@ -21,38 +29,92 @@ static void write_row(struct json_writer *json, const struct trace_catalog *cata
 	const struct call *call = row->call;
 
 	json_open(json, NULL, '{');
-	write_names(json, &catalog->methods.items[call->method].text);
+	write_names(json, &catalog->methods.items[call->method]);
 	json_unsigned(json, "depth", call->depth);
-	json_unsigned(json, "start_ns", call->start);
-	json_unsigned(json, "duration_ns", call->duration);
+	json_unsigned(json, "start_ns", row->start);
+	json_unsigned(json, "duration_ns", row->duration);
+	json_unsigned(json, "times", row->times);
 	json_bool(json, "began_earlier", call->flags & CALL_BEGAN_EARLIER);
 	json_bool(json, "end_unknown", call->flags & CALL_END_UNKNOWN);
 	json_bool(json, "still_running", call->flags & CALL_STILL_RUNNING);
 	json_bool(json, "unwound", call->flags & CALL_UNWOUND);
+	if (catalog->clock == CLOCK_IS_DUAL && row->times == 1)
+		json_unsigned(json, "cpu_ns", call->cpu);
+	if (call->flags & CALL_HAS_SPLIT) {
+		json_unsigned(json, "running_percent",
+			      100U - call->blocked_percent - call->runnable_percent);
+		json_unsigned(json, "blocked_percent", call->blocked_percent);
+		json_unsigned(json, "runnable_percent", call->runnable_percent);
+		json_unsigned(json, "probe_ns", call->probe_ns);
+	}
 	json_close(json, '}');
 }
 
-static void write_trees(struct json_writer *json, const char *key,
-			const struct trace_catalog *catalog, const struct call_tree *trees,
-			size_t count)
+static void write_reason(struct json_writer *json, const struct analysis *analysis,
+			 const struct call_tree *tree)
+{
+	struct reason reason = reason_find(analysis->catalog, tree);
+
+	if (reason.cause == CAUSE_UNKNOWN || analysis_is_only_samples(analysis))
+		return;
+	json_open(json, "reason", '{');
+	json_text(json, "state", cause_name(reason.cause));
+	json_unsigned(json, "percent", reason.percent);
+	json_text(json, "function", reason.function->text.name);
+	json_text(json, "wait", reason.wait ? reason.wait->text.signature : NULL);
+	json_close(json, '}');
+}
+
+static void write_tree(struct json_writer *json, const struct analysis *analysis,
+		       const struct call_tree *tree)
+{
+	const struct trace_catalog *catalog = analysis->catalog;
+	const struct call *subject = tree->subject;
+
+	json_open(json, NULL, '{');
+	write_names(json, &catalog->methods.items[subject->method]);
+	json_unsigned(json, "tid", catalog->threads.items[subject->thread].id);
+	json_unsigned(json, "start_ns", subject->start);
+	json_unsigned(json, "duration_ns", subject->duration);
+	json_bool(json, "exact",
+		  !(subject->flags & CALL_INEXACT) &&
+			  catalog->methods.items[subject->method].kind != METHOD_SAMPLED);
+	write_reason(json, analysis, tree);
+	json_open(json, "other_tids", '[');
+	vec_for_each(twin, &tree->twins)
+		json_unsigned(json, NULL, catalog->threads.items[*twin].id);
+	json_close(json, ']');
+	json_open(json, "calls", '[');
+	vec_for_each(row, &tree->rows)
+		write_row(json, catalog, row);
+	json_close(json, ']');
+	json_close(json, '}');
+}
+
+static void write_trees(struct json_writer *json, const char *key, const struct analysis *analysis,
+			const struct tree_list *trees)
 {
 	json_open(json, key, '[');
-	for (size_t i = 0; i < count; i++) {
-		const struct call *subject = trees[i].subject;
-
-		json_open(json, NULL, '{');
-		write_names(json, &catalog->methods.items[subject->method].text);
-		json_unsigned(json, "tid", catalog->threads.items[subject->thread].id);
-		json_unsigned(json, "start_ns", subject->start);
-		json_unsigned(json, "duration_ns", subject->duration);
-		json_bool(json, "exact", !(subject->flags & CALL_INEXACT));
-		json_open(json, "calls", '[');
-		vec_for_each(row, &trees[i].rows)
-			write_row(json, catalog, row);
-		json_close(json, ']');
-		json_close(json, '}');
-	}
+	vec_for_each(tree, &trees->list)
+		write_tree(json, analysis, tree);
 	json_close(json, ']');
+}
+
+/* From "instructions=12 page-faults=3". */
+static void write_counts(struct json_writer *json, const char *text)
+{
+	if (!text)
+		return;
+	json_open(json, "counts", '{');
+	for (char name[32], *end; *text; text = end + strspn(end, " ")) {
+		size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz-");
+
+		if (text[length] != '=')
+			break;
+		snprintf(name, sizeof(name), "%.*s", (int)length, text);
+		json_unsigned(json, name, strtoull(text + length + 1, &end, 10));
+	}
+	json_close(json, '}');
 }
 
 static void write_threads(struct json_writer *json, const struct analysis *analysis)
@@ -64,6 +126,7 @@ static void write_threads(struct json_writer *json, const struct analysis *analy
 		json_unsigned(json, "pid", trace_catalog_pid(analysis->catalog, i));
 		json_text(json, "name", analysis->catalog->threads.items[i].name);
 		json_unsigned(json, "events", analysis->builder.threads.items[i].events);
+		write_counts(json, analysis->catalog->threads.items[i].counts);
 		json_close(json, '}');
 	}
 	json_close(json, ']');
@@ -77,7 +140,7 @@ static void write_functions(struct json_writer *json, const struct analysis *ana
 			&analysis->catalog->methods.items[totals->method].text;
 
 		json_open(json, NULL, '{');
-		write_names(json, text);
+		write_names(json, &analysis->catalog->methods.items[totals->method]);
 		json_text(json, "source", strcmp(text->source, "?") == 0 ? NULL : text->source);
 		json_unsigned(json, "line", (uint64_t)MAX(text->line, 0));
 		json_unsigned(json, "calls", totals->calls);
@@ -85,6 +148,8 @@ static void write_functions(struct json_writer *json, const struct analysis *ana
 		json_unsigned(json, "total_ns", totals->total_ns);
 		json_unsigned(json, "self_ns", totals->self_ns);
 		json_unsigned(json, "max_ns", totals->max_ns);
+		if (analysis->catalog->clock == CLOCK_IS_DUAL)
+			json_unsigned(json, "cpu_ns", totals->cpu_ns);
 		json_close(json, '}');
 	}
 	json_close(json, ']');
@@ -134,12 +199,23 @@ static void write_summary(struct json_writer *json, const struct trace_catalog *
 		{ "processes", KEY_PROCESSES, false },
 		{ "children_not_followed", KEY_CHILDREN, false },
 		{ "unknown_ends", KEY_UNKNOWN_ENDS, false },
+		{ "events_over_max_size", KEY_EVENTS_LEFT_OUT, false },
+		{ "sample_interval_ns", KEY_INTERVAL, false },
+		{ "stacks", KEY_STACKS, false },
+		{ "stacks_not_unwound", KEY_STACKS_CUT_SHORT, false },
+		{ "stacks_lost", KEY_STACKS_LOST, false },
+		{ "alloc_count", KEY_ALLOCATIONS, false },
+		{ "alloc_size", KEY_ALLOCATED, false },
+		{ "gc_count", KEY_COLLECTIONS, false },
 		{ "overhead_percent", KEY_OVERHEAD, true },
 		{ "max_overhead_percent", KEY_BUDGET, true },
 	};
 
 	json_text(json, "backend", trace_catalog_text(catalog, KEY_BACKEND));
 	json_text(json, "mode", trace_catalog_text(catalog, KEY_MODE));
+	json_bool(json, "overflow",
+		  strcmp(trace_catalog_text(catalog, KEY_OVERFLOW) ?: "", "true") == 0);
+	write_counts(json, trace_catalog_text(catalog, KEY_COUNTS));
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
 		uint64_t value = trace_catalog_number(catalog, numbers[i].summary_key);
 
@@ -158,18 +234,20 @@ int report_json(FILE *out, const struct analysis *analysis, size_t most_trees)
 	CLEANUP(call_trees_deinit) struct call_trees trees;
 	struct json_writer json = { .out = out };
 
-	TRY(call_trees_init(&trees, analysis, most_trees));
+	TRY(call_trees_init(&trees, analysis, (struct tree_limits){ .trees = most_trees }));
 	json_open(&json, NULL, '{');
 	json_text(&json, "format", catalog->format);
-	json_text(&json, "clock", trace_catalog_text(catalog, KEY_CLOCK) ?: "wall");
+	json_text(&json, "clock",
+		  trace_catalog_text(catalog, KEY_CLOCK) ?: trace_clock_name(catalog->clock));
 	json_unsigned(&json, "events", analysis->builder.events);
 	json_unsigned(&json, "lost_events", trace_catalog_number(catalog, KEY_LOST));
 	json_bool(&json, "truncated", catalog->truncated);
 	write_summary(&json, catalog);
 	write_threads(&json, analysis);
 	write_functions(&json, analysis);
-	write_trees(&json, "slowest", catalog, trees.finished.items, trees.finished.count);
-	write_trees(&json, "still_running", catalog, trees.running.items, trees.running.count);
+	write_trees(&json, "slowest", analysis, &trees.finished);
+	write_trees(&json, "long_waits", analysis, &trees.waits);
+	write_trees(&json, "still_running", analysis, &trees.running);
 	write_untraced(&json, catalog);
 	json_close(&json, '}');
 	return 0;

@@ -1,145 +1,157 @@
-#include "report/report.h"
-
 #include <inttypes.h>
-#include <string.h>
 
-#include "base/clock.h"
+#include "base/cleanup.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "report/trees.h"
+#include "report/report.h"
+#include "report/tree_text.h"
 #include "trace/vocabulary.h"
 
-#define MOST_CALLERS 12
-#define DEEPEST_INDENT 24
 #define MOST_FUNCTIONS 10
-#define TIME_COLUMNS "  %12s  %11s  "
 
-static int indent(size_t level)
+struct page {
+	FILE *out;
+	const struct analysis *analysis;
+	const struct call_trees *trees;
+	bool has_section, has_heading;
+};
+
+static void begin_section(struct page *page, const char *title)
 {
-	return 2 * (int)MIN(level, DEEPEST_INDENT);
+	fprintf(page->out, "%s%s\n", page->has_section ? "\n" : "", title);
+	page->has_section = true;
 }
 
-static void print_function(FILE *out, const struct method_line *text)
+static void print_trees(struct page *page, const char *title, const struct call_tree *trees,
+			size_t count)
 {
-	fputs(text->name, out);
-	if (strcmp(text->signature, "()") != 0)
-		fputs(text->signature, out);
-	fprintf(out, "  [%s]", text->class_name);
+	if (!count)
+		return;
+	begin_section(page, title);
+	if (!page->has_heading)
+		tree_print_heading(page->out, page->analysis->catalog);
+	page->has_heading = true;
+	for (size_t i = 0; i < count; i++)
+		tree_print(page->out, page->analysis, &trees[i]);
 }
 
-static void print_row(FILE *out, const struct trace_catalog *catalog, const struct call *call,
-		      size_t level)
+static void print_finished(struct page *page)
 {
-	char start[32], duration[40];
+	uint64_t threshold = trace_catalog_number(page->analysis->catalog, KEY_THRESHOLD);
+	const struct tree_list *finished = &page->trees->finished;
+	char nothing[128] = "No traced call finished.";
 
-	snprintf(start, sizeof(start), "%" PRIu64 ".%06" PRIu64 " s", call->start / SECOND,
-		 call->start % SECOND / MICROSECOND);
-	snprintf(duration, sizeof(duration), "%s%s", call->flags & CALL_INEXACT ? ">= " : "",
-		 TIME_TEXT(call->duration));
-	fprintf(out, TIME_COLUMNS "%*s", start, duration, indent(level), "");
-	print_function(out, &catalog->methods.items[call->method].text);
-	fprintf(out, "%s%s%s%s\n", call->flags & CALL_BEGAN_EARLIER ? "  (began earlier)" : "",
-		call->flags & CALL_END_UNKNOWN ? "  (end unknown)" : "",
-		call->flags & CALL_UNWOUND ? "  (did not return)" : "",
-		call->flags & CALL_STILL_RUNNING ? "  (running at the end)" : "");
+	if (threshold)
+		snprintf(nothing, sizeof(nothing),
+			 "No traced call finished that took %s or more. Record for longer, or "
+			 "lower --threshold.",
+			 TIME_TEXT(threshold));
+	if (!finished->list.count)
+		begin_section(page, nothing);
+	print_trees(page, "Slowest calls", finished->list.items, finished->list.count);
 }
 
-/* Prints the row at `index` with all that is inside it, and returns the next row's index. */
-static size_t print_subtree(FILE *out, const struct trace_catalog *catalog,
-			    const struct call_tree *tree, size_t index, size_t level)
+static void print_waits(struct page *page)
 {
-	const struct tree_row *row = &tree->rows.items[index++];
-	size_t first_callee = index;
-
-	print_row(out, catalog, row->call, level);
-	while (index < tree->rows.count && tree->rows.items[index].call->depth > row->call->depth)
-		index = print_subtree(out, catalog, tree, index, level + 1);
-	if (row->hidden_callees)
-		fprintf(out, TIME_COLUMNS "%*s... %" PRIu64 " %scall%s\n", "",
-			TIME_TEXT(row->hidden_ns), indent(level + 1), "", row->hidden_callees,
-			index > first_callee ? "more " : "", plural(row->hidden_callees));
-	return index;
+	print_trees(page, "Long waits in calls that were not measured",
+		    page->trees->waits.list.items, page->trees->waits.list.count);
 }
 
-static void print_tree(FILE *out, const struct trace_catalog *catalog, const struct call_tree *tree)
+static uint64_t longest_of(const struct tree_list *trees)
 {
-	const struct trace_thread *thread = &catalog->threads.items[tree->subject->thread];
-	size_t first =
-		tree->subject->depth > MOST_CALLERS ? tree->subject->depth - MOST_CALLERS : 0;
-
-	fprintf(out, "thread %s (%" PRIu32 ")", thread->name, thread->id);
-	if (trace_catalog_number(catalog, KEY_PROCESSES) > 1)
-		fprintf(out, " of process %" PRIu32,
-			trace_catalog_pid(catalog, tree->subject->thread));
-	fputc('\n', out);
-	if (first)
-		fprintf(out, TIME_COLUMNS "... %zu outer call%s\n", "", "", first, plural(first));
-	print_subtree(out, catalog, tree, first, first > 0);
+	return trees->list.count ? trees->list.items[0].subject->duration : 0;
 }
 
-static void print_finished(FILE *out, const struct trace_catalog *catalog,
-			   const struct call_trees *trees)
+/* What is likeliest to be the trouble comes first. */
+static void print_all_trees(struct page *page)
 {
-	uint64_t threshold = trace_catalog_number(catalog, KEY_THRESHOLD);
+	const struct call_trees *trees = page->trees;
+	const struct call_tree *running = trees->running.list.items;
+	bool waits_lead = (trees->first_wait_is_in_muted || !trees->finished.list.count) &&
+			  longest_of(&trees->waits) > longest_of(&trees->finished);
+	size_t locked = 0;
 
-	if (trees->finished.count) {
-		fprintf(out, "Slowest calls\n" TIME_COLUMNS "function\n", "start", "duration");
-		vec_for_each(tree, &trees->finished)
-			print_tree(out, catalog, tree);
-	} else if (threshold) {
-		fprintf(out,
-			"No traced call finished that took %s or more. Record for longer, or lower "
-			"--threshold.\n",
-			TIME_TEXT(threshold));
-	} else {
-		fprintf(out, "No traced call finished.\n");
-	}
-}
-
-static void print_running(FILE *out, const struct trace_catalog *catalog,
-			  const struct call_trees *trees)
-{
-	if (trees->running.count)
-		fprintf(out, "\nStill running at the end\n");
-	vec_for_each(tree, &trees->running)
-		print_tree(out, catalog, tree);
+	while (locked < trees->running.list.count &&
+	       trace_method_wants_mutex(
+		       &page->analysis->catalog->methods
+				.items[tree_last_running(&running[locked])->call->method]) &&
+	       tree_last_running(&running[locked])->call->duration > longest_of(&trees->finished))
+		locked++;
+	print_trees(page, "Still waiting for a mutex at the end", running, locked);
+	if (waits_lead)
+		print_waits(page);
+	print_finished(page);
+	if (!waits_lead)
+		print_waits(page);
+	print_trees(page, "Still running at the end", running + locked,
+		    trees->running.list.count - locked);
 	if (trees->more_running)
-		fprintf(out, "... and %zu more thread%s\n", trees->more_running,
+		fprintf(page->out, "... and %zu more thread%s\n", trees->more_running,
 			plural(trees->more_running));
 }
 
-static void print_totals(FILE *out, const struct analysis *analysis)
+static void print_totals_line(const struct page *page, const struct function_totals *totals)
 {
-	size_t shown = MIN(analysis->functions.count, MOST_FUNCTIONS);
+	const struct trace_catalog *catalog = page->analysis->catalog;
+	const struct trace_method *method = &catalog->methods.items[totals->method];
+	const char *prefix = method->kind == METHOD_SAMPLED ? "~"
+			     : totals->inexact_calls	    ? ">= "
+							    : "";
+	char total[40], longest[40];
 
-	if (shown)
-		fprintf(out, "\nRecorded calls by function\n  %9s  %11s  %9s  %11s  function\n",
-			"calls", "total", "self", "longest");
-	for (const struct function_totals *totals = analysis->functions.items; shown--; totals++) {
-		const char *at_least = totals->inexact_calls ? ">= " : "";
-		char total[40], longest[40];
+	snprintf(total, sizeof(total), "%s%s", prefix, TIME_TEXT(totals->total_ns));
+	snprintf(longest, sizeof(longest), "%s%s", prefix, TIME_TEXT(totals->max_ns));
+	fprintf(page->out, "  %9" PRIu64 "  %11s  %9s  %11s  ", totals->calls, total,
+		TIME_TEXT(totals->self_ns), longest);
+	if (catalog->clock == CLOCK_IS_DUAL)
+		fprintf(page->out, "%9s  ", TIME_TEXT(totals->cpu_ns));
+	method_print(page->out, method);
+	fputc('\n', page->out);
+}
 
-		snprintf(total, sizeof(total), "%s%s", at_least, TIME_TEXT(totals->total_ns));
-		snprintf(longest, sizeof(longest), "%s%s", at_least, TIME_TEXT(totals->max_ns));
-		fprintf(out, "  %9" PRIu64 "  %11s  %9s  %11s  ", totals->calls, total,
-			TIME_TEXT(totals->self_ns), longest);
-		print_function(out, &analysis->catalog->methods.items[totals->method].text);
-		fputc('\n', out);
-	}
-	if (analysis->functions.count > MOST_FUNCTIONS)
-		fprintf(out, "  ... %zu more, which 'tracer report --json' lists\n",
-			analysis->functions.count - MOST_FUNCTIONS);
+static int compare_self(const void *left, const void *right)
+{
+	const struct function_totals *a = left, *b = right;
+
+	return COMPARE(b->self_ns, a->self_ns) ?: COMPARE(a->method, b->method);
+}
+
+static int print_totals(struct page *page)
+{
+	const struct trace_catalog *catalog = page->analysis->catalog;
+	bool only_samples = analysis_is_only_samples(page->analysis);
+	AUTO_VEC VEC(struct function_totals) listed = { 0 };
+
+	vec_for_each(totals, &page->analysis->functions)
+		if (catalog->methods.items[totals->method].kind ==
+		    (only_samples ? METHOD_SAMPLED : METHOD_FUNCTION))
+			TRY(vec_push(&listed, *totals));
+	if (!listed.count)
+		return 0;
+	if (only_samples)
+		vec_sort(&listed, compare_self);
+	begin_section(page, only_samples ? "Sampled functions by their own time"
+					 : "Recorded calls by function");
+	fprintf(page->out, "  %9s  %11s  %9s  %11s  %sfunction\n",
+		only_samples ? "stretches" : "calls", "total", "self", "longest",
+		catalog->clock == CLOCK_IS_DUAL ? "CPU total  " : "");
+	for (size_t i = 0; i < MIN(listed.count, MOST_FUNCTIONS); i++)
+		print_totals_line(page, &listed.items[i]);
+	if (listed.count > MOST_FUNCTIONS)
+		fprintf(page->out, "  ... %zu more, which 'tracer report --json' lists\n",
+			listed.count - MOST_FUNCTIONS);
+	return 0;
 }
 
 int report_text(FILE *out, const struct analysis *analysis, size_t most_trees)
 {
 	CLEANUP(call_trees_deinit) struct call_trees trees;
+	struct page page = { .out = out, .analysis = analysis, .trees = &trees };
 
-	TRY(call_trees_init(&trees, analysis, most_trees));
-	print_finished(out, analysis->catalog, &trees);
-	print_running(out, analysis->catalog, &trees);
-	print_totals(out, analysis);
+	TRY(call_trees_init(&trees, analysis, (struct tree_limits){ .trees = most_trees }));
+	print_all_trees(&page);
+	TRY(print_totals(&page));
 	fputc('\n', out);
 	if (analysis->catalog->truncated)
 		fprintf(out,

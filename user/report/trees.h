@@ -3,22 +3,49 @@
 
 #include "report/analysis.h"
 
+#define NO_ROW UINT32_MAX
+
+/* A measured call, or all the inferred frames of one name in the same row. */
 struct tree_row {
-	const struct call *call;
-	uint64_t hidden_callees, hidden_ns; /* direct callees that have no row */
+	const struct call *call; /* the longest, or the one that is still running */
+	uint64_t start, duration, times;
+	uint64_t callee_ns;
+	uint64_t hidden_callees, hidden_ns; /* measured ones that have no row */
+	uint32_t parent;
 };
 
-/* Rows are in the order in which the calls began, from the thread's outermost call on. */
+/* Each row follows its parent, and rows of one parent are in the order in which they began. */
 struct call_tree {
-	const struct call *subject; /* the rows before it are its callers */
+	const struct call *subject; /* the rows before its own are its callers */
 	VEC(struct tree_row) rows;
+	VEC(uint32_t) twins; /* other threads that are waiting in the same calls */
+};
+
+struct tree_list {
+	VEC(struct call_tree) list;
 };
 
 struct call_trees {
-	VEC(struct call_tree) finished; /* slowest first */
-	VEC(struct call_tree) running;	/* one for each thread that was in a call at the end */
-	size_t more_running;		/* threads beyond the limit */
+	struct tree_list finished; /* slowest first */
+	struct tree_list waits;	   /* that lie in no finished, measured call */
+	struct tree_list running;  /* one for each thread that was in a call at the end */
+	size_t more_running;	   /* threads beyond the limit */
+	bool first_wait_is_in_muted;
 };
 
-int call_trees_init(struct call_trees *trees, const struct analysis *analysis, size_t most);
+struct tree_limits {
+	size_t trees;
+	bool any_repeats; /* else one function, slow again and again, does not crowd out the rest */
+};
+
+int call_trees_init(struct call_trees *trees, const struct analysis *analysis,
+		    struct tree_limits limits);
 void call_trees_deinit(struct call_trees *trees);
+
+static inline const struct tree_row *tree_subject_row(const struct call_tree *tree)
+{
+	return &tree->rows.items[tree->subject->depth - tree->rows.items[0].call->depth];
+}
+
+/* The innermost row that is still running, or NULL. */
+const struct tree_row *tree_last_running(const struct call_tree *tree);

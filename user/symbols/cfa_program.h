@@ -1,12 +1,38 @@
 /*
- * Runs call frame instructions for the CFA alone. libdw would also build a table of registers, as
- * large as the highest register number that the file cares to name.
+ * Runs call frame instructions. libdw would build a table as large as the highest register number
+ * that the file cares to name.
  */
 #pragma once
 
 #include "base/cursor.h"
 
-/* The caller's stack pointer before the call was this DWARF register plus this offset. */
+/* The general registers, and the return address, which is the last. */
+#define UNWOUND_REGISTERS 17
+
+enum rule_kind {
+	RULE_SAME,
+	RULE_UNDEFINED,
+	RULE_SAVED_AT_CFA,	  /* plus `value` */
+	RULE_CFA,		  /* plus `value` */
+	RULE_REGISTER,		  /* number `value`; for the CFA itself, that plus `cfa_offset` */
+	RULE_SAVED_AT_EXPRESSION, /* of `value` bytes */
+	RULE_EXPRESSION,
+};
+
+struct register_rule {
+	enum rule_kind kind;
+	int32_t value;
+	const uint8_t *expression;
+};
+
+/* How to find the caller's registers. The CFA is its stack pointer before the call. */
+struct unwind_row {
+	struct register_rule cfa;
+	int64_t cfa_offset;
+	struct register_rule registers[UNWOUND_REGISTERS];
+};
+
+/* The usual case: the CFA is this DWARF register plus this offset. */
 struct cfa_rule {
 	unsigned dwarf_register;
 	int64_t offset;
@@ -17,5 +43,5 @@ struct cfa_program {
 	uint64_t code_alignment, data_alignment;
 };
 
-/* The rule `distance` bytes into the function. False if it is unreadable or an expression. */
-bool cfa_program_run(const struct cfa_program *program, uint64_t distance, struct cfa_rule *rule);
+/* The row `distance` bytes into the function. False if it is unreadable. */
+bool cfa_program_run(const struct cfa_program *program, uint64_t distance, struct unwind_row *row);

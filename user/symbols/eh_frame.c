@@ -44,7 +44,9 @@ static bool read_augmentation(const Dwarf_CIE *cie, struct common_entry *out)
 	struct cursor data = cursor_over(cie->augmentation_data, cie->augmentation_data_size);
 
 	for (const char *letter = cie->augmentation + 1; *letter; letter++) {
-		if (*letter == 'R')
+		if (*letter == 'S')
+			out->is_signal_frame = true;
+		else if (*letter == 'R')
 			out->address_encoding = (uint8_t)cursor_unsigned(&data, 1);
 		else if (*letter == 'L')
 			out->handler_table_encoding = (uint8_t)cursor_unsigned(&data, 1);
@@ -160,15 +162,22 @@ const struct unwind_range *eh_frame_find(const struct eh_frame *table, uint64_t 
 	return found && range_contains(found->range, address) ? found : NULL;
 }
 
+bool eh_frame_row(const struct eh_frame *table, const struct unwind_range *range, uint64_t address,
+		  struct unwind_row *row)
+{
+	struct cfa_program program = table->commons.items[range->common].program;
+
+	program.instructions = cursor_over(range->instructions, range->instruction_bytes);
+	return cfa_program_run(&program, address - range->range.start, row);
+}
+
 bool eh_frame_cfa(const struct eh_frame *table, uint64_t address, struct cfa_rule *rule)
 {
 	const struct unwind_range *found = eh_frame_find(table, address);
+	struct unwind_row row;
 
-	if (!found)
+	if (!found || !eh_frame_row(table, found, address, &row) || row.cfa.kind != RULE_REGISTER)
 		return false;
-
-	struct cfa_program program = table->commons.items[found->common].program;
-
-	program.instructions = cursor_over(found->instructions, found->instruction_bytes);
-	return cfa_program_run(&program, address - found->range.start, rule);
+	*rule = (struct cfa_rule){ (unsigned)row.cfa.value, row.cfa_offset };
+	return true;
 }

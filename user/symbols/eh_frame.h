@@ -17,6 +17,7 @@ struct common_entry {
 	uint64_t offset;
 	uint8_t address_encoding, handler_table_encoding;
 	bool has_augmentation;
+	bool is_signal_frame;	    /* its caller was interrupted, and made no call */
 	struct cfa_program program; /* with no `instructions` */
 };
 
@@ -29,5 +30,7 @@ int eh_frame_init(struct eh_frame *table, const struct elf_file *file);
 void eh_frame_deinit(struct eh_frame *table);
 
 const struct unwind_range *eh_frame_find(const struct eh_frame *table, uint64_t address);
+bool eh_frame_row(const struct eh_frame *table, const struct unwind_range *range, uint64_t address,
+		  struct unwind_row *row);
 /* False where there is no rule, or it is an expression. */
 bool eh_frame_cfa(const struct eh_frame *table, uint64_t address, struct cfa_rule *rule);

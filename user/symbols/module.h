@@ -38,3 +38,9 @@ void module_name_address(const struct module *module, uint64_t address, char *ou
 bool module_is_runtime(const struct module *module);
 /* By file name, soname or the name it was started under; by path if `glob` has a slash. */
 bool module_matches(const struct module *module, const char *glob);
+
+/* Tells apart any two places in the files of one image. */
+static inline uint64_t module_place_key(const struct module *module, uint64_t address)
+{
+	return module->serial << 48 ^ address;
+}

@@ -2,12 +2,14 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/capability.h>
 #include <linux/openat2.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
+#include <sys/uio.h>
 
 #include "base/error.h"
 #include "base/procfs.h"
@@ -21,7 +23,9 @@ enum {
 	STAT_FLAGS = 9,
 	STAT_USER_TIME = 14,
 	STAT_SYSTEM_TIME,
-	STAT_THREADS = 20
+	STAT_THREADS = 20,
+	STAT_CODE_END = 27,
+	STAT_STACK_START
 };
 
 int process_fail_access(pid_t pid, int code)
@@ -63,10 +67,22 @@ int process_read_stat(pid_t pid, struct process_stat *stat)
 			stat->cpu_ticks += value;
 		else if (number == STAT_THREADS)
 			stat->threads = (unsigned)value;
+		else if (number == STAT_CODE_END)
+			stat->code_end = value;
+		else if (number == STAT_STACK_START)
+			stat->stack_start = value;
 	}
 	stat->is_kernel_thread = flags & KERNEL_THREAD_FLAG;
 	stat->is_exiting = flags & EXITING_FLAG;
 	return 0;
+}
+
+bool process_may_trace(pid_t pid)
+{
+	unsigned long long held;
+
+	return procfs_number(PROC_PATH(pid, "status"), "CapEff:", 16, &held) == 0 &&
+	       held & (1ULL << CAP_BPF | 1ULL << CAP_SYS_ADMIN);
 }
 
 bool process_thread_is_live(pid_t pid, pid_t thread)
@@ -126,6 +142,17 @@ void process_command_line(pid_t pid, char *out, size_t size)
 	for (ssize_t i = 0; i < length; i++)
 		if (out[i] == '\0')
 			out[i] = ' ';
+}
+
+size_t process_read_memory(pid_t thread, uint64_t address, void *bytes, size_t size)
+{
+	struct iovec local = { bytes, size }, remote = { .iov_len = size };
+
+	memcpy(&remote.iov_base, &address, sizeof(address));
+
+	ssize_t got = process_vm_readv(thread, &local, 1, &remote, 1, 0);
+
+	return got < 0 ? 0 : (size_t)got;
 }
 
 int process_list_children(pid_t pid, struct pids *children)

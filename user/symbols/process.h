@@ -14,6 +14,7 @@ struct process_stat {
 	bool is_kernel_thread, is_exiting;
 	unsigned threads;
 	uint64_t cpu_ticks;
+	uint64_t code_end, stack_start;
 };
 
 /* A stretch of executable memory that comes from a file. */
@@ -34,6 +35,8 @@ struct pids {
 /* Refuses, with the reason, an id that is not a live user process. */
 int process_check(pid_t pid);
 int process_read_stat(pid_t pid, struct process_stat *stat);
+/* Whether it has a capability without which it could not be recording. */
+bool process_may_trace(pid_t pid);
 bool process_thread_is_live(pid_t pid, pid_t thread);
 /* The oldest thread that has not exited, else `pid`. /proc shows memory and files only under such.
  */
@@ -42,6 +45,8 @@ pid_t process_live_thread(pid_t pid);
 void process_command_line(pid_t pid, char *out, size_t size);
 /* Opens a regular file as the process would see it. Sets no message. */
 int process_open_file(pid_t pid, const char *path);
+/* Returns how many bytes from `address` on could be read. */
+size_t process_read_memory(pid_t thread, uint64_t address, void *bytes, size_t size);
 int process_list_children(pid_t pid, struct pids *children);
 /* The descriptor is readable once the process has ended. */
 int process_open_pidfd(pid_t pid);

@@ -28,13 +28,32 @@ static int begin_call(struct call_builder *builder, struct thread_calls *thread,
 			     .parent =
 				     thread->open.count ? vec_last(&thread->open)->serial : NO_CALL,
 			     .start = thread->latest,
+			     .cpu = thread->latest_cpu,
 			     .thread = builder->current_thread,
 			     .method = method,
 			     .depth = (uint32_t)thread->open.count,
 			     .flags =
 				     builder->open_by_method.items[method]++ ? CALL_RECURSIVE : 0 };
 
+	enum method_kind kind = builder->catalog->methods.items[method].kind;
+
+	call.flags |= kind >= METHOD_SAMPLED && kind <= METHOD_RUNNABLE ? CALL_INFERRED : 0;
 	return vec_push(&thread->open, call);
+}
+
+static void apply_mark(const struct trace_method *mark, struct call *call)
+{
+	if (mark->kind == METHOD_PROBE_COST) {
+		call->probe_ns = mark->values[0];
+	} else if (mark->kind == METHOD_TIME_SPLIT) {
+		call->flags |= CALL_HAS_SPLIT;
+		call->blocked_percent = (uint8_t)MIN(mark->values[1], 100);
+		call->runnable_percent =
+			(uint8_t)MIN(mark->values[2], 100U - call->blocked_percent);
+	} else {
+		call->flags |=
+			mark->kind == METHOD_BEGAN_EARLIER ? CALL_BEGAN_EARLIER : CALL_END_UNKNOWN;
+	}
 }
 
 static int end_call(struct call_builder *builder, struct thread_calls *thread, uint64_t time,
@@ -42,20 +61,23 @@ static int end_call(struct call_builder *builder, struct thread_calls *thread, u
 {
 	struct call *call = &thread->open.items[--thread->open.count];
 	struct call *caller = thread->open.count ? vec_last(&thread->open) : NULL;
-	enum method_kind kind = builder->catalog->methods.items[call->method].kind;
+	const struct trace_method *method = &builder->catalog->methods.items[call->method];
 
 	builder->open_by_method.items[call->method]--;
-	if (kind == METHOD_BEGAN_EARLIER || kind == METHOD_END_UNKNOWN) {
+	if (method->kind >= METHOD_BEGAN_EARLIER && method->kind < METHOD_NOTE) {
 		if (caller)
-			caller->flags |= kind == METHOD_BEGAN_EARLIER ? CALL_BEGAN_EARLIER
-								      : CALL_END_UNKNOWN;
+			apply_mark(method, caller);
 		return 0;
 	}
 	call->duration = time - call->start;
+	call->cpu = thread->latest_cpu - call->cpu;
 	call->flags |= flags;
 	if (caller) {
-		caller->callees++;
 		caller->callee_ns += call->duration;
+		caller->measured_callees +=
+			call->flags & CALL_INFERRED ? call->measured_callees : 1;
+		caller->measured_ns +=
+			call->flags & CALL_INFERRED ? call->measured_ns : call->duration;
 	}
 	return builder->on_call(builder->context, call);
 }
@@ -72,6 +94,7 @@ static int take_events(void *context, uint32_t index, const struct trace_event *
 	for (const struct trace_event *event = events; event < events + count; event++) {
 		/* Keeps durations from going negative if a file's times step back. */
 		thread->latest = MAX(thread->latest, event->time);
+		thread->latest_cpu = MAX(thread->latest_cpu, event->cpu);
 		if (event->action == TRACE_ENTER)
 			TRY(begin_call(builder, thread, event->method));
 		else if (thread->open.count)
@@ -103,7 +126,11 @@ int call_builder_finish(struct call_builder *builder)
 		while (thread->open.count)
 			TRY(builder->catalog->truncated
 				    ? end_call(builder, thread, thread->latest, CALL_END_UNKNOWN)
-				    : end_call(builder, thread, end, CALL_STILL_RUNNING));
+				    : end_call(builder, thread,
+					       builder->catalog->clock == CLOCK_IS_CPU
+						       ? thread->latest
+						       : end,
+					       CALL_STILL_RUNNING));
 	}
 	return 0;
 }

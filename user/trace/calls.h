@@ -12,6 +12,10 @@ enum call_flag {
 	CALL_STILL_RUNNING = 1 << 2,
 	CALL_UNWOUND = 1 << 3,
 	CALL_RECURSIVE = 1 << 4, /* the same function is open further out */
+	CALL_INFERRED =
+		1 << 5, /* sampled, or a wait: it explains a call, and probes did not measure it */
+	CALL_HAS_SPLIT = 1 << 6,
+	CALL_REPORTED = 1 << 7, /* so it is shown again only inside another */
 };
 
 /* With any of these, the call took at least its duration, and perhaps more. */
@@ -20,13 +24,17 @@ enum call_flag {
 struct call {
 	uint64_t serial, parent; /* calls are numbered as they begin */
 	uint64_t start, duration;
-	uint64_t callees, callee_ns;
+	uint64_t cpu; /* with both clocks; while it is open, the clock at its start */
+	uint64_t callee_ns;
+	uint64_t measured_callees, measured_ns; /* the nearest, also beyond inferred frames */
+	uint64_t probe_ns;
+	uint8_t blocked_percent, runnable_percent;
 	uint32_t thread, method, depth, flags;
 };
 
 struct thread_calls {
 	VEC(struct call) open;
-	uint64_t events, latest;
+	uint64_t events, latest, latest_cpu;
 };
 
 struct call_builder {
@@ -44,3 +52,9 @@ struct trace_sink call_builder_sink(struct call_builder *builder);
 /* Ends the calls that are still open, at the end of the trace. */
 int call_builder_finish(struct call_builder *builder);
 void call_builder_deinit(struct call_builder *builder);
+
+/* A measured call's includes whatever was only inferred in it. */
+static inline uint64_t call_self_ns(const struct call *call)
+{
+	return call->duration - (call->flags & CALL_INFERRED ? call->callee_ns : call->measured_ns);
+}

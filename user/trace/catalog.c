@@ -10,12 +10,23 @@
 /* Four such fields fit a method block, and many such values fit the summary. */
 #define FIELD_SIZE 4096
 
+const char *trace_clock_name(enum trace_clock clock)
+{
+	static const char *const names[] = {
+		[CLOCK_IS_WALL] = "wall", [CLOCK_IS_DUAL] = "dual", [CLOCK_IS_CPU] = "thread-cpu"
+	};
+
+	return names[clock];
+}
+
 void trace_catalog_deinit(struct trace_catalog *catalog)
 {
 	vec_for_each(method, &catalog->methods)
 		free((char *)method->text.class_name);
-	vec_for_each(thread, &catalog->threads)
+	vec_for_each(thread, &catalog->threads) {
 		free(thread->name);
+		free(thread->counts);
+	}
 	vec_for_each(line, &catalog->summary) {
 		free(line->key);
 		free(line->value);
@@ -27,7 +38,7 @@ void trace_catalog_deinit(struct trace_catalog *catalog)
 	idmap_deinit(&catalog->index_of_thread);
 }
 
-static enum method_kind kind_of(const struct method_line *line)
+enum method_kind trace_method_kind(const struct method_line *line)
 {
 	static const struct {
 		const char *class_name, *name;
@@ -37,6 +48,11 @@ static enum method_kind kind_of(const struct method_line *line)
 		{ CLASS_TRACER, MARK_END_UNKNOWN, METHOD_END_UNKNOWN },
 		{ CLASS_TRACER, FRAME_NAME_LOST, METHOD_GAP },
 		{ CLASS_TRACER, FRAME_NAME_UNPROBED, METHOD_GAP },
+		{ CLASS_TRACER, FRAME_NAME_UNKNOWN_CALLERS, METHOD_SAMPLED },
+		{ CLASS_TRACER, FRAME_NAME_BLOCKED, METHOD_BLOCKED },
+		{ CLASS_TRACER, FRAME_NAME_RUNNABLE, METHOD_RUNNABLE },
+		{ CLASS_TRACER, MARK_PROBE_COST, METHOD_PROBE_COST },
+		{ CLASS_TRACER, MARK_TIME_SPLIT, METHOD_TIME_SPLIT },
 		{ CLASS_MUTED, NULL, METHOD_NOTE },
 		{ CLASS_SKIPPED, NULL, METHOD_NOTE },
 		{ CLASS_MODULE, NULL, METHOD_NOTE },
@@ -47,17 +63,27 @@ static enum method_kind kind_of(const struct method_line *line)
 		if (strcmp(line->class_name, kinds[i].class_name) == 0 &&
 		    (!kinds[i].name || strcmp(line->name, kinds[i].name) == 0))
 			return kinds[i].kind;
-	return METHOD_FUNCTION;
+	return text_ends_with(line->class_name, SAMPLED_SUFFIX) ? METHOD_SAMPLED : METHOD_FUNCTION;
 }
 
-static int rename_thread(struct trace_thread *thread, const char *name)
+static struct trace_method method_of(const struct method_line *line)
 {
-	char *copy = strdup(name);
+	struct trace_method method = { .text = *line, .kind = trace_method_kind(line) };
+	char *rest = (char *)line->signature;
+
+	for (size_t i = 0; method.kind >= METHOD_PROBE_COST && i < ARRAY_SIZE(method.values); i++)
+		method.values[i] = strtoull(rest + strcspn(rest, "0123456789"), &rest, 10);
+	return method;
+}
+
+static int replace_text(char **text, const char *new)
+{
+	char *copy = strdup(new);
 
 	if (!copy)
 		return fail_memory();
-	free(thread->name);
-	thread->name = copy;
+	free(*text);
+	*text = copy;
 	return 0;
 }
 
@@ -70,7 +96,10 @@ static int note_track(struct trace_catalog *catalog, const struct method_line *l
 		return 0;
 	if (strcmp(line->signature, TRACK_RENAMED) == 0 &&
 	    idmap_find(&catalog->index_of_thread, id, &index))
-		return rename_thread(&catalog->threads.items[index], line->source);
+		return replace_text(&catalog->threads.items[index].name, line->source);
+	if (strcmp(line->signature, TRACK_COUNTS) == 0 &&
+	    idmap_find(&catalog->index_of_thread, id, &index))
+		return replace_text(&catalog->threads.items[index].counts, line->source);
 	if (!text_starts_with(line->signature, TRACK_PID_PREFIX) ||
 	    idmap_find(&catalog->pid_of_track, id, &index))
 		return 0;
@@ -100,7 +129,7 @@ int trace_catalog_set_method(struct trace_catalog *catalog, uint32_t index, stru
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		*fields[i] = copy + starts[i];
 	free((char *)catalog->methods.items[index].text.class_name);
-	catalog->methods.items[index] = (struct trace_method){ line, kind_of(&line) };
+	catalog->methods.items[index] = method_of(&line);
 	return note_track(catalog, &line);
 }
 
@@ -128,7 +157,8 @@ int trace_catalog_add_thread(struct trace_catalog *catalog, uint32_t id, const c
 
 	if (!copy)
 		return fail_memory();
-	catalog->threads.items[catalog->threads.count++] = (struct trace_thread){ id, copy };
+	catalog->threads.items[catalog->threads.count++] =
+		(struct trace_thread){ .id = id, .name = copy };
 	return idmap_add(&catalog->index_of_thread, id, (uint32_t)catalog->threads.count - 1);
 }
 
@@ -171,4 +201,9 @@ uint32_t trace_catalog_pid(const struct trace_catalog *catalog, size_t thread)
 	if (idmap_find(&catalog->pid_of_track, catalog->threads.items[thread].id, &pid))
 		return pid;
 	return (uint32_t)trace_catalog_number(catalog, KEY_PID);
+}
+
+bool trace_method_wants_mutex(const struct trace_method *method)
+{
+	return method->kind == METHOD_BLOCKED && strstr(method->text.signature, ", held by ");
 }

@@ -8,11 +8,17 @@
 #include "base/vec.h"
 
 enum method_kind {
-	METHOD_FUNCTION,
+	METHOD_FUNCTION, /* measured, as a span is too */
+	METHOD_GAP,	 /* lost or unprobed */
+	METHOD_SAMPLED,
+	METHOD_BLOCKED,
+	METHOD_RUNNABLE,
+	/* Marks. */
 	METHOD_BEGAN_EARLIER,
 	METHOD_END_UNKNOWN,
-	METHOD_GAP,  /* lost or unprobed: no call of the target's */
-	METHOD_NOTE, /* of a bracketed class, with no meaning for the call around it */
+	METHOD_PROBE_COST,
+	METHOD_TIME_SPLIT,
+	METHOD_NOTE, /* that no event uses */
 };
 
 struct method_line {
@@ -23,11 +29,13 @@ struct method_line {
 struct trace_method {
 	struct method_line text; /* one allocation, which begins with the class */
 	enum method_kind kind;
+	uint64_t values[3]; /* the numbers in a mark's signature */
 };
 
 struct trace_thread {
 	uint32_t id;
 	char *name;
+	char *counts; /* "instructions=12 page-faults=3", or NULL */
 };
 
 struct summary_line {
@@ -39,6 +47,9 @@ enum trace_clock {
 	CLOCK_IS_DUAL,
 	CLOCK_IS_CPU,
 };
+
+/* As in a summary. */
+const char *trace_clock_name(enum trace_clock clock);
 
 struct trace_catalog {
 	const char *format;
@@ -68,3 +79,6 @@ uint64_t trace_catalog_number(const struct trace_catalog *catalog, const char *k
 
 /* The process of the thread at this index, or 0 if the trace does not say. */
 uint32_t trace_catalog_pid(const struct trace_catalog *catalog, size_t thread);
+enum method_kind trace_method_kind(const struct method_line *line);
+/* Whether it is a wait that names the holder of a mutex. */
+bool trace_method_wants_mutex(const struct trace_method *method);

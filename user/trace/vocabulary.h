@@ -15,14 +15,24 @@
 
 #define TRACK_PID_PREFIX "(pid "
 #define TRACK_RENAMED "(renamed)"
+#define TRACK_COUNTS "(counts)"
 
 /* Zero-length frames that state a fact about the call directly around them. */
 #define MARK_BEGAN_EARLIER "began-earlier"
 #define MARK_END_UNKNOWN "end-unknown"
+#define MARK_PROBE_COST "probe-cost"
+#define MARK_TIME_SPLIT "time-split"
+#define TIME_SPLIT_FORMAT "(running %u%%, blocked %u%%, runnable %u%%)"
 
 /* Frames that stand for a stretch of which little is known. */
 #define FRAME_NAME_LOST "lost"
 #define FRAME_NAME_UNPROBED "unprobed"
+#define FRAME_NAME_UNKNOWN_CALLERS "unknown-callers"
+/* Waits. */
+#define FRAME_NAME_BLOCKED "blocked"
+#define FRAME_NAME_RUNNABLE "runnable"
+/* Ends the class of a frame that was inferred from stacks. */
+#define SAMPLED_SUFFIX " (sampled)"
 
 /* Ids from here on are tracks that stand in for a thread id. No kernel hands out one this large. */
 #define FIRST_TRACK_ID ((1U << 22) + 1)
@@ -33,6 +43,13 @@
 #define KEY_RECORDS "num-method-calls"
 #define KEY_VM "vm"
 #define KEY_PID "pid"
+#define KEY_CLOCK_COST "clock-call-overhead-nsec"
+#define KEY_STREAMING "is_streaming"
+#define KEY_END_TIME "end_time"
+#define KEY_END_COUNTER "end_tsc"
+#define KEY_ALLOCATIONS "alloc-count"
+#define KEY_ALLOCATED "alloc-size"
+#define KEY_COLLECTIONS "gc-count"
 
 #define KEY_FORMAT "tracer-format"
 #define KEY_VERSION "tracer-version"
@@ -60,6 +77,18 @@
 #define KEY_UNPROBED "tracer-unprobed-nsec"
 #define KEY_CHILDREN "tracer-children-not-followed"
 #define KEY_PROCESSES "tracer-processes"
+#define KEY_END_DATE "tracer-end-realtime-nsec"
+#define KEY_INTERVAL "tracer-sample-interval-nsec"
+#define KEY_STACKS "tracer-stacks"
+#define KEY_STACKS_CUT_SHORT "tracer-stacks-not-unwound"
+#define KEY_STACKS_LOST "tracer-stacks-lost"
+#define KEY_COUNTS "tracer-counts"
+#define KEY_UNREAD_TRACKS "tracer-tracks-unread"
+#define KEY_EVENTS_LEFT_OUT "tracer-events-over-max-size"
+#define KEY_NOTES_LEFT_OUT "tracer-notes-over-max-size"
+#define KEY_TRIGGERS_PASSED "tracer-triggers-passed-over"
 
 #define MODE_NAME_LONG_RUNNING "long-running"
 #define MODE_NAME_ALL_METHODS "all-methods"
+#define MODE_NAME_STREAM "stream"
+#define MODE_NAME_SAMPLE "sample"

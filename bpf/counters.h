@@ -1,0 +1,31 @@
+/* Perf counters run on every CPU. What one gains while a watched thread runs there is that
+ * thread's. */
+#pragma once
+
+#include "threads.h"
+
+/* Reads this CPU's counters, and with `are_owed` credits the slot with what they have gained. */
+ONCE int read_counters(__u32 slot_index, __u32 are_owed)
+{
+	struct thread_slot *slot = slot_at(slot_index);
+	__u32 first = 0, cpu = bpf_get_smp_processor_id();
+	struct counter_readings *last = bpf_map_lookup_elem(&last_readings, &first);
+
+	for (__u32 i = 0; last && i < MOST_COUNTERS && i < config.counters; i++) {
+		__s64 value = bpf_perf_event_read(&counters, cpu * MOST_COUNTERS + i);
+
+		if (value < 0)
+			continue;
+
+		__u64 gain = are_owed && last->are_valid ? value - last->values[i] : 0;
+
+		last->values[i] = value;
+		if (slot)
+			slot->watch.counts[i] += gain;
+		else if (gain)
+			__sync_fetch_and_add(&unplaced_counts[i], gain);
+	}
+	if (last)
+		last->are_valid = true;
+	return 0;
+}

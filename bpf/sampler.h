@@ -1,0 +1,175 @@
+/* Copies the running thread's stack, for user space to unwind. The thread is never stopped. */
+#pragma once
+
+#include "target_memory.h"
+#include "threads.h"
+
+#define MOST_BYTES_OF_UNKNOWN_STACK (32U << 10)
+
+/* A main thread's stack ends at its arguments, and another's at its thread pointer. */
+INLINE __u64 stack_in_use(struct task_struct *task, __u64 stack_pointer)
+{
+	__u64 of_main = task->mm->start_stack - stack_pointer,
+	      of_other = cpu_thread_pointer(task) - stack_pointer;
+	__u64 size = of_main < of_other ? of_main : of_other;
+
+	if (size <= LARGE_STACK)
+		return size;
+
+	__u64 end = goroutine_stack_end(running_goroutine(), stack_pointer);
+
+	/* Far from both, it is a coroutine's or a signal handler's. */
+	return end			 ? end - stack_pointer
+	       : size < 64 * LARGE_STACK ? size
+					 : MOST_BYTES_OF_UNKNOWN_STACK;
+}
+
+ONCE int copy_page(__u64 to, __u64 from, __u64 size)
+{
+	void *bytes = arena_at(to, CPU_PAGE_SIZE);
+
+	if (bytes && size <= CPU_PAGE_SIZE)
+		bpf_probe_read_user(bytes, size, (void *)from);
+	return 0;
+}
+
+/* A large array can have pages that were never touched, with the callers beyond them. */
+ONCE int copy_by_pages(__u64 to, __u64 from, __u64 size)
+{
+	__u64 first = CPU_PAGE_SIZE - from % CPU_PAGE_SIZE;
+
+	if (!config.tick_ns)
+		return 0;
+	copy_page(to, from, first < size ? first : size);
+	for (__u64 page = 0; page < LARGE_STACK / CPU_PAGE_SIZE; page++) {
+		__u64 done = first + page * CPU_PAGE_SIZE;
+
+		if (done >= size)
+			break;
+		copy_page(to + done, from + done,
+			  size - done < CPU_PAGE_SIZE ? size - done : CPU_PAGE_SIZE);
+	}
+	return 0;
+}
+
+INLINE __u64 sample_offset(const struct thread_slot *slot)
+{
+	return slot->watch.sample_is_large ? block_offset(slot->watch.sample_block)
+					   : small_sample_offset(slot);
+}
+
+INLINE struct stack_sample *sample_of(const struct thread_slot *slot)
+{
+	return arena_at(sample_offset(slot), sizeof(struct stack_sample));
+}
+
+/* All but the bytes. The task need not be the running one. */
+INLINE void describe_task(struct thread_slot *slot, struct task_struct *task)
+{
+	struct stack_sample *sample = sample_of(slot);
+
+	if (!sample)
+		return;
+	sample->slot = slot->block;
+	sample->size = 0;
+	sample->cpu = slot->cpu;
+	sample->program = program_identity(task->mm->start_stack, task->mm->end_code);
+	sample->code_pages = task->mm->exec_vm;
+	bpf_probe_read_kernel(sample->registers, sizeof(sample->registers),
+			      (void *)bpf_task_pt_regs(task));
+}
+
+INLINE void copy_stack(struct thread_slot *slot, __u64 stack_pointer, __u64 size, __u64 room)
+{
+	struct stack_sample *sample = arena_at(sample_offset(slot), sizeof(*sample) + room);
+
+	__asm__ volatile("" : "+r"(size));
+	if (size > room)
+		size = room;
+	if (!sample)
+		return;
+	sample->size = size;
+	if (bpf_probe_read_user(sample->bytes, size, (void *)stack_pointer) != 0)
+		copy_by_pages(sample_offset(slot) + sizeof(*sample), stack_pointer, size);
+}
+
+/* Fills the slot's sample from the running thread. */
+ONCE int capture(__u32 slot_index, __u32 with_bytes)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_slot *slot = slot_at(slot_index);
+	__u64 stack_pointer;
+
+	/* Older kernels verify a function that is never called, unless it is seen to return at
+	 * once. */
+	if (!slot || !config.tick_ns)
+		return 0;
+	bpf_probe_read_kernel(&stack_pointer, sizeof(stack_pointer),
+			      &cpu_stack_pointer((struct pt_regs *)bpf_task_pt_regs(task)));
+
+	__u64 size = with_bytes ? stack_in_use(task, stack_pointer) : 0;
+
+	if (size > SMALL_STACK && !slot->watch.sample_block)
+		slot->watch.sample_block = take_block(BLOCK_STACK);
+	slot->watch.sample_is_large = size > SMALL_STACK && slot->watch.sample_block;
+	describe_task(slot, task);
+	if (slot->watch.sample_is_large)
+		copy_stack(slot, stack_pointer, size, LARGE_STACK);
+	else if (size)
+		copy_stack(slot, stack_pointer, size, SMALL_STACK);
+	return 0;
+}
+
+INLINE void send_within(struct thread_slot *slot, __u64 room)
+{
+	struct stack_sample *sample = arena_at(sample_offset(slot), sizeof(*sample) + room);
+	__u64 size = sample ? sample->size : 0;
+
+	__asm__ volatile("" : "+r"(size));
+	if (!sample || size > room ||
+	    bpf_ringbuf_output(&samples, sample, sizeof(*sample) + size, BPF_RB_NO_WAKEUP) != 0)
+		__sync_fetch_and_add(&lost_samples, 1);
+}
+
+ONCE int send_sample(__u32 slot_index, __u32 kind, __u64 time, __u64 end)
+{
+	struct thread_slot *slot = slot_at(slot_index);
+	struct stack_sample *sample = slot ? sample_of(slot) : NULL;
+
+	if (!sample || !config.tick_ns)
+		return 0;
+	sample->kind = kind;
+	sample->time = time;
+	sample->end = end;
+	sample->wait = slot->watch.wait;
+	slot->watch.owes_first_sample = false;
+	if (slot->watch.sample_is_large)
+		send_within(slot, LARGE_STACK);
+	else
+		send_within(slot, SMALL_STACK);
+	if (bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) >
+	    bpf_ringbuf_query(&samples, BPF_RB_RING_SIZE) / 8)
+		wake_drain();
+	return 0;
+}
+
+INLINE void charge_watching(struct thread_slot *slot, __u64 ns)
+{
+	slot->hits.watching_ns += ns;
+	slot->spent_on_probes += ns;
+}
+
+/* A probe can be interrupted or preempted while it does this, and the slot has one sample. */
+INLINE void sample_now(__u32 slot_index, __u32 kind, __u64 time, __u64 end)
+{
+	struct thread_slot *slot = slot_at(slot_index);
+
+	if (!slot || slot->watch.is_capturing)
+		return;
+	slot->watch.is_capturing = true;
+	cpu_order_memory();
+	capture(slot_index, true);
+	send_sample(slot_index, kind, time, end);
+	cpu_order_memory();
+	slot->watch.is_capturing = false;
+}

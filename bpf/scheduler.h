@@ -1,0 +1,187 @@
+/* What a watched thread does at a tick, a switch and a wake-up. */
+#pragma once
+
+#include "counters.h"
+#include "hits.h"
+
+/* What a hook costs beyond the part that it can time, on the machine of docs/performance.md. */
+#define TICK_COST_NS 3000
+#define SWITCH_COST_NS 150
+/* Stacks are copied at switches for at most one part in this many of the time, after a burst. */
+#define COPYING_SHARE 100
+#define COPYING_BURST_NS 50000000
+/* A long call needs fewer samples: about this many as it doubles in age, and at least so often. */
+#define SAMPLES_PER_DOUBLING 256
+#define MOST_TICKS_BETWEEN 16
+#define SEARCHED_FRAMES 8
+
+INLINE struct thread_state *watched(struct task_struct *task)
+{
+	struct thread_state *thread = state_of(task);
+
+	return thread && thread->is_watched && !stopped ? thread : NULL;
+}
+
+/* The age of a frame if it is on its way to being slow, else 0. */
+ONCE int age_in_ticks(__u32 slot_index, __u32 depth, __u64 now)
+{
+	struct thread_slot *slot = slot_at(slot_index);
+	struct frame *frame = slot && depth < MAX_DEPTH ? frame_at(slot, depth) : NULL;
+
+	if (!frame || now - frame->start < config.tick_ns / 4 ||
+	    !probed_since(frame->function, frame->start))
+		return 0;
+	return (now - frame->start) / config.tick_ns % 0x7fffffff + 1;
+}
+
+/* How many ticks the next sample stands for, or 0 if this one would explain nothing. */
+INLINE __u64 ticks_to_next_sample(struct thread_slot *slot, __u64 now)
+{
+	__u32 age = 0;
+
+	for (__u32 i = 1; i <= SEARCHED_FRAMES && !age; i++)
+		age = age_in_ticks(
+			slot->block,
+			i < SEARCHED_FRAMES ? slot->stack.depth - i : !!slot->stack.depth - 1, now);
+	if (age)
+		return age / SAMPLES_PER_DOUBLING < MOST_TICKS_BETWEEN
+			       ? age / SAMPLES_PER_DOUBLING + 1
+			       : MOST_TICKS_BETWEEN;
+	/* It may be in a call that began before the probes, and that hits none. */
+	return slot->watch.owes_first_sample ? 1
+	       : slot->watch.was_there_at_start &&
+			       now - slot->stack.alive_at > MOST_TICKS_BETWEEN * config.tick_ns
+		       ? MOST_TICKS_BETWEEN
+		       : 0;
+}
+
+INLINE void take_tick(struct thread_state *thread, struct task_struct *task)
+{
+	struct thread_slot *slot = slot_of(thread, task);
+	__u64 now = bpf_ktime_get_ns();
+
+	if (!slot) {
+		__sync_fetch_and_add(&lost_samples, 1);
+		return;
+	}
+
+	__u64 ticks = !config.explains ? 1 : ticks_to_next_sample(slot, now);
+
+	/* Sooner than was planned if a younger call has turned up. */
+	if (ticks && (ticks == 1 || now >= slot->watch.next_tick)) {
+		if (config.has_cpu_clock)
+			charge_cpu(thread, slot);
+		slot->watch.next_tick = now + ticks * config.tick_ns - config.tick_ns / 2;
+		sample_now(slot->block, SAMPLE_TICK, now, now + ticks * config.tick_ns);
+	}
+	charge_watching(slot, TICK_COST_NS + bpf_ktime_get_ns() - now);
+}
+
+/* Whether the wait will be long is not known yet, and once it is over the stack is out of reach. */
+INLINE void begin_wait(struct thread_state *thread, struct task_struct *task, bool stays_runnable)
+{
+	struct thread_slot *slot = slot_of(thread, task);
+	__u64 now = bpf_ktime_get_ns();
+
+	if (!slot)
+		return;
+
+	struct thread_watch *watch = &slot->watch;
+	bool can_pay = !config.explains || watch->copying_paid_at < now + COPYING_BURST_NS;
+
+	watch->sequence++;
+	cpu_order_memory();
+	watch->wait = (struct wait){ .since = now, .woken_at = stays_runnable ? now : 0 };
+	watch->sample_is_of_wait = !watch->is_capturing;
+	if (config.has_cpu_clock)
+		charge_cpu(thread, slot);
+	if (watch->sample_is_of_wait)
+		capture(slot->block, can_pay);
+	cpu_order_memory();
+	watch->sequence++;
+
+	__u64 cost = bpf_ktime_get_ns() - now;
+
+	if (can_pay)
+		watch->copying_paid_at =
+			(watch->copying_paid_at > now ? watch->copying_paid_at : now) +
+			cost * COPYING_SHARE;
+	charge_watching(slot, SWITCH_COST_NS + cost);
+}
+
+INLINE void end_wait(struct thread_slot *slot)
+{
+	struct thread_watch *watch = &slot->watch;
+	__u64 now = bpf_ktime_get_ns(), since = watch->wait.since;
+
+	if (!since)
+		return;
+	watch->sequence++;
+	cpu_order_memory();
+	if (!watch->wait.woken_at)
+		watch->wait.woken_at = now;
+	watch->blocked_ns += watch->wait.woken_at - since;
+	watch->runnable_ns += now - watch->wait.woken_at;
+	/* Plain sampling sees a wait only if a tick would have fallen in it, or short ones would
+	 * count too much. */
+	if (watch->sample_is_of_wait &&
+	    (watch->owes_first_sample ||
+	     (config.explains ? now - since >= config.threshold
+			      : now / config.tick_ns != since / config.tick_ns)))
+		send_sample(slot->block, SAMPLE_WAIT, since, now);
+	watch->wait.since = 0;
+	cpu_order_memory();
+	watch->sequence++;
+}
+
+/* An interrupt runs on a stack of its own, or else came from user mode. Either way it is no doing
+ * of the thread's. */
+INLINE bool is_in_system_call(struct task_struct *task, void *on_this_stack)
+{
+	__u64 address;
+	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+
+	bpf_probe_read_kernel(&address, sizeof(address), &on_this_stack);
+	if (address - (__u64)task->stack >= CPU_KERNEL_STACK_SIZE || !task->mm)
+		return false;
+	bpf_probe_read_kernel(&address, sizeof(address), cpu_system_call_address(regs));
+	return (__s64)address >= 0;
+}
+
+INLINE void note_waking(struct thread_slot *slot, void *on_this_stack)
+{
+	struct task_struct *waker = bpf_get_current_task_btf();
+	struct wait *wait = &slot->watch.wait;
+
+	if (!wait->since || wait->woken_at)
+		return;
+	wait->woken_at = bpf_ktime_get_ns();
+	if (is_in_system_call(waker, on_this_stack)) {
+		wait->waker = visible_id(waker);
+		bpf_get_current_comm(wait->waker_name, sizeof(wait->waker_name));
+	}
+}
+
+/* The field's size differs between kernels. */
+INLINE bool is_on_cpu(struct task_struct *task)
+{
+	return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}
+
+/* For a thread that was there before the hooks. It may be running, on another CPU. */
+INLINE void begin_watching(struct thread_state *thread, struct task_struct *task)
+{
+	struct thread_slot *slot = slot_of(thread, task);
+	__u64 switches = task->nvcsw + task->nivcsw, now = bpf_ktime_get_ns();
+
+	if (slot && config.tick_ns) {
+		slot->watch.was_there_at_start = slot->watch.owes_first_sample =
+			slot->watch.sample_is_of_wait = true;
+		slot->watch.wait = (struct wait){ .since = is_on_cpu(task) ? 0 : now,
+						  .woken_at = task->__state ? 0 : now };
+		describe_task(slot, task);
+	}
+	__sync_fetch_and_add(&thread->is_watched, 1);
+	if (slot && (is_on_cpu(task) || task->nvcsw + task->nivcsw != switches))
+		__sync_val_compare_and_swap(&slot->watch.wait.since, now, 0);
+}

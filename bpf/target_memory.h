@@ -1,0 +1,27 @@
+/* Reading the running thread's memory. What is not there reads as 0. */
+#pragma once
+
+#include "kernel_types.h"
+
+INLINE __u64 read_word(__u64 address)
+{
+	__u64 word;
+
+	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+INLINE __u64 running_goroutine(void)
+{
+	return read_word(cpu_thread_pointer(bpf_get_current_task_btf()) + CPU_GOROUTINE_OFFSET);
+}
+
+/* The end of the goroutine's stack if `address` is on it, else 0. Its record begins with the
+ * bounds. */
+INLINE __u64 goroutine_stack_end(__u64 goroutine, __u64 address)
+{
+	__u64 bounds[2];
+
+	bpf_probe_read_user(bounds, sizeof(bounds), (void *)goroutine);
+	return address >= bounds[0] && address < bounds[1] ? bounds[1] : 0;
+}

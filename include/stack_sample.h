@@ -1,0 +1,39 @@
+/* A thread's registers and the top of its stack, for user space to unwind. */
+#pragma once
+
+#include <linux/types.h>
+
+#define THREAD_NAME_SIZE 16
+#define SAVED_REGISTERS 21 /* the words of struct pt_regs */
+/* So many bytes fit in the slot. A larger stack takes a block, and beyond that it is cut. */
+#define SMALL_STACK (8U << 10)
+#define LARGE_STACK (120U << 10)
+
+/* Changes at an exec and not at a fork. /proc/PID/stat has both numbers. */
+#define program_identity(stack_start, code_end) ((stack_start) ^ (code_end) << 20)
+
+enum sample_kind {
+	SAMPLE_TICK, /* it was running, and the next is due at `end` */
+	SAMPLE_WAIT, /* it was off the CPU until `end` */
+	SAMPLE_CALL, /* a slow call is ending */
+};
+
+/* A stretch off the CPU. */
+struct wait {
+	__u64 since;	/* 0 while it runs */
+	__u64 woken_at; /* `since` if it was preempted, and 0 while it is blocked */
+	__u32 waker;	/* the thread whose system call ended it, or 0 */
+	__u32 unused;
+	char waker_name[THREAD_NAME_SIZE];
+};
+
+struct stack_sample {
+	__u64 time, end, cpu;
+	__u64 program;
+	__u32 slot, kind;
+	__u32 size; /* of the bytes, which begin at the stack pointer; 0 if they were not copied */
+	__u32 code_pages; /* changes when the process maps or unmaps code */
+	struct wait wait;
+	__u64 registers[SAVED_REGISTERS];
+	__u8 bytes[];
+};

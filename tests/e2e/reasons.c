@@ -1,0 +1,137 @@
+/* The default command, given only a pid, says why. */
+#include <signal.h>
+
+#include "harness.h"
+
+E2E_SUITE(reasons);
+
+#define SCREEN_LINES 24
+
+/* An emulated machine needs longer to be slow twice. */
+static const char *first_screen(const char *kind)
+{
+	struct process target = start("$PROGRAMS/slow %s", kind);
+
+	await_output(&target, "ready");
+
+	const char *said = run_ok("$TRACER -p %d %s", target.pid,
+				  getenv("IS_EMULATED") ? "-d 6s" : "")
+				   .err,
+		   *end = said;
+
+	for (int line = 0; line < SCREEN_LINES && strchr(end, '\n'); line++)
+		end = strchr(end, '\n') + 1;
+	stop(&target, SIGKILL);
+	return text("%.*s", (int)(end - said), said);
+}
+
+static json_t *slowest_row(const char *name)
+{
+	json_t *trees = json_object_get(report(), "slowest");
+	json_t *row = named(json_object_get(named(trees, name), "calls"), name);
+
+	cr_assert(row, "%s is not among the slowest", name);
+	return row;
+}
+
+Test(reasons, a_loop_is_shown_under_its_muted_callers_with_its_muted_callee)
+{
+	const char *screen = first_screen("compute");
+
+	assert_contains(screen, "% running, most of all in crunch\n  under main > ~dispatch\n");
+	assert_contains(screen, "crunch  [slow (sampled)]");
+	assert_contains(whole_tree("slow"), "~dispatch(compute(");
+	assert_number(number(slowest_row("compute"), "blocked_percent") / 10, 0);
+}
+
+Test(reasons, a_sleep)
+{
+	assert_contains(first_screen("sleep"), "% blocked in clock_nanosleep, in nap\n");
+	cr_assert_geq(number(slowest_row("nap"), "blocked_percent"), 70);
+}
+
+Test(reasons, a_mutex_with_the_thread_that_held_it)
+{
+	const char *screen = first_screen("mutex");
+	long long holder = number(named(json_object_get(report(), "threads"), "holder"), "tid");
+
+	assert_contains(
+		screen,
+		text("%% blocked in futex, woken by holder (%lld), in update_account\n", holder));
+	assert_contains(run_ok("$TRACER dump").out,
+			text("[tracer] blocked (futex, woken by %lld) holder", holder));
+}
+
+Test(reasons, a_read_from_a_pipe_with_the_process_that_wrote)
+{
+	const char *screen = first_screen("pipe");
+
+	assert_contains(screen, "% blocked in read, woken by writer (");
+	assert_contains(screen, "), in read_reply\n");
+}
+
+Test(reasons, a_thread_that_is_starved_of_cpu)
+{
+	assert_contains(first_screen("starve"), "% waiting for a CPU, in ");
+	assert_contains(run_ok("$TRACER dump").out, "[tracer] runnable");
+}
+
+Test(reasons, a_deadlock_from_before_the_attach_with_idle_threads_folded)
+{
+	const char *screen = first_screen("deadlock");
+
+	assert_contains(screen, "% blocked in futex, held by backwards (");
+	assert_contains(screen, "% blocked in futex, held by slow (");
+	assert_number(
+		count_text(screen, "lock_both  [slow]  (began earlier)  (running at the end)"), 2);
+	assert_contains(screen, "\n12 threads, idler (");
+	assert_number(count_text(screen, "blocked in pause"), 1);
+}
+
+Test(reasons, a_slow_call_of_a_muted_function_is_sampled_and_keep_is_suggested)
+{
+	const char *screen = first_screen("hot");
+
+	assert_contains(screen,
+			"% blocked in clock_nanosleep, in dispatch\n  under main > ~dispatch > ");
+	assert_contains(screen, "--keep 'dispatch', which while it is hot adds roughly ");
+}
+
+Test(reasons, a_loop_from_before_the_attach)
+{
+	assert_contains(first_screen("forever"), "spin_for_ever");
+}
+
+Test(reasons, a_call_from_before_the_attach_ends_when_it_returns)
+{
+	struct process target = start("$PROGRAMS/slow line");
+
+	await_output(&target, "ready");
+
+	struct process tracer = start_tracer(&target, "-d forever --live -x dispatch");
+
+	await_output(&tracer, "stuck: thread slow");
+	send_line(&target);
+	await_output(&tracer, "await_line  [slow]");
+	stop(&tracer, SIGINT);
+
+	json_t *row = slowest_row("await_line");
+
+	assert_number(number(row, "start_ns"), 0);
+	assert_between(number(row, "duration_ns"), 1000000000, number(report(), "elapsed_ns") - 1);
+	cr_assert(json_is_true(json_object_get(row, "began_earlier")) &&
+		  json_is_false(json_object_get(row, "end_unknown")) &&
+		  json_is_false(json_object_get(row, "still_running")));
+}
+
+Test(reasons, the_cost_of_probes_inside_a_call_is_shown_and_no_explain_adds_nothing)
+{
+	assert_contains(run_ok("$TRACER --max-overhead off -f t_repeat -f t_quick -t 5ms -- "
+			       "$PROGRAMS/scenarios repeat 20000")
+				.err,
+			" of it probes)");
+	cr_assert_gt(number(slowest_row("t_repeat"), "probe_ns"),
+		     number(slowest_row("t_repeat"), "duration_ns") / 20);
+	run_ok("$TRACER --no-explain -f t_nap -- $PROGRAMS/scenarios requests 20");
+	assert_text(whole_tree("scenarios"), "t_nap()");
+}

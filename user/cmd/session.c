@@ -1,0 +1,304 @@
+#include "cmd/session.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "kernel/privileges.h"
+#include "report/report.h"
+#include "symbols/process.h"
+
+/* Below this, probes alone can make any call slow. */
+#define BRIEF_CALL_TIME (10 * MICROSECOND)
+
+static void end_recording(struct session *session)
+{
+	control_server_destroy(TAKE(session->control));
+	snapshots_deinit(&session->snapshots);
+	session_tell_stoppers(session);
+	recording_destroy(TAKE(session->recording));
+}
+
+static void session_deinit(struct session *session)
+{
+	end_recording(session);
+	vec_free(&session->stoppers);
+	v2_writer_destroy(session->writer);
+	spool_destroy(session->spool);
+	live_deinit(&session->live);
+	analysis_deinit(&session->analysis);
+	trace_catalog_deinit(&session->catalog);
+	plan_destroy(session->plan);
+	image_destroy(session->image);
+	target_deinit(&session->target);
+	stop_signals_deinit(&session->signals);
+	output_file_deinit(&session->output);
+}
+
+int session_note_failure(struct session *session, int result)
+{
+	if (result < 0 && !session->failure) {
+		session->failure = result;
+		snprintf(session->failure_message, sizeof(session->failure_message), "%s",
+			 error_message());
+	}
+	return result;
+}
+
+int session_note_write(struct session *session, int result)
+{
+	session->write_failed |= result < 0;
+	return session_note_failure(session, result);
+}
+
+/* The report gets every event even if the file cannot, so a full disk does not cost the answer. */
+static int take_events(void *context, uint32_t thread, const struct trace_event *events,
+		       size_t count)
+{
+	struct session *session = context;
+	struct trace_sink file = v2_writer_sink(session->writer),
+			  report = analysis_sink(&session->analysis),
+			  live = live_sink(&session->live);
+
+	if (!session->write_failed)
+		session_note_write(session, file.take(file.context, thread, events, count));
+	TRY(session->settings.is_live ? live.take(live.context, thread, events, count) : 0);
+	return report.take(report.context, thread, events, count);
+}
+
+static uint64_t size_of_file(void *session)
+{
+	struct trace_sink file = v2_writer_sink(((struct session *)session)->writer);
+
+	return file.size(file.context);
+}
+
+static int open_target(struct session *session)
+{
+	const struct record_settings *settings = &session->settings;
+	struct launch_options launch = { .arguments = settings->command,
+					 .user = settings->as_root ? (struct invoker){ 0 }
+								   : session->invoker,
+					 .signal_mask = &session->signals.original_mask,
+					 .output_to_errors = session->output.is_standard_output };
+
+	if (settings->command)
+		return target_init_launched(&session->target, &launch);
+	return target_init_running(&session->target, settings->target.pid);
+}
+
+static int open_control(struct session *session)
+{
+	const struct invoker *invoker = &session->invoker;
+	int result = control_server_create(
+		session->target.pid, invoker->used_sudo ? invoker->uid : geteuid(),
+		invoker->used_sudo ? invoker->gid : getegid(), &session->control);
+
+	if (result < 0 && result != -EADDRINUSE)
+		log_info("status, snapshot and stop will not reach this recording: %s",
+			 error_message());
+	return result == -EADDRINUSE ? result : 0;
+}
+
+static int fail_all_skipped(const struct plan *plan)
+{
+	const struct planned_function *first = plan->functions.items;
+	struct function_name name;
+
+	planned_function_name(first, &name);
+	return fail(ENOEXEC,
+		    "no chosen function can be traced (%s: %s); choose others, which 'tracer list' "
+		    "shows",
+		    name.name, skip_reason(first->skip));
+}
+
+static int make_plan(struct session *session)
+{
+	const struct recording_options *options = &session->settings.recording;
+	const struct selection *selection = options->selection;
+	struct plan_options planning = { .selection = selection,
+					 .exits = session->settings.target.exits,
+					 .only_slow_calls =
+						 options->mode == MODE_LONG_RUNNING &&
+						 options->threshold_ns >= BRIEF_CALL_TIME };
+
+	TRY(image_create_from_process(session->target.pid, &session->image));
+	if (options->mode == MODE_SAMPLE)
+		return selection_check_shown(selection, session->image);
+	if (options->clock != CLOCK_IS_WALL && session->image->modules.items[0]->file.is_go)
+		return fail(ENOTSUP, "a goroutine moves between threads, so their CPU time is not "
+				     "its own; use --clock wall, or --sample");
+	TRY(plan_create(session->image, &planning, &session->plan));
+	return plan_traced_count(session->plan) || selection->may_match_later ||
+			       selection->counts_allocations
+		       ? 0
+		       : fail_all_skipped(session->plan);
+}
+
+static int prepare(struct session *session)
+{
+	struct recording_options *options = &session->settings.recording;
+
+	if (!session->settings.command)
+		TRY(process_check(session->settings.target.pid));
+	TRY(privileges_check());
+	TRY(options->mode == MODE_SAMPLE ? 0 : backend_choose(options->backend, &options->backend));
+	TRY(counter_list_check(&options->counters));
+	TRY(output_file_init(&session->output, session->settings.output, &session->invoker));
+	TRY(stop_signals_init(&session->signals));
+	TRY(open_target(session));
+	TRY(open_control(session));
+	TRY(make_plan(session));
+	TRY(spool_create(fileno(session->output.stream), session->signals.fd, &session->spool));
+	TRY(v2_writer_create(spool_stream(session->spool), session->output.name, &session->catalog,
+			     &session->writer));
+	TRY(recording_create(options, session->target.pid, session->plan, &session->catalog,
+			     (struct trace_sink){ take_events, session, size_of_file },
+			     &session->recording));
+	return snapshots_init(&session->snapshots, session->recording, &session->output,
+			      &session->invoker);
+}
+
+static void describe_mode(const struct recording *recording, char *what, size_t size)
+{
+	const struct recording_options *options = &recording->options;
+	char functions[48];
+
+	snprintf(functions, sizeof(functions), "in %zu function%s", recording->functions_traced,
+		 plural(recording->functions_traced));
+	if (options->mode == MODE_LONG_RUNNING)
+		snprintf(what, size, "calls of at least %s %s", TIME_TEXT(options->threshold_ns),
+			 functions);
+	else if (options->mode == MODE_ALL_METHODS)
+		snprintf(what, size, "every call (the newest %zu events per thread) %s",
+			 (size_t)recording->programs->config.settings.ring_mask + 1, functions);
+	else if (options->mode == MODE_STREAM)
+		snprintf(what, size, "every call, as it happens, %s", functions);
+	else
+		snprintf(what, size, "the stacks, every %s,", TIME_TEXT(options->interval_ns));
+}
+
+/* Printed once the probes are live, so a script can wait for it. */
+static void announce(const struct session *session)
+{
+	uint64_t duration = session->settings.recording.duration_ns;
+	struct process_stat stat = { .name = "?" };
+	char what[160], until[64] = "until it exits or you press Ctrl-C";
+
+	describe_mode(session->recording, what, sizeof(what));
+	if (duration != FOREVER)
+		snprintf(until, sizeof(until), "for %s", TIME_TEXT(duration));
+	process_read_stat(session->target.pid, &stat);
+	log_info("recording %s of %s (pid %d), %s", what, stat.name, session->target.pid, until);
+}
+
+static int start(struct session *session)
+{
+	const struct recording_options *options = &session->settings.recording;
+	bool is_read_meanwhile =
+		options->mode == MODE_STREAM ||
+		(options->mode == MODE_LONG_RUNNING && options->duration_ns == FOREVER);
+
+	TRY(recording_start(session->recording, &session->target, session->signals.fd));
+	session->deadline = session->catalog.start_ns +
+			    MIN(options->duration_ns, FOREVER - session->catalog.start_ns);
+	TRY(v2_writer_flush(session->writer));
+	if (is_read_meanwhile && session->output.partial_path && !spool_wait(session->spool))
+		TRY(output_file_publish(&session->output));
+	announce(session);
+	return 0;
+}
+
+/* Snapshots that were asked for in time are taken before anything is taken down. */
+static void stop(struct session *session)
+{
+	if (session->control)
+		control_server_withdraw(session->control);
+	session_serve(session, true);
+	control_server_destroy(TAKE(session->control));
+	if (stop_signals_want_snapshot(&session->signals))
+		snapshots_save(&session->snapshots, "SIGUSR1");
+	snapshots_check_trigger(&session->snapshots);
+	session_note_failure(session, recording_stop(session->recording));
+	snapshots_check_trigger(&session->snapshots);
+	snapshots_deinit(&session->snapshots);
+}
+
+static int save(struct session *session)
+{
+	TRY(v2_writer_finish(session->writer));
+	if (spool_wait(session->spool))
+		return output_file_fail(&session->output, spool_error(session->spool));
+	return output_file_commit(&session->output);
+}
+
+static int print_report(struct session *session)
+{
+	AUTO_FREE char *text = NULL;
+	size_t size;
+	FILE *buffer = open_memstream(&text, &size);
+
+	if (!buffer)
+		return fail_memory();
+	fputc('\n', buffer);
+
+	/* In one piece, as the command may be writing to standard error too. */
+	int result = report_text(buffer, &session->analysis, DEFAULT_TREES);
+
+	if (fclose(buffer) == 0)
+		log_text(text);
+	return result;
+}
+
+static int record(struct session *session)
+{
+	TRY(prepare(session));
+	TRY(start(session));
+	session_note_failure(session, session_loop(session));
+	stop(session);
+	TRY(recording_finish(session->recording));
+	session_show_live(session);
+	if (!session->write_failed)
+		session_note_write(session, save(session));
+	TRY(analysis_finish(&session->analysis));
+	TRY(print_report(session));
+	if (!session->write_failed)
+		log_info("wrote %s%s", session->output.name,
+			 timeline_totals(session->recording->timeline).is_full
+				 ? ", which reached --max-size"
+				 : "");
+	return session->failure ? fail(-session->failure, "%s", session->failure_message) : 0;
+}
+
+int session_run(const struct record_settings *settings)
+{
+	CLEANUP(session_deinit)
+	struct session session = { .settings = *settings,
+				   .invoker = invoker_find(),
+				   .signals = { .fd = -1, .snapshot_fd = -1 },
+				   .target = { .pidfd = -1,
+					       .failure_status = STATUS_TRACER_FAILED } };
+
+	analysis_init(&session.analysis, &session.catalog);
+	live_init(&session.live, &session.catalog, settings->recording.threshold_ns,
+		  settings->recording.mode == MODE_SAMPLE);
+
+	int result = session_note_failure(&session, record(&session));
+
+	if (result == -EADDRINUSE)
+		return result;
+
+	int status = result == 0 ? STATUS_OK
+				 : command_failed(settings->command ? session.target.failure_status
+								    : STATUS_FAILED);
+
+	if (!settings->command || !session.target.pid || session.target.is_held)
+		return status;
+	end_recording(&session);
+
+	int command_exit = target_wait(&session.target, &session.signals);
+
+	return status ?: command_exit;
+}

@@ -1,0 +1,115 @@
+#include "format/anr_string.h"
+
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "format/bytes.h"
+#include "format/v2.h"
+#include "trace/vocabulary.h"
+
+/* Here it is not a summary, but the counter and the monotonic clock at the dump. */
+#define TAG_TIMES 3
+#define LONGEST_METHOD_BLOCK (11 + UINT16_MAX)
+/* ART's ids are addresses. */
+#define method_id(index) (((uint64_t)(index) + 1) * 4)
+
+static int take_events(void *context, uint32_t thread, const struct trace_event *events,
+		       size_t count)
+{
+	struct anr_writer *writer = context;
+	uint64_t stamp = 0, method = 0;
+
+	TRY(vec_reserve(&writer->entries, writer->entries.count + 1 + V2_ENTRIES_HEADER_SIZE +
+						  count * 2 * LONGEST_LEB));
+
+	uint8_t *block = writer->entries.items + writer->entries.count,
+		*payload = block + 1 + V2_ENTRIES_HEADER_SIZE, *end = payload;
+
+	for (const struct trace_event *event = events; event < events + count; event++) {
+		uint64_t next_stamp = (writer->catalog->start_ns + event->time) << 1 |
+				      (event->action != TRACE_ENTER);
+
+		end = put_sleb(end, (int64_t)(next_stamp - stamp));
+		stamp = next_stamp;
+		if (event->action == TRACE_ENTER) {
+			end = put_sleb(end, (int64_t)(method_id(event->method) - method));
+			method = method_id(event->method);
+		}
+	}
+	block = put_unsigned(put_unsigned(block, V2_ENTRIES, 1),
+			     writer->catalog->threads.items[thread].id, 4);
+	put_unsigned(put_unsigned(block, count, 3), (uint64_t)(end - payload), 4);
+	writer->entries.count = (size_t)(end - writer->entries.items);
+	return 0;
+}
+
+struct trace_sink anr_writer_sink(struct anr_writer *writer)
+{
+	return (struct trace_sink){ .take = take_events, .context = writer };
+}
+
+struct base64 {
+	FILE *out;
+	uint32_t bits, bit_count;
+	size_t characters;
+};
+
+static void put_character(struct base64 *encoder, uint32_t value)
+{
+	fputc("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"[value % 64],
+	      encoder -> out);
+	encoder->characters++;
+}
+
+static void encode(struct base64 *encoder, const uint8_t *bytes, const uint8_t *end)
+{
+	for (; bytes != end; bytes++) {
+		encoder->bits = encoder->bits << 8 | *bytes;
+		for (encoder->bit_count += 8; encoder->bit_count >= 6;)
+			put_character(encoder, encoder->bits >> (encoder->bit_count -= 6));
+	}
+}
+
+static void end_line(struct base64 *encoder)
+{
+	if (encoder->bit_count)
+		put_character(encoder, encoder->bits << (6 - encoder->bit_count));
+	fprintf(encoder->out, "%.*s\n", (int)(-encoder->characters % 4), "==");
+}
+
+int anr_writer_print(struct anr_writer *writer, FILE *out)
+{
+	const struct trace_catalog *catalog = writer->catalog;
+	uint64_t end = catalog->start_ns + trace_catalog_number(catalog, KEY_ELAPSED);
+	AUTO_FREE uint8_t *block = malloc(LONGEST_METHOD_BLOCK);
+	struct base64 encoder = { .out = out };
+
+	if (!block)
+		return fail_memory();
+	encode(&encoder, block,
+	       put_unsigned(put_unsigned(put_unsigned(block, TAG_TIMES, 1), end, 8), end, 8));
+	if (writer->entries.count)
+		encode(&encoder, writer->entries.items,
+		       writer->entries.items + writer->entries.count);
+	for (size_t i = 0; i < catalog->methods.count; i++) {
+		const struct method_line *text = &catalog->methods.items[i].text;
+
+		if (catalog->methods.items[i].kind == METHOD_NOTE)
+			continue;
+
+		uint8_t *at = put_unsigned(put_unsigned(block, V2_METHOD, 1), method_id(i), 8);
+		size_t length = (size_t)snprintf((char *)at + 2, UINT16_MAX, "%s\t%s\t%s\t%s\n",
+						 text->class_name, text->name, text->signature,
+						 text->source);
+
+		encode(&encoder, block, put_unsigned(at, length, 2) + length);
+	}
+	end_line(&encoder);
+	return 0;
+}
+
+void anr_writer_deinit(struct anr_writer *writer)
+{
+	vec_free(&writer->entries);
+}

@@ -1,0 +1,23 @@
+/* Prints slow calls' trees while a recording goes on. */
+#pragma once
+
+#include <stdio.h>
+
+#include "report/analysis.h"
+
+struct live {
+	struct call_builder builder;
+	uint64_t threshold_ns;
+	bool only_samples;
+	VEC(struct call) ended; /* the latest, in order: slow calls, and what explains them */
+	size_t reported;	/* of those */
+	uint64_t not_shown;
+};
+
+void live_init(struct live *live, const struct trace_catalog *catalog, uint64_t threshold_ns,
+	       bool only_samples);
+void live_deinit(struct live *live);
+struct trace_sink live_sink(struct live *live);
+/* Those that have ended since the last time. A call that ended inside another of them is in that
+ * one's tree. */
+int live_print(struct live *live, FILE *out);

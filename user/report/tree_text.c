@@ -1,0 +1,313 @@
+#include "report/tree_text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "report/reason.h"
+#include "trace/vocabulary.h"
+
+#define MOST_CALLERS 12
+#define MOST_CHAINED 40
+#define MOST_TWINS_NAMED 4
+#define DEEPEST_INDENT 24
+#define LINE_WIDTH 100
+#define SHOWN_PROBE_PERCENT 5
+
+struct printer {
+	FILE *out;
+	const struct trace_catalog *catalog;
+	const struct call_tree *tree;
+	bool only_samples;
+};
+
+static int print_columns(FILE *out, const struct trace_catalog *catalog, const char *start,
+			 const char *duration, const char *cpu, size_t level)
+{
+	int width = fprintf(out, "  %12s  %11s  ", start, duration);
+
+	if (catalog->clock == CLOCK_IS_DUAL)
+		width += fprintf(out, "%11s  ", cpu);
+	return width + fprintf(out, "%*s", 2 * (int)MIN(level, DEEPEST_INDENT), "");
+}
+
+void tree_print_heading(FILE *out, const struct trace_catalog *catalog)
+{
+	bool is_cpu = catalog->clock == CLOCK_IS_CPU;
+
+	print_columns(out, catalog, is_cpu ? "CPU before" : "start",
+		      is_cpu ? "CPU time" : "duration", "CPU time", 0);
+	fputs("function\n", out);
+}
+
+static void name_method(const struct trace_method *method, char *out, size_t size)
+{
+	char cause[256];
+
+	if (method->kind == METHOD_BLOCKED)
+		wait_describe(method, cause, sizeof(cause));
+	if (method->kind == METHOD_BLOCKED)
+		snprintf(out, size, "blocked in %s", cause);
+	else if (method->kind == METHOD_RUNNABLE)
+		snprintf(out, size, "runnable, waiting for a CPU");
+	else
+		snprintf(out, size, "%s", method->text.name);
+}
+
+void method_print(FILE *out, const struct trace_method *method)
+{
+	char name[4096];
+
+	name_method(method, name, sizeof(name));
+	fputs(name, out);
+	if (method->kind == METHOD_BLOCKED || method->kind == METHOD_RUNNABLE)
+		return;
+	if (strcmp(method->text.signature, "()") != 0)
+		fputs(method->text.signature, out);
+	fprintf(out, method->text.class_name[0] == '[' ? "  %s" : "  [%s]",
+		method->text.class_name);
+}
+
+static const struct trace_method *method_in(const struct printer *printer,
+					    const struct tree_row *row)
+{
+	return &printer->catalog->methods.items[row->call->method];
+}
+
+/* "main > ~serve > ~call", from `column` on, going on under that. With `wraps` false it is one
+ * line. */
+static void print_chain(const struct printer *printer, const struct tree_row *first,
+			const struct tree_row *end, int column, bool wraps)
+{
+	int width = column;
+
+	if (end - first > MOST_CHAINED) {
+		width += fprintf(printer->out, "%td more > ", end - first - MOST_CHAINED);
+		first = end - MOST_CHAINED;
+	}
+	for (const struct tree_row *row = first; row < end; row++) {
+		char name[4096];
+
+		name_method(method_in(printer, row), name, sizeof(name));
+		if (wraps && row > first && width + (int)strlen(name) + 3 > LINE_WIDTH)
+			width = fprintf(printer->out, "\n%*s", column, "") - 1;
+		else if (row > first)
+			width += fprintf(printer->out, " ");
+		width += fprintf(printer->out, "%s%s%s",
+				 method_in(printer, row)->kind == METHOD_SAMPLED ? "~" : "", name,
+				 row + 1 < end ? " >" : "");
+	}
+}
+
+static void print_facts(FILE *out, const struct call *call)
+{
+	if (call->blocked_percent || call->runnable_percent)
+		fprintf(out, "  (running %u%%",
+			100U - call->blocked_percent - call->runnable_percent);
+	if (call->blocked_percent)
+		fprintf(out, ", blocked %u%%", call->blocked_percent);
+	if (call->runnable_percent)
+		fprintf(out, ", runnable %u%%", call->runnable_percent);
+	if (call->blocked_percent || call->runnable_percent)
+		fputc(')', out);
+	if (call->probe_ns > call->duration / 100 * SHOWN_PROBE_PERCENT)
+		fprintf(out, "  (about %s of it probes)", TIME_TEXT(call->probe_ns));
+}
+
+static void print_notes(const struct printer *printer, const struct tree_row *row)
+{
+	uint32_t flags = row->call->flags;
+
+	if (row->times > 1 && method_in(printer, row)->kind != METHOD_SAMPLED)
+		fprintf(printer->out, "  (%" PRIu64 " times)", row->times);
+	print_facts(printer->out, row->call);
+	fprintf(printer->out, "%s%s%s%s\n", flags & CALL_BEGAN_EARLIER ? "  (began earlier)" : "",
+		flags & CALL_END_UNKNOWN ? "  (end unknown)" : "",
+		flags & CALL_UNWOUND ? "  (did not return)" : "",
+		!(flags & CALL_STILL_RUNNING) ? ""
+		: flags & CALL_INFERRED	      ? "  (at the end)"
+					      : "  (running at the end)");
+}
+
+static int print_times(const struct printer *printer, const struct tree_row *row, size_t level)
+{
+	const struct call *call = row->call;
+	const char *prefix = call->flags & CALL_INEXACT ? ">= " : "";
+	char start[32], duration[40], cpu[40] = "";
+
+	prefix = method_in(printer, row)->kind == METHOD_SAMPLED ? "~" : prefix;
+	snprintf(start, sizeof(start), "%" PRIu64 ".%06" PRIu64 " s", row->start / SECOND,
+		 row->start % SECOND / MICROSECOND);
+	snprintf(duration, sizeof(duration), "%s%s", prefix, TIME_TEXT(row->duration));
+	if (row->times == 1)
+		snprintf(cpu, sizeof(cpu), "%s%s", prefix, TIME_TEXT(call->cpu));
+	return print_columns(printer->out, printer->catalog, start, duration, cpu, level);
+}
+
+static bool is_inside(const struct printer *printer, const struct tree_row *row,
+		      const struct tree_row *outer)
+{
+	return row <= vec_last(&printer->tree->rows) && row->call->depth > outer->call->depth;
+}
+
+/* Sampled frames that each do little but call the next share a line. */
+static const struct tree_row *end_of_run(const struct printer *printer,
+					 const struct tree_row *first)
+{
+	const struct tree_row *last = first;
+
+	while (method_in(printer, last)->kind == METHOD_SAMPLED &&
+	       is_inside(printer, last + 1, last) &&
+	       method_in(printer, last + 1)->kind == METHOD_SAMPLED &&
+	       last[1].duration >= first->duration - first->duration / 25) {
+		const struct tree_row *after = last + 2;
+
+		while (is_inside(printer, after, last + 1))
+			after++;
+		if (is_inside(printer, after, last))
+			break;
+		last++;
+	}
+	return last;
+}
+
+/* Prints the row with all that is inside it, and returns the next. */
+static const struct tree_row *print_subtree(const struct printer *printer,
+					    const struct tree_row *row, size_t level)
+{
+	const struct tree_row *last = end_of_run(printer, row), *next = last + 1;
+	int column = print_times(printer, row, level);
+	bool has_measured = false;
+
+	if (last == row)
+		method_print(printer->out, method_in(printer, row));
+	else
+		print_chain(printer, row, next, column, true);
+	print_notes(printer, last);
+	while (is_inside(printer, next, last))
+		next = print_subtree(printer, next, level + 1);
+	for (const struct tree_row *inner = last + 1; row->hidden_callees && inner < next; inner++)
+		has_measured |= !(inner->call->flags & CALL_INFERRED);
+	if (row->hidden_callees) {
+		print_columns(printer->out, printer->catalog, "", TIME_TEXT(row->hidden_ns), "",
+			      level + 1);
+		fprintf(printer->out, "... %" PRIu64 " %scall%s\n", row->hidden_callees,
+			has_measured ? "more " : "", plural(row->hidden_callees));
+	}
+	return next;
+}
+
+/* Every stack begins with the runtime's own start-up. */
+static const struct tree_row *skip_plumbing(const struct printer *printer,
+					    const struct tree_row *end)
+{
+	const struct tree_row *row = printer->tree->rows.items;
+
+	while (row < end && method_in(printer, row)->kind == METHOD_SAMPLED &&
+	       method_is_plumbing(method_in(printer, row)))
+		row++;
+	return row;
+}
+
+static void print_reason(const struct printer *printer)
+{
+	struct reason reason = reason_find(printer->catalog, printer->tree);
+	char cause[256] = "short waits";
+
+	if (reason.cause == CAUSE_UNKNOWN || printer->only_samples)
+		return;
+	if (reason.wait)
+		wait_describe(reason.wait, cause, sizeof(cause));
+	fprintf(printer->out, ": %u%% %s", reason.percent,
+		reason.cause == CAUSE_RUNNABLE ? "waiting for a CPU" : cause_name(reason.cause));
+	if (reason.cause == CAUSE_BLOCKED)
+		fprintf(printer->out, " in %s", cause);
+	fprintf(printer->out, ", %s %s", reason.cause == CAUSE_RUNNING ? "most of all in" : "in",
+		reason.function->text.name);
+}
+
+static void print_thread(const struct printer *printer)
+{
+	const struct trace_catalog *catalog = printer->catalog;
+	uint32_t index = printer->tree->subject->thread;
+
+	fprintf(printer->out, "thread %s (%" PRIu32 ")", catalog->threads.items[index].name,
+		catalog->threads.items[index].id);
+	if (trace_catalog_number(catalog, KEY_PROCESSES) > 1)
+		fprintf(printer->out, " of process %" PRIu32, trace_catalog_pid(catalog, index));
+}
+
+static void print_twins(const struct printer *printer)
+{
+	const struct call_tree *tree = printer->tree;
+	const struct trace_thread *threads = printer->catalog->threads.items;
+	const struct tree_row *last = tree_last_running(tree);
+	struct tree_row chain[MOST_CHAINED], *first = chain + MOST_CHAINED;
+
+	fprintf(printer->out, "%zu threads, %s (%" PRIu32 ")", tree->twins.count + 1,
+		threads[tree->subject->thread].name, threads[tree->subject->thread].id);
+	for (size_t i = 0; i < MIN(tree->twins.count, MOST_TWINS_NAMED - 1); i++)
+		fprintf(printer->out, ", %s (%" PRIu32 ")", threads[tree->twins.items[i]].name,
+			threads[tree->twins.items[i]].id);
+	fputs(tree->twins.count >= MOST_TWINS_NAMED ? ", ...: " : ": ", printer->out);
+	for (const struct tree_row *row = last, *outermost = skip_plumbing(printer, last);
+	     first > chain; row = &tree->rows.items[row->parent]) {
+		*--first = *row;
+		if (row <= outermost)
+			break;
+	}
+	print_chain(printer, first, chain + MOST_CHAINED, 0, false);
+	fputc('\n', printer->out);
+}
+
+static void print_keep_hint(const struct printer *printer)
+{
+	for (const struct tree_row *row = vec_last(&printer->tree->rows);
+	     row > printer->tree->rows.items;) {
+		const struct trace_method *note =
+			method_muted_note(printer->catalog, method_in(printer, --row));
+
+		if (note) {
+			fprintf(printer->out,
+				"  to measure it: --keep '%s', which while it is hot adds roughly "
+				"%.0f%% to its thread\n",
+				note->text.name, MAX(note->text.line / 1e4, 1));
+			return;
+		}
+	}
+}
+
+/* Callers whose own times say nothing: they are inferred, or as long as the recording. */
+static bool is_mere_caller(const struct tree_row *row)
+{
+	uint32_t endless = CALL_BEGAN_EARLIER | CALL_STILL_RUNNING;
+
+	return row->call->flags & CALL_INFERRED || (row->call->flags & endless) == endless;
+}
+
+void tree_print(FILE *out, const struct analysis *analysis, const struct call_tree *tree)
+{
+	struct printer printer = { out, analysis->catalog, tree,
+				   analysis_is_only_samples(analysis) };
+	const struct tree_row *subject = tree_subject_row(tree),
+			      *first = skip_plumbing(&printer, subject), *row = first;
+
+	if (tree->twins.count) {
+		print_twins(&printer);
+		return;
+	}
+	print_thread(&printer);
+	print_reason(&printer);
+	fputc('\n', out);
+	while (row < subject && (is_mere_caller(row) || subject - row > MOST_CALLERS))
+		row++;
+	if (row > first) {
+		print_chain(&printer, first, row, fprintf(out, "  under "), true);
+		fputc('\n', out);
+	}
+	print_subtree(&printer, row, 0);
+	if (method_in(&printer, subject)->kind >= METHOD_BLOCKED)
+		print_keep_hint(&printer);
+}
