@@ -65,21 +65,6 @@ INLINE __u64 jump_destination(struct pt_regs *regs, const struct jump_operand *j
 	return jump->in_memory ? read_word(sum) : sum;
 }
 
-INLINE void follow_tail_call(struct pt_regs *regs, const struct probe_site *site, __u32 slot_index,
-			     const struct hit *hit, __u32 function_size)
-{
-	__u64 destination = 0;
-
-	if (site->flags & SITE_COMPUTED_JUMP) {
-		destination = jump_destination(regs, &site->jump);
-		/* A jump within the function after all. */
-		if (destination > hit->function_address &&
-		    destination < hit->function_address + function_size)
-			return;
-	}
-	shadow_tail_call(slot_index, hit, site->callee, destination);
-}
-
 INLINE __u8 action_taken(struct pt_regs *regs, const struct probe_site *site)
 {
 	bool taken = site->condition == CONDITION_ALWAYS ||
@@ -104,114 +89,175 @@ INLINE __u64 allocation_at(struct pt_regs *regs, const struct allocation_size *w
 	return !size && where->frees_at_zero && cpu_first_argument(regs) ? 0 : size + 1;
 }
 
-INLINE void step_stack(struct pt_regs *regs, const struct probe_site *site,
-		       struct function_state *function, __u32 slot_index, struct hit *hit)
-{
-	__u8 action = action_taken(regs, site);
+/* A hit, and what is to be done about it. */
+struct step {
+	struct hit hit;
+	const struct probe_site *site;
+	struct thread_state *thread;
+	struct thread_slot *slot; /* of the stack that the hit is on */
+	__u64 destination;	  /* of a jump, or of the stack pointer */
+	struct stack_state next;  /* after a switch */
+	__u32 action, decisions;
+};
 
-	if (config.has_spans && site->flags & SITE_SPAN) {
-		if (site->flags & SITE_ENTRY) {
-			__sync_fetch_and_add(&function->spans, 1);
-			span_begin(slot_index, hit);
-		} else {
-			span_end(slot_index, hit);
-		}
-		return;
-	}
-	if (site->flags & SITE_ENTRY)
-		shadow_enter(slot_index, hit);
-	if (action == ACTION_EXIT)
-		shadow_exit(slot_index, hit);
-	else if (action == ACTION_TAIL_CALL)
-		follow_tail_call(regs, site, slot_index, hit, function->size);
-}
-
-INLINE void follow_call(struct pt_regs *regs, const struct probe_site *site,
-			struct function_state *function, __u32 thread_slot_index, struct hit *hit)
-{
-	__u32 slot_index = site->flags & SITE_IN_GO ? place_on_goroutine(thread_slot_index, hit)
-						    : thread_slot_index;
-	struct thread_slot *slot = slot_at(slot_index);
-
-	if (!slot) {
-		count_slotless(site);
-		return;
-	}
-	if (slot_index == thread_slot_index)
-		hit->frame_address = in_stack_order(hit->frame_address);
-	if (config.counts_allocations && site->flags & SITE_ALLOCATES)
-		hit->allocation = allocation_at(regs, &site->allocation);
-
-	__u32 decisions = slot->stack.late_decisions;
-
-	begin_change(slot);
-	step_stack(regs, site, function, slot_index, hit);
-	/* Entries were written, and the real stack says what lies between those calls. */
-	if (config.explains && slot->stack.late_decisions != decisions &&
-	    slot_index == thread_slot_index)
-		sample_now(slot_index, SAMPLE_CALL, hit->time, hit->time);
-	end_change(slot);
-}
-
-INLINE void interpret_hit(struct pt_regs *regs, const struct probe_site *site,
-			  struct thread_state *thread, struct thread_slot *slot)
-{
-	struct function_state *function = function_at(site->function);
-	__u8 action = action_taken(regs, site);
-
-	if (!function || (action == ACTION_NONE && !(site->flags & SITE_ENTRY)))
-		return;
-
-	volatile __u64 stack_pointer = cpu_stack_pointer(regs);
-	volatile __u64 frame_pointer = cpu_frame_pointer(regs);
-	__u64 base = site->flags & SITE_FROM_FRAME_POINTER ? frame_pointer : stack_pointer;
-	struct hit hit = {
-		.time = bpf_ktime_get_ns(),
-		.frame_address = (__s64)base + site->frame_offset,
-		.function_address = cpu_instruction_pointer(regs) - (__s64)site->function_offset,
-		.function = site->function,
-		.site_flags = site->flags,
-	};
-
-	if (config.has_cpu_clock) {
-		charge_cpu(thread, slot);
-		hit.cpu = slot->cpu;
-	}
-	if (!function->was_hit)
-		function->was_hit = true;
-	if (function->live_since > hit.time)
-		return;
-	if (action == ACTION_END_GOROUTINE)
-		end_goroutine();
-	else if (action == ACTION_UNWIND || action == ACTION_SWITCH)
-		follow_transfer(site, thread, slot, &hit, stack_pointer,
-				jump_destination(regs, &site->jump));
-	else
-		follow_call(regs, site, function, thread->stack.slot, &hit);
-}
-
-INLINE void handle_hit(struct pt_regs *regs, __u64 cookie)
+/* Counts the hit, and finds the thread's slot. Returns whether there is more to do. */
+APART bool admit_hit(struct step *step, __u64 cookie)
 {
 	__u32 site_index = (__u32)cookie;
 	const struct probe_site *site = bpf_map_lookup_elem(&sites, &site_index);
 	struct task_struct *task = bpf_get_current_task_btf();
 
 	if (!site || stopped)
-		return;
+		return false;
 
 	struct thread_state *thread = make_state(task);
 
 	/* The kernel's filter can let through a child that shares the memory after vfork. */
 	if (thread && !thread->stack.slot && !calibrating && !is_in_family(task))
-		return;
+		return false;
 
 	struct thread_slot *slot = thread ? slot_of(thread, task) : NULL;
 
 	if (!slot) {
 		log_hit(&slotless_hits, site_index, site->kind);
 		count_slotless(site);
-	} else if (!is_repeat_delivery(slot, cookie)) {
-		slot->spent_on_probes += log_hit(&slot->hits, site_index, site->kind);
-		interpret_hit(regs, site, thread, slot);
+		return false;
 	}
+	if (is_repeat_delivery(slot, cookie))
+		return false;
+	slot->spent_on_probes += log_hit(&slot->hits, site_index, site->kind);
+	step->site = site;
+	step->thread = thread;
+	step->slot = slot;
+	return true;
+}
+
+/* The stack pointer is about to be loaded. One that was parked is resumed, however the site loads
+ * it. */
+INLINE void read_transfer(struct step *step, struct pt_regs *regs, __u64 stack_pointer)
+{
+	__u64 destination = jump_destination(regs, &step->site->jump);
+
+	step->next.kind = STACK_COROUTINE;
+	if (unpark(destination, step->site->function, &step->next))
+		step->action = ACTION_SWITCH;
+	step->hit.frame_address = in_stack_order(stack_pointer);
+	step->destination =
+		step->action == ACTION_SWITCH
+			? stack_pointer
+			: (__u64)in_stack_order(destination + (__s64)step->site->frame_offset);
+}
+
+INLINE bool read_call(struct step *step, struct pt_regs *regs, struct function_state *function)
+{
+	const struct probe_site *site = step->site;
+	struct hit *hit = &step->hit;
+	__u32 own = step->slot->block,
+	      slot_index = site->flags & SITE_IN_GO ? place_on_goroutine(own, hit) : own;
+	struct thread_slot *slot = slot_index == own ? step->slot : slot_at(slot_index);
+
+	if (!slot) {
+		count_slotless(site);
+		return false;
+	}
+	step->slot = slot;
+	if (slot_index == own)
+		hit->frame_address = in_stack_order(hit->frame_address);
+	if (config.counts_allocations && site->flags & SITE_ALLOCATES)
+		hit->allocation = allocation_at(regs, &site->allocation);
+	if (config.has_spans && site->flags & SITE_SPAN && site->flags & SITE_ENTRY)
+		__sync_fetch_and_add(&function->spans, 1);
+	if (step->action == ACTION_TAIL_CALL && site->flags & SITE_COMPUTED_JUMP)
+		step->destination = jump_destination(regs, &site->jump);
+	/* A jump within the function after all. */
+	if (step->destination > hit->function_address &&
+	    step->destination < hit->function_address + function->size)
+		step->action = ACTION_NONE;
+	return true;
+}
+
+/* Interprets the registers. Returns whether the shadow stack is to change. */
+APART bool read_hit(struct step *step, struct pt_regs *regs)
+{
+	const struct probe_site *site = step->site;
+	struct function_state *function = function_at(site->function);
+	volatile __u64 stack_pointer = cpu_stack_pointer(regs),
+		       frame_pointer = cpu_frame_pointer(regs);
+	struct hit *hit = &step->hit;
+
+	step->action = action_taken(regs, site);
+	if (!function || (step->action == ACTION_NONE && !(site->flags & SITE_ENTRY)))
+		return false;
+	hit->time = bpf_ktime_get_ns();
+	hit->frame_address =
+		(__s64)(site->flags & SITE_FROM_FRAME_POINTER ? frame_pointer : stack_pointer) +
+		site->frame_offset;
+	hit->function_address = cpu_instruction_pointer(regs) - (__s64)site->function_offset;
+	hit->function = site->function;
+	hit->site_flags = site->flags;
+	if (config.has_cpu_clock) {
+		charge_cpu(step->thread, step->slot);
+		hit->cpu = step->slot->cpu;
+	}
+	if (!function->was_hit)
+		function->was_hit = true;
+	if (function->live_since > hit->time)
+		return false;
+	if (step->action == ACTION_END_GOROUTINE) {
+		end_goroutine();
+		return false;
+	}
+	if (step->action != ACTION_UNWIND && step->action != ACTION_SWITCH)
+		return read_call(step, regs, function);
+	read_transfer(step, regs, stack_pointer);
+	return true;
+}
+
+INLINE void change_stack(struct step *step, __u32 slot_index)
+{
+	struct hit *hit = &step->hit;
+
+	if (config.has_spans && hit->site_flags & SITE_SPAN) {
+		if (hit->site_flags & SITE_ENTRY)
+			span_begin(slot_index, hit);
+		else
+			span_end(slot_index, hit);
+		return;
+	}
+	if (hit->site_flags & SITE_ENTRY)
+		shadow_enter(slot_index, hit);
+	if (step->action == ACTION_EXIT)
+		shadow_exit(slot_index, hit);
+	else if (step->action == ACTION_TAIL_CALL)
+		shadow_tail_call(slot_index, hit, step->site->callee, step->destination);
+	else if (step->action == ACTION_UNWIND)
+		shadow_unwind(slot_index, hit, (__s64)step->destination);
+	else if (step->action == ACTION_SWITCH)
+		shadow_confirm(slot_index, hit);
+}
+
+/* Entries were written, and the real stack says what lies between those calls. */
+APART void explain_entries(struct step *step)
+{
+	if (step->slot->stack.late_decisions != step->decisions &&
+	    step->slot->block == step->thread->stack.slot)
+		sample_now(step->slot->block, SAMPLE_CALL, step->hit.time, step->hit.time);
+}
+
+INLINE void handle_hit(struct pt_regs *regs, __u64 cookie)
+{
+	struct step step = { 0 };
+
+	if (!admit_hit(&step, cookie) || !read_hit(&step, regs))
+		return;
+	step.decisions = step.slot->stack.late_decisions;
+	step.slot->sequence++;
+	cpu_order_memory();
+	change_stack(&step, step.slot->block);
+	if (config.explains)
+		explain_entries(&step);
+	cpu_order_memory();
+	step.slot->sequence++;
+	if (step.action == ACTION_SWITCH)
+		switch_stacks(step.thread, step.site, &step.next, step.destination, step.hit.time);
 }

@@ -25,8 +25,8 @@
 #include "ring.h"
 
 /*
- * Walks of the stack run in two nested loops: one of MAX_DEPTH is slow to verify. That takes ONCE
- * functions to eight deep, which is all that older kernels allow.
+ * Walks of the stack run in two nested loops: one of MAX_DEPTH is slow to verify. Older kernels
+ * allow calls eight deep, with 512 bytes of stack in all, and that takes nearly all of both.
  */
 #define STEPS 64
 #define ROUNDS (MAX_DEPTH / STEPS + 1)
@@ -147,17 +147,6 @@ ONCE int decide_all_frames(__u32 slot_index)
 	return 0;
 }
 
-/* The top frame is slow: writes its entry and its callers', or nothing if the ring lacks room. */
-INLINE void keep_top_frame(struct thread_slot *slot, __u32 slot_index)
-{
-	__u64 entries = slot->stack.depth - slot->stack.decided, exits = slot->stack.depth;
-
-	if (ring_has_room(slot, entries + exits))
-		decide_all_frames(slot_index);
-	else
-		slot->counters.ring_full++;
-}
-
 INLINE void check_trigger(struct thread_slot *slot, const struct frame *frame)
 {
 	struct function_state *state = function_at(frame->function);
@@ -192,12 +181,23 @@ INLINE bool is_slow(const struct frame *frame, __u64 end)
 	return true;
 }
 
-INLINE void pop_frame(struct thread_slot *slot, __u32 slot_index, struct frame *top, __u32 kind)
+/* Whether the top frame's entry, and its callers', are to be written before it is popped. */
+INLINE bool must_keep(struct thread_slot *slot, const struct frame *top)
+{
+	__u64 entries = slot->stack.depth - slot->stack.decided, exits = slot->stack.depth;
+
+	if (!is_slow(top, slot->stack.alive_at) || top->flags & FRAME_RECORDED)
+		return false;
+	if (ring_has_room(slot, entries + exits))
+		return true;
+	slot->counters.ring_full++;
+	return false;
+}
+
+INLINE void pop_frame(struct thread_slot *slot, struct frame *top, __u32 kind)
 {
 	struct shadow_stack *stack = &slot->stack;
 
-	if (is_slow(top, stack->alive_at) && !(top->flags & FRAME_RECORDED))
-		keep_top_frame(slot, slot_index);
 	if (top->flags & FRAME_RECORDED)
 		ring_put(slot, last_seen(slot, top->address), top->function, kind);
 	if (config.has_triggers)
@@ -214,6 +214,13 @@ INLINE void pop_frame(struct thread_slot *slot, __u32 slot_index, struct frame *
 		stack->decided = stack->depth;
 	stack->tail_callee = NO_FUNCTION;
 	stack->tail_destination = 0;
+}
+
+INLINE void keep_and_pop(struct thread_slot *slot, __u32 slot_index, struct frame *top, __u32 kind)
+{
+	if (must_keep(slot, top))
+		decide_all_frames(slot_index);
+	pop_frame(slot, top, kind);
 }
 
 /* What popping is for, which decides how far it goes. */
@@ -257,26 +264,38 @@ INLINE bool must_pop(const struct shadow_stack *stack, const struct frame *top, 
 	}
 }
 
-/* Returns whether it popped a frame. */
+enum pop_result {
+	POP_IS_DONE,
+	POP_GOES_ON,
+	POP_MUST_KEEP
+};
+
 ONCE int pop_one(__u32 slot_index, __u32 goal, __s64 address, __u32 function)
 {
 	struct thread_slot *slot = slot_at(slot_index);
 	struct frame *top = slot ? top_frame(slot) : NULL;
 
 	if (!top || !must_pop(&slot->stack, top, goal, address, function))
-		return false;
-	pop_frame(slot, slot_index, top,
+		return POP_IS_DONE;
+	if (must_keep(slot, top))
+		return POP_MUST_KEEP;
+	pop_frame(slot, top,
 		  goal == POP_TAIL_CALLERS ? EVENT_EXIT
 		  : goal == POP_UNWOUND	   ? EVENT_UNWOUND
 					   : EVENT_END_UNKNOWN);
-	return true;
+	return POP_GOES_ON;
 }
 
 ONCE int pop_some(__u32 slot_index, __u32 goal, __s64 address, __u32 function)
 {
-	for (int step = 0; step < STEPS; step++)
-		if (!pop_one(slot_index, goal, address, function))
+	for (int step = 0; step < STEPS; step++) {
+		int result = pop_one(slot_index, goal, address, function);
+
+		if (result == POP_IS_DONE)
 			return false;
+		if (result == POP_MUST_KEEP)
+			decide_all_frames(slot_index);
+	}
 	return true;
 }
 
@@ -437,7 +456,7 @@ ONCE int shadow_exit(__u32 slot_index, const struct hit *hit)
 	if (!top || top->address != hit->frame_address)
 		return 0;
 	see_running(slot, hit);
-	pop_frame(slot, slot_index, top, EVENT_EXIT);
+	keep_and_pop(slot, slot_index, top, EVENT_EXIT);
 	pop_until(slot, slot_index, POP_TAIL_CALLERS, hit);
 	return 0;
 }
@@ -462,14 +481,19 @@ ONCE int shadow_tail_call(__u32 slot_index, const struct hit *hit, __u32 callee,
 }
 
 /* The thread is running with its stack pointer at the hit's address, so its open calls are too. */
-INLINE void shadow_confirm(__u32 slot_index, const struct hit *hit)
+INLINE void confirm_frames(struct thread_slot *slot, __u32 slot_index, const struct hit *hit)
+{
+	pop_all(slot_index, POP_TO_CALLER, hit->frame_address - 1, NO_FUNCTION);
+	see_running(slot, hit);
+}
+
+ONCE int shadow_confirm(__u32 slot_index, const struct hit *hit)
 {
 	struct thread_slot *slot = slot_at(slot_index);
 
-	if (!slot)
-		return;
-	pop_all(slot_index, POP_TO_CALLER, hit->frame_address - 1, NO_FUNCTION);
-	see_running(slot, hit);
+	if (slot && hit)
+		confirm_frames(slot, slot_index, hit);
+	return 0;
 }
 
 /* Execution leaves for the frame that `landing` is in. */
@@ -480,7 +504,7 @@ ONCE int shadow_unwind(__u32 slot_index, const struct hit *hit, __s64 landing)
 	if (!slot || !hit)
 		return 0;
 	slot->stack.unwinder_slot = landing - (__s64)sizeof(__u64);
-	shadow_confirm(slot_index, hit);
+	confirm_frames(slot, slot_index, hit);
 	/* A jump downwards is to another stack, from which these calls may yet be resumed. */
 	if (landing < hit->frame_address)
 		pop_all(slot_index, POP_DEEPER, (__s64)~ON_SIGNAL_STACK, NO_FUNCTION);

@@ -41,7 +41,7 @@ ONCE int span_end(__u32 slot_index, const struct hit *hit)
 
 	if (!slot || !hit || !config.has_spans)
 		return 0;
-	shadow_confirm(slot_index, hit);
+	confirm_frames(slot, slot_index, hit);
 	for (__u32 from_top = 0; !span_is_open(slot_index, hit->function, from_top); from_top++)
 		if (from_top == DEEPEST_MARKER)
 			return 0;
@@ -49,7 +49,8 @@ ONCE int span_end(__u32 slot_index, const struct hit *hit)
 	struct frame *top = pop_until(slot, slot_index, POP_TO_SPAN, hit);
 
 	if (top)
-		pop_frame(slot, slot_index, top,
-			  probed_since(top->function, top->start) ? EVENT_EXIT : EVENT_END_UNKNOWN);
+		keep_and_pop(slot, slot_index, top,
+			     probed_since(top->function, top->start) ? EVENT_EXIT
+								     : EVENT_END_UNKNOWN);
 	return 0;
 }

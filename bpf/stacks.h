@@ -135,40 +135,13 @@ INLINE bool unpark(__u64 stack_pointer, __u32 function, struct stack_state *foun
 	return true;
 }
 
-INLINE void begin_change(struct thread_slot *slot)
+/* The thread goes to another stack, and comes back to this one unless the site unwinds it. */
+APART void switch_stacks(struct thread_state *thread, const struct probe_site *site,
+			 const struct stack_state *next, __u64 stack_pointer, __u64 time)
 {
-	slot->sequence++;
-	cpu_order_memory();
-}
-
-INLINE void end_change(struct thread_slot *slot)
-{
-	cpu_order_memory();
-	slot->sequence++;
-}
-
-/* The stack pointer is about to be loaded with `destination`. */
-INLINE void follow_transfer(const struct probe_site *site, struct thread_state *thread,
-			    struct thread_slot *slot, struct hit *hit, __u64 stack_pointer,
-			    __u64 destination)
-{
-	struct stack_state next = { .kind = STACK_COROUTINE };
-	bool unwinds =
-		!unpark(destination, site->function, &next) && site->if_taken == ACTION_UNWIND;
-
-	hit->frame_address = in_stack_order(stack_pointer);
-	begin_change(slot);
-	if (unwinds)
-		shadow_unwind(thread->stack.slot, hit,
-			      in_stack_order(destination + (__s64)site->frame_offset));
-	else
-		shadow_confirm(thread->stack.slot, hit);
-	end_change(slot);
-	if (unwinds)
-		return;
 	if (site->if_taken == ACTION_UNWIND && thread->stack.kind == STACK_COROUTINE)
 		end_slot(thread->stack.slot, SLOT_THREAD_ENDED);
 	else
-		park(&thread->stack, stack_pointer, hit->time);
-	thread->stack = next;
+		park(&thread->stack, stack_pointer, time);
+	thread->stack = *next;
 }

@@ -7,6 +7,8 @@
 
 #define INLINE static __always_inline
 #define ONCE __noinline
+/* Has a stack frame of its own, which is gone before the deep calls begin. */
+#define APART static __noinline
 
 #include CPU_HEADER
 

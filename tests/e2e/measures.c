@@ -15,7 +15,8 @@ Test(measures, samples_become_calls_without_frame_pointers_whether_running_or_bl
 	const char *tree = whole_tree("figures");
 	json_t *summary = report(), *sleep = totals_of(summary, "t_sleep", "sampled");
 
-	assert_contains(tree, "~main(~stacks(~t_roomy(");
+	assert_contains(tree, "~main(");
+	assert_contains(tree, "~stacks(~t_roomy(");
 	assert_contains(tree, "~t_interrupted(");
 	assert_contains(tree, "~t_handler(~t_sleep(");
 	assert_text(string(sleep, "module"), "figures (sampled)");

@@ -24,7 +24,7 @@ static struct function_state functions[FUNCTIONS];
 static __u64 stack_memory[STACK_TOP / FRAME_SIZE + 1];
 
 #define INLINE static inline
-#define ONCE static
+#define ONCE static __attribute__((unused))
 #define cpu_order_memory()
 #define slot_at(index) ((void)(index), the_slot)
 #define arena_at(offset, size) ((void *)(arena + (offset)))
