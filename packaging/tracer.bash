@@ -28,6 +28,7 @@ _tracer() {
 	case $previous in
 	-p | --pid) _tracer_offer -W "$(cd /proc && echo [0-9]*)" ;;
 	--exits) _tracer_offer -W 'auto uretprobe instruction' ;;
+	--clock) _tracer_offer -W 'wall dual thread-cpu' ;;
 	--backend) _tracer_offer -W 'auto uprobe_multi tracefs' ;;
 	*)
 		if [[ $word == -* ]]; then

@@ -30,6 +30,7 @@ for line in ${(f)"$($program $command --help | sed -n '/^Options/,/^$/p')"}; do
 	--pid) action=_pids ;;
 	--output) action=_files ;;
 	--exits) action='(auto uretprobe instruction)' ;;
+	--clock) action='(wall dual thread-cpu)' ;;
 	--backend) action='(auto uprobe_multi tracefs)' ;;
 	*) action=' ' ;;
 	esac

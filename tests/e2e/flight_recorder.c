@@ -94,3 +94,15 @@ Test(flight_recorder, a_long_jump_unwinds_the_call_that_it_leaves)
 	run_ok(TRACER "-- $PROGRAMS/scenarios jumps 1");
 	assert_text(call_tree("scenarios"), "t_catch(t_jump()!) t_jump()! t_quick()");
 }
+
+Test(flight_recorder, a_reused_thread_id_gets_a_track_of_its_own)
+{
+	run_ok("unshare --pid --fork --mount-proc $TRACER --all-methods -f t_outer -- "
+	       "$PROGRAMS/scenarios reuse 2");
+
+	json_t *threads = json_object_get(report(), "threads");
+
+	assert_number(json_array_size(threads), 2);
+	assert_number(number(json_array_get(threads, 0), "tid"), 20001);
+	cr_assert_gt(number(json_array_get(threads, 1), "tid"), 1 << 22);
+}

@@ -21,14 +21,19 @@ Test(redis, keys_is_found_from_the_pid_alone_and_timed_as_redis_times_it)
 	struct process load = start("redis-benchmark -s socket -t get -r 1000000 -n 20000000 -q");
 	struct process tracer = start_tracer(&server, "--long-running forever");
 
-	run_ok(CLIENT "slowlog reset; " CLIENT "keys '*' > /dev/null");
-	assert_number(stop(&tracer, SIGINT).status, 0);
+	run_ok(CLIENT "slowlog reset; " CLIENT "keys '*' > /dev/null; " CLIENT "debug sleep 0.3");
+
+	struct outcome outcome = stop(&tracer, SIGINT);
+
+	assert_number(outcome.status, 0);
+	assert_contains(outcome.err,
+			"% blocked in clock_nanosleep, in debugCommand\n  under main > aeMain > ");
+	assert_contains(whole_tree("redis-server"), "call(keysCommand(");
 	assert_number(stop(&load, SIGKILL).status, 128 + SIGKILL);
 
 	const char *slow_log = run_ok(CLIENT "slowlog get 128 | grep -B1 -x keys").out;
 	long long logged_ns = 1000 * strtoll(slow_log, NULL, 10);
-	json_t *summary = report(),
-	       *keys = named(json_object_get(summary, "functions"), "keysCommand");
+	json_t *summary = report(), *keys = totals_of(summary, "keysCommand", "measured");
 
 	cr_assert(keys);
 	assert_number(number(keys, "calls"), 1);

@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 
 #include "plan/plan.h"
+#include "symbols/markers.h"
+#include "unwind/rules.h"
 
 static int fd;
 static char path[32];
@@ -39,6 +41,26 @@ static void check_function(const struct plan *plan, const struct planned_functio
 	}
 }
 
+/* The file's own bytes serve as the stack. */
+static void unwind_and_find_markers(const struct module *module, const uint8_t *bytes, size_t size)
+{
+	AUTO_VEC struct markers markers = { 0 };
+
+	vec_for_each(range, &module->eh_frame.ranges) {
+		struct frame_state state = { .stack = cursor_over(bytes, size) };
+		struct unwind_row row;
+		uint64_t cfa;
+
+		if (eh_frame_row(&module->eh_frame, range,
+				 range->range.start + range->range.size / 2, &row) &&
+		    rules_find_cfa(&row, &state, &cfa))
+			rules_restore(&row, &state, cfa);
+	}
+	markers_find(&module->file, &markers);
+	vec_for_each(marker, &markers.list)
+		marker_matches(marker, "python:gc-start");
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	struct selection everything = { 0 };
@@ -52,5 +74,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		return 0;
 	vec_for_each(function, &plan->functions)
 		check_function(plan, function);
+	unwind_and_find_markers(image->modules.items[0], bytes, size);
 	return 0;
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/error.h"
+#include "format/anr_string.h"
 #include "random.h"
 #include "traces.h"
 
@@ -47,10 +48,11 @@ static int read_trace(char *bytes, size_t size, struct held_trace *trace)
 static void make_random_trace(uint64_t seed, size_t events, struct held_trace *trace)
 {
 	uint64_t threads = 1 + random_below(&seed, 4), methods = 1 + random_below(&seed, 300);
-	uint64_t time = 0, thread = 0, run_length = 1 + random_below(&seed, events + 1);
+	uint64_t time = 0, cpu = 0, thread = 0, run_length = 1 + random_below(&seed, events + 1);
 	char name[32];
 
 	trace->catalog.start_ns = random_next(&seed);
+	trace->catalog.clock = (enum trace_clock)random_below(&seed, 3);
 	for (uint64_t i = 0; i < threads; i++)
 		cr_assert_eq(trace_catalog_add_thread(&trace->catalog, (uint32_t)(i << 29 | 7),
 						      "worker"),
@@ -66,8 +68,11 @@ static void make_random_trace(uint64_t seed, size_t events, struct held_trace *t
 
 		time += random_next(&seed) >> (10 + random_below(&seed, 38));
 		thread = random_below(&seed, run_length) ? thread : random_below(&seed, threads);
-		hold_events(trace, (uint32_t)thread, &(struct trace_event){ time, method, action },
-			    1);
+		hold_events(trace, (uint32_t)thread,
+			    &(struct trace_event){ time, method, action, cpu }, 1);
+		cpu += trace->catalog.clock == CLOCK_IS_DUAL
+			       ? random_next(&seed) >> (20 + random_below(&seed, 44))
+			       : 0;
 	}
 }
 
@@ -93,6 +98,7 @@ Test(v2, any_trace_reads_back_as_it_was_written)
 
 		cr_assert_eq(read_trace(file.bytes, file.size, &read), 0, "%s", error_message());
 		cr_assert_not(read.catalog.truncated);
+		cr_assert_eq(read.catalog.clock, written.catalog.clock);
 		cr_assert_eq(read.catalog.start_ns, written.catalog.start_ns);
 		cr_assert_eq(read.catalog.methods.count, written.catalog.methods.count);
 		cr_assert_str_eq(vec_last(&read.catalog.methods)->text.name,
@@ -208,4 +214,22 @@ Test(v2, a_frequency_is_stated_only_while_perfetto_can_multiply_by_it)
 		cr_assert_eq(cursor_unsigned(&frequency, 8), beyond ? 0 : SECOND);
 		free(file.bytes);
 	}
+}
+
+Test(v2, the_anr_string_is_the_times_then_the_entries_then_the_names)
+{
+	CLEANUP(trace_catalog_deinit) struct trace_catalog catalog = { .start_ns = 1 };
+	CLEANUP(anr_writer_deinit) struct anr_writer writer = { .catalog = &catalog };
+	const struct trace_event events[] = { { 99, 0, TRACE_ENTER }, { 299, 0, TRACE_UNWIND } };
+	AUTO_FREE char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	add_method(&catalog, "app", "f");
+	trace_catalog_add_thread(&catalog, 7, "main");
+	cr_assert(anr_writer_sink(&writer).take(&writer, 0, events, 2) == 0 &&
+		  anr_writer_print(&writer, out) == 0 && fclose(out) == 0);
+	/* 03, 1, 1; 02, tid 7, 2 records, 5 bytes: c8 01 04, 91 03; 01, id 4, 13 bytes of name. */
+	cr_assert_str_eq(text, "AwEAAAAAAAAAAQAAAAAAAAACBwAAAAIAAAUAAADIAQSRAwEEAAAAAAAAAA0AYXBwCWY"
+			       "JKCkJYS5jCg==\n");
 }

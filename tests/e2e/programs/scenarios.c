@@ -204,6 +204,19 @@ static void churn(long count)
 	}
 }
 
+/* Only in a pid namespace of its own. */
+static void reuse_id(long count)
+{
+	for (long i = 0; i < count; i++) {
+		FILE *last = fopen("/proc/sys/kernel/ns_last_pid", "w");
+
+		if (!last || fputs("20000", last) < 0 || fclose(last) != 0)
+			exit(1);
+		churn(1);
+		usleep(100000);
+	}
+}
+
 static TRACED void t_jump(void)
 {
 	longjmp(escape, 1);
@@ -323,11 +336,11 @@ static const struct {
 	const char *name;
 	void (*run)(long);
 } scenarios[] = {
-	{ "requests", requests }, { "idle", idle_and_busy }, { "deep", deep },
-	{ "repeat", t_outer },	  { "crash", t_crash },	     { "threads", threads },
-	{ "churn", churn },	  { "crowd", crowd },	     { "rename", rename_later },
-	{ "jumps", jumps },	  { "load", load },	     { "burst", burst },
-	{ "names", odd_names },	  { "fork", forks },
+	{ "requests", requests },   { "idle", idle_and_busy }, { "deep", deep },
+	{ "repeat", t_outer },	    { "crash", t_crash },      { "threads", threads },
+	{ "churn", churn },	    { "crowd", crowd },	       { "reuse", reuse_id },
+	{ "rename", rename_later }, { "jumps", jumps },	       { "load", load },
+	{ "burst", burst },	    { "names", odd_names },    { "fork", forks },
 };
 
 int main(int count, char **arguments)

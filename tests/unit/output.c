@@ -1,0 +1,140 @@
+/* The way from a recording's events to a file: the backlog, the size limit and the spool. */
+#include <fcntl.h>
+
+#include "format/v2.h"
+#include "random.h"
+#include "record/backlog.h"
+#include "record/spool.h"
+#include "record/timeline.h"
+#include "report/analysis.h"
+#include "traces.h"
+
+#define TRACKS 5
+
+/* Returns how many events it gave. */
+static size_t give_random_runs(uint64_t seed, struct glossary *glossary, struct track_sink sink)
+{
+	uint32_t depths[TRACKS] = { 0 };
+	uint64_t time = 1;
+	size_t given = 0;
+
+	for (int run = 0; run < 200; run++) {
+		uint32_t index = (uint32_t)random_below(&seed, TRACKS);
+		struct track track = { .serial = index + 1,
+				       .pid = 7,
+				       .tid = 7 + index,
+				       .name = "worker",
+				       .is_thread = true };
+		struct ring_event events[40];
+		size_t count = 1 + random_below(&seed, 40);
+
+		for (size_t i = 0; i < count; i++) {
+			bool enters = !depths[index] || random_below(&seed, 20) < 11;
+
+			time += random_next(&seed) >> (30 + random_below(&seed, 33));
+			events[i] =
+				(struct ring_event){ time, 0, enters ? EVENT_ENTRY : EVENT_EXIT };
+			depths[index] += enters ? 1 : -1;
+			glossary_label(glossary,
+				       (struct method_line){ "app", "a_function_with_a_long_name",
+							     "()", "a.c",
+							     (int)random_below(&seed, 500) },
+				       &events[i].function);
+		}
+		cr_assert_eq(sink.add(sink.context, &track, events, count), 0);
+		given += count;
+	}
+	return given;
+}
+
+Test(output, a_size_limit_is_kept_and_leaves_no_call_open)
+{
+	for (uint64_t seed = 0; seed < 60; seed++) {
+		CLEANUP(trace_catalog_deinit) struct trace_catalog catalog = { 0 }, read = { 0 };
+		CLEANUP(glossary_deinit) struct glossary glossary;
+		CLEANUP(analysis_deinit) struct analysis analysis;
+		AUTO_FCLOSE FILE *file = tmpfile();
+		AUTO(v2_writer) writer = NULL;
+		AUTO(timeline) timeline = NULL;
+		uint64_t limit = 500 + seed * 400;
+
+		analysis_init(&analysis, &read);
+		cr_assert(glossary_init(&glossary, NULL) == 0 &&
+			  v2_writer_create(file, "", &catalog, &writer) == 0 &&
+			  timeline_create(&(struct timeline_config){ &glossary, &catalog,
+								     v2_writer_sink(writer), 7,
+								     NULL, limit },
+					  &timeline) == 0);
+		give_random_runs(seed, &glossary, timeline_sink(timeline));
+		cr_assert(timeline_totals(timeline).is_full && v2_writer_flush(writer) == 0);
+		cr_assert_leq(ftell(file), (long)limit);
+		cr_assert_geq(ftell(file), (long)limit * 2 / 3 - 400);
+		cr_assert(v2_writer_finish(writer) == 0 && fseek(file, 0, SEEK_SET) == 0 &&
+			  v2_read(file, "", &read, analysis_sink(&analysis)) == 0);
+		vec_for_each(thread, &analysis.builder.threads)
+			cr_assert_eq(thread->open.count, 0);
+	}
+}
+
+struct depths {
+	int of_track[TRACKS + 1];
+	size_t events, earlier;
+};
+
+static int follow_depths(void *context, const struct track *track, const struct ring_event *events,
+			 size_t count)
+{
+	struct depths *depths = context;
+
+	for (size_t i = 0; i < count; i++) {
+		depths->of_track[track->serial] += event_begins_call(&events[i]) ? 1 : -1;
+		*(events[i].kind == EVENT_BEGAN_EARLIER ? &depths->earlier : &depths->events) += 1;
+		if (depths->of_track[track->serial] < 0)
+			cr_assert_fail("an exit has no entry");
+	}
+	return 0;
+}
+
+static int add_to_backlog(void *backlog, const struct track *track, const struct ring_event *events,
+			  size_t count)
+{
+	return backlog_add(backlog, track, events, count);
+}
+
+Test(output, a_backlog_forgets_its_oldest_events_and_not_the_calls_that_they_left_open)
+{
+	for (uint64_t seed = 0; seed < 30; seed++) {
+		CLEANUP(glossary_deinit) struct glossary glossary;
+		AUTO(backlog) backlog = NULL;
+		struct depths all = { 0 }, kept = { 0 };
+
+		cr_assert(glossary_init(&glossary, NULL) == 0 &&
+			  backlog_create(100 + seed * 50, &backlog) == 0);
+		give_random_runs(seed, &glossary, (struct track_sink){ follow_depths, &all });
+		give_random_runs(seed, &glossary, (struct track_sink){ add_to_backlog, backlog });
+		cr_assert_eq(backlog_replay(backlog, (struct track_sink){ follow_depths, &kept }),
+			     0);
+		cr_assert_arr_eq(kept.of_track, all.of_track, sizeof(all.of_track));
+		cr_assert_eq(kept.events + backlog_forgotten(backlog), all.events);
+		cr_assert(kept.earlier && kept.events <= 100 + seed * 50);
+	}
+}
+
+Test(output, a_spool_takes_what_a_pipe_will_not_and_says_so_and_loses_nothing)
+{
+	AUTO(spool) spool = NULL;
+	uint32_t written = 0, word;
+	int ends[2];
+
+	cr_assert(pipe2(ends, O_CLOEXEC) == 0 && spool_create(ends[1], -1, &spool) == 0);
+	for (; spool_has_room(spool); written++)
+		fwrite(&written, sizeof(written), 1, spool_stream(spool));
+	cr_assert_eq(fflush(spool_stream(spool)), 0);
+
+	AUTO_FCLOSE FILE *reader = fdopen(ends[0], "r");
+
+	for (uint32_t i = 0; i < written; i++)
+		if (fread(&word, sizeof(word), 1, reader) != 1 || word != i)
+			cr_assert_fail("word %u", i);
+	cr_assert(spool_wait(spool) == 0 && spool_has_room(spool));
+}
