@@ -42,6 +42,7 @@ struct {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__type(key, struct tracefs_probe);
 	__type(value, __u32);
 } site_of_probe SEC(".maps");

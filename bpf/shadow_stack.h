@@ -65,15 +65,24 @@ INLINE void see_running(struct thread_slot *slot, const struct hit *hit)
 		slot->stack.alive_spent = time_spent(slot);
 }
 
-/* Calls that began before the probes have no frames here, so user space works out their ends. */
-INLINE void note_height(struct thread_slot *slot, const struct hit *hit, __s64 address, __u32 kind)
+ONCE int put_height(__u32 slot_index, const struct hit *hit, __s64 address, __u32 kind)
 {
-	if (!config.explains || address <= slot->stack.highest || slot->stack.depth)
-		return;
+	struct thread_slot *slot = slot_at(slot_index);
+
+	if (!slot || !hit || !config.explains)
+		return 0;
 	slot->stack.highest = address;
 	see_running(slot, hit);
 	if (slot->watch.was_there_at_start && ring_has_room(slot, 1))
 		ring_put(slot, last_seen(slot, address), hit->function, kind);
+	return 0;
+}
+
+/* Calls that began before the probes have no frames here, so user space works out their ends. */
+INLINE void note_height(struct thread_slot *slot, const struct hit *hit, __s64 address, __u32 kind)
+{
+	if (config.explains && address > slot->stack.highest && !slot->stack.depth)
+		put_height(slot->block, hit, address, kind);
 }
 
 INLINE struct frame *top_frame(struct thread_slot *slot)
@@ -194,8 +203,14 @@ INLINE bool must_keep(struct thread_slot *slot, const struct frame *top)
 	return false;
 }
 
-INLINE void pop_frame(struct thread_slot *slot, struct frame *top, __u32 kind)
+ONCE int pop_frame(__u32 slot_index, __u32 kind)
 {
+	struct thread_slot *slot = slot_at(slot_index);
+	struct frame *top = slot ? top_frame(slot) : NULL;
+
+	if (!top)
+		return 0;
+
 	struct shadow_stack *stack = &slot->stack;
 
 	if (top->flags & FRAME_RECORDED)
@@ -214,13 +229,14 @@ INLINE void pop_frame(struct thread_slot *slot, struct frame *top, __u32 kind)
 		stack->decided = stack->depth;
 	stack->tail_callee = NO_FUNCTION;
 	stack->tail_destination = 0;
+	return 0;
 }
 
 INLINE void keep_and_pop(struct thread_slot *slot, __u32 slot_index, struct frame *top, __u32 kind)
 {
 	if (must_keep(slot, top))
 		decide_all_frames(slot_index);
-	pop_frame(slot, top, kind);
+	pop_frame(slot_index, kind);
 }
 
 /* What popping is for, which decides how far it goes. */
@@ -279,10 +295,9 @@ ONCE int pop_one(__u32 slot_index, __u32 goal, __s64 address, __u32 function)
 		return POP_IS_DONE;
 	if (must_keep(slot, top))
 		return POP_MUST_KEEP;
-	pop_frame(slot, top,
-		  goal == POP_TAIL_CALLERS ? EVENT_EXIT
-		  : goal == POP_UNWOUND	   ? EVENT_UNWOUND
-					   : EVENT_END_UNKNOWN);
+	pop_frame(slot_index, goal == POP_TAIL_CALLERS ? EVENT_EXIT
+			      : goal == POP_UNWOUND    ? EVENT_UNWOUND
+						       : EVENT_END_UNKNOWN);
 	return POP_GOES_ON;
 }
 

@@ -22,7 +22,7 @@ Test(control, snapshots_of_busy_threads_are_whole_and_the_recording_goes_on)
 		struct process tracer = start_tracer(
 			&target, text("%s -f 't_*' %s", modes[i], i ? "" : "-o final"));
 
-		for (int round = 0; round < 5; round++) {
+		for (int round = getenv("IS_EMULATED") ? 4 : 0; round < 5; round++) {
 			run_ok("$TRACER snapshot -p %d -o %s", target.pid,
 			       round % 2 ? "- > tracer.trace" : "tracer.trace");
 

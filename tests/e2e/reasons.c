@@ -15,7 +15,7 @@ static const char *first_screen(const char *kind)
 	await_output(&target, "ready");
 
 	const char *said = run_ok("$TRACER -p %d %s", target.pid,
-				  getenv("IS_EMULATED") ? "-d 6s" : "")
+				  getenv("IS_EMULATED") ? "-d 3s" : "")
 				   .err,
 		   *end = said;
 

@@ -16,6 +16,8 @@ static int print_stuck(void *context, const struct track *track, const struct ri
 		       size_t count)
 {
 	const struct glossary *glossary = context;
+	const struct ring_event *stuck = &entries[count - 1];
+	uint64_t now = clock_now();
 	char chain[1800] = "";
 	FILE *out = fmemopen(chain, sizeof(chain) - 1, "w");
 
@@ -31,9 +33,10 @@ static int print_stuck(void *context, const struct track *track, const struct ri
 				i + 1 < count ? " > " : "");
 	}
 	cleanup_stream(&out);
+	while (stuck > entries && now - stuck->time < STUCK_AGE)
+		stuck--;
 	log_info("stuck: thread %s (%" PRIu32 ") has been for %s in %s%s", track->name, track->tid,
-		 TIME_TEXT(clock_now() - entries[count - 1].time),
-		 count > MOST_STUCK_FRAMES ? "... > " : "", chain);
+		 TIME_TEXT(now - stuck->time), count > MOST_STUCK_FRAMES ? "... > " : "", chain);
 	return 0;
 }
 

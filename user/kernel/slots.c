@@ -11,8 +11,8 @@
 
 /* Spare blocks serve the threads that start, or get busy, before more memory has been added. */
 #define SPARE_SLOTS 1024
-#define SPARE_RINGS 96
-#define SPARE_STACKS 64
+/* Only a thread that is running can come to need a large block. */
+#define SPARE_LARGE_BLOCKS_PER_CPU 16
 #define MOST_SPARE_BYTES (48U << 20) /* of each kind */
 /* The rest of the cap is for slots, without which a thread has nothing. */
 #define LARGE_BLOCKS_SHARE 0.875
@@ -88,14 +88,16 @@ static void init_pools(struct slots *slots, uint64_t most_bytes)
 {
 	const struct programs_settings *settings = &slots->programs->config.settings;
 	const struct tracer_bpf *skeleton = slots->programs->skeleton;
+	uint64_t large = SPARE_LARGE_BLOCKS_PER_CPU * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
 	const struct {
 		const struct bpf_map *queue;
 		uint64_t size, spare;
 	} kinds[BLOCK_KINDS] = {
 		[BLOCK_SLOT] = { skeleton->maps.free_slots, slot_size(settings), SPARE_SLOTS },
 		[BLOCK_RING] = { skeleton->maps.free_rings,
-				 (settings->ring_mask + 1) * event_stride(settings), SPARE_RINGS },
-		[BLOCK_STACK] = { skeleton->maps.free_stacks, STACK_BLOCK_SIZE, SPARE_STACKS },
+				 (settings->ring_mask + 1) * event_stride(settings),
+				 settings->filter ? large / 2 : large },
+		[BLOCK_STACK] = { skeleton->maps.free_stacks, STACK_BLOCK_SIZE, large },
 	};
 	uint64_t spare_bytes = MIN(most_bytes / 8, MOST_SPARE_BYTES);
 

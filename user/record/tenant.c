@@ -9,6 +9,7 @@
 #define MOST_READINGS 100
 /* A probe that is preempted can write an event that is older than the wait which it was in. */
 #define SETTLING_TIME (2 * MILLISECOND)
+#define STUCK_TOGETHER (500 * MILLISECOND)
 #define SHORTEST_READ_WAIT (5 * MILLISECOND)
 
 void tenant_identify(struct tenant *tenant, struct reading *reading)
@@ -247,6 +248,10 @@ int tenant_find_stuck(struct tenant *tenant, struct reading *reading, uint64_t t
 		return 0;
 	TRY(tenant_inspect(tenant, reading));
 	TRY(list_if_news(tenant, reading, time, entries));
+	if (!entries->events.count)
+		return 0;
+	/* Calls that began just after it would each be news a moment later. */
+	TRY(list_if_news(tenant, reading, time + STUCK_TOGETHER, entries));
 	if (entries->events.count)
 		tenant->stuck_start = vec_last(&entries->events)->time;
 	tenant_identify(tenant, reading);

@@ -13,7 +13,7 @@
 #define MOST_CHAINED 40
 #define MOST_TWINS_NAMED 4
 #define DEEPEST_INDENT 24
-#define LINE_WIDTH 100
+#define LINE_WIDTH 96
 #define SHOWN_PROBE_PERCENT 5
 
 struct printer {
@@ -308,6 +308,6 @@ void tree_print(FILE *out, const struct analysis *analysis, const struct call_tr
 		fputc('\n', out);
 	}
 	print_subtree(&printer, row, 0);
-	if (method_in(&printer, subject)->kind >= METHOD_BLOCKED)
+	if (method_in(&printer, subject)->kind == METHOD_BLOCKED)
 		print_keep_hint(&printer);
 }

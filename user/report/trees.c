@@ -168,18 +168,24 @@ static int offer_inferred_callee(struct chooser *chooser, uint32_t index,
 	uint64_t key = (uint64_t)(tree->subject - chooser->calls) << 47 ^
 		       (uint64_t)caller->row << 30 ^ call->method;
 
+	/* The calls that finished inside a running one have trees of their own. */
+	uint64_t elsewhere = place->is_in_finished ? 0 : call->measured_ns;
+
 	place->tree = tree;
 	place->row = (uint32_t)tree->rows.count;
-	if (!idmap_find(&chooser->merged, key, &place->row))
-		return idmap_add(&chooser->merged, key, place->row)
-			       ?: add_row(tree, call, caller->row);
+	if (!idmap_find(&chooser->merged, key, &place->row)) {
+		TRY(idmap_add(&chooser->merged, key, place->row));
+		TRY(vec_push(&tree->rows, (struct tree_row){ .call = call,
+							     .start = call->start,
+							     .parent = caller->row }));
+	}
 
 	struct tree_row *row = &tree->rows.items[place->row];
 
 	row->call = call->flags & CALL_STILL_RUNNING ? call : row->call;
 	row->start = MIN(row->start, call->start);
-	row->duration += call->duration;
-	row->callee_ns += call->callee_ns;
+	row->duration += call->duration - elsewhere;
+	row->callee_ns += call->callee_ns - elsewhere;
 	row->times++;
 	return 0;
 }
