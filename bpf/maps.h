@@ -21,6 +21,7 @@ struct hit_log slotless_hits;
 __u64 slotless_events;
 __u32 thread_forecast; /* how many threads a process had when it last started one */
 __u64 lost_fork_news;
+__u32 has_forked_children;
 __u64 blocks_taken[BLOCK_KINDS];
 struct trigger_news trigger_news;
 __u64 lost_samples;
@@ -134,6 +135,12 @@ struct {
 	__type(key, __u32);
 	__type(value, __u64);
 } forked_children SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_QUEUE);
+	__uint(max_entries, 1024);
+	__type(value, struct child_place);
+} child_places SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);

@@ -80,6 +80,7 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 	ring_bell(&family_bell);
 	if (BPF_CORE_READ(child, mm) != BPF_CORE_READ(parent, mm)) {
 		bpf_map_update_elem(&forked_children, &child_id, &news.time, BPF_ANY);
+		has_forked_children = true;
 		ring_bell(&governor_bell);
 	}
 	return 0;
@@ -163,6 +164,24 @@ int on_birth(__u64 *arguments)
 	return 0;
 }
 
+/* No probe of ours runs for a child's inherited breakpoints, so only this shows which it is
+ * hitting. */
+INLINE void note_child_place(struct task_struct *task)
+{
+	__u32 pid = process_id(task);
+	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+	struct child_place place = { .pid = pid };
+
+	if (!bpf_map_lookup_elem(&forked_children, &pid))
+		return;
+	bpf_probe_read_kernel(&place.address, sizeof(place.address),
+			      &cpu_instruction_pointer(regs));
+	/* While it steps an instruction it is elsewhere, and the kernel remembers from where. */
+	if (place.address - return_trampoline() < CPU_PAGE_SIZE)
+		place.address = BPF_CORE_READ(task, utask, vaddr);
+	bpf_map_push_elem(&child_places, &place, 0);
+}
+
 SEC("perf_event")
 int on_tick(void *context __attribute__((unused)))
 {
@@ -171,6 +190,8 @@ int on_tick(void *context __attribute__((unused)))
 
 	if (thread && config.tick_ns)
 		take_tick(thread, task);
+	if (config.explains && has_forked_children)
+		note_child_place(task);
 	return 0;
 }
 

@@ -219,6 +219,12 @@ struct fork_news {
 	__u64 pid;
 };
 
+/* Where the sampler found a child that may have inherited breakpoints. */
+struct child_place {
+	__u64 address;
+	__u64 pid;
+};
+
 struct trigger_news {
 	__u32 is_armed; /* cleared by the call that the next three describe */
 	__u32 function, tid;

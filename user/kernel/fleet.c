@@ -4,8 +4,6 @@
 #include "base/error.h"
 #include "base/log.h"
 
-#define SWEPT_AT_ONCE 1024
-
 struct member {
 	pid_t pid;
 	struct probes *probes;
@@ -186,24 +184,21 @@ void fleet_go_live(struct fleet *fleet, uint64_t time)
  * When a probe is released, the kernel takes its breakpoint out of every process that no other
  * probe is for. So a second set is made, for tracer's own pid, only to be released.
  */
-int fleet_clear_children(struct fleet *fleet)
+int fleet_clear_children(struct fleet *fleet, const uint32_t *functions, size_t count)
 {
-	for (size_t first = 0, end = 0; first < fleet->known_functions; first = end) {
-		CLEANUP(attach_request_deinit) struct attach_request request = { .pid = getpid() };
-		const struct planned_function *functions = fleet->plan->functions.items;
-		struct attachment attachment = { 0 };
+	CLEANUP(attach_request_deinit) struct attach_request request = { .pid = getpid() };
+	struct attachment attachment = { 0 };
 
-		/* In parts, so that the first breakpoints go while the rest are dealt with. */
-		for (; end < fleet->known_functions && end < first + SWEPT_AT_ONCE; end++)
-			TRY(add_probe_points(fleet->plan, (uint32_t)end, functions[end].site_count,
+	for (size_t i = 0; i < count; i++)
+		if (functions[i] < fleet->known_functions)
+			TRY(add_probe_points(fleet->plan, functions[i],
+					     fleet->plan->functions.items[functions[i]].site_count,
 					     &request));
 
-		int result = attacher_attach(fleet->attacher, &request, &attachment);
+	int result = attacher_attach(fleet->attacher, &request, &attachment);
 
-		attachment_detach(&attachment);
-		TRY(result == -ENOEXEC ? 0 : result);
-	}
-	return 0;
+	attachment_detach(&attachment);
+	return result == -ENOEXEC ? 0 : result;
 }
 
 uint64_t fleet_unprobed_ns(const struct fleet *fleet)

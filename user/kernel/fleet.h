@@ -28,8 +28,8 @@ int fleet_mute(struct fleet *fleet, const uint32_t *functions, size_t count);
 int fleet_restore(struct fleet *fleet, const uint32_t *functions, size_t count);
 void fleet_go_live(struct fleet *fleet, uint64_t time);
 
-/* Takes the breakpoints out of the children that inherited them. */
-int fleet_clear_children(struct fleet *fleet);
+/* Takes these functions' breakpoints out of the children that inherited them. */
+int fleet_clear_children(struct fleet *fleet, const uint32_t *functions, size_t count);
 
 /* On return no BPF program is running for any of them. */
 void fleet_detach_all(struct fleet *fleet);

@@ -53,6 +53,13 @@ void programs_forget_forks(struct programs *programs)
 {
 	int fd = bpf_map__fd(programs->skeleton->maps.forked_children);
 
+	programs->skeleton->bss->has_forked_children = false;
 	for (uint32_t pid; bpf_map_get_next_key(fd, NULL, &pid) == 0;)
 		bpf_map_delete_elem(fd, &pid);
+}
+
+bool programs_take_child_place(struct programs *programs, struct child_place *place)
+{
+	return bpf_map_lookup_and_delete_elem(bpf_map__fd(programs->skeleton->maps.child_places),
+					      NULL, place) == 0;
 }

@@ -69,6 +69,7 @@ uint64_t programs_exec_time(const struct programs *programs, pid_t pid);
 /* When the oldest child was forked that has yet to exit or exec, or 0 if there is none. */
 uint64_t programs_oldest_fork(const struct programs *programs);
 void programs_forget_forks(struct programs *programs);
+bool programs_take_child_place(struct programs *programs, struct child_place *place);
 
 struct programs_totals programs_totals(const struct programs *programs);
 const struct hit_log *programs_slotless_hits(const struct programs *programs);

@@ -8,16 +8,13 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/task.h"
+#include "record/clearing.h"
 #include "trace/overhead.h"
 
 /* Where a change is slow, let hits gather so that one change deals with them all. */
 #define GATHERING_TIME (30 * MILLISECOND)
 
 #define IDLE_LOOK_MS 100
-/* Most children call exec at once, which rids them of breakpoints for free. */
-#define EXEC_GRACE (2 * MILLISECOND)
-/* For a target that forks all the time, rest this many times as long as clearing took. */
-#define CLEARING_REST 3
 #define WARNING_PERIOD SECOND
 
 struct throttle {
@@ -31,7 +28,8 @@ struct throttle {
 	struct decisions decisions;
 	struct overhead recent;
 	double recent_load_ns;
-	uint64_t recent_since, next_clearing;
+	uint64_t recent_since;
+	struct clearing clearing;
 	bool is_watching, has_warned;
 	struct task task;
 };
@@ -49,6 +47,8 @@ int throttle_create(const struct attacher *attacher, const struct slots *slots, 
 	pthread_mutex_init(&throttle->lock, NULL);
 	throttle->plan = plan;
 	throttle->recent.budget = budget;
+	throttle->clearing =
+		(struct clearing){ .programs = attacher->programs, .fleet = fleet, .plan = plan };
 	TRY(meter_create(attacher->programs, slots, plan, plan->image->pid, &throttle->meter));
 	if (budget > 0)
 		TRY(governor_create(budget, attacher->backend->is_slow_to_change,
@@ -62,6 +62,7 @@ void throttle_destroy(struct throttle *throttle)
 	if (!throttle)
 		return;
 	task_stop(&throttle->task);
+	clearing_deinit(&throttle->clearing);
 	meter_destroy(throttle->meter);
 	governor_destroy(throttle->governor);
 	vec_free(&throttle->decisions.mute.list);
@@ -107,6 +108,7 @@ static int look(struct throttle *throttle)
 	double load_ns;
 
 	programs_silence_bell(throttle->programs, BELL_GOVERNOR);
+	TRY(throttle->backend->burdens_children ? clearing_step(&throttle->clearing) : 0);
 	TRY(meter_read(throttle->meter, now, throttle->governor, &load_ns));
 	warn_if_costly(throttle, now, load_ns);
 	if (!throttle->governor)
@@ -149,21 +151,6 @@ bool throttle_admit(struct throttle *throttle, uint32_t function)
 	return !throttle->governor || !governor_is_muted(throttle->governor, function);
 }
 
-static int clear_children(struct throttle *throttle, int *wait_ms)
-{
-	uint64_t forked_at =
-		throttle->backend->burdens_children ? programs_oldest_fork(throttle->programs) : 0;
-	uint64_t now = clock_now();
-
-	*wait_ms = forked_at ? 1 : IDLE_LOOK_MS;
-	if (!forked_at || now < MAX(forked_at + EXEC_GRACE, throttle->next_clearing))
-		return 0;
-	programs_forget_forks(throttle->programs);
-	TRY(fleet_clear_children(throttle->fleet));
-	throttle->next_clearing = clock_now() + CLEARING_REST * (clock_now() - now);
-	return 0;
-}
-
 static int look_until_stopped(void *context)
 {
 	struct throttle *throttle = context;
@@ -176,8 +163,12 @@ static int look_until_stopped(void *context)
 	     poll(events, ARRAY_SIZE(events), wait_ms) <= 0 || !events[0].revents;) {
 		pthread_mutex_lock(&throttle->lock);
 
-		int result = clear_children(throttle, &wait_ms) ?: look(throttle);
+		int result = look(throttle);
 
+		wait_ms =
+			throttle->backend->burdens_children && clearing_is_busy(&throttle->clearing)
+				? 1
+				: IDLE_LOOK_MS;
 		fleet_go_live(throttle->fleet, clock_now());
 		pthread_mutex_unlock(&throttle->lock);
 		TRY(result);
