@@ -132,7 +132,7 @@ static const struct tree_row *find_heaviest(const struct trace_catalog *catalog,
 
 struct reason reason_find(const struct trace_catalog *catalog, const struct call_tree *tree)
 {
-	struct reason reason = { CAUSE_UNKNOWN };
+	struct reason reason = { .cause = CAUSE_UNKNOWN };
 
 	for (enum cause cause = CAUSE_RUNNING; cause <= CAUSE_RUNNABLE; cause++) {
 		unsigned percent = percent_of(catalog, tree, cause);
@@ -146,7 +146,7 @@ struct reason reason_find(const struct trace_catalog *catalog, const struct call
 		reason = (struct reason){ .cause = CAUSE_RUNNABLE,
 					  .percent = percent_of(catalog, tree, CAUSE_RUNNABLE) };
 	if (reason.percent < 25)
-		return (struct reason){ CAUSE_UNKNOWN };
+		return (struct reason){ .cause = CAUSE_UNKNOWN };
 
 	const struct tree_row *heaviest = find_heaviest(catalog, tree, reason.cause);
 
