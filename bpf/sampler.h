@@ -142,8 +142,9 @@ ONCE int send_sample(__u32 slot_index, __u32 kind, __u64 time, __u64 end)
 	sample->time = time;
 	sample->end = end;
 	sample->wait = slot->watch.wait;
-	/* User space has read the stack of a wait that was long, but not of one that ended at once. */
-slot->watch.owes_first_sample &= !sample->size;
+	/* User space has read the stack of a wait that was long, but not of one that ended at once.
+	 */
+	slot->watch.owes_first_sample &= !sample->size;
 	if (slot->watch.sample_is_large)
 		send_within(slot, LARGE_STACK);
 	else

@@ -234,10 +234,11 @@ static int align(struct story *story, const struct observation *observation, int
 	for (size_t i = 0; i < observation->frames.count && chain.end->address > limit; i++)
 		chain.end++;
 	TRY(expire(story, time, told));
-if (story->awaits_first_stack && !story->open.count && observation->is_whole)
+	if (story->awaits_first_stack && !story->open.count && observation->is_whole)
 		TRY(open_earlier_calls(story, observation, chain, told));
-	story->awaits_first_stack &= !observation->is_whole && time < story->rules->start + FIRST_STACK_PATIENCE;
-TRY(expire(story, time, told));
+	story->awaits_first_stack &=
+		!observation->is_whole && time < story->rules->start + FIRST_STACK_PATIENCE;
+	TRY(expire(story, time, told));
 
 	size_t kept = find_joint(story, observation, &chain, &is_attached);
 	bool has_unknown = !is_attached && chain.first < chain.end;
@@ -299,7 +300,8 @@ static bool is_wanted(const struct story *story, const struct observation *obser
 	/* Only a whole stack shows which calls began earlier, and a running thread will give
 	 * another. */
 	if (observation->kind == SAMPLE_CALL ||
-	    (story->awaits_first_stack && !observation->is_whole && observation->end < story->rules->start + FIRST_STACK_PATIENCE))
+	    (story->awaits_first_stack && !observation->is_whole &&
+	     observation->end < story->rules->start + FIRST_STACK_PATIENCE))
 		return false;
 	if (story->awaits_first_stack || count_certain(story, INT64_MIN))
 		return true;
