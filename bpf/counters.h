@@ -12,7 +12,7 @@ ONCE int read_counters(__u32 slot_index, __u32 are_owed)
 	struct counter_readings *last = bpf_map_lookup_elem(&last_readings, &first);
 
 	for (__u32 i = 0; last && i < MOST_COUNTERS && i < config.counters; i++) {
-		__s64 value = bpf_perf_event_read(&counters, cpu * MOST_COUNTERS + i);
+		__s64 value = (__s64)bpf_perf_event_read(&counters, cpu * MOST_COUNTERS + i);
 
 		if (value < 0)
 			continue;

@@ -31,7 +31,7 @@ ONCE int age_in_ticks(__u32 slot_index, __u32 depth, __u64 now)
 	if (!frame || now - frame->start < config.tick_ns / 4 ||
 	    !probed_since(frame->function, frame->start))
 		return 0;
-	return (now - frame->start) / config.tick_ns % 0x7fffffff + 1;
+	return (int)((now - frame->start) / config.tick_ns % 0x7fffffff + 1);
 }
 
 /* How many ticks the next sample stands for, or 0 if this one would explain nothing. */

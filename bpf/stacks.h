@@ -63,7 +63,7 @@ ONCE int place_on_goroutine(__u32 thread_slot_index, struct hit *hit)
 	__u64 stack_high = hit ? goroutine_stack_end(pointer, hit->frame_address) : 0;
 
 	if (!stack_high)
-		return thread_slot_index;
+		return (int)thread_slot_index;
 
 	__u32 index = goroutine_slot_index(pointer);
 	struct thread_slot *slot = slot_at(index);
@@ -72,7 +72,7 @@ ONCE int place_on_goroutine(__u32 thread_slot_index, struct hit *hit)
 		slot->stack.address_bias = stack_high - GOROUTINE_STACK_END;
 		hit->frame_address -= (__s64)slot->stack.address_bias;
 	}
-	return index;
+	return (int)index;
 }
 
 /* Wherever an alternate signal stack lies, a handler on it is inside the calls that it interrupted.
