@@ -197,6 +197,11 @@ static void check_told(struct tally *tally)
 			continue;
 		}
 
+		if (depth == 0) {
+			cr_assert_fail("an exit at %llu has no entry", event->time);
+			return;
+		}
+
 		const struct ring_event *entry = open[--depth];
 		bool is_measured = entry->function < FUNCTIONS,
 		     is_sampled = entry->function >= world.labels[0] &&

@@ -107,6 +107,7 @@ static TRACED void t_blink(void)
 
 static TRACED void t_sleep(long ms)
 {
+	// NOLINTNEXTLINE(bugprone-signal-handler): the signal is raised at a known place.
 	usleep((useconds_t)ms * 1000);
 	NOT_A_TAIL_CALL();
 }
@@ -165,6 +166,7 @@ static void allocate(void)
 		free(kept = aligned_alloc(64, 64));
 		free(kept = memalign(8, 36));
 		if (posix_memalign(&aligned, 8, 40) == 0)
+			// NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): the case under test.
 			kept = realloc(kept = aligned, (size_t)nothing);
 	}
 }
