@@ -20,7 +20,7 @@ static int make_label(struct glossary *glossary, const struct place *place,
 
 	snprintf(class_name, sizeof(class_name), "%s" SAMPLED_SUFFIX,
 		 module ? module->name : NO_FILE);
-	if (place->start) {
+	if (module && place->start) {
 		planned_function_name(
 			planned
 				?: &(struct planned_function){ .module = module,
