@@ -166,8 +166,7 @@ static void allocate(void)
 		free(kept = aligned_alloc(64, 64));
 		free(kept = memalign(8, 36));
 		if (posix_memalign(&aligned, 8, 40) == 0)
-			// NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): the case under
-			// test.
+			// NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): on purpose.
 			kept = realloc(kept = aligned, (size_t)nothing);
 	}
 }
