@@ -122,7 +122,7 @@ static int find_own(struct code_maps *maps, pid_t pid, uint64_t program, struct 
 		}
 		*found = map->read_at < (*found)->read_at ? map : *found;
 	}
-	if (maps->maps.count < MOST_MAPS) {
+	if (!*found || maps->maps.count < MOST_MAPS) {
 		TRY(vec_cover(&maps->maps, maps->maps.count));
 		*found = vec_last(&maps->maps);
 	}
