@@ -1,5 +1,6 @@
 /* Children, exec and dlopen. */
 #include "harness.h"
+#include <unistd.h>
 
 E2E_SUITE(processes);
 
@@ -87,9 +88,14 @@ Test(processes, a_main_thread_may_have_exited_before_the_attach)
 	struct process tracer = start_tracer(&target, "-d forever");
 
 	await_output(&target, "probed");
+	/* Breakpoints appear before the recording begins, so the calls so far may not be in it. */
+	sleep(2);
 	assert_number(finish(&target).status, 0);
 	assert_number(finish(&tracer).status, 0);
-	cr_assert_geq(calls_of(report(), "t_work"), 19);
+
+	long long calls = calls_of(report(), "t_work");
+
+	cr_assert_geq(calls, 19, "%lld calls of t_work", calls);
 }
 
 Test(processes, a_main_thread_may_exit_meanwhile_and_code_be_loaded_after_that)
