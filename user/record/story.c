@@ -11,6 +11,13 @@
 #define FEWEST_THINNED 64
 #define FIRST_STACK_PATIENCE (100 * MILLISECOND)
 
+/* A partial stack this early may yet be followed by a whole one. */
+static bool is_worth_waiting(const struct story *story, const struct observation *observation,
+			     uint64_t time)
+{
+	return !observation->is_whole && time < story->rules->start + FIRST_STACK_PATIENCE;
+}
+
 static void forget(struct story *story, struct observation *observation)
 {
 	story->rules->pending_frames -= observation->frames.count + 1;
@@ -236,8 +243,7 @@ static int align(struct story *story, const struct observation *observation, int
 	TRY(expire(story, time, told));
 	if (story->awaits_first_stack && !story->open.count && observation->is_whole)
 		TRY(open_earlier_calls(story, observation, chain, told));
-	story->awaits_first_stack &=
-		!observation->is_whole && time < story->rules->start + FIRST_STACK_PATIENCE;
+	story->awaits_first_stack &= is_worth_waiting(story, observation, time);
 	TRY(expire(story, time, told));
 
 	size_t kept = find_joint(story, observation, &chain, &is_attached);
@@ -300,8 +306,7 @@ static bool is_wanted(const struct story *story, const struct observation *obser
 	/* Only a whole stack shows which calls began earlier, and a running thread will give
 	 * another. */
 	if (observation->kind == SAMPLE_CALL ||
-	    (story->awaits_first_stack && !observation->is_whole &&
-	     observation->end < story->rules->start + FIRST_STACK_PATIENCE))
+	    (story->awaits_first_stack && is_worth_waiting(story, observation, observation->end)))
 		return false;
 	if (story->awaits_first_stack || count_certain(story, INT64_MIN))
 		return true;
