@@ -1,14 +1,29 @@
 #include "base/shelter.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sched.h>
+#include <stdbool.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/procfs.h"
 
 #define STACK_SIZE (32U << 10)
+#define TURN_POLL (60 * MICROSECOND)
+/* In case the helper is kept from a CPU. */
+#define LONGEST_TURN (200 * MILLISECOND)
+#define HELPER_IS_STARTING (-1)
+
+/* There is one for all of tracer, as the kernel has one lock. */
+static struct {
+	pthread_mutex_t lock;
+	pid_t helper; /* the last to have started, or 0 */
+} turn = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 struct call {
 	long number;
@@ -34,13 +49,46 @@ __attribute__((no_sanitize("address"))) static int run_apart(void *call)
 	return 0;
 }
 
+static bool is_at_work(pid_t helper)
+{
+	char stat[64];
+
+	if (helper <= 0)
+		return helper == HELPER_IS_STARTING;
+	return procfs_read(PROC_PATH(helper, "stat"), stat, sizeof(stat)) > 0 && strstr(stat, ") R ");
+}
+
+/*
+ * The kernel takes one lock for each probe that it places or removes. Two callers would hand it to
+ * and fro, which makes both several times slower. A helper that sleeps is only waiting for a grace
+ * period, and any number can do that together.
+ */
+static void wait_for_turn(void)
+{
+	pthread_mutex_lock(&turn.lock);
+	for (uint64_t end = clock_now() + LONGEST_TURN;
+	     is_at_work(__atomic_load_n(&turn.helper, __ATOMIC_RELAXED)) && clock_now() < end;)
+		clock_sleep(TURN_POLL);
+	__atomic_store_n(&turn.helper, HELPER_IS_STARTING, __ATOMIC_RELAXED);
+	pthread_mutex_unlock(&turn.lock);
+}
+
+static void end_turn(pid_t helper)
+{
+	__atomic_compare_exchange_n(&turn.helper, &helper, 0, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+}
+
 int sheltered_syscall(long number, const long arguments[SHELTERED_ARGUMENTS])
 {
 	struct call call = { number, arguments, -EINTR };
 	char stack[STACK_SIZE] __attribute__((aligned(16)));
-	pid_t helper = clone(run_apart, stack + sizeof(stack), CLONE_VM | CLONE_FILES | CLONE_VFORK,
-			     &call);
 
+	wait_for_turn();
+
+	pid_t helper = clone(run_apart, stack + sizeof(stack), CLONE_VM | CLONE_FILES | CLONE_VFORK | CLONE_PARENT_SETTID,
+			     &call, &turn.helper);
+
+	end_turn(helper < 0 ? HELPER_IS_STARTING : helper);
 	if (helper < 0)
 		make_call(&call);
 	else

@@ -50,7 +50,7 @@ int task_stop(struct task *task)
 	return task->result < 0 ? fail(-task->result, "%s", task->message) : 0;
 }
 
-void thread_make_urgent(void)
+void thread_set_urgent(bool is_urgent)
 {
-	setpriority(PRIO_PROCESS, (id_t)gettid(), URGENT_NICENESS);
+	setpriority(PRIO_PROCESS, (id_t)gettid(), is_urgent ? URGENT_NICENESS : 0);
 }

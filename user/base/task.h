@@ -23,4 +23,4 @@ int task_stop(struct task *task);
 
 /* For a thread whose short bursts of work cost the target, or the trace, while they wait for a CPU.
  * Threads that it starts share that. */
-void thread_make_urgent(void);
+void thread_set_urgent(bool is_urgent);

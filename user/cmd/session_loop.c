@@ -120,7 +120,7 @@ int session_loop(struct session *session)
 	uint64_t next_chores = 0;
 	int result = 0;
 
-	thread_make_urgent();
+	thread_set_urgent(true);
 	target_release(&session->target);
 	for (uint64_t now; result == 0 && (now = clock_now()) < session->deadline &&
 			   !session->write_failed && !session->stoppers.count;) {

@@ -78,7 +78,7 @@ static void add_chunk(void *argument)
 	struct chunk *chunk = argument;
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
 
-	thread_make_urgent();
+	thread_set_urgent(true);
 
 	AUTO_CLOSE int fd =
 		bpf_map_create(BPF_MAP_TYPE_ARRAY, "arena", sizeof(__u32), CHUNK_SIZE, 1, &options);

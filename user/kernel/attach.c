@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/shelter.h"
+#include "base/task.h"
 
 #define KERNEL_ENOTSUPP 524
 
@@ -118,6 +119,7 @@ static void release_copy(void *copy)
 {
 	struct hold *hold = copy;
 
+	thread_set_urgent(!__atomic_load_n(&hold->attacher->is_leaving, __ATOMIC_RELAXED));
 	hold->attacher->backend->release(hold);
 	__atomic_fetch_add(&hold->attacher->releases, 1, __ATOMIC_RELAXED);
 	free(hold);

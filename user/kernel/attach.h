@@ -74,6 +74,7 @@ struct attacher {
 	struct tracefs *tracefs;
 	struct attacher *for_threads; /* see attacher_for_threads() */
 	uint64_t releases;	      /* how many holds have gone */
+	bool is_leaving; /* so releases are many, and must not keep the target from a CPU */
 };
 
 /* `wanted` is NULL for the best that works. */

@@ -65,6 +65,7 @@ uint64_t fleet_releases(const struct fleet *fleet)
 
 void fleet_detach_all(struct fleet *fleet)
 {
+	__atomic_store_n(&fleet->attacher->is_leaving, true, __ATOMIC_RELAXED);
 	while (fleet->members.count)
 		fleet_drop(fleet, fleet->members.items[0].pid);
 	workers_wait(fleet->attacher->workers);
@@ -192,7 +193,7 @@ int fleet_clear_children(struct fleet *fleet, const uint32_t *functions, size_t 
 	for (size_t i = 0; i < count; i++)
 		if (functions[i] < fleet->known_functions)
 			TRY(add_probe_points(fleet->plan, functions[i],
-					     fleet->plan->functions.items[functions[i]].site_count,
+					     ALL_SITES,
 					     &request));
 
 	int result = attacher_attach(fleet->attacher, &request, &attachment);

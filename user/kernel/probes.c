@@ -93,13 +93,14 @@ void probes_destroy(struct probes *probes)
 	free(probes);
 }
 
-int add_probe_points(const struct plan *plan, uint32_t index, uint32_t count,
+int add_probe_points(const struct plan *plan, uint32_t index, enum which_sites which,
 		     struct attach_request *request)
 {
 	const struct planned_function *function = &plan->functions.items[index];
 	const struct elf_file *file = &function->module->file;
+	uint32_t count = which == ONLY_THE_ENTRY ? MIN(function->site_count, 1) : function->site_count;
 
-	for (uint32_t i = function->first_site; i < function->first_site + count; i++) {
+	for (uint32_t i = function->first_site + (which == ALL_BUT_THE_ENTRY); i < function->first_site + count; i++) {
 		const struct planned_site *site = &plan->sites.items[i];
 
 		TRY(vec_push(
@@ -119,10 +120,7 @@ int add_probe_points(const struct plan *plan, uint32_t index, uint32_t count,
 
 static int add_points(const struct probes *probes, uint32_t index, struct attach_request *request)
 {
-	uint32_t count = probes->plan->functions.items[index].site_count;
-
-	return add_probe_points(probes->plan, index, probes->entries_only ? MIN(count, 1) : count,
-				request);
+	return add_probe_points(probes->plan, index, probes->entries_only ? ONLY_THE_ENTRY : ALL_SITES, request);
 }
 
 static struct attach_request new_request(struct probes *probes)
@@ -216,6 +214,20 @@ void probes_put_off_exits(struct probes *probes)
 	probes->entries_only = true;
 }
 
+static int add_exits(struct probes *probes, uint32_t index)
+{
+	CLEANUP(attach_request_deinit) struct attach_request request = new_request(probes);
+	struct batch *batch = &probes->batches.items[index];
+
+	vec_for_each(function, &batch->functions)
+		TRY(add_probe_points(probes->plan, *function, ALL_BUT_THE_ENTRY, &request));
+	batch->lacks_exits = false;
+
+	int result = attacher_attach(probes->attacher, &request, &batch->attachment);
+
+	return result == -ENOEXEC ? replace_batch(probes, index) : result;
+}
+
 int probes_add_some_exits(struct probes *probes, bool *were_missing)
 {
 	uint32_t index = 0;
@@ -224,7 +236,7 @@ int probes_add_some_exits(struct probes *probes, bool *were_missing)
 	while (index < probes->batches.count && !probes->batches.items[index].lacks_exits)
 		index++;
 	*were_missing = index < probes->batches.count;
-	return *were_missing ? replace_batch(probes, index) : 0;
+	return *were_missing ? add_exits(probes, index) : 0;
 }
 
 /* Takes out the functions that have left. Those that stay have no probes for a moment. */

@@ -36,8 +36,13 @@ void probes_go_live(struct probes *probes, uint64_t time);
 /* Calls of these functions that are open now will not be measured. */
 int probes_remove(struct probes *probes, const uint32_t *functions, size_t count);
 
-/* Adds the first `count` sites of a function to a request. */
-int add_probe_points(const struct plan *plan, uint32_t function, uint32_t count,
+enum which_sites {
+	ALL_SITES,
+	ONLY_THE_ENTRY,
+	ALL_BUT_THE_ENTRY,
+};
+
+int add_probe_points(const struct plan *plan, uint32_t function, enum which_sites which,
 		     struct attach_request *request);
 
 /* How long functions that had never run were without probes, for others to be removed. */

@@ -66,7 +66,7 @@ static int write_until_closed(void *context)
 	struct spool *spool = context;
 	AUTO_VEC struct bytes batch = { 0 };
 
-	thread_make_urgent();
+	thread_set_urgent(true);
 	pthread_mutex_lock(&spool->lock);
 	while (!spool->is_closing) {
 		struct bytes empty = batch;

@@ -158,7 +158,7 @@ static int look_until_stopped(void *context)
 				   { .fd = programs_bell_fd(throttle->programs, BELL_GOVERNOR),
 				     .events = POLLIN } };
 
-	thread_make_urgent();
+	thread_set_urgent(true);
 	for (int wait_ms = 0;
 	     poll(events, ARRAY_SIZE(events), wait_ms) <= 0 || !events[0].revents;) {
 		pthread_mutex_lock(&throttle->lock);
