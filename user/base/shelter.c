@@ -55,7 +55,8 @@ static bool is_at_work(pid_t helper)
 
 	if (helper <= 0)
 		return helper == HELPER_IS_STARTING;
-	return procfs_read(PROC_PATH(helper, "stat"), stat, sizeof(stat)) > 0 && strstr(stat, ") R ");
+	return procfs_read(PROC_PATH(helper, "stat"), stat, sizeof(stat)) > 0 &&
+	       strstr(stat, ") R ");
 }
 
 /*
@@ -75,7 +76,8 @@ static void wait_for_turn(void)
 
 static void end_turn(pid_t helper)
 {
-	__atomic_compare_exchange_n(&turn.helper, &helper, 0, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+	__atomic_compare_exchange_n(&turn.helper, &helper, 0, false, __ATOMIC_RELAXED,
+				    __ATOMIC_RELAXED);
 }
 
 int sheltered_syscall(long number, const long arguments[SHELTERED_ARGUMENTS])
@@ -85,8 +87,9 @@ int sheltered_syscall(long number, const long arguments[SHELTERED_ARGUMENTS])
 
 	wait_for_turn();
 
-	pid_t helper = clone(run_apart, stack + sizeof(stack), CLONE_VM | CLONE_FILES | CLONE_VFORK | CLONE_PARENT_SETTID,
-			     &call, &turn.helper);
+	pid_t helper = clone(run_apart, stack + sizeof(stack),
+			     CLONE_VM | CLONE_FILES | CLONE_VFORK | CLONE_PARENT_SETTID, &call,
+			     &turn.helper);
 
 	end_turn(helper < 0 ? HELPER_IS_STARTING : helper);
 	if (helper < 0)

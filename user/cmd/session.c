@@ -19,6 +19,7 @@ static void end_recording(struct session *session)
 	snapshots_deinit(&session->snapshots);
 	session_tell_stoppers(session);
 	recording_destroy(TAKE(session->recording));
+	groundwork_deinit(&session->groundwork);
 }
 
 static void session_deinit(struct session *session)
@@ -124,7 +125,6 @@ static int make_plan(struct session *session)
 						 options->mode == MODE_LONG_RUNNING &&
 						 options->threshold_ns >= BRIEF_CALL_TIME };
 
-	TRY(image_create_from_process(session->target.pid, &session->image));
 	if (options->mode == MODE_SAMPLE)
 		return selection_check_shown(selection, session->image);
 	if (options->clock != CLOCK_IS_WALL && session->image->modules.items[0]->file.is_go)
@@ -150,11 +150,17 @@ static int prepare(struct session *session)
 	TRY(stop_signals_init(&session->signals));
 	TRY(open_target(session));
 	TRY(open_control(session));
+	TRY(image_create_from_process(session->target.pid, &session->image));
+	options->most_bytes = options_memory_cap(options);
+	TRY(groundwork_init(&session->groundwork, options, session->image));
+	log_debug("%.4f read the files", (double)clock_now() / SECOND);
 	TRY(make_plan(session));
+	log_debug("%.4f planned", (double)clock_now() / SECOND);
+	TRY(groundwork_finish(&session->groundwork, session->plan));
 	TRY(spool_create(fileno(session->output.stream), session->signals.fd, &session->spool));
 	TRY(v2_writer_create(spool_stream(session->spool), session->output.name, &session->catalog,
 			     &session->writer));
-	TRY(recording_create(options, session->target.pid, session->plan, &session->catalog,
+	TRY(recording_create(&session->groundwork, session->plan, &session->catalog,
 			     (struct trace_sink){ take_events, session, size_of_file },
 			     &session->recording));
 	return snapshots_init(&session->snapshots, session->recording, &session->output,

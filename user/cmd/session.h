@@ -26,6 +26,7 @@ struct session {
 	struct analysis analysis;
 	struct live live;
 
+	struct groundwork groundwork;
 	struct recording *recording;
 	struct snapshots snapshots;
 	uint64_t deadline;

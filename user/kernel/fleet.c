@@ -192,9 +192,7 @@ int fleet_clear_children(struct fleet *fleet, const uint32_t *functions, size_t 
 
 	for (size_t i = 0; i < count; i++)
 		if (functions[i] < fleet->known_functions)
-			TRY(add_probe_points(fleet->plan, functions[i],
-					     ALL_SITES,
-					     &request));
+			TRY(add_probe_points(fleet->plan, functions[i], ALL_SITES, &request));
 
 	int result = attacher_attach(fleet->attacher, &request, &attachment);
 

@@ -98,9 +98,11 @@ int add_probe_points(const struct plan *plan, uint32_t index, enum which_sites w
 {
 	const struct planned_function *function = &plan->functions.items[index];
 	const struct elf_file *file = &function->module->file;
-	uint32_t count = which == ONLY_THE_ENTRY ? MIN(function->site_count, 1) : function->site_count;
+	uint32_t count =
+		which == ONLY_THE_ENTRY ? MIN(function->site_count, 1) : function->site_count;
 
-	for (uint32_t i = function->first_site + (which == ALL_BUT_THE_ENTRY); i < function->first_site + count; i++) {
+	for (uint32_t i = function->first_site + (which == ALL_BUT_THE_ENTRY);
+	     i < function->first_site + count; i++) {
 		const struct planned_site *site = &plan->sites.items[i];
 
 		TRY(vec_push(
@@ -120,7 +122,8 @@ int add_probe_points(const struct plan *plan, uint32_t index, enum which_sites w
 
 static int add_points(const struct probes *probes, uint32_t index, struct attach_request *request)
 {
-	return add_probe_points(probes->plan, index, probes->entries_only ? ONLY_THE_ENTRY : ALL_SITES, request);
+	return add_probe_points(probes->plan, index,
+				probes->entries_only ? ONLY_THE_ENTRY : ALL_SITES, request);
 }
 
 static struct attach_request new_request(struct probes *probes)

@@ -45,6 +45,7 @@ enum instruction_flag {
 	COPIES_STACK_POINTER = 1 << 8, /* or an address just beside it */
 	LOADS_STACK_POINTER = 1 << 9,  /* with what `jump` describes */
 	ADDS_REGISTERS = 1 << 10, /* into `written_register`, as a switch does before its jump */
+	IS_RELATIVE = 1 << 11,	  /* `target` or `reference` depends on where it is */
 };
 
 struct instruction {

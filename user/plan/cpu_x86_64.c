@@ -3,6 +3,7 @@
 #include <Zydis/Zydis.h>
 #include <asm/ptrace.h>
 #include <elf.h>
+#include <emmintrin.h>
 
 struct decoded {
 	ZydisDecodedInstruction head;
@@ -312,7 +313,8 @@ static void decode(const uint8_t *bytes, size_t available, uint64_t address, boo
 	out->length = decoded.head.length;
 	out->flow = flow_of(&decoded);
 	out->probing = probing_of(&decoded.head, bytes, out->flow);
-	out->flags = flags_of(&decoded);
+	out->flags = flags_of(&decoded) |
+		     (decoded.head.attributes & ZYDIS_ATTRIB_IS_RELATIVE ? IS_RELATIVE : 0);
 	if (out->flow == FLOW_BRANCH)
 		out->condition = decoded.head.opcode & 0x0f;
 	if (!(out->flags & IS_PADDING))
@@ -327,17 +329,31 @@ static void decode(const uint8_t *bytes, size_t available, uint64_t address, boo
 	}
 }
 
+typedef uint8_t byte_lanes __attribute__((vector_size(16), aligned(1), may_alias));
+
 /* A 64-bit mov, in either direction, whose ModRM byte names rsp as the destination. */
+#define IS_STACK_LOAD(prefix, opcode, modrm)                                                       \
+	((((opcode) == 0x89) & (((prefix)&0xf9) == 0x48) & (((modrm)&0xc7) == 0xc4)) |             \
+	 (((opcode) == 0x8b) & (((prefix)&0xfc) == 0x48) & (((modrm)&0x38) == 0x20)))
+
+static bool any_lane_is_stack_load(const uint8_t *bytes)
+{
+	byte_lanes prefixes = *(const byte_lanes *)bytes,
+		   opcodes = *(const byte_lanes *)(bytes + 1),
+		   modrms = *(const byte_lanes *)(bytes + 2);
+
+	return _mm_movemask_epi8((__m128i)IS_STACK_LOAD(prefixes, opcodes, modrms));
+}
+
 static size_t skip_to_stack_load(const uint8_t *bytes, size_t size)
 {
-	for (size_t at = 0; at + 2 < size; at++) {
-		if ((bytes[at + 1] & 0xfd) != 0x89)
-			continue;
-		if (bytes[at + 1] == 0x89
-			    ? (bytes[at] & 0xf9) == 0x48 && (bytes[at + 2] & 0xc7) == 0xc4
-			    : (bytes[at] & 0xfc) == 0x48 && (bytes[at + 2] & 0x38) == 0x20)
+	size_t at = 0;
+
+	while (at + 2 + sizeof(byte_lanes) <= size && !any_lane_is_stack_load(bytes + at))
+		at += sizeof(byte_lanes);
+	for (; at + 2 < size; at++)
+		if (IS_STACK_LOAD(bytes[at], bytes[at + 1], bytes[at + 2]))
 			return at;
-	}
 	return size;
 }
 

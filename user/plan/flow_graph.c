@@ -17,6 +17,8 @@ void flow_graph_deinit(struct flow_graph *graph)
 	vec_free(&graph->edges);
 	vec_free(&graph->parts);
 	vec_free(&graph->pending);
+	decoding_cache_destroy(graph->cache);
+	graph->cache = NULL;
 }
 
 static int give_up(struct flow_graph *graph, enum skip skip)
@@ -64,10 +66,7 @@ static bool may_decode(struct module *module, uint64_t size)
 
 	vec_for_each(segment, &module->file.segments)
 		most += segment->is_code ? MOST_DECODINGS * segment->size : 0;
-	if (module->decoded_bytes + size > most)
-		return false;
-	module->decoded_bytes += size;
-	return true;
+	return __atomic_add_fetch(&module->decoded_bytes, size, __ATOMIC_RELAXED) <= most;
 }
 
 static int add_part(struct flow_graph *graph, struct address_range range)
@@ -88,13 +87,15 @@ static int add_part(struct flow_graph *graph, struct address_range range)
 	if (!may_decode(graph->module, range.size))
 		return give_up(graph, SKIP_SHARED_CODE);
 	for (uint64_t at = 0; at < range.size; part.node_count++) {
-		struct node node = { .first_in = NO_EDGE, .first_out = NO_EDGE };
+		TRY(vec_push(&graph->nodes,
+			     (struct node){ .first_in = NO_EDGE, .first_out = NO_EDGE }));
 
-		native_cpu->decode(bytes + at, range.size - at, range.start + at,
-				   file->is_fixed_address, &node.instruction);
-		at += node.instruction.length;
-		node.ends_part = at == range.size;
-		TRY(vec_push(&graph->nodes, node));
+		struct node *node = vec_last(&graph->nodes);
+
+		decoding_cache_decode(graph->cache, bytes + at, range.size - at, range.start + at,
+				      file->is_fixed_address, &node->instruction);
+		at += node->instruction.length;
+		node->ends_part = at == range.size;
 	}
 	return vec_push(&graph->parts, part);
 }
@@ -278,6 +279,7 @@ int flow_graph_build(struct flow_graph *graph, struct module *module, struct add
 	graph->has_unknown_jumps = false;
 	graph->nodes.count = graph->edges.count = graph->parts.count = graph->pending.count = 0;
 
+	TRY(graph->cache ? 0 : decoding_cache_create(&graph->cache));
 	TRY(add_part(graph, range));
 	if (graph->skip)
 		return 0;

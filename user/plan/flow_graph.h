@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "plan/cpu.h"
+#include "plan/decoding_cache.h"
 #include "plan/skip.h"
 #include "symbols/module.h"
 
@@ -43,6 +43,7 @@ struct flow_graph {
 	VEC(struct edge) edges;
 	VEC(struct part) parts;
 	VEC(uint32_t) pending;
+	struct decoding_cache *cache;
 };
 
 /* Reuses the graph's memory. A function that cannot be followed sets `skip` and is no error. */

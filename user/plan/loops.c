@@ -70,13 +70,16 @@ static void peel_node(struct peeling *peeling, struct node *node)
 	}
 }
 
-static void peel(struct peeling *peeling)
+/* Returns whether any node is left. */
+static bool peel(struct peeling *peeling)
 {
+	uint32_t left = peeling->hub + 1;
+
 	count_ways(peeling);
 	for (uint32_t i = 0; i <= peeling->hub; i++)
 		if (peeling->ways[i] == 0)
 			peeling->ready[peeling->ready_count++] = i;
-	while (peeling->ready_count) {
+	for (; peeling->ready_count; left--) {
 		uint32_t index = peeling->ready[--peeling->ready_count];
 
 		if (index == peeling->hub)
@@ -84,6 +87,7 @@ static void peel(struct peeling *peeling)
 		else
 			peel_node(peeling, &peeling->graph->nodes.items[index]);
 	}
+	return left;
 }
 
 int loops_mark(struct flow_graph *graph)
@@ -96,7 +100,7 @@ int loops_mark(struct flow_graph *graph)
 		return fail_memory();
 	vec_for_each(node, &graph->nodes)
 		node->in_loop = true;
-	peel(&(struct peeling){ graph, true, hub, ways, ready, 0 });
-	peel(&(struct peeling){ graph, false, hub, ways, ready, 0 });
+	if (peel(&(struct peeling){ graph, true, hub, ways, ready, 0 }))
+		peel(&(struct peeling){ graph, false, hub, ways, ready, 0 });
 	return 0;
 }

@@ -52,9 +52,16 @@ int plan_create(struct image *image, const struct plan_options *options, struct 
 void plan_destroy(struct plan *plan);
 DEFINE_CLEANUP(plan)
 
-/* Makes room for code that turns up later. From here on nothing moves, so other threads may read.
- */
-int plan_reserve(struct plan *plan);
+struct plan_size {
+	size_t functions, sites;
+};
+
+/* Quick, and seldom too small. */
+struct plan_size plan_guess_size(const struct image *image);
+/* Adds room for code that turns up later. */
+struct plan_size plan_room_for(struct plan_size size);
+/* From here on nothing moves, so other threads may read. */
+int plan_reserve(struct plan *plan, struct plan_size room);
 /* Adds the modules of `view` that are new. Once the room has run out, that is an error. */
 int plan_extend(struct plan *plan, const struct image *view);
 

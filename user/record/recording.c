@@ -1,7 +1,6 @@
 #include "record/recording.h"
 
 #include <string.h>
-#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -10,8 +9,6 @@
 #include "record/notes.h"
 #include "symbols/process.h"
 
-/* A close waits 100 ms or more, and a muted probe must not queue behind others. */
-#define MOST_WORKERS 512
 #define BACKLOG_EVENTS (1U << 19)
 /* Lets work gather when threads come and go by the thousand. */
 #define DRAIN_PAUSE (200 * MICROSECOND)
@@ -19,41 +16,6 @@
 /* Soon enough to read a brief process's map. */
 #define SAMPLING_PERIOD (10 * MILLISECOND)
 #define SUMMARY_BYTES 1800
-
-static void raise_descriptor_limit(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
-}
-
-static int load_programs(struct recording *recording)
-{
-	const struct recording_options *options = &recording->options;
-	const struct plan *plan = recording->plan;
-	struct process_stat stat;
-
-	TRY(process_read_stat(recording->target, &stat));
-
-	struct programs_config config = {
-		.settings = options_settings(options, stat.threads,
-					     plan && plan->image->modules.items[0]->file.is_go),
-		.uses_tracefs = plan && options->backend == &tracefs_backend,
-		.has_no_probes = !plan,
-		.function_count = plan ? plan->functions.capacity : 0,
-		.site_count = plan ? plan->sites.capacity : 0,
-	};
-
-	raise_descriptor_limit();
-	TRY(workers_create(MOST_WORKERS, &recording->workers));
-	TRY(programs_create(&config, &recording->programs));
-	log_debug("%.4f loaded", (double)clock_now() / SECOND);
-	return slots_create(recording->programs, recording->workers, stat.threads,
-			    options->most_bytes, &recording->slots);
-}
 
 static int prepare_probes(struct recording *recording)
 {
@@ -101,22 +63,24 @@ static int take_drained(void *context, const struct track *track, const struct r
 	return timeline.add(timeline.context, track, events, count);
 }
 
-int recording_create(const struct recording_options *options, pid_t target, struct plan *plan,
+int recording_create(const struct groundwork *groundwork, struct plan *plan,
 		     struct trace_catalog *catalog, struct trace_sink sink, struct recording **out)
 {
+	const struct recording_options *options = groundwork->options;
+	pid_t target = groundwork->target;
 	AUTO(recording) recording = calloc(1, sizeof(*recording));
 
 	if (!recording)
 		return fail_memory();
-	*recording = (struct recording){
-		.options = *options, .target = target, .plan = plan, .catalog = catalog
-	};
-	recording->options.most_bytes = options_memory_cap(options);
+	*recording = (struct recording){ .options = *options,
+					 .target = target,
+					 .plan = plan,
+					 .catalog = catalog,
+					 .workers = groundwork->workers,
+					 .programs = groundwork->programs,
+					 .slots = groundwork->slots };
 	process_command_line(target, recording->target_command, sizeof(recording->target_command));
-	log_debug("%.4f planned", (double)clock_now() / SECOND);
-	TRY(plan ? plan_reserve(plan) : 0);
 	TRY(glossary_init(&recording->glossary, plan));
-	TRY(load_programs(recording));
 	TRY(plan ? prepare_probes(recording)
 		 : meter_create(recording->programs, recording->slots, NULL, target,
 				&recording->meter));
@@ -151,9 +115,6 @@ void recording_destroy(struct recording *recording)
 	backlog_destroy(recording->backlog);
 	timeline_destroy(recording->timeline);
 	glossary_deinit(&recording->glossary);
-	slots_destroy(recording->slots);
-	workers_destroy(recording->workers);
-	programs_destroy(recording->programs);
 	free(recording);
 }
 

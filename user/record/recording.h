@@ -7,7 +7,7 @@
 #include "record/backlog.h"
 #include "record/drain.h"
 #include "record/family.h"
-#include "record/options.h"
+#include "record/groundwork.h"
 #include "record/target.h"
 #include "record/throttle.h"
 #include "record/timeline.h"
@@ -19,9 +19,11 @@ struct recording {
 	struct trace_catalog *catalog;
 	struct glossary glossary;
 
+	/* These three are the groundwork's. */
 	struct workers *workers;
 	struct programs *programs;
 	struct slots *slots;
+
 	struct watchers *watchers;
 	struct sampling *sampling; /* NULL if no stacks are sampled */
 	struct family *family;
@@ -47,7 +49,7 @@ struct recording_progress {
 };
 
 /* Prepares everything, and does not touch the target yet. `plan` is NULL in MODE_SAMPLE. */
-int recording_create(const struct recording_options *options, pid_t target, struct plan *plan,
+int recording_create(const struct groundwork *groundwork, struct plan *plan,
 		     struct trace_catalog *catalog, struct trace_sink sink,
 		     struct recording **recording);
 void recording_destroy(struct recording *recording);

@@ -175,7 +175,7 @@ static void read_build_id(struct elf_file *file)
 
 int elf_file_init(struct elf_file *file, int fd, const char *path)
 {
-	*file = (struct elf_file){ .fd = fd };
+	*file = (struct elf_file){ .fd = fd, .reading = PTHREAD_MUTEX_INITIALIZER };
 	TRY(elf_open(fd, path, &file->elf));
 	TRY(read_header(file, path));
 	TRY(read_segments(file, path));
@@ -199,23 +199,30 @@ const struct segment *elf_file_segment(const struct elf_file *file, uint64_t add
 	return NULL;
 }
 
+static const uint8_t *read_segment(struct elf_file *file, struct segment *segment)
+{
+	pthread_mutex_lock(&file->reading);
+
+	Elf_Data *data = segment->bytes
+				 ? NULL
+				 : elf_getdata_rawchunk(file->elf, (int64_t)segment->file_offset,
+							segment->size, ELF_T_BYTE);
+	const uint8_t *bytes = data ? data->d_buf : segment->bytes;
+
+	__atomic_store_n(&segment->bytes, bytes, __ATOMIC_RELEASE);
+	pthread_mutex_unlock(&file->reading);
+	return bytes;
+}
+
 const uint8_t *elf_file_bytes(struct elf_file *file, uint64_t address, size_t *available)
 {
 	struct segment *segment = (struct segment *)elf_file_segment(file, address);
+	const uint8_t *bytes = segment ? __atomic_load_n(&segment->bytes, __ATOMIC_ACQUIRE)
+						 ?: read_segment(file, segment)
+				       : NULL;
 
-	*available = 0;
-	if (!segment)
-		return NULL;
-	if (!segment->bytes) {
-		Elf_Data *data = elf_getdata_rawchunk(file->elf, (int64_t)segment->file_offset,
-						      segment->size, ELF_T_BYTE);
-
-		if (!data)
-			return NULL;
-		segment->bytes = data->d_buf;
-	}
-	*available = segment->size - (address - segment->address);
-	return segment->bytes + (address - segment->address);
+	*available = bytes ? segment->size - (address - segment->address) : 0;
+	return bytes ? bytes + (address - segment->address) : NULL;
 }
 
 bool elf_file_is_code(const struct elf_file *file, uint64_t address)

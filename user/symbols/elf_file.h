@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gelf.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -22,6 +23,7 @@ struct address_range {
 struct elf_file {
 	int fd;
 	Elf *elf;
+	pthread_mutex_t reading; /* lets several threads call elf_file_bytes() */
 	uint16_t machine;
 	bool is_fixed_address; /* not position-independent */
 	bool has_interpreter;

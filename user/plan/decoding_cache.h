@@ -1,0 +1,16 @@
+/* Most instructions in a program are repeats, and looking one up is far quicker than decoding it.
+ */
+#pragma once
+
+#include "base/cleanup.h"
+#include "plan/cpu.h"
+
+struct decoding_cache;
+
+int decoding_cache_create(struct decoding_cache **cache);
+void decoding_cache_destroy(struct decoding_cache *cache);
+DEFINE_CLEANUP(decoding_cache)
+
+/* Gives what the CPU's `decode` would. */
+void decoding_cache_decode(struct decoding_cache *cache, const uint8_t *bytes, size_t available,
+			   uint64_t address, bool fixed_address, struct instruction *instruction);

@@ -1,0 +1,194 @@
+#include "plan/survey.h"
+
+#include "base/error.h"
+#include "base/parallel.h"
+#include "plan/tail_callees.h"
+
+#define FUNCTIONS_IN_LOT 128
+
+/* What one thread found for some functions. Their `first_site` is an index into this. */
+struct lot {
+	VEC(struct chosen_site) sites;
+	VEC(uint64_t) cold_parts; /* their keys */
+};
+
+struct survey {
+	struct planner *planner;
+	uint32_t first, end; /* functions */
+	VEC(struct lot) lots;
+};
+
+struct surveyor {
+	const struct planner *planner;
+	struct flow_graph graph;
+	struct site_choice choice;
+};
+
+static void survey_deinit(struct survey *survey)
+{
+	vec_for_each(lot, &survey->lots) {
+		vec_free(&lot->sites);
+		vec_free(&lot->cold_parts);
+	}
+	vec_free(&survey->lots);
+}
+
+static void surveyor_deinit(struct surveyor *surveyor)
+{
+	flow_graph_deinit(&surveyor->graph);
+	vec_free(&surveyor->choice.sites);
+}
+
+static enum skip check_entry(const struct planned_function *function)
+{
+	const struct elf_file *file = &function->module->file;
+
+	if (function->symbol && function->symbol->is_resolver)
+		return SKIP_RESOLVER;
+	if ((function->range.start == file->entry && (file->has_interpreter || !file->soname)) ||
+	    stack_is_in_use(function->module, function->range.start))
+		return SKIP_NOT_CALLED;
+	return SKIP_NONE;
+}
+
+/* A marker's instruction is the span's, and no site may slide past it. A call that holds one end of
+ * a span cannot nest with it. */
+static void make_way_for_spans(const struct planner *planner, struct flow_graph *graph)
+{
+	bool has_begin = false, has_end = false;
+
+	vec_for_each(site, &planner->span_sites.list) {
+		uint32_t node = site->module == graph->module && !graph->skip
+					? flow_graph_node(graph, site->marker.address)
+					: NO_NODE;
+
+		if (node != NO_NODE) {
+			graph->nodes.items[node].instruction.probing = PROBING_NEVER;
+			graph->nodes.items[node].instruction.flow = FLOW_SLOW;
+			*(site->begins ? &has_begin : &has_end) = true;
+		}
+	}
+	if (has_begin != has_end)
+		graph->skip = SKIP_HALF_A_SPAN;
+}
+
+static int choose_sites(struct surveyor *surveyor, const struct planned_function *function)
+{
+	struct site_rules rules = surveyor->planner->rules;
+
+	/* The user vouches for the functions that they chose, not for what those jump to. */
+	if (!function->is_selected)
+		rules.return_probes = RETURN_PROBES_NEVER;
+	rules.reads_arguments = function->is_allocator;
+	TRY(flow_graph_build(&surveyor->graph, function->module, function->range,
+			     function->symbol ? function->symbol->name : NULL));
+	make_way_for_spans(surveyor->planner, &surveyor->graph);
+	return sites_choose(&surveyor->graph, &rules, &surveyor->choice);
+}
+
+static int survey_function(struct surveyor *surveyor, struct planned_function *function,
+			   struct lot *lot)
+{
+	const struct flow_graph *graph = &surveyor->graph;
+
+	function->skip = check_entry(function);
+	if (function->skip)
+		return 0;
+	TRY(choose_sites(surveyor, function));
+	for (size_t i = 1; i < graph->parts.count; i++)
+		TRY(vec_push(
+			&lot->cold_parts,
+			module_place_key(function->module, graph->parts.items[i].range.start)));
+	function->skip = surveyor->choice.skip;
+	function->is_brief = surveyor->choice.is_brief;
+	if (function->skip)
+		return 0;
+	function->first_site = (uint32_t)lot->sites.count;
+	function->site_count = (uint32_t)surveyor->choice.sites.count;
+	vec_for_each(site, &surveyor->choice.sites)
+		TRY(vec_push(&lot->sites, *site));
+	return 0;
+}
+
+static int survey_lots(struct parallel *parallel, void *context)
+{
+	struct survey *survey = context;
+	CLEANUP(surveyor_deinit) struct surveyor surveyor = { .planner = survey->planner };
+
+	for (size_t lot; parallel_take(parallel, &lot);) {
+		size_t first = survey->first + lot * FUNCTIONS_IN_LOT;
+
+		for (size_t i = first; i < MIN(first + FUNCTIONS_IN_LOT, survey->end); i++)
+			TRY(survey_function(&surveyor, &survey->planner->plan->functions.items[i],
+					    &survey->lots.items[lot]));
+	}
+	return 0;
+}
+
+static int adopt_sites(struct planner *planner, uint32_t index, const struct lot *lot)
+{
+	/* A copy, as finding a callee can move the functions. */
+	const struct planned_function function = planner->plan->functions.items[index];
+	uint8_t flags = (function.is_selected ? 0 : SITE_HIDDEN) |
+			(function.module->file.is_go ? SITE_IN_GO : 0);
+
+	planner->plan->functions.items[index].first_site = (uint32_t)planner->plan->sites.count;
+	for (uint32_t i = 0; i < function.site_count; i++) {
+		const struct chosen_site *site = &lot->sites.items[function.first_site + i];
+		struct probe_site probe = site->probe;
+
+		probe.function = index;
+		probe.flags |= flags;
+		if (i == 0 && function.is_allocator) {
+			probe.flags |= SITE_ALLOCATES;
+			probe.allocation = function.allocation;
+		}
+		TRY(planner_find_function(planner,
+					  tail_callee_locate(planner->image, function.module, site),
+					  &probe.callee));
+		TRY(planner_push_site(planner, site->address, probe));
+	}
+	return 0;
+}
+
+/* The results join the plan in order, so it is the same however the work was shared. */
+static int survey_from(struct planner *planner, uint32_t first, uint32_t end)
+{
+	CLEANUP(survey_deinit)
+	struct survey survey = { .planner = planner, .first = first, .end = end };
+
+	TRY(vec_cover(&survey.lots, (end - first - 1) / FUNCTIONS_IN_LOT));
+	TRY(parallel_run(survey.lots.count, survey_lots, &survey));
+	for (uint32_t i = first; i < end; i++)
+		TRY(adopt_sites(planner, i, &survey.lots.items[(i - first) / FUNCTIONS_IN_LOT]));
+	vec_for_each(lot, &survey.lots)
+		vec_for_each(key, &lot->cold_parts)
+			if (!idmap_find(&planner->cold_parts, *key, &(uint32_t){ 0 }))
+				TRY(idmap_add(&planner->cold_parts, *key, 0));
+	return 0;
+}
+
+/* In a stripped file, a cold part has an unwind entry just as a function does. */
+static void drop_cold_parts(struct planner *planner)
+{
+	for (uint32_t i = planner->first_function; i < planner->plan->functions.count; i++) {
+		struct planned_function *function = &planner->plan->functions.items[i];
+		uint32_t unused;
+
+		if (!function->symbol &&
+		    idmap_find(&planner->cold_parts,
+			       module_place_key(function->module, function->range.start), &unused))
+			*function = (struct planned_function){ .module = function->module,
+							       .range = function->range };
+	}
+}
+
+int survey_functions(struct planner *planner)
+{
+	/* The list grows as tail calls lead to more functions. */
+	for (uint32_t first = planner->first_function, end;
+	     first < (end = (uint32_t)planner->plan->functions.count); first = end)
+		TRY(survey_from(planner, first, end));
+	drop_cold_parts(planner);
+	return 0;
+}
