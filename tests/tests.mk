@@ -103,6 +103,8 @@ test-e2e: build/tests/e2e build/sanitized/tracer test-programs
 	$(AS_ROOT) env TRACER=$(abspath build/sanitized/tracer) PROGRAMS=$(abspath $(PROGRAMS)) \
 		DATA=$(abspath tests/data) build/tests/e2e --jobs 1 $(or $(CRITERION_FLAGS),--verbose)
 
+include tests/bench/bench.mk
+
 test-vm:
 	@scripts/deps build test vm
 	@$(MAKE) -s -j$(JOBS) all build/tests/e2e test-programs

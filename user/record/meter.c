@@ -2,9 +2,12 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/log.h"
 
 /* The kernel adds up a process's CPU time coarsely, and thread by thread. */
 #define CPU_READING_GAP (20 * MILLISECOND)
+
+#define COSTLIEST_LOGGED 20
 
 struct log_position {
 	uint64_t count, cost_ns, watching_ns;
@@ -22,6 +25,7 @@ struct meter {
 	double shared_load_ns; /* all threads' cost, spread over that many */
 	uint64_t
 		load_so_far; /* that, or the busiest thread's if it is more; read from any thread */
+	double hits[SITE_KINDS], entries;
 	double function_cost[];
 };
 
@@ -83,6 +87,8 @@ static int read_log(struct meter *meter, const struct hit_log *log, uint64_t cou
 		double cost = weight * programs_hit_cost(meter->programs, site->kind);
 
 		meter->function_cost[site->function] += cost;
+		meter->hits[site->kind] += weight;
+		meter->entries += site->flags & SITE_ENTRY ? weight : 0;
 		if (governor)
 			TRY(governor_count(governor, site->function, weight, cost,
 					   meter->programs->functions[site->function].was_slow));
@@ -150,4 +156,34 @@ const struct planned_function *meter_costliest(const struct meter *meter)
 		}
 	}
 	return costliest;
+}
+
+static int compare_costs(const void *left, const void *right)
+{
+	return COMPARE(**(const double *const *)right, **(const double *const *)left);
+}
+
+int meter_log(const struct meter *meter)
+{
+	AUTO_VEC VEC(const double *) costs = { 0 };
+	double hits = 0, total = 0;
+
+	for (int kind = 0; kind < SITE_KINDS; kind++)
+		hits += meter->hits[kind];
+	log_debug("hits: %.0f, with %.0f of them entries and %.1f%% stepped", hits, meter->entries,
+		  100 * meter->hits[SITE_STEPPED] / MAX(hits, 1));
+	for (size_t i = 0; i < meter->plan->functions.count; i++) {
+		total += meter->function_cost[i];
+		TRY(meter->function_cost[i] > 0 ? vec_push(&costs, &meter->function_cost[i]) : 0);
+	}
+	vec_sort(&costs, compare_costs);
+	for (size_t i = 0; i < MIN(costs.count, COSTLIEST_LOGGED); i++) {
+		struct function_name name;
+
+		planned_function_name(
+			&meter->plan->functions.items[costs.items[i] - meter->function_cost],
+			&name);
+		log_debug("%.1f%% of their cost: %s", 100 * *costs.items[i] / total, name.name);
+	}
+	return 0;
 }

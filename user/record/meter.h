@@ -23,3 +23,5 @@ double meter_share(const struct meter *meter, uint64_t elapsed_ns);
 double meter_function_cost(const struct meter *meter, uint32_t function);
 /* The traced function that has cost the most, or NULL. */
 const struct planned_function *meter_costliest(const struct meter *meter);
+/* For --verbose: what kinds of hit there were, and which functions cost the most. */
+int meter_log(const struct meter *meter);

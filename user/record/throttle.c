@@ -194,7 +194,8 @@ int throttle_stop(struct throttle *throttle)
 
 	if (result < 0)
 		return fail(-result, "stopped early, to spare the target: %s", error_message());
-	return meter_read(throttle->meter, clock_now(), NULL, &load_ns);
+	TRY(meter_read(throttle->meter, clock_now(), NULL, &load_ns));
+	return meter_log(throttle->meter);
 }
 
 int throttle_failure_fd(const struct throttle *throttle)

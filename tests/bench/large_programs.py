@@ -1,0 +1,89 @@
+"""PostgreSQL, which has many processes, and Node.js, which has many functions."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from measuring import (SECONDS_OF_LOAD, Ratio, Recording, alternate, cpu_ns, output, row, running,
+                       spread, wait_until)
+
+AS_NOBODY = ["setpriv", "--reuid", "nobody", "--regid", "nogroup", "--clear-groups"]
+ROUND_SECONDS = 0.15
+# pgbench's select-only script, which also counts itself.
+SCRIPT = r"""\set aid random(1, 100000)
+SELECT abalance, nextval('requests') FROM pgbench_accounts WHERE aid = :aid;
+"""
+
+
+class Postgres:
+    """Its pgbench is paused between rounds, so the same backends serve them all."""
+
+    def __init__(self, stack, name):
+        home = os.path.abspath(name)
+        os.environ["PGDATABASE"] = "postgres"
+        client = ["-h", home, "-U", "postgres"]
+        output(*AS_NOBODY, "initdb", "-D", home, "-U", "postgres", "-A", "trust", "--no-sync")
+        self.pid = stack.enter_context(running(
+            *AS_NOBODY, "postgres", "-D", home, "-k", home, "-c", "listen_addresses=",
+            "-c", "fsync=off", "-c", "autovacuum=off", stop=signal.SIGINT)).pid
+        wait_until(lambda: subprocess.call(["pg_isready", "-q", *client]) == 0, "PostgreSQL")
+        output("pgbench", *client, "-i", "-q")
+        output("psql", *client, "-c", "create unlogged sequence requests")
+        Path("script").write_text(SCRIPT)
+        self.psql = stack.enter_context(running(
+            "psql", *client, "-At", stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        self.pgbench = stack.enter_context(running(
+            "pgbench", *client, "-n", "-c", "2", "-T", "3600", "-f", "script"))
+        wait_until(lambda: self.requests() > 1000, "pgbench")
+        self.pgbench.send_signal(signal.SIGSTOP)
+        self.children = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()
+
+    def requests(self):
+        print("select last_value from requests;", file=self.psql.stdin, flush=True)
+        return int(self.psql.stdout.readline())
+
+    def cpu_ns(self):
+        return sum(cpu_ns(int(child)) for child in self.children)
+
+    def round(self):
+        requests, cpu = self.requests(), self.cpu_ns()
+        self.pgbench.send_signal(signal.SIGCONT)
+        time.sleep(ROUND_SECONDS)
+        self.pgbench.send_signal(signal.SIGSTOP)
+        time.sleep(0.002)
+        return (self.cpu_ns() - cpu) / (self.requests() - requests)
+
+
+def postgresql():
+    with contextlib.ExitStack() as stack:
+        plain, traced = Postgres(stack, "plain"), Postgres(stack, "traced")
+        rounds = {"plain": plain.round, "traced": traced.round}
+        traced.pgbench.send_signal(signal.SIGCONT)
+        with Recording(traced.pid) as recording:
+            alternate(rounds, 3)
+            costs = alternate(rounds, SECONDS_OF_LOAD)
+    row("PostgreSQL, CPU per request, `--long-running`",
+        f"{Ratio(costs['traced'], costs['plain']).more()}; estimated {recording.estimate()}%",
+        "+5%")
+    row(f"PostgreSQL, {len(traced.children) + 1} processes, to attach and to leave",
+        f"{recording.start_ms / 1000:.1f} s and {recording.leave_ms / 1000:.1f} s")
+
+
+def node():
+    recordings = []
+    with running("node", "-e", "console.log(); setInterval(() => Math.random(), 10)",
+                 stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        for _ in range(3):
+            with Recording(process.pid) as recording:
+                time.sleep(1)
+            recordings.append(recording)
+    row("Node.js: attach, record 1 s, leave",
+        spread([1 + (each.start_ms + each.leave_ms) / 1000 for each in recordings], "s", 1) +
+        f"; {max(each.peak_mb for each in recordings):.0f} MB", "5 s; 400 MB")
+
+
+GROUPS = {"postgresql": [postgresql], "node": [node]}
