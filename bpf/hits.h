@@ -18,6 +18,7 @@ INLINE __u64 return_trampoline(void)
 
 #include "spans.h"
 #include "stacks.h"
+#include "usual_cases.h"
 
 INLINE __u32 log_hit(struct hit_log *log, __u32 site_index, __u8 kind)
 {
@@ -101,7 +102,7 @@ struct step {
 };
 
 /* Counts the hit, and finds the thread's slot. Returns whether there is more to do. */
-APART bool admit_hit(struct step *step, __u64 cookie)
+INLINE bool admit_hit(struct step *step, __u64 cookie)
 {
 	__u32 site_index = (__u32)cookie;
 	const struct probe_site *site = bpf_map_lookup_elem(&sites, &site_index);
@@ -177,7 +178,7 @@ INLINE bool read_call(struct step *step, struct pt_regs *regs, struct function_s
 }
 
 /* Interprets the registers. Returns whether the shadow stack is to change. */
-APART bool read_hit(struct step *step, struct pt_regs *regs)
+INLINE bool read_hit(struct step *step, struct pt_regs *regs)
 {
 	const struct probe_site *site = step->site;
 	struct function_state *function = function_at(site->function);
@@ -211,6 +212,42 @@ APART bool read_hit(struct step *step, struct pt_regs *regs)
 		return read_call(step, regs, function);
 	read_transfer(step, regs, stack_pointer);
 	return true;
+}
+
+/* Does the usual cases, and leaves the rest in `step`. Returns whether there is any. */
+INLINE bool change_stack_quickly(struct step *step)
+{
+	if (step->hit.site_flags & SITE_ENTRY) {
+		if (!usual_enter(step->slot, &step->hit))
+			return true;
+		step->hit.site_flags &= ~SITE_ENTRY;
+	}
+	return step->action != ACTION_NONE &&
+	       !(step->action == ACTION_EXIT && usual_exit(step->slot, &step->hit));
+}
+
+INLINE void begin_change(struct thread_slot *slot)
+{
+	slot->sequence++;
+	cpu_order_memory();
+}
+
+INLINE void end_change(struct thread_slot *slot)
+{
+	cpu_order_memory();
+	slot->sequence++;
+}
+
+/* Returns whether the hit needs more, with its slot in the midst of a change. */
+APART bool begin_hit(struct step *step, struct pt_regs *regs, __u64 cookie)
+{
+	if (!admit_hit(step, cookie) || !read_hit(step, regs))
+		return false;
+	begin_change(step->slot);
+	if (change_stack_quickly(step))
+		return true;
+	end_change(step->slot);
+	return false;
 }
 
 INLINE void change_stack(struct step *step, __u32 slot_index)
@@ -248,16 +285,13 @@ INLINE void handle_hit(struct pt_regs *regs, __u64 cookie)
 {
 	struct step step = { 0 };
 
-	if (!admit_hit(&step, cookie) || !read_hit(&step, regs))
+	if (!begin_hit(&step, regs, cookie))
 		return;
 	step.decisions = step.slot->stack.late_decisions;
-	step.slot->sequence++;
-	cpu_order_memory();
 	change_stack(&step, step.slot->block);
 	if (config.explains)
 		explain_entries(&step);
-	cpu_order_memory();
-	step.slot->sequence++;
+	end_change(step.slot);
 	if (step.action == ACTION_SWITCH)
 		switch_stacks(step.thread, step.site, &step.next, step.destination, step.hit.time);
 }

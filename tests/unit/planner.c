@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "plan/cpu.h"
+#include "plan/decoding_cache.h"
 #include "plan/plan.h"
 #include "random.h"
 
@@ -132,4 +133,56 @@ Test(planner, a_corrupted_file_gives_a_plan_or_an_error)
 				cr_assert_fail("round %d placed a probe outside the code", round);
 	}
 	cr_assert(planned > 100 && refused > 10, "%d planned, %d refused", planned, refused);
+}
+
+static bool same_instruction(const struct instruction *a, const struct instruction *b)
+{
+	return a->address == b->address && a->target == b->target && a->reference == b->reference &&
+	       memcmp(&a->jump, &b->jump, sizeof(a->jump)) == 0 &&
+	       a->stack_amount == b->stack_amount &&
+	       a->stack_displacement == b->stack_displacement && a->flags == b->flags &&
+	       a->length == b->length && a->flow == b->flow && a->probing == b->probing &&
+	       a->condition == b->condition && a->stack_change == b->stack_change &&
+	       a->frame_change == b->frame_change && a->written_register == b->written_register;
+}
+
+/* Starting at any byte of real code gives repeats, near misses and rubbish. */
+Test(planner, the_decoding_cache_changes_no_result)
+{
+	AUTO(decoding_cache) cache = NULL;
+	AUTO(image) image = NULL;
+	uint64_t seed = 1;
+	size_t size;
+
+	cr_assert_eq(decoding_cache_create(&cache), 0);
+	cr_assert_eq(image_create_from_file("/proc/self/exe", &image), 0, "%s", error_message());
+
+	struct elf_file *file = &image->modules.items[0]->file;
+	const uint8_t *code = elf_file_bytes(file, file->entry, &size);
+
+	for (int i = 0; i < 200000; i++) {
+		size_t at = random_below(&seed, MIN(size, 50000) - 16),
+		       available = 1 + random_below(&seed, 16);
+		uint64_t address = random_next(&seed);
+		bool fixed_address = random_below(&seed, 8) == 0;
+		struct instruction cached, decoded;
+
+		decoding_cache_decode(cache, code + at, available, address, fixed_address, &cached);
+		native_cpu->decode(code + at, available, address, fixed_address, &decoded);
+		if (!same_instruction(&cached, &decoded))
+			cr_assert_fail("they differ at %zu, in round %d", at, i);
+	}
+}
+
+Test(planner, a_stack_load_is_found_at_any_offset)
+{
+	static const uint8_t loads[][3] = { { 0x48, 0x89, 0xfc }, { 0x48, 0x8b, 0x27 } };
+
+	for (size_t at = 0; at <= 61; at++) {
+		uint8_t code[64] = { 0 };
+
+		memcpy(code + at, loads[at % 2], 3);
+		cr_assert_eq(native_cpu->skip_to_stack_load(code, sizeof(code)), at);
+		cr_assert_eq(native_cpu->skip_to_stack_load(code, at + 2), at + 2);
+	}
 }

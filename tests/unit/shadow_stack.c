@@ -34,7 +34,7 @@ static __u64 stack_memory[STACK_TOP / FRAME_SIZE + 1];
 #define return_trampoline() (~0ULL)
 #define wake_drain() ((void)0)
 
-#include "shadow_stack.h"
+#include "usual_cases.h"
 
 struct true_call {
 	uint64_t start, end; /* end is 0 while it runs */
@@ -122,11 +122,17 @@ static bool make_hit(uint32_t function, int depth, struct hit *hit)
 	return functions[function].live_since != NOT_LIVE;
 }
 
+/* The general way has to do the usual cases too. */
+static bool tries_usual_case(void)
+{
+	return random_below(&(uint64_t){ world.now }, 4) != 0;
+}
+
 static int enter(uint32_t function, int depth, int parent)
 {
 	struct hit hit;
 
-	if (make_hit(function, depth, &hit))
+	if (make_hit(function, depth, &hit) && !(tries_usual_case() && usual_enter(the_slot, &hit)))
 		shadow_enter(0, &hit);
 	if (vec_push(&world.calls, (struct true_call){ world.now, 0, function, parent, false }) < 0)
 		cr_assert_fail();
@@ -137,7 +143,8 @@ static void leave(int call, int depth)
 {
 	struct hit hit;
 
-	if (make_hit(world.calls.items[call].function, depth, &hit))
+	if (make_hit(world.calls.items[call].function, depth, &hit) &&
+	    !(tries_usual_case() && usual_exit(the_slot, &hit)))
 		shadow_exit(0, &hit);
 }
 

@@ -1,0 +1,45 @@
+/*
+ * Nearly every hit enters a callee of the top frame, or leaves that frame. Calls between BPF
+ * functions are dear where returns are hardened, so these do just that without any. Each does what
+ * shadow_enter() or shadow_exit() would, or changes nothing and returns false.
+ */
+#pragma once
+
+#include "shadow_stack.h"
+
+INLINE bool usual_enter(struct thread_slot *slot, const struct hit *hit)
+{
+	struct frame *top = top_frame(slot);
+
+	if (config.counts_allocations || hit->site_flags & (SITE_HIDDEN | SITE_SPAN) ||
+	    (top && !can_be_caller(&slot->stack, top, hit->frame_address)))
+		return false;
+
+	struct frame *frame = next_frame(slot);
+
+	if (!frame ||
+	    (!config.filter && (slot->is_in_gap || !ring_has_room(slot, room_to_enter(slot)))))
+		return false;
+	note_height(slot, hit, hit->frame_address, EVENT_HIGH_OTHER);
+	open_frame(slot, frame, hit, read_return_address(slot, hit),
+		   config.filter ? 0 : FRAME_RECORDED);
+	return true;
+}
+
+INLINE bool usual_exit(struct thread_slot *slot, const struct hit *hit)
+{
+	struct frame *top = top_frame(slot);
+
+	if (!top || hit->site_flags & SITE_SPAN ||
+	    !is_own_frame(top, hit->frame_address, hit->function) ||
+	    (config.filter && hit->time - top->start >= config.threshold))
+		return false;
+
+	struct frame *caller = slot->stack.depth > 1 ? frame_at(slot, slot->stack.depth - 2) : NULL;
+
+	if (caller && caller->address == hit->frame_address)
+		return false;
+	see_running(slot, hit);
+	pop_top(slot, top, EVENT_EXIT);
+	return true;
+}
