@@ -7,8 +7,8 @@
 /* What a hook costs beyond the part that it can time, on the machine of docs/performance.md. */
 #define TICK_COST_NS 3000
 #define SWITCH_COST_NS 150
-/* Stacks are copied at switches for at most one part in this many of the time, after a burst. */
-#define COPYING_SHARE 100
+/* After a burst, stacks are copied at switches for at most this long in the time of a tick. */
+#define COPYING_NS_IN_TICK 10000
 #define COPYING_BURST_NS 50000000
 /* A long call needs fewer samples: about this many as it doubles in age, and at least so often. */
 #define SAMPLES_PER_DOUBLING 256
@@ -105,7 +105,7 @@ INLINE void begin_wait(struct thread_state *thread, struct task_struct *task, bo
 	if (can_pay)
 		watch->copying_paid_at =
 			(watch->copying_paid_at > now ? watch->copying_paid_at : now) +
-			cost * COPYING_SHARE;
+			cost * config.tick_ns / COPYING_NS_IN_TICK;
 	charge_watching(slot, SWITCH_COST_NS + cost);
 }
 

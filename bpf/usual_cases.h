@@ -10,19 +10,21 @@
 INLINE bool usual_enter(struct thread_slot *slot, const struct hit *hit)
 {
 	struct frame *top = top_frame(slot);
+	__u32 flags = hit->site_flags & SITE_HIDDEN ? FRAME_HIDDEN
+		      : config.filter		    ? 0
+						    : FRAME_RECORDED;
 
-	if (config.counts_allocations || hit->site_flags & (SITE_HIDDEN | SITE_SPAN) ||
+	if (config.counts_allocations || hit->site_flags & SITE_SPAN ||
 	    (top && !can_be_caller(&slot->stack, top, hit->frame_address)))
 		return false;
 
 	struct frame *frame = next_frame(slot);
 
-	if (!frame ||
-	    (!config.filter && (slot->is_in_gap || !ring_has_room(slot, room_to_enter(slot)))))
+	if (!frame || (flags & FRAME_RECORDED &&
+		       (slot->is_in_gap || !ring_has_room(slot, room_to_enter(slot)))))
 		return false;
 	note_height(slot, hit, hit->frame_address, EVENT_HIGH_OTHER);
-	open_frame(slot, frame, hit, read_return_address(slot, hit),
-		   config.filter ? 0 : FRAME_RECORDED);
+	open_frame(slot, frame, hit, read_return_address(slot, hit), flags);
 	return true;
 }
 

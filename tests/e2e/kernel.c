@@ -38,6 +38,7 @@ Test(kernel, a_refused_instruction_costs_one_function)
 	CLEANUP(target_deinit) struct target target;
 	AUTO(image) image = NULL;
 	AUTO(plan) plan = NULL;
+	CLEANUP(groundwork_deinit) struct groundwork groundwork = { 0 };
 	AUTO(recording) recording = NULL;
 	size_t events = 0;
 
@@ -54,12 +55,14 @@ Test(kernel, a_refused_instruction_costs_one_function)
 	size_t traced = plan_traced_count(plan);
 
 	plan->sites.items[locked->first_site].address = locked->range.start;
-	cr_assert(
-		recording_create(&options, process.pid, plan, &catalog,
-				 (struct trace_sink){ .take = discard_events, .context = &events },
-				 &recording) == 0 &&
-			recording_start(recording, &target, -1) == 0,
-		"%s", error_message());
+	cr_assert(groundwork_init(&groundwork, &options, image) == 0 &&
+			  groundwork_finish(&groundwork, plan) == 0 &&
+			  recording_create(
+				  &groundwork, plan, &catalog,
+				  (struct trace_sink){ .take = discard_events, .context = &events },
+				  &recording) == 0 &&
+			  recording_start(recording, &target, -1) == 0,
+		  "%s", error_message());
 	send_line(&process);
 	await_output(&process, "done");
 	cr_assert(recording_stop(recording) == 0 && recording_finish(recording) == 0);

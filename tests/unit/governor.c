@@ -15,6 +15,7 @@ static struct {
 	double rate[FUNCTIONS];
 	bool is_muted[FUNCTIONS], was_slow[FUNCTIONS];
 	int retries[FUNCTIONS];
+	double idle_share;
 	uint64_t now;
 } target;
 
@@ -49,8 +50,10 @@ static double step(void)
 		if (hits > 0 && !target.is_muted[i])
 			governor_count(target.governor, i, hits, hits * HIT_NS, target.was_slow[i]);
 	}
-	target.now += (uint64_t)(own_ns * (1 + cost_per_ns));
-	governor_decide(target.governor, target.now, own_ns * cost_per_ns, &target.decisions);
+	target.now += (uint64_t)(own_ns * (1 + cost_per_ns) / (1 - target.idle_share));
+	governor_decide(target.governor, target.now,
+			(struct load){ own_ns * cost_per_ns, 1 - target.idle_share },
+			&target.decisions);
 	vec_for_each(function, &target.decisions.mute.list)
 		target.is_muted[*function] = true;
 	vec_for_each(function, &target.decisions.retry.list) {
@@ -146,4 +149,14 @@ Test(governor, a_muted_function_is_retried_ever_less_often_and_stays_once_cool)
 	run_for(30 * SECOND);
 	cr_assert_not(target.is_muted[0]);
 	cr_assert_eq(target.retries[0], 4);
+}
+
+Test(governor, the_budget_is_a_share_of_the_time_that_the_target_is_busy)
+{
+	target.idle_share = 0.7;
+	for (uint32_t i = 0; i < 100; i++)
+		target.rate[i] = 1000;
+	run_for(SECOND);
+	cr_assert_leq(run_for(10 * SECOND) / (1 - target.idle_share), BUDGET);
+	cr_assert_gt(run_for(10 * SECOND) / (1 - target.idle_share), BUDGET / 4);
 }

@@ -151,7 +151,6 @@ static int prepare(struct session *session)
 	TRY(open_target(session));
 	TRY(open_control(session));
 	TRY(image_create_from_process(session->target.pid, &session->image));
-	options->most_bytes = options_memory_cap(options);
 	TRY(groundwork_init(&session->groundwork, options, session->image));
 	log_debug("%.4f read the files", (double)clock_now() / SECOND);
 	TRY(make_plan(session));

@@ -1,6 +1,7 @@
 /*
- * The budget is an allowance that fills with time and that hits draw on. While it is overdrawn,
- * the costliest functions of the stretch that drained it are muted until the rest fit.
+ * The budget is an allowance that fills while the target is busy, and that hits draw on. While it
+ * is overdrawn, the costliest functions of the stretch that drained it are muted until the rest
+ * fit.
  */
 #include "govern/governor.h"
 
@@ -26,6 +27,9 @@
 /* If functions that have been slow cannot all stay, one must cost this many times another's to go
  * before it. */
 #define SLOW_FAVOUR 8
+/* Each change delays the next, so one that saves this many times less waits for a fresher picture.
+ */
+#define WIDEST_SPREAD 32
 
 #define FIRST_RETRY (500 * MILLISECOND)
 #define LAST_RETRY (128 * SECOND)
@@ -54,6 +58,7 @@ struct candidate {
 
 struct governor {
 	double budget, aim, allowance;
+	bool changes_are_slow;
 	uint64_t last_look, last_retry, retry_gap;
 	size_t retried_at_once;
 	double window_time, window_load, window_cost;
@@ -72,6 +77,7 @@ int governor_create(double budget, bool changes_are_slow, size_t function_count,
 	if (!governor)
 		return fail_memory();
 	governor->budget = budget;
+	governor->changes_are_slow = changes_are_slow;
 	governor->allowance = budget * BURST_TIME;
 	governor->last_look = governor->last_retry = now;
 	governor->aim = changes_are_slow ? SLOW_AIM : AIM;
@@ -195,7 +201,8 @@ static int mute(struct governor *governor, uint32_t function, struct decisions *
 	return vec_push(&decisions->mute.list, function);
 }
 
-static int mute_failed_retries(struct governor *governor, struct decisions *decisions)
+static int mute_failed_retries(struct governor *governor, double busy_share,
+			       struct decisions *decisions)
 {
 	vec_for_each(function, &governor->tallied) {
 		const struct account *account = &governor->accounts[*function];
@@ -204,6 +211,7 @@ static int mute_failed_retries(struct governor *governor, struct decisions *deci
 		if (account->back_off && !account->is_muted && since < PROBATION_TIME &&
 		    account->probation_hits >= FEWEST_HITS &&
 		    account->probation_cost > PROBATION_SHARE * governor->budget * (double)since *
+						      busy_share *
 						      (account->was_slow ? SLOW_FAVOUR : 1))
 			TRY(mute(governor, *function, decisions));
 	}
@@ -260,7 +268,9 @@ static int mute_costliest(struct governor *governor, struct decisions *decisions
 	affordable = MAX(governor->aim * affordable - kept_cost, governor->aim * affordable / 4);
 	vec_sort(&governor->candidates, compare_candidates);
 	vec_for_each(candidate, &governor->candidates) {
-		if (cost <= affordable)
+		if (cost <= affordable ||
+		    (!governor->changes_are_slow &&
+		     candidate->rank * WIDEST_SPREAD < governor->candidates.items[0].rank))
 			break;
 		cost -= governor->accounts[candidate->function].cost;
 		TRY(mute(governor, candidate->function, decisions));
@@ -292,18 +302,20 @@ static int retry_some(struct governor *governor, struct decisions *decisions)
 	return 0;
 }
 
-int governor_decide(struct governor *governor, uint64_t now, double load_ns,
+int governor_decide(struct governor *governor, uint64_t now, struct load load,
 		    struct decisions *decisions)
 {
-	double elapsed = (double)(now - governor->last_look), full = governor->budget * BURST_TIME;
+	double elapsed = (double)(now - governor->last_look) * load.busy_share,
+	       full = governor->budget * BURST_TIME;
 	double refilled = governor->allowance + governor->budget * elapsed;
 
 	decisions->mute.list.count = decisions->retry.list.count = 0;
 	governor->last_look = now;
-	governor->allowance = MAX(MIN(refilled, full) - load_ns, -governor->budget * DEBT_TIME);
+	governor->allowance =
+		MAX(MIN(refilled, full) - load.cost_ns, -governor->budget * DEBT_TIME);
 	governor->window_time += elapsed;
-	governor->window_load += load_ns;
-	TRY(mute_failed_retries(governor, decisions));
+	governor->window_load += load.cost_ns;
+	TRY(mute_failed_retries(governor, load.busy_share, decisions));
 	if (governor->allowance < 0)
 		TRY(mute_costliest(governor, decisions));
 	if (refilled < full || governor->allowance < 0) {

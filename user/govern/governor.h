@@ -17,6 +17,12 @@ struct decisions {
 	struct function_list mute, retry;
 };
 
+/* Since the last decision. */
+struct load {
+	double cost_ns;	   /* what the hits cost a busy thread */
+	double busy_share; /* of the time; the budget is a share of that */
+};
+
 struct governor;
 
 /* With `changes_are_slow` it mutes more at a time, and retries seldom. */
@@ -36,8 +42,8 @@ void governor_keep(struct governor *governor, uint32_t function);
 int governor_count(struct governor *governor, uint32_t function, double hits, double cost_ns,
 		   bool was_slow);
 
-/* `load_ns` is what those hits cost a busy thread. `decisions` is emptied first. */
-int governor_decide(struct governor *governor, uint64_t now, double load_ns,
+/* `decisions` is emptied first, and has the costliest functions first. */
+int governor_decide(struct governor *governor, uint64_t now, struct load load,
 		    struct decisions *decisions);
 
 bool governor_is_muted(const struct governor *governor, uint32_t function);

@@ -300,29 +300,33 @@ static int move_active_functions(struct probes *probes)
 	return attach_what_is_accepted(probes, moving.items, moving.count);
 }
 
+static int renew_batch(struct probes *probes, uint32_t index)
+{
+	if (!probes->attacher->backend->is_slow_to_change)
+		return replace_batch(probes, index);
+	/* Twice: moving many takes long enough for others to begin their first call. */
+	TRY(move_active_functions(probes));
+	TRY(move_active_functions(probes));
+	return trim_batch(probes, index);
+}
+
 int probes_remove(struct probes *probes, const uint32_t *functions, size_t count)
 {
+	AUTO_VEC VEC(uint32_t) stale = { 0 };
+
 	/* Marked before any probe goes, or an entry could be seen and its exit missed. */
 	for (size_t i = 0; i < count; i++) {
-		uint32_t *batch = &probes->batch_of[functions[i]];
+		uint32_t index = probes->batch_of[functions[i]];
 
 		set_live_since(probes, functions[i], NOT_LIVE);
-		if (*batch != NO_BATCH)
-			probes->batches.items[*batch].is_stale = true;
-		*batch = NO_BATCH;
-	}
-	for (uint32_t i = 0; count && i < probes->batches.count; i++) {
-		if (!probes->batches.items[i].is_stale)
-			continue;
-		if (!probes->attacher->backend->is_slow_to_change) {
-			TRY(replace_batch(probes, i));
-			continue;
+		probes->batch_of[functions[i]] = NO_BATCH;
+		if (index != NO_BATCH && !probes->batches.items[index].is_stale) {
+			probes->batches.items[index].is_stale = true;
+			TRY(vec_push(&stale, index));
 		}
-		/* Twice: moving many takes long enough for others to begin their first call. */
-		TRY(move_active_functions(probes));
-		TRY(move_active_functions(probes));
-		TRY(trim_batch(probes, i));
 	}
+	vec_for_each(index, &stale)
+		TRY(renew_batch(probes, *index));
 	return 0;
 }
 

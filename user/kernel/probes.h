@@ -33,7 +33,7 @@ int probes_add_some_exits(struct probes *probes, bool *were_missing);
 /* Follows the calls of all attached functions, from `time` on if they are new. */
 void probes_go_live(struct probes *probes, uint64_t time);
 
-/* Calls of these functions that are open now will not be measured. */
+/* The first go first. Calls of them that are open now will not be measured. */
 int probes_remove(struct probes *probes, const uint32_t *functions, size_t count);
 
 enum which_sites {

@@ -41,6 +41,8 @@ uint64_t programs_oldest_fork(const struct programs *programs)
 	uint64_t oldest = 0, forked_at;
 	uint32_t pid;
 
+	if (!programs->skeleton->bss->has_forked_children)
+		return 0;
 	for (int at = bpf_map_get_next_key(fd, NULL, &pid); at == 0;
 	     at = bpf_map_get_next_key(fd, &pid, &pid))
 		if (bpf_map_lookup_elem(fd, &pid, &forked_at) == 0 &&
@@ -53,9 +55,12 @@ void programs_forget_forks(struct programs *programs)
 {
 	int fd = bpf_map__fd(programs->skeleton->maps.forked_children);
 
-	programs->skeleton->bss->has_forked_children = false;
 	for (uint32_t pid; bpf_map_get_next_key(fd, NULL, &pid) == 0;)
 		bpf_map_delete_elem(fd, &pid);
+	programs->skeleton->bss->has_forked_children = false;
+	/* A fork may have come in between. */
+	if (bpf_map_get_next_key(fd, NULL, &(uint32_t){ 0 }) == 0)
+		programs->skeleton->bss->has_forked_children = true;
 }
 
 bool programs_take_child_place(struct programs *programs, struct child_place *place)

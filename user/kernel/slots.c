@@ -30,6 +30,7 @@ struct slots {
 	struct programs *programs;
 	struct arena *arena;
 	struct slot_memory memory;
+	uint64_t cpus;
 	struct pool pools[BLOCK_KINDS];
 };
 
@@ -88,7 +89,7 @@ static void init_pools(struct slots *slots, uint64_t most_bytes)
 {
 	const struct programs_settings *settings = &slots->programs->config.settings;
 	const struct tracer_bpf *skeleton = slots->programs->skeleton;
-	uint64_t large = SPARE_LARGE_BLOCKS_PER_CPU * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
+	uint64_t large = SPARE_LARGE_BLOCKS_PER_CPU * slots->cpus;
 	const struct {
 		const struct bpf_map *queue;
 		uint64_t size, spare;
@@ -118,6 +119,7 @@ int slots_create(struct programs *programs, struct workers *workers, size_t thre
 	if (!slots)
 		return fail_memory();
 	slots->programs = programs;
+	slots->cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
 	TRY(arena_create(programs, workers, most_bytes, &slots->arena));
 	slots->memory = (struct slot_memory){ arena_base(slots->arena), programs->config.settings };
 	init_pools(slots, most_bytes);
@@ -146,9 +148,14 @@ void slots_destroy(struct slots *slots)
 	free(slots);
 }
 
+/* They are taken in the order that they were made, and are counted just after being taken. */
 size_t slots_count(const struct slots *slots)
 {
-	return __atomic_load_n(&slots->pools[BLOCK_SLOT].ready, __ATOMIC_ACQUIRE);
+	uint64_t taken = __atomic_load_n(&slots->programs->skeleton->bss->blocks_taken[BLOCK_SLOT],
+					 __ATOMIC_RELAXED);
+
+	return MIN(__atomic_load_n(&slots->pools[BLOCK_SLOT].ready, __ATOMIC_ACQUIRE),
+		   taken + slots->cpus);
 }
 
 struct thread_slot *slots_at(const struct slots *slots, size_t index)

@@ -13,7 +13,7 @@ int slots_create(struct programs *programs, struct workers *workers, size_t thre
 void slots_destroy(struct slots *slots);
 DEFINE_CLEANUP(slots)
 
-/* These three may be called from any thread. */
+/* These three may be called from any thread. No slot beyond the count has ever been used. */
 size_t slots_count(const struct slots *slots);
 struct thread_slot *slots_at(const struct slots *slots, size_t index);
 const struct slot_memory *slots_memory(const struct slots *slots);

@@ -66,7 +66,10 @@ static bool may_decode(struct module *module, uint64_t size)
 
 	vec_for_each(segment, &module->file.segments)
 		most += segment->is_code ? MOST_DECODINGS * segment->size : 0;
-	return __atomic_add_fetch(&module->decoded_bytes, size, __ATOMIC_RELAXED) <= most;
+	if (__atomic_add_fetch(&module->decoded_bytes, size, __ATOMIC_RELAXED) <= most)
+		return true;
+	__atomic_sub_fetch(&module->decoded_bytes, size, __ATOMIC_RELAXED);
+	return false;
 }
 
 static int add_part(struct flow_graph *graph, struct address_range range)

@@ -97,6 +97,7 @@ static int attach_locked(struct attaching *attaching, const struct image *image)
 	const struct attach_limits *limits = attaching->limits;
 
 	TRY(fleet_update(attaching->fleet, image, &attaching->probes));
+	TRY(throttle_add_process(attaching->throttle, image->pid));
 	attaching->changes_are_slow = probes_backend(attaching->probes)->is_slow_to_change;
 	if (!throttle_governor(attaching->throttle) || !limits->is_before_start ||
 	    !limits->is_running)

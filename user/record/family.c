@@ -20,11 +20,12 @@
 struct relative {
 	pid_t pid;
 	int pidfd;
-	uint64_t changed_at; /* when it forked, or else was last seen unchanged */
-	uint64_t exec_at;    /* the last that was dealt with */
-	uint64_t code_kib;   /* how much code it mapped then; 0 to look again */
-	pid_t anchor;	     /* the thread that its probes were placed through */
-	uint64_t releases;   /* the fleet's, when that thread was last seen alive */
+	uint64_t changed_at;  /* when it forked, or else was last seen unchanged */
+	uint64_t exec_at;     /* the last that was dealt with */
+	uint64_t code_kib;    /* how much code it mapped then; 0 to look again */
+	uint64_t page_faults; /* by then */
+	pid_t anchor;	      /* the thread that its probes were placed through */
+	uint64_t releases;    /* the fleet's, when that thread was last seen alive */
 	bool is_followed;
 };
 
@@ -227,6 +228,21 @@ static bool has_lost_probes(const struct family *family, struct relative *relati
 	       process_live_thread(relative->pid) != relative->pid;
 }
 
+/* One read in place of several. New code cannot run without a page fault. */
+static bool may_have_changed(const struct family *family, struct relative *relative)
+{
+	uint64_t releases = fleet_releases(family->config.fleet),
+		 page_faults = relative->page_faults;
+	struct process_stat stat;
+
+	if (relative->anchor != relative->pid || process_read_stat(relative->pid, &stat) < 0 ||
+	    stat.is_exiting)
+		return true;
+	relative->releases = releases;
+	relative->page_faults = stat.page_faults;
+	return !relative->code_kib || stat.page_faults != page_faults;
+}
+
 static int check_relative(struct family *family, struct relative *relative,
 			  const struct attach_limits *limits)
 {
@@ -246,7 +262,8 @@ static int check_relative(struct family *family, struct relative *relative,
 		family->next_poll = MIN(family->next_poll, now + GRACE);
 		return 0;
 	}
-	if (has_lost_probes(family, relative) || relative->code_kib != code_size(relative->pid))
+	if (may_have_changed(family, relative) &&
+	    (has_lost_probes(family, relative) || relative->code_kib != code_size(relative->pid)))
 		TRY(catch_up(family, relative, limits));
 	relative->changed_at = now;
 	return 0;

@@ -24,7 +24,7 @@ static void raise_descriptor_limit(void)
 static int load(void *context)
 {
 	struct groundwork *groundwork = context;
-	const struct recording_options *options = groundwork->options;
+	const struct recording_options *options = &groundwork->options;
 	bool has_probes = options->mode != MODE_SAMPLE;
 	struct process_stat stat;
 
@@ -56,9 +56,10 @@ int groundwork_init(struct groundwork *groundwork, const struct recording_option
 {
 	struct plan_size guess = plan_guess_size(image);
 
-	*groundwork = (struct groundwork){ .options = options,
+	*groundwork = (struct groundwork){ .options = *options,
 					   .target = image->pid,
 					   .is_go = image->modules.items[0]->file.is_go };
+	groundwork->options.most_bytes = options_memory_cap(options);
 	raise_descriptor_limit();
 	TRY(workers_create(MOST_WORKERS, &groundwork->workers));
 	if (options->mode == MODE_SAMPLE || guess.functions < FUNCTIONS_WORTH_A_THREAD)

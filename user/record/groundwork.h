@@ -10,7 +10,7 @@ struct groundwork {
 	struct workers *workers;
 	struct programs *programs;
 	struct slots *slots;
-	const struct recording_options *options;
+	struct recording_options options;
 	pid_t target;
 	bool is_go;
 	struct plan_size room;

@@ -3,10 +3,11 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "record/busyness.h"
 
-/* The kernel adds up a process's CPU time coarsely, and thread by thread. */
-#define CPU_READING_GAP (20 * MILLISECOND)
-
+/* An idle target counts as this busy, or the few calls that it does make would all be muted. */
+#define LEAST_BUSY_SHARE 0.25
+#define CPU_READING_GAP (4 * MILLISECOND)
 #define COSTLIEST_LOGGED 20
 
 struct log_position {
@@ -18,11 +19,8 @@ struct meter {
 	const struct slots *slots;
 	const struct plan *plan;
 	VEC(struct log_position) positions; /* the slotless log, then each slot's */
-	clockid_t cpu_clock;
-	bool has_cpu_clock;
-	uint64_t cpu_read_at, cpu_ns;
-	double busy_threads;   /* how many CPUs the process is using, and at least one */
-	double shared_load_ns; /* all threads' cost, spread over that many */
+	struct busyness busyness;
+	double shared_load_ns; /* all threads' cost, spread over the CPUs that they use */
 	uint64_t
 		load_so_far; /* that, or the busiest thread's if it is more; read from any thread */
 	double hits[SITE_KINDS], entries;
@@ -40,34 +38,23 @@ int meter_create(const struct programs *programs, const struct slots *slots,
 	meter->programs = programs;
 	meter->slots = slots;
 	meter->plan = plan;
-	meter->has_cpu_clock = clock_getcpuclockid(target, &meter->cpu_clock) == 0;
-	meter->cpu_ns = meter->has_cpu_clock ? clock_read(meter->cpu_clock) : 0;
-	meter->cpu_read_at = clock_now();
-	meter->busy_threads = 1;
+	busyness_init(&meter->busyness);
 	*out = meter;
-	return 0;
+	return meter_add_process(meter, target);
 }
 
 void meter_destroy(struct meter *meter)
 {
-	if (meter)
-		vec_free(&meter->positions);
+	if (!meter)
+		return;
+	busyness_deinit(&meter->busyness);
+	vec_free(&meter->positions);
 	free(meter);
 }
 
-static void update_busy_threads(struct meter *meter, uint64_t now)
+int meter_add_process(struct meter *meter, pid_t pid)
 {
-	if (!meter->has_cpu_clock || now - meter->cpu_read_at < CPU_READING_GAP)
-		return;
-
-	uint64_t cpu_ns = clock_read(meter->cpu_clock);
-
-	if (cpu_ns < meter->cpu_ns)
-		return;
-	meter->busy_threads =
-		MAX((double)(cpu_ns - meter->cpu_ns) / (double)(now - meter->cpu_read_at), 1);
-	meter->cpu_ns = cpu_ns;
-	meter->cpu_read_at = now;
+	return busyness_add_process(&meter->busyness, pid);
 }
 
 /* The log holds only the newest hits. If there were more, those stand for all of them. */
@@ -101,7 +88,7 @@ static uint64_t cost_at(const struct log_position *position)
 	return position->cost_ns + position->watching_ns;
 }
 
-int meter_read(struct meter *meter, uint64_t now, struct governor *governor, double *load_ns)
+int meter_read(struct meter *meter, uint64_t now, struct governor *governor, struct load *load)
 {
 	size_t slot_count = slots_count(meter->slots);
 	uint64_t busiest = meter->load_so_far;
@@ -124,11 +111,14 @@ int meter_read(struct meter *meter, uint64_t now, struct governor *governor, dou
 		busiest = MAX(busiest, i ? cost_at(&is) : 0);
 		*was = is;
 	}
-	update_busy_threads(meter, now);
-	meter->shared_load_ns += total / meter->busy_threads;
+	if (now - meter->busyness.read_at >= CPU_READING_GAP)
+		busyness_read(&meter->busyness, now);
+	total /= MAX(meter->busyness.cpus, 1);
+	meter->shared_load_ns += total;
 	__atomic_store_n(&meter->load_so_far, MAX(busiest, (uint64_t)meter->shared_load_ns),
 			 __ATOMIC_RELAXED);
-	*load_ns = MAX(worst, total / meter->busy_threads);
+	*load = (struct load){ MAX(worst, total),
+			       MIN(MAX(meter->busyness.cpus, LEAST_BUSY_SHARE), 1) };
 	return 0;
 }
 

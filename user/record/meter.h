@@ -13,9 +13,9 @@ int meter_create(const struct programs *programs, const struct slots *slots,
 void meter_destroy(struct meter *meter);
 DEFINE_CLEANUP(meter)
 
-/* Counts the hits since the last reading for `governor`, if any. `load_ns` is a busy thread's part.
- */
-int meter_read(struct meter *meter, uint64_t now, struct governor *governor, double *load_ns);
+int meter_add_process(struct meter *meter, pid_t pid);
+/* Counts the hits since the last reading for `governor`, if any. */
+int meter_read(struct meter *meter, uint64_t now, struct governor *governor, struct load *load);
 
 /* The share of a busy thread's time that probes took, if all their hits came within `elapsed_ns`.
  */

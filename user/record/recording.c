@@ -66,7 +66,7 @@ static int take_drained(void *context, const struct track *track, const struct r
 int recording_create(const struct groundwork *groundwork, struct plan *plan,
 		     struct trace_catalog *catalog, struct trace_sink sink, struct recording **out)
 {
-	const struct recording_options *options = groundwork->options;
+	const struct recording_options *options = &groundwork->options;
 	pid_t target = groundwork->target;
 	AUTO(recording) recording = calloc(1, sizeof(*recording));
 
@@ -200,7 +200,7 @@ uint64_t recording_prepare_wait(const struct recording *recording,
 int recording_step(struct recording *recording, const struct pollfd events[RECORDING_EVENTS],
 		   bool sink_has_room)
 {
-	double load_ns;
+	struct load load;
 
 	if (family_totals(recording->family).has_survivors)
 		drain_outlive_target(recording->drain);
@@ -210,7 +210,7 @@ int recording_step(struct recording *recording, const struct pollfd events[RECOR
 		clock_sleep(DRAIN_PAUSE);
 	programs_silence_bell(recording->programs, BELL_DRAIN);
 	TRY(drain_poll(recording->drain, sink_has_room));
-	TRY(recording->meter ? meter_read(recording->meter, clock_now(), NULL, &load_ns) : 0);
+	TRY(recording->meter ? meter_read(recording->meter, clock_now(), NULL, &load) : 0);
 	return timeline_totals(recording->timeline).is_full;
 }
 

@@ -105,15 +105,15 @@ static int look(struct throttle *throttle)
 
 	const struct decisions *decisions = &throttle->decisions;
 	uint64_t now = clock_now();
-	double load_ns;
+	struct load load;
 
 	programs_silence_bell(throttle->programs, BELL_GOVERNOR);
 	TRY(throttle->backend->burdens_children ? clearing_step(&throttle->clearing) : 0);
-	TRY(meter_read(throttle->meter, now, throttle->governor, &load_ns));
-	warn_if_costly(throttle, now, load_ns);
+	TRY(meter_read(throttle->meter, now, throttle->governor, &load));
+	warn_if_costly(throttle, now, load.cost_ns);
 	if (!throttle->governor)
 		return 0;
-	TRY(governor_decide(throttle->governor, now, load_ns, &throttle->decisions));
+	TRY(governor_decide(throttle->governor, now, load, &throttle->decisions));
 	TRY(fleet_mute(throttle->fleet, decisions->mute.list.items, decisions->mute.list.count));
 	TRY(fleet_restore(throttle->fleet, decisions->retry.list.items,
 			  decisions->retry.list.count));
@@ -140,6 +140,11 @@ int throttle_look(struct throttle *throttle, bool *has_muted)
 	TRY(look(throttle));
 	*has_muted = throttle->decisions.mute.list.count;
 	return 0;
+}
+
+int throttle_add_process(struct throttle *throttle, pid_t pid)
+{
+	return meter_add_process(throttle->meter, pid);
 }
 
 bool throttle_admit(struct throttle *throttle, uint32_t function)
@@ -189,12 +194,12 @@ int throttle_start(struct throttle *throttle)
 
 int throttle_stop(struct throttle *throttle)
 {
-	double load_ns;
+	struct load load;
 	int result = task_stop(&throttle->task);
 
 	if (result < 0)
 		return fail(-result, "stopped early, to spare the target: %s", error_message());
-	TRY(meter_read(throttle->meter, clock_now(), NULL, &load_ns));
+	TRY(meter_read(throttle->meter, clock_now(), NULL, &load));
 	return meter_log(throttle->meter);
 }
 

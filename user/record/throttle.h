@@ -15,9 +15,10 @@ int throttle_create(const struct attacher *attacher, const struct slots *slots, 
 void throttle_destroy(struct throttle *throttle);
 DEFINE_CLEANUP(throttle)
 
-/* The fleet may be changed only between these two, and the next two called only there. */
+/* The fleet may be changed only between these two, and the next three called only there. */
 struct fleet *throttle_lock(struct throttle *throttle);
 void throttle_unlock(struct throttle *throttle);
+int throttle_add_process(struct throttle *throttle, pid_t pid);
 /* Mutes what has proved hot since the last look. */
 int throttle_look(struct throttle *throttle, bool *has_muted);
 /* Whether a function that is about to get probes may have them. */

@@ -21,6 +21,8 @@
 enum {
 	STAT_STATE = 3,
 	STAT_FLAGS = 9,
+	STAT_MINOR_FAULTS = 10,
+	STAT_MAJOR_FAULTS = 12,
 	STAT_USER_TIME = 14,
 	STAT_SYSTEM_TIME,
 	STAT_THREADS = 20,
@@ -65,6 +67,8 @@ int process_read_stat(pid_t pid, struct process_stat *stat)
 			flags = value;
 		else if (number == STAT_USER_TIME || number == STAT_SYSTEM_TIME)
 			stat->cpu_ticks += value;
+		else if (number == STAT_MINOR_FAULTS || number == STAT_MAJOR_FAULTS)
+			stat->page_faults += value;
 		else if (number == STAT_THREADS)
 			stat->threads = (unsigned)value;
 		else if (number == STAT_CODE_END)

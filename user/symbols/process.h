@@ -13,7 +13,7 @@ struct process_stat {
 	char state;
 	bool is_kernel_thread, is_exiting;
 	unsigned threads;
-	uint64_t cpu_ticks;
+	uint64_t cpu_ticks, page_faults;
 	uint64_t code_end, stack_start;
 };
 
