@@ -96,8 +96,11 @@ INLINE void leave_program(void)
 	bpf_map_delete_elem(&forked_children, &id);
 	if (!thread || stopped)
 		return;
-	if (config.counters && thread->is_watched)
+	/* It has no slot yet if it never left its CPU. */
+	if (config.counters && thread->is_watched) {
+		slot_of(thread, task);
 		read_counters(thread->stack.slot, true);
+	}
 	thread->is_watched &= !(task->flags & PF_EXITING);
 	cpu_order_memory();
 	release_slot(thread, task);

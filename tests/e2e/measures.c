@@ -97,6 +97,7 @@ Test(measures, counters_are_read_for_each_thread)
 
 	json_t *summary = report();
 
+	assert_number(json_array_size(json_object_get(summary, "threads")), 2);
 	assert_between(number(counts_of(summary, "faulter"), "page-faults"), 3000, 3020);
 	assert_between(number(counts_of(summary, "figures"), "page-faults"), 1, 300);
 	cr_assert_geq(number(counts_of(summary, "figures"), "context-switches"), 100);

@@ -113,6 +113,11 @@ static bool is_over(const struct drain *drain, const struct thread_slot *slot)
 		(slot->pid != (uint32_t)drain->config.target || drain->has_survivors));
 }
 
+static bool is_from_calibration(const struct thread_slot *slot)
+{
+	return slot->pid == (uint32_t)getpid();
+}
+
 /* The track's serial stays 0 if there is nothing to say of it. */
 static int read_rest(struct drain *drain, struct tenant *tenant, uint64_t end, struct track *track,
 		     struct history *history, struct drain_totals *totals)
@@ -120,7 +125,8 @@ static int read_rest(struct drain *drain, struct tenant *tenant, uint64_t end, s
 	int result = tenant_read_rest(tenant, &drain->reading, end, is_over(drain, tenant->slot),
 				      history);
 	bool has_counts = drain->reading.memory->settings.counters &&
-			  tenant->slot->stack_kind != STACK_GOROUTINE;
+			  tenant->slot->stack_kind != STACK_GOROUTINE &&
+			  !is_from_calibration(tenant->slot);
 
 	totals->unread_tracks += result == -EAGAIN;
 	TRY(result == -EAGAIN ? 0 : result);
