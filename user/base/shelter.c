@@ -16,7 +16,7 @@
 #define STACK_SIZE (32U << 10)
 #define TURN_POLL (60 * MICROSECOND)
 /* In case the helper is kept from a CPU. */
-#define LONGEST_TURN (200 * MILLISECOND)
+#define LONGEST_TURN SECOND
 #define HELPER_IS_STARTING (-1)
 
 /* There is one for all of tracer, as the kernel has one lock. */
@@ -51,18 +51,22 @@ __attribute__((no_sanitize("address"))) static int run_apart(void *call)
 
 static bool is_at_work(pid_t helper)
 {
-	char stat[64];
+	char text[64];
 
 	if (helper <= 0)
 		return helper == HELPER_IS_STARTING;
-	return procfs_read(PROC_PATH(helper, "stat"), stat, sizeof(stat)) > 0 &&
-	       strstr(stat, ") R ");
+	/* This names the kernel function that it sleeps in. "0" is none, or no name. */
+	if (procfs_read(PROC_PATH(helper, "wchan"), text, sizeof(text)) > 0 &&
+	    strcmp(text, "0") != 0)
+		return !strstr(text, "synchronize_") && !strstr(text, "rcu_gp");
+	return procfs_read(PROC_PATH(helper, "stat"), text, sizeof(text)) > 0 &&
+	       strstr(text, ") R ");
 }
 
 /*
  * The kernel takes one lock for each probe that it places or removes. Two callers would hand it to
- * and fro, which makes both several times slower. A helper that sleeps is only waiting for a grace
- * period, and any number can do that together.
+ * and fro, which makes both several times slower. A helper that is past that is only waiting for a
+ * grace period, and any number can do that together.
  */
 static void wait_for_turn(void)
 {

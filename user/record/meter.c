@@ -8,10 +8,13 @@
 /* An idle target counts as this busy, or the few calls that it does make would all be muted. */
 #define LEAST_BUSY_SHARE 0.25
 #define CPU_READING_GAP (4 * MILLISECOND)
+/* Of an emulated hit. */
+#define COST_OF_EACH_OTHER_PROCESS 0.04
 #define COSTLIEST_LOGGED 20
 
 struct log_position {
 	uint64_t count, cost_ns, watching_ns;
+	uint64_t sharing_ns; /* see sharing_cost() */
 };
 
 struct meter {
@@ -57,6 +60,13 @@ int meter_add_process(struct meter *meter, pid_t pid)
 	return busyness_add_process(&meter->busyness, pid);
 }
 
+/* At each hit the kernel goes through the probes that the other processes have there. */
+static double sharing_cost(const struct meter *meter)
+{
+	return COST_OF_EACH_OTHER_PROCESS * programs_hit_cost(meter->programs, SITE_EMULATED) *
+	       (double)(MAX(meter->busyness.processes.count, 1) - 1);
+}
+
 /* The log holds only the newest hits. If there were more, those stand for all of them. */
 static int read_log(struct meter *meter, const struct hit_log *log, uint64_t count, uint64_t fresh,
 		    struct governor *governor)
@@ -71,7 +81,8 @@ static int read_log(struct meter *meter, const struct hit_log *log, uint64_t cou
 			continue;
 
 		const struct probe_site *site = &meter->plan->sites.items[index].probe;
-		double cost = weight * programs_hit_cost(meter->programs, site->kind);
+		double cost = weight * (programs_hit_cost(meter->programs, site->kind) +
+					sharing_cost(meter));
 
 		meter->function_cost[site->function] += cost;
 		meter->hits[site->kind] += weight;
@@ -85,7 +96,7 @@ static int read_log(struct meter *meter, const struct hit_log *log, uint64_t cou
 
 static uint64_t cost_at(const struct log_position *position)
 {
-	return position->cost_ns + position->watching_ns;
+	return position->cost_ns + position->watching_ns + position->sharing_ns;
 }
 
 int meter_read(struct meter *meter, uint64_t now, struct governor *governor, struct load *load)
@@ -100,12 +111,13 @@ int meter_read(struct meter *meter, uint64_t now, struct governor *governor, str
 					      : programs_slotless_hits(meter->programs);
 		struct log_position *was = &meter->positions.items[i];
 		struct log_position is = { __atomic_load_n(&log->count, __ATOMIC_ACQUIRE),
-					   log->cost_ns, log->watching_ns };
+					   log->cost_ns, log->watching_ns, was->sharing_ns };
 
 		/* Threads race on the slotless log, which can set it back. */
 		if (is.count < was->count || cost_at(&is) <= cost_at(was))
 			continue;
 		TRY(read_log(meter, log, is.count, is.count - was->count, governor));
+		is.sharing_ns += (uint64_t)((double)(is.count - was->count) * sharing_cost(meter));
 		total += (double)(cost_at(&is) - cost_at(was));
 		worst = MAX(worst, i ? (double)(cost_at(&is) - cost_at(was)) : 0);
 		busiest = MAX(busiest, i ? cost_at(&is) : 0);
