@@ -6,11 +6,16 @@
 #include "base/error.h"
 
 #define UNGOVERNED_BATCH 4096
+/* Libraries are mostly cold, and each batch takes a tenth of a second to go if tracer is killed. */
+#define SMALLEST_LIBRARY_BATCH 256
+/* Longer than the usual tick, at which the kernel adds up a running thread's CPU time. */
+#define GLANCE (5 * MILLISECOND)
 #define QUIET_LOOKS 15
 
 struct attaching {
 	struct throttle *throttle;
 	const struct plan *plan;
+	const struct image *image;
 	const struct attach_limits *limits;
 	struct fleet *fleet;
 	struct probes *probes;
@@ -46,25 +51,44 @@ static size_t batch_size(const struct attaching *attaching)
 	return MAX(backend->smallest_batch, count / backend->most_batches + 1);
 }
 
+static int attach_batch(struct attaching *attaching, struct function_list *batch)
+{
+	if (!batch->list.count)
+		return 0;
+	vec_for_each(index, &batch->list)
+		attaching->attached += attaching->plan->functions.items[*index].is_selected;
+	TRY(probes_attach(attaching->probes, batch->list.items, batch->list.count));
+	batch->list.count = 0;
+	return pause_between_batches(attaching);
+}
+
+/* Leaves the last few in `batch`. */
+static int attach_module(struct attaching *attaching, const struct module *module, size_t size,
+			 struct function_list *batch)
+{
+	for (uint32_t function = (uint32_t)attaching->plan->functions.count; function-- > 0;) {
+		if (attaching->plan->functions.items[function].module == module &&
+		    probes_lack(attaching->probes, function) &&
+		    throttle_admit(attaching->throttle, function))
+			TRY(vec_push(&batch->list, function));
+		TRY(batch->list.count < size ? 0 : attach_batch(attaching, batch));
+	}
+	return 0;
+}
+
 /* Backwards, so that the executable, likeliest to be hot, comes last. */
 static int attach_batches(struct attaching *attaching)
 {
-	AUTO_VEC VEC(uint32_t) batch = { 0 };
+	AUTO_VEC struct function_list batch = { 0 };
+	bool mixes_files = probes_backend(attaching->probes)->mixes_files;
 	size_t size = batch_size(attaching);
 
-	for (uint32_t function = (uint32_t)attaching->plan->functions.count; function-- > 0;) {
-		if (probes_lack(attaching->probes, function) &&
-		    throttle_admit(attaching->throttle, function))
-			TRY(vec_push(&batch, function));
-		if (batch.count < size && (function > 0 || !batch.count))
-			continue;
-		vec_for_each(index, &batch)
-			attaching->attached += attaching->plan->functions.items[*index].is_selected;
-		TRY(probes_attach(attaching->probes, batch.items, batch.count));
-		TRY(pause_between_batches(attaching));
-		batch.count = 0;
+	for (size_t i = attaching->image->modules.count; i-- > 0;) {
+		TRY(attach_module(attaching, attaching->image->modules.items[i],
+				  i ? MAX(size, SMALLEST_LIBRARY_BATCH) : size, &batch));
+		TRY(mixes_files ? 0 : attach_batch(attaching, &batch));
 	}
-	return 0;
+	return attach_batch(attaching, &batch);
 }
 
 /* Entries alone show what is hot, at a fraction of what exits would add. */
@@ -92,8 +116,23 @@ static int attach_and_settle(struct attaching *attaching)
 	return pause_between_batches(attaching);
 }
 
-static int attach_locked(struct attaching *attaching, const struct image *image)
+/* Taking entries first doubles the number of links, so it is only for a process that is at work. */
+static bool is_asleep(pid_t pid)
 {
+	clockid_t clock;
+
+	if (clock_getcpuclockid(pid, &clock) != 0)
+		return true;
+
+	uint64_t before = clock_read(clock);
+
+	clock_sleep(GLANCE);
+	return clock_read(clock) - before < GLANCE / 10;
+}
+
+static int attach_locked(struct attaching *attaching)
+{
+	const struct image *image = attaching->image;
 	const struct attach_limits *limits = attaching->limits;
 
 	TRY(fleet_update(attaching->fleet, image, &attaching->probes));
@@ -102,8 +141,9 @@ static int attach_locked(struct attaching *attaching, const struct image *image)
 	if (!throttle_governor(attaching->throttle) || !limits->is_before_start ||
 	    !limits->is_running)
 		return attach_batches(attaching);
-	return attaching->changes_are_slow ? attach_and_settle(attaching)
-					   : attach_entries_first(attaching);
+	if (attaching->changes_are_slow)
+		return attach_and_settle(attaching);
+	return is_asleep(image->pid) ? attach_batches(attaching) : attach_entries_first(attaching);
 }
 
 int attach_gradually(struct throttle *throttle, const struct plan *plan, const struct image *image,
@@ -111,9 +151,10 @@ int attach_gradually(struct throttle *throttle, const struct plan *plan, const s
 {
 	struct attaching attaching = { .throttle = throttle,
 				       .plan = plan,
+				       .image = image,
 				       .limits = limits,
 				       .fleet = throttle_lock(throttle) };
-	int result = attach_locked(&attaching, image);
+	int result = attach_locked(&attaching);
 
 	/* It may have been left with entries and no exits, which must never go live. */
 	if (result < 0 && limits->is_before_start)
