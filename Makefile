@@ -22,6 +22,8 @@ BPF_LANGUAGE := -target bpf -mcpu=v3 -D__$(CPU)__ -DCPU_HEADER='"cpu_$(CPU).h"' 
 SOURCES := $(filter-out user/plan/cpu_%,$(wildcard user/*/*.c)) user/plan/cpu_$(CPU).c
 SKELETON := build/bpf/tracer.skel.h
 GENERATED := $(SKELETON) build/generated/system_calls.inc
+# In the order in which they import each other.
+VIEWER_SCRIPTS := $(patsubst %,user/report/viewer/%.js,trace canvas timeline flame tables main)
 
 .PHONY: all deps demo lint format clean
 .DELETE_ON_ERROR:
@@ -41,6 +43,13 @@ build/generated/system_calls.inc:
 	@mkdir -p $(@D)
 	$(CC) -dM -E -include sys/syscall.h - </dev/null | \
 		sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' > $@
+
+build/generated/viewer.html: scripts/join-viewer $(addprefix user/report/viewer/,page.html style.css) \
+		$(VIEWER_SCRIPTS)
+	@mkdir -p $(@D)
+	$^ > $@
+
+$(patsubst %,build/%/user/report/page.o,release sanitized fuzz): build/generated/viewer.html
 
 # -MD, not -MMD: the skeleton is a system header, to spare it our warnings.
 build/release/%.o: %.c | $(GENERATED)
@@ -75,6 +84,10 @@ lint:
 	@$(MAKE) -s -j$(JOBS) all
 	@clang-format --dry-run --Werror $(C_FILES)
 	shellcheck -x .ci/run tests/scripts/runner.bash $(shell grep -rlE '^#!/(usr/)?bin/' scripts tests packaging) packaging/tracer.bash
+	test -z "$$(gofmt -l tests)"
+	zsh -n packaging/tracer.zsh
+	tsc -p .
+	eslint user/report/viewer tests/viewer
 	clang-tidy --quiet bpf/tracer.bpf.c -- $(BPF_LANGUAGE)
 	@$(MAKE) -s -k -j$(JOBS) $(addprefix tidy/,$(filter-out bpf/% %.h,$(C_FILES)))
 

@@ -1,7 +1,7 @@
 /* Reads a trace, and makes both reports of it. */
 #include <stdlib.h>
 
-#include "format/v2.h"
+#include "format/trace_file.h"
 #include "report/report.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	AUTO_FCLOSE FILE *out = fopen("/dev/null", "w");
 
 	analysis_init(&analysis, &catalog);
-	if (in && v2_read(in, "input", &catalog, analysis_sink(&analysis)) == 0 &&
+	if (in && trace_read(in, "input", &catalog, analysis_sink(&analysis)) == 0 &&
 	    (analysis_finish(&analysis) < 0 || report_text(out, &analysis, DEFAULT_TREES) < 0 ||
 	     report_json(out, &analysis, DEFAULT_TREES) < 0))
 		abort();

@@ -1,6 +1,7 @@
 /* The way from a recording's events to a file: the backlog, the size limit and the spool. */
 #include <fcntl.h>
 
+#include "format/trace_file.h"
 #include "format/v2.h"
 #include "random.h"
 #include "record/backlog.h"
@@ -70,7 +71,7 @@ Test(output, a_size_limit_is_kept_and_leaves_no_call_open)
 		cr_assert_leq(ftell(file), (long)limit);
 		cr_assert_geq(ftell(file), (long)limit * 2 / 3 - 400);
 		cr_assert(v2_writer_finish(writer) == 0 && fseek(file, 0, SEEK_SET) == 0 &&
-			  v2_read(file, "", &read, analysis_sink(&analysis)) == 0);
+			  trace_read(file, "", &read, analysis_sink(&analysis)) == 0);
 		vec_for_each(thread, &analysis.builder.threads)
 			cr_assert_eq(thread->open.count, 0);
 	}

@@ -4,6 +4,7 @@
 #include "base/cursor.h"
 #include "base/error.h"
 #include "format/anr_string.h"
+#include "format/trace_file.h"
 #include "random.h"
 #include "traces.h"
 
@@ -41,8 +42,8 @@ static int read_trace(char *bytes, size_t size, struct held_trace *trace)
 {
 	AUTO_FCLOSE FILE *stream = fmemopen(bytes, size, "r");
 
-	return v2_read(stream, "test", &trace->catalog,
-		       (struct trace_sink){ .take = hold_events, .context = trace });
+	return trace_read(stream, "test", &trace->catalog,
+			  (struct trace_sink){ .take = hold_events, .context = trace });
 }
 
 static void make_random_trace(uint64_t seed, size_t events, struct held_trace *trace)

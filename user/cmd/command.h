@@ -46,7 +46,7 @@ struct operands {
 };
 
 extern const struct command record_command, list_command, doctor_command, report_command,
-	dump_command, status_command, snapshot_command, stop_command;
+	dump_command, convert_command, view_command, status_command, snapshot_command, stop_command;
 /* Those with names. Ends with NULL. */
 extern const struct command *const named_commands[];
 

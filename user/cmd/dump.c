@@ -22,14 +22,23 @@ static const struct option_spec options[] = {
 	{ 0 },
 };
 
+struct dump_settings {
+	struct dump dump;
+	struct trace_input input;
+};
+
 static int run(int count, char **arguments)
 {
-	CLEANUP(trace_catalog_deinit) struct trace_catalog catalog = { 0 };
-	CLEANUP(dump_deinit) struct dump dump = { .out = stdout, .catalog = &catalog };
-	struct operands operands = command_parse(&dump_command, count, arguments, &dump);
+	struct dump_settings settings = { .dump = { .out = stdout,
+						    .catalog = &settings.input.catalog },
+					  .input.reading.is_read_once = true };
+	struct operands operands = command_parse(&dump_command, count, arguments, &settings);
+	int result = trace_input_open(&settings.input, &operands)
+			     ?: trace_input_read(&settings.input, dump_sink(&settings.dump));
 
-	return command_status(
-		trace_input_read(trace_input_path(&operands), &catalog, dump_sink(&dump)));
+	dump_deinit(&settings.dump);
+	trace_input_deinit(&settings.input);
+	return command_status(result);
 }
 
 const struct command dump_command = {
@@ -38,6 +47,6 @@ const struct command dump_command = {
 	.summary = "Print a trace's events, one to a line.",
 	.examples = "tracer dump | less\n"
 		    "tracer dump --times --tids out.trace",
-	.groups = { { options, 0 } },
+	.groups = { { options, 0 }, { input_options, offsetof(struct dump_settings, input) } },
 	.run = run,
 };

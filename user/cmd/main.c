@@ -2,10 +2,10 @@
 
 #include "cmd/command.h"
 
-const struct command *const named_commands[] = { &status_command, &snapshot_command,
-						 &stop_command,	  &list_command,
-						 &doctor_command, &report_command,
-						 &dump_command,	  NULL };
+const struct command *const named_commands[] = {
+	&status_command, &snapshot_command, &stop_command,    &list_command, &doctor_command,
+	&report_command, &dump_command,	    &convert_command, &view_command, NULL
+};
 
 int main(int count, char **arguments)
 {

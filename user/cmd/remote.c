@@ -11,7 +11,7 @@
 #include "cmd/overlap.h"
 #include "control/client.h"
 #include "format/anr_string.h"
-#include "format/v2.h"
+#include "format/trace_file.h"
 #include "record/output_file.h"
 
 #define DEFAULT_SNAPSHOT_PATH "snapshot.trace"
@@ -134,7 +134,7 @@ static int write_base64(int *trace_fd, FILE *out)
 
 	if (!trace || fseek(trace, 0, SEEK_SET) < 0)
 		return fail(errno, "cannot read the snapshot: %s", strerror(errno));
-	TRY(v2_read(trace, "the snapshot", &catalog, anr_writer_sink(&writer)));
+	TRY(trace_read(trace, "the snapshot", &catalog, anr_writer_sink(&writer)));
 	return anr_writer_print(&writer, out);
 }
 

@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "kernel/privileges.h"
 #include "report/report.h"
+#include "report/terminal.h"
 #include "symbols/process.h"
 
 /* Below this, probes alone can make any call slow. */
@@ -248,7 +249,7 @@ static int print_report(struct session *session)
 	int result = report_text(buffer, &session->analysis, DEFAULT_TREES);
 
 	if (fclose(buffer) == 0)
-		log_text(text);
+		terminal_print(stderr, text);
 	return result;
 }
 

@@ -4,34 +4,158 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "format/v2.h"
+#include "base/units.h"
+#include "record/output_file.h"
 #include "trace/vocabulary.h"
 
-const char *trace_input_path(const struct operands *operands)
+static int add_pattern(struct patterns *patterns, const char *value)
 {
-	if (operands->count > 1) {
-		error_set("'%s' is one file too many; name one trace", operands->items[1]);
-		exit(command_failed(STATUS_USAGE));
-	}
-	return operands->count ? operands->items[0] : DEFAULT_TRACE_PATH;
+	return *value ? vec_push(&patterns->list, value)
+		      : fail(EINVAL, "the pattern is empty; give a name, or a glob such as 'db*'");
 }
 
-int trace_input_read(const char *path, struct trace_catalog *catalog, struct trace_sink sink)
+static int add_thread(void *input, const char *value)
 {
-	bool is_piped = strcmp(path, "-") == 0;
-	const char *name = is_piped ? "standard input" : path;
-	AUTO_FCLOSE FILE *file = is_piped ? NULL : fopen(path, "re");
+	return add_pattern(&((struct trace_input *)input)->filter.threads, value);
+}
 
-	if (!is_piped && !file)
+static int add_function(void *input, const char *value)
+{
+	return add_pattern(&((struct trace_input *)input)->filter.functions, value);
+}
+
+static int add_exclusion(void *input, const char *value)
+{
+	return add_pattern(&((struct trace_input *)input)->filter.excluded, value);
+}
+
+static int set_since(void *input, const char *value)
+{
+	return units_parse_duration(value, &((struct trace_input *)input)->filter.since);
+}
+
+static int set_until(void *input, const char *value)
+{
+	uint64_t *until = &((struct trace_input *)input)->filter.until;
+
+	TRY(units_parse_duration(value, until));
+	return *until ? 0 : fail(EINVAL, "nothing comes before 0; give a time such as 1.5s");
+}
+
+static int set_format(void *input, const char *value)
+{
+	((struct trace_input *)input)->reading.format = value;
+	return trace_format_check(value);
+}
+
+const struct option_spec input_options[] = {
+	{ "thread", 0, "ID|GLOB", "only these threads; repeatable", add_thread },
+	{ "function", 'f', "GLOB", "only these functions; repeatable", add_function },
+	{ "exclude", 'x', "GLOB", "not these functions; repeatable", add_exclusion },
+	{ "since", 0, "TIME", "only from this long after the start", set_since },
+	{ "until", 0, "TIME", "only up to this long after the start", set_until },
+	{ "format", 0, "NAME", "the file's format, if its bytes mislead (auto)", set_format },
+	{ 0 },
+};
+
+static void check_usage(const struct trace_input *input, const struct operands *operands)
+{
+	if (operands->count > 1)
+		error_set("'%s' is one file too many; name one trace", operands->items[1]);
+	else if (input->filter.until && input->filter.until < input->filter.since)
+		error_set("--until comes before --since; swap them");
+	else
+		return;
+	exit(command_failed(STATUS_USAGE));
+}
+
+int trace_input_open(struct trace_input *input, const struct operands *operands)
+{
+	const char *path = operands->count ? operands->items[0] : DEFAULT_TRACE_PATH;
+	const struct filter_options *filter = &input->filter;
+	bool is_piped = strcmp(path, "-") == 0;
+
+	check_usage(input, operands);
+	if (is_piped && isatty(STDIN_FILENO))
+		log_info("reading the terminal; paste a LongRunningMethods line, and end with "
+			 "Ctrl-D");
+	input->name = is_piped ? "standard input" : path;
+	input->reading.path = is_piped ? NULL : path;
+	input->reading.is_read_once &= !filter->threads.list.count && !filter->functions.list.count;
+	input->stream = is_piped ? stdin : fopen(path, "re");
+	if (!input->stream)
 		return fail(
 			errno,
 			"cannot open %s: %s; name a trace, or record one with 'sudo tracer -p PID'",
 			path, strerror(errno));
-	TRY(v2_read(is_piped ? stdin : file, name, catalog, sink));
-	if (catalog->truncated)
-		log_info("%s is cut off; using its whole blocks", name);
-	if (trace_catalog_number(catalog, KEY_FORMAT) > TRACER_FORMAT_VERSION)
+	TRY(trace_file_open(input->stream, input->name, &input->reading, &input->catalog,
+			    &input->file));
+	return filter_options_check(filter, &input->catalog);
+}
+
+void trace_input_deinit(struct trace_input *input)
+{
+	trace_file_destroy(input->file);
+	trace_catalog_deinit(&input->catalog);
+	filter_options_deinit(&input->filter);
+	if (input->stream != stdin)
+		cleanup_stream(&input->stream);
+}
+
+static void remark(struct trace_input *input)
+{
+	input->has_remarked = true;
+	if (input->catalog.truncated)
+		log_info("%s is cut off; using what is whole", input->name);
+	for (size_t i = 0; trace_file_remark(input->file, i); i++)
+		log_info("%s %s", input->name, trace_file_remark(input->file, i));
+	if (trace_catalog_number(&input->catalog, KEY_FORMAT) > TRACER_FORMAT_VERSION)
 		log_info("%s is from a newer tracer; upgrade to be sure of reading all of it",
-			 name);
+			 input->name);
+}
+
+int trace_input_read(struct trace_input *input, struct trace_sink sink)
+{
+	CLEANUP(filter_deinit) struct filter filter;
+
+	TRY(filter_init(&filter, &input->filter, &input->catalog, sink));
+	TRY(trace_file_read(input->file, filter_sink(&filter)));
+	if (!input->has_remarked)
+		remark(input);
+	return filter_finish(&filter);
+}
+
+static int read_again(void *input, struct trace_sink sink)
+{
+	return trace_input_read(input, sink);
+}
+
+int trace_input_write(struct trace_input *input, const char *path, bool is_text,
+		      int (*write)(struct conversion *conversion, const void *context),
+		      const void *context)
+{
+	CLEANUP(output_file_deinit) struct output_file file = { 0 };
+	struct conversion conversion = { .catalog = &input->catalog,
+					 .read = read_again,
+					 .context = input,
+					 .out = stdout,
+					 .name = "standard output" };
+	struct invoker invoker = invoker_find();
+
+	if (is_text && strcmp(path, "-") == 0)
+		return write(&conversion, context);
+	TRY(output_file_init(&file, path, &invoker));
+	conversion.out = file.stream;
+	conversion.name = file.name;
+
+	int result = write(&conversion, context);
+
+	/* It can be made again, so half of it is of no use. */
+	if (result < 0 && file.partial_path)
+		unlink(file.partial_path);
+	TRY(result);
+	TRY(ferror(file.stream) ? output_file_fail(&file, errno) : output_file_commit(&file));
+	if (!file.is_standard_output)
+		log_info("wrote %s", file.name);
 	return 0;
 }

@@ -1,12 +1,32 @@
-/* The trace that a reading command was given. */
+/* The trace that a reading command was given, and the part of it that is wanted. */
 #pragma once
 
 #include "cmd/command.h"
-#include "trace/catalog.h"
-#include "trace/events.h"
+#include "format/convert.h"
+#include "format/trace_file.h"
+#include "trace/filter.h"
 
-/* The one operand, or the default. Exits with a usage error if there are more. */
-const char *trace_input_path(const struct operands *operands);
+/* A zeroed one is ready for the options. */
+struct trace_input {
+	struct filter_options filter;
+	struct reading_options reading;
+	const char *name;
+	FILE *stream;
+	struct trace_file *file;
+	struct trace_catalog catalog;
 
-/* "-" is standard input. */
-int trace_input_read(const char *path, struct trace_catalog *catalog, struct trace_sink sink);
+	bool has_remarked;
+};
+
+extern const struct option_spec input_options[];
+
+/* Opens the one operand, or the default; "-" is standard input. Exits with a usage error if there
+ * are more. */
+int trace_input_open(struct trace_input *input, const struct operands *operands);
+void trace_input_deinit(struct trace_input *input);
+int trace_input_read(struct trace_input *input, struct trace_sink sink);
+
+/* Has `write` make a file, or with "-" standard output, from the trace. */
+int trace_input_write(struct trace_input *input, const char *path, bool is_text,
+		      int (*write)(struct conversion *conversion, const void *context),
+		      const void *context);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/base64.h"
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "format/bytes.h"
@@ -49,35 +50,6 @@ struct trace_sink anr_writer_sink(struct anr_writer *writer)
 	return (struct trace_sink){ .take = take_events, .context = writer };
 }
 
-struct base64 {
-	FILE *out;
-	uint32_t bits, bit_count;
-	size_t characters;
-};
-
-static void put_character(struct base64 *encoder, uint32_t value)
-{
-	fputc("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"[value % 64],
-	      encoder -> out);
-	encoder->characters++;
-}
-
-static void encode(struct base64 *encoder, const uint8_t *bytes, const uint8_t *end)
-{
-	for (; bytes != end; bytes++) {
-		encoder->bits = encoder->bits << 8 | *bytes;
-		for (encoder->bit_count += 8; encoder->bit_count >= 6;)
-			put_character(encoder, encoder->bits >> (encoder->bit_count -= 6));
-	}
-}
-
-static void end_line(struct base64 *encoder)
-{
-	if (encoder->bit_count)
-		put_character(encoder, encoder->bits << (6 - encoder->bit_count));
-	fprintf(encoder->out, "%.*s\n", (int)(-encoder->characters % 4), "==");
-}
-
 int anr_writer_print(struct anr_writer *writer, FILE *out)
 {
 	const struct trace_catalog *catalog = writer->catalog;
@@ -87,11 +59,11 @@ int anr_writer_print(struct anr_writer *writer, FILE *out)
 
 	if (!block)
 		return fail_memory();
-	encode(&encoder, block,
-	       put_unsigned(put_unsigned(put_unsigned(block, TAG_TIMES, 1), end, 8), end, 8));
+	base64_put(&encoder, block,
+		   put_unsigned(put_unsigned(put_unsigned(block, TAG_TIMES, 1), end, 8), end, 8));
 	if (writer->entries.count)
-		encode(&encoder, writer->entries.items,
-		       writer->entries.items + writer->entries.count);
+		base64_put(&encoder, writer->entries.items,
+			   writer->entries.items + writer->entries.count);
 	for (size_t i = 0; i < catalog->methods.count; i++) {
 		const struct method_line *text = &catalog->methods.items[i].text;
 
@@ -103,9 +75,10 @@ int anr_writer_print(struct anr_writer *writer, FILE *out)
 						 text->class_name, text->name, text->signature,
 						 text->source);
 
-		encode(&encoder, block, put_unsigned(at, length, 2) + length);
+		base64_put(&encoder, block, put_unsigned(at, length, 2) + length);
 	}
-	end_line(&encoder);
+	base64_finish(&encoder);
+	fputc('\n', out);
 	return 0;
 }
 

@@ -1,4 +1,4 @@
-/* ART's V2 block format, layout D. docs/trace-format.md describes it. */
+/* ART's V2 block format, and the writer of its layout D. docs/trace-format.md describes it. */
 #pragma once
 
 #include <stdio.h>
@@ -24,6 +24,13 @@ enum v2_tag {
 	V2_SUMMARY,
 };
 
+#define V2_LONGEST_TEXT UINT16_MAX
+
+/* The same in every layout. The last two return the text's length. */
+unsigned v2_version(const struct trace_catalog *catalog);
+size_t v2_format_method(const struct method_line *line, char text[V2_LONGEST_TEXT]);
+int v2_format_summary(const struct trace_catalog *catalog, char text[V2_LONGEST_TEXT]);
+
 struct v2_writer;
 
 /* The writer declares each of the catalog's names before its first use. `name` is for messages. */
@@ -37,6 +44,3 @@ struct trace_sink v2_writer_sink(struct v2_writer *writer);
 int v2_writer_flush(struct v2_writer *writer);
 /* Writes the names that no event used and the summary, and flushes. */
 int v2_writer_finish(struct v2_writer *writer);
-
-/* A file that was cut off gives what is whole, and sets `truncated` in the catalog. */
-int v2_read(FILE *stream, const char *name, struct trace_catalog *catalog, struct trace_sink sink);

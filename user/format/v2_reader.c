@@ -1,253 +1,319 @@
-#include "format/v2.h"
-
-#include <inttypes.h>
+/* The four layouts of V2, which share their version numbers. */
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/cursor.h"
 #include "base/error.h"
-#include "base/idmap.h"
+#include "format/classic.h"
+#include "format/reader.h"
+#include "format/v2.h"
+#include "trace/vocabulary.h"
 
-#define LARGEST_BLOCK (16U << 20)
-#define BATCH_EVENTS 4096
+/* ART goes on in a second block, with the same running values, when this fills. */
+#define STAGING_BUFFER 3145728
+#define BLOCKS_TO_CHOOSE_BY 256
+/* Without a summary: a start below this is likelier 11 days in microseconds than 17 minutes in
+ * nanoseconds. */
+#define LATEST_START_IN_MICROSECONDS UINT64_C(1000000000000)
 
-struct reader {
-	FILE *stream;
-	const char *name;
-	struct trace_catalog *catalog;
-	struct trace_sink sink;
-	uint64_t offset, block_offset;
-	uint64_t start_counter, frequency;
-	struct idmap methods;
-	VEC(bool) method_defined;
-	VEC(char) bytes;
-	bool at_end, saw_summary;
+enum layout {
+	LAYOUT_A,
+	LAYOUT_B,
+	LAYOUT_C,
+	LAYOUT_D
 };
 
-static void reader_deinit(struct reader *reader)
-{
+struct running {
+	uint64_t word, stamp, time, cpu;
+};
 
-	idmap_deinit(&reader->methods);
-	vec_free(&reader->method_defined);
-	vec_free(&reader->bytes);
+struct walk {
+	struct trace_file *file;
+	enum layout layout;
+	bool takes_names, takes_events, checks_events;
+	uint64_t offset, block_offset;
+	bool at_end, saw_summary;
+	struct running running;
+	uint32_t overflowing_thread;
+	bool has_overflowed;
+};
+
+static bool is_dual(const struct walk *walk)
+{
+	return walk->file->version == V2_VERSION_TWO_CLOCKS;
 }
 
-static int fail_damaged(const struct reader *reader, const char *what)
+static int fail_block(const struct walk *walk, const char *cause)
 {
-	return fail(EBADMSG,
-		    "%s is damaged at offset %" PRIu64 " (%s); copy it again as a binary file",
-		    reader->name, reader->block_offset, what);
+	return fail_damaged(&walk->file->source, walk->block_offset, cause);
 }
 
-/* The bytes are also terminated, as text. Fewer than `size` sets `at_end`. */
-static int read_bytes(struct reader *reader, size_t size, struct cursor *bytes)
+static int take(struct walk *walk, size_t size, struct cursor *bytes)
 {
-	TRY(vec_reserve(&reader->bytes, size + 1));
-
-	size_t got = reader->at_end ? 0 : fread(reader->bytes.items, 1, size, reader->stream);
-
-	if (ferror(reader->stream))
-		return fail(errno, "cannot read %s: %s; name a trace file", reader->name,
-			    strerror(errno));
-	reader->bytes.items[got] = '\0';
-	reader->offset += got;
-	reader->at_end |= got < size;
-	*bytes = cursor_over(reader->bytes.items, got);
+	TRY(source_view(&walk->file->source, walk->offset, size, bytes));
+	walk->at_end |= cursor_left(bytes) < size;
+	walk->offset += cursor_left(bytes);
 	return 0;
 }
 
-static int read_header(struct reader *reader)
+static int read_text_block(struct walk *walk, enum v2_tag tag)
+{
+	size_t id_size = tag == V2_SUMMARY				? 0
+			 : tag == V2_THREAD || walk->layout == LAYOUT_A ? 4
+									: 8;
+	struct cursor bytes;
+	char *text;
+
+	TRY(take(walk, id_size + 2, &bytes));
+
+	uint64_t id = cursor_unsigned(&bytes, id_size);
+
+	TRY(take(walk, cursor_unsigned(&bytes, 2), &bytes));
+	if (walk->at_end)
+		return 0;
+	walk->saw_summary = tag == V2_SUMMARY;
+	if (tag == V2_METHOD && cursor_left(&bytes) && bytes.end[-1] == '\r')
+		return fail_block(walk, "its line ends were converted, as for text");
+	if (tag == V2_METHOD && (!cursor_left(&bytes) || bytes.end[-1] != '\n'))
+		return fail_block(walk, "a method's line has no end");
+	if (!walk->takes_names)
+		return 0;
+	TRY(reader_text(walk->file, bytes, &text));
+	if (tag == V2_THREAD)
+		return reader_thread(walk->file, (uint32_t)id, text, &(uint32_t){ 0 });
+	return tag == V2_METHOD ? reader_define_method(walk->file, id, text)
+				: reader_key_text(walk->file, text);
+}
+
+static uint64_t to_nanoseconds(const struct trace_file *file, uint64_t ticks)
+{
+	if (file->frequency <= 1 || file->catalog->clock == CLOCK_IS_CPU)
+		return ticks;
+	ticks -= MIN(ticks, file->start_counter);
+	return file->frequency == SECOND
+		       ? ticks
+		       : (uint64_t)((unsigned __int128)ticks * SECOND / file->frequency);
+}
+
+static int put_record(struct walk *walk, uint32_t thread, uint64_t word)
+{
+	const struct running *running = &walk->running;
+	uint32_t action = (walk->layout == LAYOUT_D ? running->stamp : word) & 3, method = 0;
+
+	if (action > TRACE_UNWIND)
+		return fail_block(walk, "a record does not decode");
+	if (!walk->takes_events)
+		return 0;
+	if (walk->layout != LAYOUT_D || action == TRACE_ENTER)
+		TRY(reader_method(walk->file,
+				  walk->layout == LAYOUT_D   ? word
+				  : walk->layout == LAYOUT_A ? (uint32_t)word >> 2
+							     : word & ~UINT64_C(3),
+				  &method));
+	if (walk->layout <= LAYOUT_B)
+		return reader_put_short(walk->file, thread, (uint32_t)running->time,
+					(uint32_t)running->cpu, method, action);
+	return reader_put(walk->file, thread,
+			  walk->layout == LAYOUT_D ? to_nanoseconds(walk->file, running->stamp >> 2)
+						   : running->time,
+			  running->cpu, method, action);
+}
+
+/* Returns the record's word. In A each counts from the block's first. */
+static uint64_t decode_record(struct walk *walk, struct cursor *payload)
+{
+	struct running *running = &walk->running;
+	uint64_t change = cursor_leb(payload, true);
+
+	if (walk->layout != LAYOUT_D)
+		running->time += cursor_leb(payload, false);
+	if (is_dual(walk))
+		running->cpu += cursor_leb(payload, false);
+	if (walk->layout == LAYOUT_A)
+		return running->word + change;
+	if (walk->layout != LAYOUT_D)
+		return running->word += change;
+	running->stamp += change;
+	return running->word += (running->stamp & 3) == TRACE_ENTER ? cursor_leb(payload, true) : 0;
+}
+
+/* A count is not to be trusted in C, so the size decides. */
+static int decode_payload(struct walk *walk, uint32_t id, struct cursor payload, uint64_t count)
+{
+	uint32_t thread = 0;
+
+	TRY(walk->takes_events && (cursor_left(&payload) || walk->layout <= LAYOUT_B)
+		    ? reader_thread(walk->file, id, NULL, &thread)
+		    : 0);
+	TRY(walk->layout <= LAYOUT_B ? put_record(walk, thread, walk->running.word) : 0);
+	for (; cursor_left(&payload); count--) {
+		uint64_t word = decode_record(walk, &payload);
+
+		TRY(payload.overrun ? fail_block(walk, "a record does not decode")
+				    : put_record(walk, thread, word));
+	}
+	if (count && walk->layout <= LAYOUT_B)
+		return fail_block(walk, "a block's count and size disagree, as when this layout "
+					"cut them to 16 bits");
+	return walk->takes_events ? reader_flush(walk->file) : 0;
+}
+
+static int read_entries(struct walk *walk)
+{
+	size_t word_size = walk->layout == LAYOUT_A ? 4 : 8, most_short = is_dual(walk) ? 30 : 20;
+	bool is_early = walk->layout <= LAYOUT_B;
+	struct cursor bytes;
+
+	TRY(take(walk, is_early ? 12 + word_size + (is_dual(walk) ? 4 : 0) : V2_ENTRIES_HEADER_SIZE,
+		 &bytes));
+
+	uint32_t id = (uint32_t)cursor_unsigned(&bytes, 4);
+
+	if (!walk->has_overflowed || id != walk->overflowing_thread)
+		walk->running = (struct running){ 0 };
+	if (is_early) {
+		walk->running.word = cursor_unsigned(&bytes, word_size);
+		walk->running.cpu = is_dual(walk) ? cursor_unsigned(&bytes, 4) : 0;
+		walk->running.time = cursor_unsigned(&bytes, 4);
+	}
+
+	uint64_t count = cursor_unsigned(&bytes, is_early ? 2 : 3),
+		 size = cursor_unsigned(&bytes, is_early ? 2 : 4);
+
+	if (walk->at_end)
+		return 0;
+	if (size > LARGEST_VIEW)
+		return fail_block(walk, "a block claims more than the limit of 16 MiB");
+	walk->has_overflowed = STAGING_BUFFER - (1 + V2_ENTRIES_HEADER_SIZE + size) < most_short;
+	walk->overflowing_thread = id;
+	if (!walk->takes_events && !walk->checks_events) {
+		walk->offset += size - !!size;
+		return take(walk, !!size, &bytes);
+	}
+	TRY(take(walk, size, &bytes));
+	return walk->at_end ? 0 : decode_payload(walk, id, bytes, count);
+}
+
+static int walk_blocks(struct walk *walk, uint64_t most_entries)
+{
+	for (walk->offset = V2_HEADER_SIZE; !walk->at_end && !walk->saw_summary && most_entries;) {
+		struct cursor bytes;
+
+		walk->block_offset = walk->offset;
+		TRY(take(walk, 1, &bytes));
+
+		uint64_t tag = cursor_unsigned(&bytes, 1);
+
+		if (tag > V2_SUMMARY)
+			return fail_block(walk, "an unknown kind of block");
+		most_entries -= tag == V2_ENTRIES;
+		if (!walk->at_end)
+			TRY(tag == V2_ENTRIES ? read_entries(walk) : read_text_block(walk, tag));
+	}
+	return 0;
+}
+
+static int read_header(struct trace_file *file, bool *has_counter)
 {
 	static const uint8_t zeros[18];
 	struct cursor header;
 
-	TRY(read_bytes(reader, V2_HEADER_SIZE, &header));
-	if (!cursor_left(&header))
-		return fail(EBADMSG, "%s is empty; record a trace first, with 'tracer -p PID'",
-			    reader->name);
-	if (strncmp(reader->bytes.items, V2_MAGIC, 4) != 0 &&
-	    strncmp(reader->bytes.items, "*version", 8) != 0)
-		return fail(EBADMSG, "%s is not a method trace; name a file that tracer wrote",
-			    reader->name);
-	if (reader->at_end)
-		return fail_damaged(reader, "it ends inside its header");
-
-	uint64_t version = cursor_unsigned(&header, 6) >> 32;
-
-	if ((version != V2_VERSION_ONE_CLOCK && version != V2_VERSION_TWO_CLOCKS) ||
-	    memcmp(header.at + 8, zeros, sizeof(zeros)) == 0)
-		return fail(ENOTSUP,
-			    "%s is an Android trace in a format that tracer does not read; name a "
-			    "file that tracer wrote",
-			    reader->name);
-	reader->catalog->format = V2_FORMAT_NAME;
-	reader->catalog->start_ns = cursor_unsigned(&header, 8);
-	reader->start_counter = cursor_unsigned(&header, 8);
-	reader->frequency = cursor_unsigned(&header, 8);
-	reader->catalog->clock = version == V2_VERSION_TWO_CLOCKS	       ? CLOCK_IS_DUAL
-				 : memcmp(header.at, V2_MARK_CPU_ONLY, 2) == 0 ? CLOCK_IS_CPU
-									       : CLOCK_IS_WALL;
+	TRY(source_view(&file->source, 0, V2_HEADER_SIZE, &header));
+	if (cursor_left(&header) < V2_HEADER_SIZE)
+		return fail_damaged(&file->source, 0, "it ends inside its header");
+	file->version = (unsigned)(cursor_unsigned(&header, 6) >> 32) & ~CLASSIC_STREAMING;
+	if (file->version != V2_VERSION_ONE_CLOCK && file->version != V2_VERSION_TWO_CLOCKS)
+		return fail_damaged(&file->source, 4, "its version is not 4 or 5");
+	file->catalog->start_ns = cursor_unsigned(&header, 8);
+	*has_counter = memcmp(header.at, zeros, sizeof(zeros)) != 0;
+	file->start_counter = cursor_unsigned(&header, 8);
+	file->frequency = cursor_unsigned(&header, 8);
+	file->is_ours = header.at[0] == V2_MARK[0];
+	file->catalog->clock = file->version == V2_VERSION_TWO_CLOCKS	     ? CLOCK_IS_DUAL
+			       : memcmp(header.at, V2_MARK_CPU_ONLY, 2) == 0 ? CLOCK_IS_CPU
+									     : CLOCK_IS_WALL;
 	return 0;
 }
 
-/* Only the first block for a thread counts. */
-static int find_thread(struct reader *reader, uint32_t id, const char *name, uint32_t *index)
+/* The first that gets through; or else one that was only cut off; or else the one that gets
+ * furthest. */
+int v2_choose_reader(struct trace_file *file)
 {
-	if (idmap_find(&reader->catalog->index_of_thread, id, index))
-		return 0;
-	*index = (uint32_t)reader->catalog->threads.count;
-	return trace_catalog_add_thread(reader->catalog, id, name);
-}
+	const struct reader *const early[] = { &v2c_reader, &v2b_reader, &v2a_reader };
+	uint64_t best = 0;
+	bool has_counter;
 
-/* An id is named after itself until its line turns up. */
-static int find_method(struct reader *reader, uint64_t id, uint32_t *index)
-{
-	char name[24];
+	TRY(read_header(file, &has_counter));
+	file->reader = has_counter ? &v2d_reader : early[0];
+	for (size_t i = 0; !has_counter && i < ARRAY_SIZE(early); i++) {
+		struct walk walk = { .file = file,
+				     .layout = early[i]->layout,
+				     .checks_events = true };
+		int result = walk_blocks(&walk, BLOCKS_TO_CHOOSE_BY);
+		uint64_t score = result == 0 && !walk.at_end
+					 ? UINT64_MAX
+					 : 2 * walk.block_offset + (result == 0);
 
-	if (idmap_find(&reader->methods, id, index))
-		return 0;
-	snprintf(name, sizeof(name), "0x%" PRIx64, id);
-	*index = (uint32_t)reader->catalog->methods.count;
-	TRY(trace_catalog_add_method(reader->catalog,
-				     (struct method_line){ .name = name, .signature = "()" }));
-	TRY(vec_cover(&reader->method_defined, *index));
-	return idmap_add(&reader->methods, id, *index);
-}
-
-static int define_method(struct reader *reader, uint64_t id, char *text)
-{
-	struct method_line line;
-	uint32_t index;
-
-	TRY(find_method(reader, id, &index));
-	if (reader->method_defined.items[index])
-		return 0;
-	reader->method_defined.items[index] = true;
-	text[strcspn(text, "\n")] = '\0';
-	line.class_name = strsep(&text, "\t");
-	line.name = strsep(&text, "\t");
-	line.signature = strsep(&text, "\t");
-	line.source = strsep(&text, "\t");
-	line.line = text ? (int)strtol(text, NULL, 10) : 0;
-	return trace_catalog_set_method(reader->catalog, index, line);
-}
-
-static int read_summary(struct reader *reader, char *text)
-{
-	reader->saw_summary = true;
-	for (char *line; (line = strsep(&text, "\n"));) {
-		const char *key = strsep(&line, "=");
-
-		if (line)
-			TRY(trace_catalog_add_text(reader->catalog, key, line));
+		TRY(result == -EBADMSG ? 0 : result);
+		file->reader = score > best ? early[i] : file->reader;
+		best = MAX(best, score);
 	}
 	return 0;
 }
 
-static int read_text_block(struct reader *reader, enum v2_tag tag)
+static void settle_units(struct trace_file *file)
 {
-	size_t id_size = tag == V2_THREAD ? 4 : tag == V2_METHOD ? 8 : 0;
-	struct cursor bytes;
-	uint32_t index;
+	struct trace_catalog *catalog = file->catalog;
+	bool is_in_microseconds = file->reader->layout <= LAYOUT_B;
 
-	TRY(read_bytes(reader, id_size + 2, &bytes));
+	if (file->reader->layout == LAYOUT_C && !trace_catalog_text(catalog, KEY_ELAPSED)) {
+		bool is_said = trace_catalog_text(catalog, KEY_ELAPSED_MICROSECONDS);
 
-	uint64_t id = cursor_unsigned(&bytes, id_size);
-
-	TRY(read_bytes(reader, cursor_unsigned(&bytes, 2), &bytes));
-	if (reader->at_end)
-		return 0;
-	if (tag == V2_THREAD)
-		return find_thread(reader, (uint32_t)id, reader->bytes.items, &index);
-	if (tag == V2_METHOD)
-		return define_method(reader, id, reader->bytes.items);
-	return read_summary(reader, reader->bytes.items);
-}
-
-static uint64_t to_nanoseconds(const struct reader *reader, uint64_t ticks)
-{
-	if (reader->frequency <= 1)
-		return ticks;
-	ticks -= MIN(ticks, reader->start_counter);
-	return reader->frequency == SECOND
-		       ? ticks
-		       : (uint64_t)((unsigned __int128)ticks * SECOND / reader->frequency);
-}
-
-static int decode_entries(struct reader *reader, uint32_t thread, struct cursor payload)
-{
-	struct trace_event events[BATCH_EVENTS];
-	uint64_t stamp = 0, cpu = 0, method = 0;
-	size_t count = 0;
-
-	while (cursor_left(&payload)) {
-		struct trace_event *event = &events[count++];
-
-		stamp += cursor_leb(&payload, true);
-		*event = (struct trace_event){ .time = to_nanoseconds(reader, stamp >> 2),
-					       .action = stamp & 3 };
-		if (reader->catalog->clock == CLOCK_IS_DUAL)
-			event->cpu = cpu += cursor_leb(&payload, false);
-		if (event->action == TRACE_ENTER)
-			method += cursor_leb(&payload, true);
-		if (payload.overrun || event->action > TRACE_UNWIND)
-			return fail_damaged(reader, "a record does not decode");
-		if (event->action == TRACE_ENTER)
-			TRY(find_method(reader, method, &event->method));
-		if (count == BATCH_EVENTS || !cursor_left(&payload)) {
-			TRY(reader->sink.take(reader->sink.context, thread, events, count));
-			count = 0;
-		}
+		is_in_microseconds = is_said || catalog->start_ns < LATEST_START_IN_MICROSECONDS;
+		if (!is_said)
+			reader_remark(
+				file,
+				is_in_microseconds
+					? "has no summary to name its unit; times are guessed to "
+					  "be microseconds, and may be 1000 times too long"
+					: "has no summary to name its unit; times are guessed to "
+					  "be nanoseconds, and may be 1000 times too short");
 	}
+	file->wall_unit = file->cpu_unit = is_in_microseconds ? MICROSECOND : 1;
+	catalog->start_ns *= file->wall_unit;
+	catalog->clock = catalog->clock == CLOCK_IS_WALL ? reader_named_clock(file, CLOCK_IS_WALL)
+							 : catalog->clock;
+	catalog->exits_name_methods = file->reader->layout != LAYOUT_D;
+}
+
+static int walk_file(struct trace_file *file, bool takes_names, bool takes_events)
+{
+	struct walk walk = { .file = file,
+			     .layout = file->reader->layout,
+			     .takes_names = takes_names,
+			     .takes_events = takes_events };
+
+	TRY(walk_blocks(&walk, UINT64_MAX));
+	file->catalog->truncated = !walk.saw_summary;
 	return 0;
 }
 
-static int read_entries(struct reader *reader)
+/* Our own files have each name before its first use. */
+static int open_file(struct trace_file *file)
 {
-	struct cursor bytes;
-	uint32_t thread;
-
-	TRY(read_bytes(reader, V2_ENTRIES_HEADER_SIZE, &bytes));
-
-	uint32_t id = (uint32_t)cursor_unsigned(&bytes, 4);
-
-	cursor_unsigned(&bytes, 3); /* the count follows from the size */
-
-	uint64_t size = cursor_unsigned(&bytes, 4);
-
-	if (!reader->at_end && size > LARGEST_BLOCK)
-		return fail_damaged(reader, "a block claims more than the limit of 16 MiB");
-	TRY(read_bytes(reader, reader->at_end ? 0 : size, &bytes));
-	if (reader->at_end)
-		return 0;
-	TRY(find_thread(reader, id, "", &thread));
-	return decode_entries(reader, thread, bytes);
-}
-
-static int read_block(struct reader *reader)
-{
-	struct cursor bytes;
-
-	reader->block_offset = reader->offset;
-	TRY(read_bytes(reader, 1, &bytes));
-
-	uint64_t tag = cursor_unsigned(&bytes, 1);
-
-	if (reader->at_end)
-		return 0;
-	if (tag > V2_SUMMARY)
-		return fail_damaged(reader, "an unknown kind of block");
-	return tag == V2_ENTRIES ? read_entries(reader) : read_text_block(reader, (enum v2_tag)tag);
-}
-
-int v2_read(FILE *stream, const char *name, struct trace_catalog *catalog, struct trace_sink sink)
-{
-	CLEANUP(reader_deinit)
-	struct reader reader = { .stream = stream, .name = name, .catalog = catalog, .sink = sink };
-
-	TRY(read_header(&reader));
-	while (!reader.at_end && !reader.saw_summary)
-		TRY(read_block(&reader));
-	catalog->truncated = !reader.saw_summary;
+	TRY(read_header(file, &(bool){ false }));
+	file->source.is_read_once = file->is_ours && file->options.is_read_once &&
+				    file->source.origin < 0 && !file->source.copy;
+	TRY(file->source.is_read_once ? 0 : walk_file(file, true, false));
+	settle_units(file);
 	return 0;
 }
+
+static int read_file(struct trace_file *file)
+{
+	return walk_file(file, file->source.is_read_once, true);
+}
+
+const struct reader v2a_reader = { "v2a", open_file, read_file, LAYOUT_A };
+const struct reader v2b_reader = { "v2b", open_file, read_file, LAYOUT_B };
+const struct reader v2c_reader = { "v2c", open_file, read_file, LAYOUT_C };
+const struct reader v2d_reader = { V2_FORMAT_NAME, open_file, read_file, LAYOUT_D };

@@ -10,8 +10,6 @@
 #define BLOCK_EVENTS 16384
 #define LONGEST_RECORD (3 * LONGEST_LEB)
 
-#define LONGEST_TEXT UINT16_MAX
-
 /* Perfetto multiplies ticks by 10^9 in 64 bits, unless the frequency is 0. */
 #define LAST_SCALABLE_TICK (INT64_MAX / SECOND)
 
@@ -44,10 +42,9 @@ static int write_block(struct v2_writer *writer, const uint8_t *end)
 	return fwrite(writer->block, 1, size, writer->stream) == size ? 0 : fail_write(writer);
 }
 
-static unsigned version(const struct v2_writer *writer)
+unsigned v2_version(const struct trace_catalog *catalog)
 {
-	return writer->catalog->clock == CLOCK_IS_DUAL ? V2_VERSION_TWO_CLOCKS
-						       : V2_VERSION_ONE_CLOCK;
+	return catalog->clock == CLOCK_IS_DUAL ? V2_VERSION_TWO_CLOCKS : V2_VERSION_ONE_CLOCK;
 }
 
 static int write_header(struct v2_writer *writer)
@@ -58,7 +55,7 @@ static int write_header(struct v2_writer *writer)
 	writer->began = true;
 	writer->header_offset =
 		fd >= 0 && fcntl(fd, F_GETFL) & O_APPEND ? -1 : ftello(writer->stream);
-	at = put_unsigned(at, version(writer), 2);
+	at = put_unsigned(at, v2_version(writer->catalog), 2);
 	at = put_unsigned(at, writer->catalog->start_ns, 8);
 	at = put_unsigned(at, 0, 8); /* ticks count from the start */
 	at = put_unsigned(at, 0, 8); /* and are nanoseconds */
@@ -79,8 +76,8 @@ static int write_thread(struct v2_writer *writer, const struct trace_thread *thr
 {
 	uint8_t *at = put_unsigned(put_unsigned(writer->block, V2_THREAD, 1), thread->id, 4);
 
-	return write_text_block(writer, at,
-				(size_t)snprintf((char *)at + 2, LONGEST_TEXT, "%s", thread->name));
+	return write_text_block(
+		writer, at, (size_t)snprintf((char *)at + 2, V2_LONGEST_TEXT, "%s", thread->name));
 }
 
 static uint64_t method_id(size_t index)
@@ -88,15 +85,19 @@ static uint64_t method_id(size_t index)
 	return index + 1;
 }
 
+size_t v2_format_method(const struct method_line *line, char text[V2_LONGEST_TEXT])
+{
+	return (size_t)snprintf(text, V2_LONGEST_TEXT, "%s\t%s\t%s\t%s\t%d\n", line->class_name,
+				line->name, line->signature, line->source, line->line);
+}
+
 static int write_method(struct v2_writer *writer, size_t index)
 {
-	const struct method_line *text = &writer->catalog->methods.items[index].text;
 	uint8_t *at = put_unsigned(put_unsigned(writer->block, V2_METHOD, 1), method_id(index), 8);
-	int length =
-		snprintf((char *)at + 2, LONGEST_TEXT, "%s\t%s\t%s\t%s\t%d\n", text->class_name,
-			 text->name, text->signature, text->source, text->line);
 
-	return write_text_block(writer, at, (size_t)length);
+	return write_text_block(
+		writer, at,
+		v2_format_method(&writer->catalog->methods.items[index].text, (char *)at + 2));
 }
 
 static int declare_new_names(struct v2_writer *writer)
@@ -164,18 +165,27 @@ static char *put_value(char *at, const char *value)
 	return at;
 }
 
+int v2_format_summary(const struct trace_catalog *catalog, char text[V2_LONGEST_TEXT])
+{
+	char *end = text + sprintf(text, "*version\n%u\n", v2_version(catalog));
+
+	vec_for_each(line, &catalog->summary) {
+		if ((size_t)(end - text) + 2 * (strlen(line->key) + strlen(line->value)) +
+			    sizeof("=\n*end\n") >
+		    V2_LONGEST_TEXT)
+			return fail(E2BIG, "the summary is over the 64 kB that V2 holds; write "
+					   "another format");
+		end = stpcpy(put_value(stpcpy(put_value(end, line->key), "="), line->value), "\n");
+	}
+	return (int)(stpcpy(end, "*end\n") - text);
+}
+
 static int write_summary(struct v2_writer *writer)
 {
 	uint8_t *at = put_unsigned(writer->block, V2_SUMMARY, 1);
-	char *text = (char *)at + 2, *end = text + sprintf(text, "*version\n%u\n", version(writer));
+	int length = v2_format_summary(writer->catalog, (char *)at + 2);
 
-	vec_for_each(line, &writer->catalog->summary) {
-		end = stpcpy(put_value(stpcpy(stpcpy(end, line->key), "="), line->value), "\n");
-		if ((size_t)(end - text) > LONGEST_TEXT - strlen("*end\n"))
-			return fail(E2BIG, "the summary of %s is over the format's 64 kB",
-				    writer->name);
-	}
-	return write_text_block(writer, at, (size_t)(stpcpy(end, "*end\n") - text));
+	return length < 0 ? length : write_text_block(writer, at, (size_t)length);
 }
 
 /* States the frequency where readers can take it, as ART's own files do. */

@@ -105,8 +105,7 @@ static void print_events(FILE *out, const struct trace_catalog *catalog, uint64_
 	};
 
 	fprintf(out, "Events: %" PRIu64 " in %s, %" PRIu64 " lost\n", events,
-		TIME_TEXT(trace_catalog_number(catalog, KEY_ELAPSED)),
-		trace_catalog_number(catalog, KEY_LOST));
+		TIME_TEXT(trace_catalog_elapsed(catalog)), trace_catalog_number(catalog, KEY_LOST));
 	for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
 		if (trace_catalog_number(catalog, counts[i].key))
 			fprintf(out, "  %" PRIu64 " %s\n",
@@ -172,7 +171,11 @@ static void print_counts(FILE *out, const struct trace_catalog *catalog)
 void report_account(FILE *out, const struct trace_catalog *catalog, uint64_t events)
 {
 	if (!trace_catalog_text(catalog, KEY_FORMAT)) {
-		fprintf(out, "Events: %" PRIu64 "\n", events);
+		fprintf(out, "Events: %" PRIu64 ", in the format %s with the clock %s\n", events,
+			catalog->format ?: "?", trace_clock_name(catalog->clock));
+		if (strcmp(trace_catalog_text(catalog, KEY_OVERFLOW) ?: "", "true") == 0)
+			fputs("  the buffer filled, so the recording stopped early\n", out);
+		print_counts(out, catalog);
 		return;
 	}
 	print_counts(out, catalog);

@@ -1,6 +1,7 @@
 /* One pass over a trace: totals for each function, and the longest calls. */
 #pragma once
 
+#include "report/durations.h"
 #include "trace/calls.h"
 
 struct function_totals {
@@ -10,12 +11,44 @@ struct function_totals {
 	uint64_t total_ns;	/* a recursive call counts once */
 	uint64_t self_ns, max_ns;
 	uint64_t cpu_ns; /* like the total */
+	struct durations durations;
+	uint64_t median_ns, p99_ns; /* once finished */
+	enum {
+		DETAIL_UNKNOWN,
+		DETAIL_WANTED,
+		DETAIL_UNWANTED
+	} detail;
 };
+
+/* The calls of one function by another. */
+struct call_edge {
+	uint32_t caller, callee; /* the first may be NO_METHOD */
+	uint64_t calls, total_ns;
+};
+
+enum sort_key {
+	SORT_TOTAL,
+	SORT_SELF,
+	SORT_CALLS,
+	SORT_MEDIAN,
+	SORT_P99,
+	SORT_MAX,
+	SORT_NAME,
+	SORT_KEYS
+};
+
+const char *sort_key_name(enum sort_key key);
 
 struct analysis {
 	const struct trace_catalog *catalog;
+	const char *detail; /* a pattern for the functions whose callers and callees are wanted, or
+			       NULL */
+	enum sort_key sort_key;
 	struct call_builder builder;
-	VEC(struct function_totals) functions; /* once finished: those called, by total time */
+	VEC(struct call_edge) edges; /* once finished: by total time */
+	struct idmap edge_of;
+	uint64_t durations_held;
+	VEC(struct function_totals) functions; /* once finished: those called, sorted */
 	/*
 	 * Once finished, longest first. A caller lasts at least as long as its callee, so every
 	 * call here has all its callers before it.

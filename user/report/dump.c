@@ -16,9 +16,11 @@ static void print_event(const struct dump *dump, const struct trace_thread *thre
 	const struct method_line *text =
 		stack->methods.count
 			? &dump->catalog->methods.items[*vec_last(&stack->methods)].text
+		: dump->catalog->exits_name_methods
+			? &dump->catalog->methods.items[event->method].text
 			: &unknown;
 
-	if (dump->with_times)
+	if (dump->with_times && dump->catalog->clock != CLOCK_IS_NONE)
 		fprintf(dump->out, "%" PRIu64 ".%09" PRIu64 " ", event->time / SECOND,
 			event->time % SECOND);
 	if (dump->with_tids)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "report/json_writer.h"
+#include "base/json_writer.h"
 #include "report/reason.h"
 #include "report/trees.h"
 #include "trace/vocabulary.h"
@@ -132,6 +132,44 @@ static void write_threads(struct json_writer *json, const struct analysis *analy
 	json_close(json, ']');
 }
 
+static void write_edges(struct json_writer *json, const struct analysis *analysis, uint32_t method,
+			bool of_callers)
+{
+	json_open(json, of_callers ? "callers" : "callees", '[');
+	vec_for_each(edge, &analysis->edges) {
+		if ((of_callers ? edge->callee : edge->caller) != method ||
+		    edge->caller == NO_METHOD)
+			continue;
+		json_open(json, NULL, '{');
+		write_names(json, &analysis->catalog->methods
+					   .items[of_callers ? edge->caller : edge->callee]);
+		json_unsigned(json, "calls", edge->calls);
+		json_unsigned(json, "total_ns", edge->total_ns);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
+static void write_detail(struct json_writer *json, const struct analysis *analysis,
+			 const struct function_totals *totals)
+{
+	uint64_t octaves[OCTAVES] = { 0 };
+
+	write_edges(json, analysis, totals->method, true);
+	write_edges(json, analysis, totals->method, false);
+	durations_by_octave(&totals->durations, octaves);
+	json_open(json, "histogram", '[');
+	for (size_t i = 0; i < OCTAVES; i++) {
+		if (!octaves[i])
+			continue;
+		json_open(json, NULL, '{');
+		json_unsigned(json, "from_ns", octave_start(i));
+		json_unsigned(json, "calls", octaves[i]);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
 static void write_functions(struct json_writer *json, const struct analysis *analysis)
 {
 	json_open(json, "functions", '[');
@@ -148,6 +186,11 @@ static void write_functions(struct json_writer *json, const struct analysis *ana
 		json_unsigned(json, "total_ns", totals->total_ns);
 		json_unsigned(json, "self_ns", totals->self_ns);
 		json_unsigned(json, "max_ns", totals->max_ns);
+		json_unsigned(json, "median_ns", totals->median_ns);
+		json_unsigned(json, "p99_ns", totals->p99_ns);
+		json_bool(json, "quantiles_exact", !totals->durations.is_binned);
+		if (totals->detail == DETAIL_WANTED)
+			write_detail(json, analysis, totals);
 		if (analysis->catalog->clock == CLOCK_IS_DUAL)
 			json_unsigned(json, "cpu_ns", totals->cpu_ns);
 		json_close(json, '}');
@@ -191,7 +234,7 @@ static void write_summary(struct json_writer *json, const struct trace_catalog *
 		bool is_share;
 	} numbers[] = {
 		{ "pid", KEY_PID, false },
-		{ "elapsed_ns", KEY_ELAPSED, false },
+
 		{ "threshold_ns", KEY_THRESHOLD, false },
 		{ "functions_traced", KEY_TRACED, false },
 		{ "overwritten_events", KEY_OVERWRITTEN, false },
@@ -211,6 +254,10 @@ static void write_summary(struct json_writer *json, const struct trace_catalog *
 		{ "max_overhead_percent", KEY_BUDGET, true },
 	};
 
+	if (trace_catalog_elapsed(catalog))
+		json_unsigned(json, "elapsed_ns", trace_catalog_elapsed(catalog));
+	else
+		json_text(json, "elapsed_ns", NULL);
 	json_text(json, "backend", trace_catalog_text(catalog, KEY_BACKEND));
 	json_text(json, "mode", trace_catalog_text(catalog, KEY_MODE));
 	json_bool(json, "overflow",
@@ -237,10 +284,10 @@ int report_json(FILE *out, const struct analysis *analysis, size_t most_trees)
 	TRY(call_trees_init(&trees, analysis, (struct tree_limits){ .trees = most_trees }));
 	json_open(&json, NULL, '{');
 	json_text(&json, "format", catalog->format);
-	json_text(&json, "clock",
-		  trace_catalog_text(catalog, KEY_CLOCK) ?: trace_clock_name(catalog->clock));
+	json_text(&json, "clock", trace_clock_name(catalog->clock));
 	json_unsigned(&json, "events", analysis->builder.events);
 	json_unsigned(&json, "lost_events", trace_catalog_number(catalog, KEY_LOST));
+	json_unsigned(&json, "orphan_exits", analysis->builder.orphan_exits);
 	json_bool(&json, "truncated", catalog->truncated);
 	write_summary(&json, catalog);
 	write_threads(&json, analysis);

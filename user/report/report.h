@@ -8,6 +8,8 @@
 #define DEFAULT_TREES 10
 
 int report_text(FILE *out, const struct analysis *analysis, size_t most_trees);
+/* Of the functions that the analysis was asked for details of. */
+int report_detail(FILE *out, const struct analysis *analysis, size_t most);
 int report_json(FILE *out, const struct analysis *analysis, size_t most_trees);
 
 /* The end of the text report: what was traced, what was not, and what it cost. */

@@ -8,7 +8,7 @@
 #include "report/tree_text.h"
 #include "trace/vocabulary.h"
 
-#define MOST_FUNCTIONS 10
+#define TOTALS_COLUMNS "%11s  %8s  %8s  %8s  %11s  "
 
 struct page {
 	FILE *out;
@@ -102,8 +102,10 @@ static void print_totals_line(const struct page *page, const struct function_tot
 
 	snprintf(total, sizeof(total), "%s%s", prefix, TIME_TEXT(totals->total_ns));
 	snprintf(longest, sizeof(longest), "%s%s", prefix, TIME_TEXT(totals->max_ns));
-	fprintf(page->out, "  %9" PRIu64 "  %11s  %9s  %11s  ", totals->calls, total,
-		TIME_TEXT(totals->self_ns), longest);
+	fprintf(page->out, "  %9" PRIu64 "  ", totals->calls);
+	if (catalog->clock != CLOCK_IS_NONE)
+		fprintf(page->out, TOTALS_COLUMNS, total, TIME_TEXT(totals->self_ns),
+			TIME_TEXT(totals->median_ns), TIME_TEXT(totals->p99_ns), longest);
 	if (catalog->clock == CLOCK_IS_DUAL)
 		fprintf(page->out, "%9s  ", TIME_TEXT(totals->cpu_ns));
 	method_print(page->out, method);
@@ -117,7 +119,7 @@ static int compare_self(const void *left, const void *right)
 	return COMPARE(b->self_ns, a->self_ns) ?: COMPARE(a->method, b->method);
 }
 
-static int print_totals(struct page *page)
+static int print_totals(struct page *page, size_t most)
 {
 	const struct trace_catalog *catalog = page->analysis->catalog;
 	bool only_samples = analysis_is_only_samples(page->analysis);
@@ -129,18 +131,18 @@ static int print_totals(struct page *page)
 			TRY(vec_push(&listed, *totals));
 	if (!listed.count)
 		return 0;
-	if (only_samples)
+	if (only_samples && page->analysis->sort_key == SORT_TOTAL)
 		vec_sort(&listed, compare_self);
-	begin_section(page, only_samples ? "Sampled functions by their own time"
-					 : "Recorded calls by function");
-	fprintf(page->out, "  %9s  %11s  %9s  %11s  %sfunction\n",
-		only_samples ? "stretches" : "calls", "total", "self", "longest",
-		catalog->clock == CLOCK_IS_DUAL ? "CPU total  " : "");
-	for (size_t i = 0; i < MIN(listed.count, MOST_FUNCTIONS); i++)
+	begin_section(page, only_samples ? "Sampled functions" : "Recorded calls by function");
+	fprintf(page->out, "  %9s  ", only_samples ? "stretches" : "calls");
+	if (catalog->clock != CLOCK_IS_NONE)
+		fprintf(page->out, TOTALS_COLUMNS, "total", "self", "median", "p99", "longest");
+	fputs(catalog->clock == CLOCK_IS_DUAL ? "CPU total  function\n" : "function\n", page->out);
+	for (size_t i = 0; i < MIN(listed.count, most); i++)
 		print_totals_line(page, &listed.items[i]);
-	if (listed.count > MOST_FUNCTIONS)
-		fprintf(page->out, "  ... %zu more, which 'tracer report --json' lists\n",
-			listed.count - MOST_FUNCTIONS);
+	if (listed.count > most)
+		fprintf(page->out, "  ... %zu more, which --top or 'tracer report --json' lists\n",
+			listed.count - most);
 	return 0;
 }
 
@@ -150,8 +152,11 @@ int report_text(FILE *out, const struct analysis *analysis, size_t most_trees)
 	struct page page = { .out = out, .analysis = analysis, .trees = &trees };
 
 	TRY(call_trees_init(&trees, analysis, (struct tree_limits){ .trees = most_trees }));
-	print_all_trees(&page);
-	TRY(print_totals(&page));
+	if (analysis->catalog->clock == CLOCK_IS_NONE)
+		begin_section(&page, "This dump has no times, only calls.");
+	else
+		print_all_trees(&page);
+	TRY(print_totals(&page, most_trees));
 	fputc('\n', out);
 	if (analysis->catalog->truncated)
 		fprintf(out,
@@ -159,5 +164,10 @@ int report_text(FILE *out, const struct analysis *analysis, size_t most_trees)
 			analysis->builder.events);
 	else
 		report_account(out, analysis->catalog, analysis->builder.events);
+	if (analysis->builder.orphan_exits)
+		fprintf(out,
+			"  %" PRIu64
+			" are exits of calls that began before the trace, and count in no total\n",
+			analysis->builder.orphan_exits);
 	return 0;
 }

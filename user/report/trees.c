@@ -8,7 +8,7 @@
 
 #define MOST_REPEATS 3
 #define MOST_WAITS 3
-#define MOST_CHECKED_FOR_MUTING 1000 /* functions, by total time */
+#define MOST_CHECKED_FOR_MUTING 1000 /* functions */
 #define MOST_CALLEES 12
 #define MOST_MEASURED_ROWS 48
 #define DEEPEST_ROW 2100 /* below the subject */

@@ -3,27 +3,54 @@
 #include "base/error.h"
 #include "trace/vocabulary.h"
 
+#define FEW_THREADS 1000
+
+static uint32_t *counter_of(const struct thread_calls *thread, uint32_t method)
+{
+	size_t mask = thread->open_methods.count - 1;
+
+	for (size_t i = method * 0x9e3779b1U & mask;; i = (i + 1) & mask)
+		if (!thread->open_methods.items[i].calls ||
+		    thread->open_methods.items[i].method == method) {
+			thread->open_methods.items[i].method = method;
+			return &thread->open_methods.items[i].calls;
+		}
+}
+
+/* Entries go in the reverse of the order in which they came, so one can simply be cleared. */
+static int make_room(struct thread_calls *thread)
+{
+	size_t size = MAX(2 * thread->open_methods.count, 16);
+
+	if (2 * (thread->open.count + 1) <= thread->open_methods.count)
+		return 0;
+	vec_free(&thread->open_methods);
+	TRY(vec_cover(&thread->open_methods, size - 1));
+	vec_for_each(call, &thread->open)
+		++*counter_of(thread, call->method);
+	return 0;
+}
+
 static int switch_thread(struct call_builder *builder, uint32_t index)
 {
 	TRY(vec_cover(&builder->threads, MAX(index, builder->current_thread)));
-	TRY(vec_cover(&builder->open_by_method, builder->catalog->methods.count));
-	if (index == builder->current_thread)
-		return 0;
 
 	struct thread_calls *previous = &builder->threads.items[builder->current_thread];
 
-	vec_for_each(call, &previous->open)
-		builder->open_by_method.items[call->method] = 0;
-	if (!previous->open.count)
+	/* There can be very many threads that have ended. */
+	if (index != builder->current_thread && !previous->open.count &&
+	    builder->threads.count > FEW_THREADS) {
 		vec_free(&previous->open);
-	vec_for_each(call, &builder->threads.items[index].open)
-		builder->open_by_method.items[call->method]++;
+		vec_free(&previous->open_methods);
+	}
 	builder->current_thread = index;
 	return 0;
 }
 
 static int begin_call(struct call_builder *builder, struct thread_calls *thread, uint32_t method)
 {
+	TRY(make_room(thread));
+
 	struct call call = { .serial = builder->next_serial++,
 			     .parent =
 				     thread->open.count ? vec_last(&thread->open)->serial : NO_CALL,
@@ -32,12 +59,16 @@ static int begin_call(struct call_builder *builder, struct thread_calls *thread,
 			     .thread = builder->current_thread,
 			     .method = method,
 			     .depth = (uint32_t)thread->open.count,
-			     .flags =
-				     builder->open_by_method.items[method]++ ? CALL_RECURSIVE : 0 };
+			     .flags = (*counter_of(thread, method))++ ? CALL_RECURSIVE : 0 };
 
 	enum method_kind kind = builder->catalog->methods.items[method].kind;
 
 	call.flags |= kind >= METHOD_SAMPLED && kind <= METHOD_RUNNABLE ? CALL_INFERRED : 0;
+	if (thread->open.count == DEEPEST_CALL)
+		return fail(E2BIG,
+			    "calls nest deeper than the limit of %d, so the file is probably "
+			    "damaged; copy it again",
+			    DEEPEST_CALL);
 	return vec_push(&thread->open, call);
 }
 
@@ -63,8 +94,8 @@ static int end_call(struct call_builder *builder, struct thread_calls *thread, u
 	struct call *caller = thread->open.count ? vec_last(&thread->open) : NULL;
 	const struct trace_method *method = &builder->catalog->methods.items[call->method];
 
-	builder->open_by_method.items[call->method]--;
-	if (method->kind >= METHOD_BEGAN_EARLIER && method->kind < METHOD_NOTE) {
+	--*counter_of(thread, call->method);
+	if (trace_method_is_mark(method)) {
 		if (caller)
 			apply_mark(method, caller);
 		return 0;
@@ -72,6 +103,7 @@ static int end_call(struct call_builder *builder, struct thread_calls *thread, u
 	call->duration = time - call->start;
 	call->cpu = thread->latest_cpu - call->cpu;
 	call->flags |= flags;
+	call->caller_method = caller ? caller->method : NO_METHOD;
 	if (caller) {
 		caller->callee_ns += call->duration;
 		caller->measured_callees +=
@@ -100,6 +132,8 @@ static int take_events(void *context, uint32_t index, const struct trace_event *
 		else if (thread->open.count)
 			TRY(end_call(builder, thread, thread->latest,
 				     event->action == TRACE_UNWIND ? CALL_UNWOUND : 0));
+		else
+			builder->orphan_exits++;
 	}
 	thread->events += count;
 	builder->events += count;
@@ -114,7 +148,10 @@ struct trace_sink call_builder_sink(struct call_builder *builder)
 
 int call_builder_finish(struct call_builder *builder)
 {
-	uint64_t end = MAX(builder->latest, trace_catalog_number(builder->catalog, KEY_ELAPSED));
+	uint64_t end = MAX(builder->latest, trace_catalog_elapsed(builder->catalog));
+	bool was_cut_off = builder->catalog->truncated ||
+			   trace_catalog_text(builder->catalog, KEY_WAS_CUT_OFF);
+	bool runs_on = trace_catalog_runs_to_its_end(builder->catalog);
 
 	for (uint32_t i = 0; i < builder->catalog->threads.count; i++) {
 		TRY(switch_thread(builder, i));
@@ -124,12 +161,9 @@ int call_builder_finish(struct call_builder *builder)
 		/* In a file that was cut off, a thread's exits may be in the part that is missing.
 		 */
 		while (thread->open.count)
-			TRY(builder->catalog->truncated
+			TRY(was_cut_off
 				    ? end_call(builder, thread, thread->latest, CALL_END_UNKNOWN)
-				    : end_call(builder, thread,
-					       builder->catalog->clock == CLOCK_IS_CPU
-						       ? thread->latest
-						       : end,
+				    : end_call(builder, thread, runs_on ? end : thread->latest,
 					       CALL_STILL_RUNNING));
 	}
 	return 0;
@@ -137,8 +171,9 @@ int call_builder_finish(struct call_builder *builder)
 
 void call_builder_deinit(struct call_builder *builder)
 {
-	vec_for_each(thread, &builder->threads)
+	vec_for_each(thread, &builder->threads) {
 		vec_free(&thread->open);
+		vec_free(&thread->open_methods);
+	}
 	vec_free(&builder->threads);
-	vec_free(&builder->open_by_method);
 }

@@ -5,6 +5,8 @@
 #include "trace/events.h"
 
 #define NO_CALL UINT64_MAX
+#define NO_METHOD UINT32_MAX
+#define DEEPEST_CALL 1000000
 
 enum call_flag {
 	CALL_BEGAN_EARLIER = 1 << 0,
@@ -29,11 +31,16 @@ struct call {
 	uint64_t measured_callees, measured_ns; /* the nearest, also beyond inferred frames */
 	uint64_t probe_ns;
 	uint8_t blocked_percent, runnable_percent;
-	uint32_t thread, method, depth, flags;
+	uint32_t thread, method, caller_method, depth, flags;
+};
+
+struct open_method {
+	uint32_t method, calls;
 };
 
 struct thread_calls {
 	VEC(struct call) open;
+	VEC(struct open_method) open_methods; /* a hash table */
 	uint64_t events, latest, latest_cpu;
 };
 
@@ -43,9 +50,10 @@ struct call_builder {
 	int (*on_call)(void *context, const struct call *call);
 	void *context;
 	VEC(struct thread_calls) threads;
-	VEC(uint32_t) open_by_method; /* on the current thread */
+
 	uint32_t current_thread;
 	uint64_t next_serial, events, latest;
+	uint64_t orphan_exits; /* of calls that began before the trace */
 };
 
 struct trace_sink call_builder_sink(struct call_builder *builder);

@@ -46,6 +46,7 @@ enum trace_clock {
 	CLOCK_IS_WALL,
 	CLOCK_IS_DUAL,
 	CLOCK_IS_CPU,
+	CLOCK_IS_NONE, /* all times are 0 */
 };
 
 /* As in a summary. */
@@ -56,6 +57,8 @@ struct trace_catalog {
 	enum trace_clock clock;
 	uint64_t start_ns; /* on the monotonic clock */
 	bool truncated;
+	bool has_made_up_times;	 /* for a dump that has none */
+	bool exits_name_methods; /* so one that has no entry still says what it is of */
 	VEC(struct trace_method) methods;
 	VEC(struct trace_thread) threads;
 	VEC(struct summary_line) summary;
@@ -77,8 +80,27 @@ int trace_catalog_add_number(struct trace_catalog *catalog, const char *key, uin
 const char *trace_catalog_text(const struct trace_catalog *catalog, const char *key);
 uint64_t trace_catalog_number(const struct trace_catalog *catalog, const char *key);
 
+/* 0 if the trace does not say. */
+uint64_t trace_catalog_elapsed(const struct trace_catalog *catalog);
+/* Whether a call that has no exit is known to have lasted until then. */
+bool trace_catalog_runs_to_its_end(const struct trace_catalog *catalog);
+/* Replaces the value if the key is there, and with NULL removes it. */
+int trace_catalog_set_text(struct trace_catalog *catalog, const char *key, const char *value);
+int trace_catalog_set_number(struct trace_catalog *catalog, const char *key, uint64_t value);
 /* The process of the thread at this index, or 0 if the trace does not say. */
 uint32_t trace_catalog_pid(const struct trace_catalog *catalog, size_t thread);
 enum method_kind trace_method_kind(const struct method_line *line);
+/* "android.os.Debug.start" for Java, and for native code the function alone, with what kind of
+ * frame it is. */
+void trace_method_title(const struct trace_catalog *catalog, uint32_t method, char *out,
+			size_t size);
+/* By name, by class and name, or by either with the signature. */
+bool trace_method_matches(const struct trace_method *method, const char *glob);
+
+static inline bool trace_method_is_mark(const struct trace_method *method)
+{
+	return method->kind >= METHOD_BEGAN_EARLIER && method->kind < METHOD_NOTE;
+}
+
 /* Whether it is a wait that names the holder of a mutex. */
 bool trace_method_wants_mutex(const struct trace_method *method);

@@ -8,7 +8,7 @@
 struct json_writer {
 	FILE *out;
 	int depth;
-	bool has_items;
+	bool has_items, is_compact;
 };
 
 /* `bracket` is one of {, [, ] and }. */
@@ -20,3 +20,5 @@ void json_text(struct json_writer *json, const char *key, const char *text);
 void json_unsigned(struct json_writer *json, const char *key, uint64_t value);
 void json_decimal(struct json_writer *json, const char *key, double value);
 void json_bool(struct json_writer *json, const char *key, bool value);
+/* Just the quoted text. */
+void json_put_string(FILE *out, const char *text);

@@ -1,14 +1,18 @@
-#include "report/json_writer.h"
+#include "base/json_writer.h"
 
 #include <inttypes.h>
 
-static void put_string(FILE *out, const char *text)
+void json_put_string(FILE *out, const char *text)
 {
 	fputc('"', out);
 	for (; *text; text++) {
 		if (*text == '"' || *text == '\\')
 			fputc('\\', out);
-		fputc(*text, out);
+		/* So that it can stand inside a page's script element. */
+		if (*text == '<')
+			fputs("\\u003c", out);
+		else
+			fputc(*text, out);
 	}
 	fputc('"', out);
 }
@@ -16,9 +20,10 @@ static void put_string(FILE *out, const char *text)
 static void begin_value(struct json_writer *json, const char *key)
 {
 	if (json->depth)
-		fprintf(json->out, "%s\n%*s", json->has_items ? "," : "", 2 * json->depth, "");
+		fprintf(json->out, json->is_compact ? "%s" : "%s\n%*s", json->has_items ? "," : "",
+			2 * json->depth, "");
 	if (key) {
-		put_string(json->out, key);
+		json_put_string(json->out, key);
 		fputs(": ", json->out);
 	}
 	json->has_items = true;
@@ -35,7 +40,7 @@ void json_open(struct json_writer *json, const char *key, char bracket)
 void json_close(struct json_writer *json, char bracket)
 {
 	json->depth--;
-	if (json->has_items)
+	if (json->has_items && !json->is_compact)
 		fprintf(json->out, "\n%*s", 2 * json->depth, "");
 	fprintf(json->out, "%c%s", bracket, json->depth ? "" : "\n");
 	json->has_items = true;
@@ -45,7 +50,7 @@ void json_text(struct json_writer *json, const char *key, const char *text)
 {
 	begin_value(json, key);
 	if (text)
-		put_string(json->out, text);
+		json_put_string(json->out, text);
 	else
 		fputs("null", json->out);
 }

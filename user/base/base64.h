@@ -1,0 +1,16 @@
+/* Writes Base64 as the bytes come. A zeroed encoder with a stream is ready. */
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+
+#define BASE64_ALPHABET "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+
+struct base64 {
+	FILE *out;
+	uint32_t bits, bit_count;
+	size_t characters;
+};
+
+void base64_put(struct base64 *encoder, const uint8_t *bytes, const uint8_t *end);
+void base64_finish(struct base64 *encoder);

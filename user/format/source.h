@@ -1,0 +1,38 @@
+/* A trace's bytes, at any offset and in bounded memory, whether they come from a file, a pipe or
+ * gzip. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/cursor.h"
+#include "base/vec.h"
+
+/* No reader asks for more at once, whatever a file claims. */
+#define LARGEST_VIEW (16U << 20)
+
+struct source {
+	const char *name;
+	FILE *stream; /* the caller's, or `unpacked` */
+	FILE *unpacked;
+	FILE *copy;	   /* of what has come from a stream that cannot seek */
+	off_t origin;	   /* in the stream, or -1 if that cannot seek */
+	uint64_t pulled;   /* from such a stream */
+	bool is_read_once; /* so none of that need be kept */
+	bool was_cut_off;  /* as its wrapping shows */
+	VEC(uint8_t) window;
+	uint64_t window_offset;
+};
+
+/* Unpacks gzip as it goes. */
+int source_init(struct source *source, FILE *stream, const char *name);
+void source_deinit(struct source *source);
+
+/* Fewer bytes than `size` come only at the end. They last until the next call. */
+int source_view(struct source *source, uint64_t offset, size_t size, struct cursor *bytes);
+/* From now on the source is these bytes, which it takes over. */
+void source_replace(struct source *source, FILE *temporary);
+/* An empty file that goes when it is closed. */
+int temporary_file(FILE **file);
+int fail_temporary_file(void);
+
+int fail_damaged(const struct source *source, uint64_t offset, const char *cause);

@@ -1,0 +1,237 @@
+#include "trace/filter.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "trace/vocabulary.h"
+
+enum {
+	VERDICT_UNKNOWN,
+	VERDICT_KEPT,
+	VERDICT_DROPPED
+};
+
+void filter_options_deinit(struct filter_options *options)
+{
+	vec_free(&options->threads.list);
+	vec_free(&options->functions.list);
+	vec_free(&options->excluded.list);
+}
+
+static bool thread_matches(const struct trace_thread *thread, const char *pattern)
+{
+	char id[16];
+
+	snprintf(id, sizeof(id), "%u", thread->id);
+	return strcmp(pattern, id) == 0 || strcmp(pattern, thread->name) == 0 ||
+	       fnmatch(pattern, thread->name, 0) == 0;
+}
+
+static int check_pattern(const struct trace_catalog *catalog, const char *pattern, bool is_thread)
+{
+	struct near_names near = { .word = pattern };
+	size_t count = is_thread ? catalog->threads.count : catalog->methods.count;
+	char suggestions[320];
+
+	for (size_t i = 0; i < count; i++) {
+		if (is_thread ? thread_matches(&catalog->threads.items[i], pattern)
+			      : trace_method_matches(&catalog->methods.items[i], pattern))
+			return 0;
+		near_names_offer(&near, is_thread ? catalog->threads.items[i].name
+						  : catalog->methods.items[i].text.name);
+	}
+	if (near_names_list(&near, suggestions, sizeof(suggestions)))
+		return fail(ENOENT, "'%s' matches no %s in the trace; did you mean %s?", pattern,
+			    is_thread ? "thread" : "function", suggestions);
+	return fail(ENOENT, "'%s' matches no %s in the trace; 'tracer report --json' lists them",
+		    pattern, is_thread ? "thread" : "function");
+}
+
+int filter_options_check(const struct filter_options *options, const struct trace_catalog *catalog)
+{
+	vec_for_each(pattern, &options->threads.list)
+		TRY(check_pattern(catalog, *pattern, true));
+	vec_for_each(pattern, &options->functions.list)
+		TRY(check_pattern(catalog, *pattern, false));
+	if ((options->since || options->until) && catalog->clock >= CLOCK_IS_CPU)
+		return fail(EINVAL, "this trace has no wall clock, so it has no time range; drop "
+				    "--since and --until");
+	return 0;
+}
+
+static int find_mark(struct trace_catalog *catalog, enum method_kind kind, const char *name,
+		     uint32_t *index)
+{
+	for (*index = 0; *index < catalog->methods.count; ++*index)
+		if (catalog->methods.items[*index].kind == kind)
+			return 0;
+	return trace_catalog_add_method(catalog,
+					(struct method_line){ CLASS_TRACER, name, "()", NULL, 0 });
+}
+
+int filter_init(struct filter *filter, const struct filter_options *options,
+		struct trace_catalog *catalog, struct trace_sink sink)
+{
+	*filter = (struct filter){ .options = options, .catalog = catalog, .sink = sink };
+	TRY(options->since ? find_mark(catalog, METHOD_BEGAN_EARLIER, MARK_BEGAN_EARLIER,
+				       &filter->began_earlier)
+			   : 0);
+	return options->until ? find_mark(catalog, METHOD_END_UNKNOWN, MARK_END_UNKNOWN,
+					  &filter->end_unknown)
+			      : 0;
+}
+
+void filter_deinit(struct filter *filter)
+{
+	vec_for_each(thread, &filter->threads)
+		vec_free(&thread->open);
+	vec_free(&filter->threads);
+	vec_free(&filter->verdicts);
+	vec_free(&filter->passed);
+}
+
+static bool any_matches(const struct patterns *patterns, const struct trace_method *method)
+{
+	vec_for_each(pattern, &patterns->list)
+		if (trace_method_matches(method, *pattern))
+			return true;
+	return false;
+}
+
+/* A mark goes with the call that it is about, and a gap is never hidden. */
+static bool keeps(struct filter *filter, const struct filter_thread *thread, uint32_t index)
+{
+	const struct filter_options *options = filter->options;
+	const struct trace_method *method = &filter->catalog->methods.items[index];
+	uint8_t *verdict = &filter->verdicts.items[index];
+
+	if (trace_method_is_mark(method))
+		return thread->open.count && vec_last(&thread->open)->is_kept;
+	if (*verdict == VERDICT_UNKNOWN)
+		*verdict =
+			method->kind == METHOD_GAP || ((!options->functions.list.count ||
+							any_matches(&options->functions, method)) &&
+						       !any_matches(&options->excluded, method))
+				? VERDICT_KEPT
+				: VERDICT_DROPPED;
+	return *verdict == VERDICT_KEPT;
+}
+
+static int pass(struct filter *filter, const struct filter_thread *thread, uint64_t time,
+		uint32_t method, uint32_t action)
+{
+	return vec_push(&filter->passed,
+			(struct trace_event){ filter->options->on_cpu_clock ? thread->cpu : time,
+					      method, action, thread->cpu });
+}
+
+static int pass_mark(struct filter *filter, const struct filter_thread *thread, uint64_t time,
+		     uint32_t mark)
+{
+	return pass(filter, thread, time, mark, TRACE_ENTER)
+		       ?: pass(filter, thread, time, mark, TRACE_EXIT);
+}
+
+/* Moves the thread into the range, and out of it, as `time` passes its ends. */
+static int advance(struct filter *filter, struct filter_thread *thread, uint64_t time)
+{
+	uint64_t since = filter->options->since, until = filter->options->until;
+
+	if (thread->state == THREAD_IS_BEFORE && time >= since) {
+		thread->state = THREAD_IS_WITHIN;
+		vec_for_each(frame, &thread->open)
+			if (frame->is_kept)
+				TRY(pass(filter, thread, since, frame->method, TRACE_ENTER)
+					    ?: pass_mark(filter, thread, since,
+							 filter->began_earlier));
+	}
+	if (thread->state == THREAD_IS_WITHIN && until && time > until) {
+		thread->state = THREAD_IS_AFTER;
+		for (size_t i = thread->open.count; i-- > 0;)
+			if (thread->open.items[i].is_kept)
+				TRY(pass_mark(filter, thread, until, filter->end_unknown)
+					    ?: pass(filter, thread, until,
+						    thread->open.items[i].method, TRACE_EXIT));
+	}
+	return 0;
+}
+
+static int take_event(struct filter *filter, struct filter_thread *thread,
+		      const struct trace_event *event)
+{
+	bool is_kept;
+
+	TRY(advance(filter, thread, event->time));
+	thread->cpu = event->cpu;
+	if (event->action == TRACE_ENTER) {
+		is_kept = keeps(filter, thread, event->method);
+		TRY(vec_push(&thread->open, (struct filter_frame){ event->method, is_kept }));
+	} else if (thread->open.count) {
+		is_kept = thread->open.items[--thread->open.count].is_kept;
+	} else {
+		is_kept = filter->catalog->exits_name_methods
+				  ? keeps(filter, thread, event->method)
+				  : !filter->options->functions.list.count;
+	}
+	return is_kept && thread->state == THREAD_IS_WITHIN
+		       ? pass(filter, thread, event->time, event->method, event->action)
+		       : 0;
+}
+
+static int flush(struct filter *filter, uint32_t thread)
+{
+	size_t count = filter->passed.count;
+
+	filter->passed.count = 0;
+	return count ? filter->sink.take(filter->sink.context, thread, filter->passed.items, count)
+		     : 0;
+}
+
+static int take_events(void *context, uint32_t index, const struct trace_event *events,
+		       size_t count)
+{
+	struct filter *filter = context;
+
+	TRY(vec_cover(&filter->threads, index));
+	TRY(vec_cover(&filter->verdicts, filter->catalog->methods.count));
+
+	struct filter_thread *thread = &filter->threads.items[index];
+
+	if (thread->state == THREAD_IS_NEW) {
+		thread->state =
+			filter->options->threads.list.count ? THREAD_IS_LEFT_OUT : THREAD_IS_BEFORE;
+		vec_for_each(pattern, &filter->options->threads.list)
+			if (thread_matches(&filter->catalog->threads.items[index], *pattern))
+				thread->state = THREAD_IS_BEFORE;
+	}
+	filter->latest = MAX(filter->latest, events[count - 1].time);
+	for (size_t i = 0;
+	     i < count && (thread->state == THREAD_IS_BEFORE || thread->state == THREAD_IS_WITHIN);
+	     i++)
+		TRY(take_event(filter, thread, &events[i]));
+	return flush(filter, index);
+}
+
+struct trace_sink filter_sink(struct filter *filter)
+{
+	const struct filter_options *options = filter->options;
+	bool does_nothing = !options->threads.list.count && !options->functions.list.count &&
+			    !options->excluded.list.count && !options->since && !options->until &&
+			    !options->on_cpu_clock;
+
+	return does_nothing ? filter->sink
+			    : (struct trace_sink){ .take = take_events, .context = filter };
+}
+
+/* In a file that was cut off, a call may have ended in the part that is missing. */
+int filter_finish(struct filter *filter)
+{
+	for (uint32_t i = 0; i < filter->threads.count && !filter->catalog->truncated; i++) {
+		TRY(advance(filter, &filter->threads.items[i],
+			    MAX(filter->latest, trace_catalog_elapsed(filter->catalog))));
+		TRY(flush(filter, i));
+	}
+	return 0;
+}
