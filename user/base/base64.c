@@ -1,5 +1,7 @@
 #include "base/base64.h"
 
+#include <string.h>
+
 static void put_character(struct base64 *encoder, uint32_t value)
 {
 	fputc_unlocked(BASE64_ALPHABET[value % 64], encoder->out);
@@ -20,4 +22,16 @@ void base64_finish(struct base64 *encoder)
 	if (encoder->bit_count)
 		put_character(encoder, encoder->bits << (6 - encoder->bit_count));
 	fprintf(encoder->out, "%.*s", (int)(-encoder->characters % 4), "==");
+}
+
+void base64_decode(struct base64 *decoder, const char *text, const char *end)
+{
+	static const char alphabet[] = BASE64_ALPHABET;
+
+	for (; text != end; text++) {
+		decoder->bits = decoder->bits << 6 | (uint32_t)(strchr(alphabet, *text) - alphabet);
+		if ((decoder->bit_count += 6) >= 8)
+			fputc_unlocked((uint8_t)(decoder->bits >> (decoder->bit_count -= 8)),
+				       decoder->out);
+	}
 }

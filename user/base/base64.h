@@ -1,4 +1,4 @@
-/* Writes Base64 as the bytes come. A zeroed encoder with a stream is ready. */
+/* Writes Base64, or what it stands for, piece by piece. A zeroed one with a stream is ready. */
 #pragma once
 
 #include <stdint.h>
@@ -14,3 +14,5 @@ struct base64 {
 
 void base64_put(struct base64 *encoder, const uint8_t *bytes, const uint8_t *end);
 void base64_finish(struct base64 *encoder);
+/* All the characters must be of the alphabet. */
+void base64_decode(struct base64 *decoder, const char *text, const char *end);

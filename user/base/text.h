@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <stdio.h>
 
 /*
@@ -34,4 +35,18 @@ bool near_names_list(const struct near_names *near, char *out, size_t size);
 static inline const char *plural(unsigned long long count)
 {
 	return count == 1 ? "" : "s";
+}
+
+/* For output with a number on every line, where printf() would take most of the time. Returns the
+ * end. */
+static inline char *put_decimal(char *at, uint64_t value, int least_digits)
+{
+	char digits[20];
+	int count = 0;
+
+	for (; value || count < least_digits; value /= 10)
+		digits[count++] = (char)('0' + value % 10);
+	while (count)
+		*at++ = digits[--count];
+	return at;
 }

@@ -14,6 +14,7 @@ struct report_settings {
 	uint64_t trees;
 	const char *detail;
 	enum sort_key sort_key;
+	bool sort_key_is_chosen;
 	bool on_wall_clock, on_cpu_clock;
 	struct trace_input input;
 };
@@ -42,6 +43,7 @@ static int set_detail(void *settings, const char *value)
 
 static int set_sort_key(void *settings, const char *value)
 {
+	((struct report_settings *)settings)->sort_key_is_chosen = true;
 	for (enum sort_key key = 0; key < SORT_KEYS; key++) {
 		((struct report_settings *)settings)->sort_key = key;
 		if (strcasecmp(value, sort_key_name(key)) == 0)
@@ -112,11 +114,17 @@ static int report(struct report_settings *settings, const struct operands *opera
 	analysis_init(&analysis, &input->catalog);
 	analysis.detail = settings->detail;
 	analysis.sort_key = settings->sort_key;
+	analysis.sort_key_is_chosen = settings->sort_key_is_chosen;
 	TRY(trace_input_open(input, operands));
 	TRY(choose_clock(settings));
 	TRY(trace_input_read(input, analysis_sink(&analysis)));
 	input->catalog.clock = input->filter.on_cpu_clock ? CLOCK_IS_CPU : input->catalog.clock;
 	TRY(analysis_finish(&analysis));
+	if (analysis.detail && !analysis_has_detail(&analysis))
+		return fail(ENOENT,
+			    "no call of '%s' is in the trace; 'tracer report --json' lists the "
+			    "functions",
+			    analysis.detail);
 	return settings->as_json ? report_json(stdout, &analysis, settings->trees)
 				 : print_text(&analysis, settings->trees);
 }

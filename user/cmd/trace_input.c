@@ -69,6 +69,24 @@ static void check_usage(const struct trace_input *input, const struct operands *
 	exit(command_failed(STATUS_USAGE));
 }
 
+static int ignore_events(void *context, uint32_t thread, const struct trace_event *events,
+			 size_t count)
+{
+	(void)context, (void)thread, (void)events, (void)count;
+	return 0;
+}
+
+/* A thread or method that was never declared is known only from its records. */
+static int check_filter(struct trace_input *input)
+{
+	int result = filter_options_check(&input->filter, &input->catalog);
+
+	if (result != -ENOENT)
+		return result;
+	TRY(trace_file_read(input->file, (struct trace_sink){ .take = ignore_events }));
+	return filter_options_check(&input->filter, &input->catalog);
+}
+
 int trace_input_open(struct trace_input *input, const struct operands *operands)
 {
 	const char *path = operands->count ? operands->items[0] : DEFAULT_TRACE_PATH;
@@ -90,7 +108,7 @@ int trace_input_open(struct trace_input *input, const struct operands *operands)
 			path, strerror(errno));
 	TRY(trace_file_open(input->stream, input->name, &input->reading, &input->catalog,
 			    &input->file));
-	return filter_options_check(filter, &input->catalog);
+	return check_filter(input);
 }
 
 void trace_input_deinit(struct trace_input *input)
@@ -102,9 +120,8 @@ void trace_input_deinit(struct trace_input *input)
 		cleanup_stream(&input->stream);
 }
 
-static void remark(struct trace_input *input)
+static void remark(const struct trace_input *input)
 {
-	input->has_remarked = true;
 	if (input->catalog.truncated)
 		log_info("%s is cut off; using what is whole", input->name);
 	for (size_t i = 0; trace_file_remark(input->file, i); i++)
@@ -120,9 +137,17 @@ int trace_input_read(struct trace_input *input, struct trace_sink sink)
 
 	TRY(filter_init(&filter, &input->filter, &input->catalog, sink));
 	TRY(trace_file_read(input->file, filter_sink(&filter)));
-	if (!input->has_remarked)
+	if (!input->was_read) {
+		input->elapsed = trace_catalog_elapsed(&input->catalog);
 		remark(input);
-	return filter_finish(&filter);
+	}
+	TRY(filter_finish(&filter, input->elapsed));
+	if (!input->was_read && filter_options_choose_part(&input->filter) && !filter.events_passed)
+		log_info("no event is in the chosen part; widen it%s%s",
+			 input->filter.since ? ", as the trace ends at " : "",
+			 input->filter.since ? TIME_TEXT(MAX(filter.latest, input->elapsed)) : "");
+	input->was_read = true;
+	return 0;
 }
 
 static int read_again(void *input, struct trace_sink sink)

@@ -14,8 +14,8 @@ struct trace_input {
 	FILE *stream;
 	struct trace_file *file;
 	struct trace_catalog catalog;
-
-	bool has_remarked;
+	bool was_read;
+	uint64_t elapsed; /* as the file has it, since writers change the summary */
 };
 
 extern const struct option_spec input_options[];

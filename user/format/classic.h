@@ -1,6 +1,7 @@
 /* Dalvik's and ART's classic format, plain and streaming. */
 #pragma once
 
+#define CLASSIC_MAGIC "*version\n"
 #define CLASSIC_HEADER_SIZE 32
 #define CLASSIC_STREAMING 0xf0 /* in the version */
 #define CLASSIC_ONE_CLOCK_RECORD 10

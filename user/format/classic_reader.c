@@ -1,3 +1,4 @@
+#include <endian.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -8,9 +9,10 @@
 #include "trace/vocabulary.h"
 
 #define LONGEST_KEY_LINE 65536
-#define RECORDS_AT_ONCE 8192
+#define SHORTEST_HEADER 16
+#define LONGEST_ITEM_HEAD 7
 
-/* Leaves `*offset` after "*end", or the catalog truncated. */
+/* Returns 1, with `*offset` after "*end", if the key is whole. */
 static int read_key(struct trace_file *file, struct source *source, uint64_t *offset)
 {
 	for (enum key_section section = SECTION_SETTINGS; section != SECTION_END;) {
@@ -24,39 +26,43 @@ static int read_key(struct trace_file *file, struct source *source, uint64_t *of
 		if (!end && cursor_left(&bytes) == LONGEST_KEY_LINE)
 			return fail_damaged(source, *offset,
 					    "a line of its key is over the limit of 64 kB");
-		file->catalog->truncated = !end;
 		if (!end)
-			return 0;
+			return false;
 		*offset += (uint64_t)(end - bytes.at) + 1;
-		/* A summary in a file of its own is text, and may have been given other line ends.
-		 */
+		/* A .sec file is all text, so other line ends do it no harm. */
 		bytes.end = end - (source != &file->source && end > bytes.at && end[-1] == '\r');
 		TRY(reader_text(file, bytes, &line));
 		TRY(reader_key_line(file, line, &section));
 	}
-	return 0;
+	return true;
 }
 
+/* Leaves `events_offset` 0 if the header is not whole. */
 static int read_header(struct trace_file *file, uint64_t offset)
 {
 	struct cursor bytes;
 
 	TRY(source_view(&file->source, offset, CLASSIC_HEADER_SIZE, &bytes));
-	if (memcmp(bytes.at, V2_MAGIC, MIN(cursor_left(&bytes), 4)) != 0)
-		return fail_damaged(&file->source, offset, "no header follows its key");
-	file->version = (unsigned)(cursor_unsigned(&bytes, 6) >> 32) & ~CLASSIC_STREAMING;
 
-	uint64_t distance = cursor_unsigned(&bytes, 2);
+	size_t present = cursor_left(&bytes);
 
-	file->catalog->start_ns = cursor_unsigned(&bytes, 8) * MICROSECOND;
-	file->record_size =
-		file->version == 3 ? (unsigned)cursor_unsigned(&bytes, 2) : 8 + file->version;
-	file->events_offset = offset + distance;
-	file->catalog->truncated = bytes.overrun;
-	if (!bytes.overrun && (file->version < 1 || file->version > 3 ||
-			       file->record_size < 8 + MIN(file->version, 2) || distance < 16))
+	if (memcmp(bytes.at, V2_MAGIC, MIN(present, 4)) != 0)
+		return fail_damaged(&file->source, offset, "its header is not there");
+
+	unsigned version = (unsigned)(cursor_unsigned(&bytes, 6) >> 32) & ~CLASSIC_STREAMING;
+	uint64_t distance = cursor_unsigned(&bytes, 2), start = cursor_unsigned(&bytes, 8);
+	unsigned record_size = version == 3 ? (unsigned)cursor_unsigned(&bytes, 2) : 8 + version;
+
+	if (bytes.overrun || present < MIN(distance, CLASSIC_HEADER_SIZE))
+		return 0;
+	if (version < 1 || version > 3 || record_size < 8 + MIN(version, 2) ||
+	    distance < SHORTEST_HEADER)
 		return fail_damaged(&file->source, offset,
 				    "its header has an unknown version or size");
+	file->version = version;
+	file->record_size = record_size;
+	file->catalog->start_ns = start * MICROSECOND;
+	file->events_offset = offset + distance;
 	return 0;
 }
 
@@ -71,62 +77,91 @@ static void settle_clock(struct trace_file *file)
 	file->wall_unit = file->cpu_unit = MICROSECOND;
 }
 
-static int put_record(struct trace_file *file, struct cursor record, uint64_t offset,
-		      uint32_t *last_id)
+static inline uint32_t load_32(const uint8_t *at)
 {
-	uint32_t id = (uint32_t)cursor_unsigned(&record, file->version == 1 ? 1 : 2),
-		 thread = file->batch_thread, method;
-	uint32_t word = (uint32_t)cursor_unsigned(&record, 4),
-		 first = (uint32_t)cursor_unsigned(&record, 4);
+	uint32_t value;
+
+	memcpy(&value, at, sizeof(value));
+	return le32toh(value);
+}
+
+static inline int put_record(struct trace_file *file, const uint8_t *record, uint64_t offset)
+{
+	const uint8_t *fields = record + (file->version == 1 ? 1 : 2);
+	uint32_t id = load_32(record) & (file->version == 1 ? UINT8_MAX : UINT16_MAX), thread,
+		 method;
+	uint32_t word = load_32(fields), first = load_32(fields + 4);
 	bool is_dual = file->catalog->clock == CLOCK_IS_DUAL;
 
 	if ((word & 3) > TRACE_UNWIND)
 		return fail_damaged(&file->source, offset, "a record has an unknown action");
-	if (id != *last_id)
-		TRY(reader_thread(file, id, NULL, &thread));
-	*last_id = id;
+	TRY(reader_record_thread(file, id, &thread));
 	TRY(reader_method(file, word & ~3U, &method));
-	return reader_put_short(file, thread,
-				is_dual ? (uint32_t)cursor_unsigned(&record, 4) : first,
+	return reader_put_short(file, thread, is_dual ? load_32(fields + 8) : first,
 				is_dual ? first : 0, method, word & 3);
+}
+
+/* Moves `*offset` past the records there, up to the end or to a stream's next other item. */
+static int read_records(struct trace_file *file, uint64_t *offset, bool is_stream)
+{
+	size_t size = file->record_size;
+	struct cursor bytes;
+
+	for (;;) {
+		TRY(source_view_all_at_hand(&file->source, *offset, size, &bytes));
+		if (cursor_left(&bytes) < size)
+			return 0;
+		for (; cursor_left(&bytes) >= size; bytes.at += size, *offset += size) {
+			if (is_stream && !bytes.at[0] && !bytes.at[1])
+				return 0;
+			TRY(file->names_are_read ? put_record(file, bytes.at, *offset) : 0);
+		}
+	}
 }
 
 static int open_plain(struct trace_file *file)
 {
 	uint64_t offset = 0;
+	struct cursor start;
 
+	TRY(source_view(&file->source, 0, strlen(CLASSIC_MAGIC), &start));
+	if (!begins_with(start, CLASSIC_MAGIC))
+		return fail(EBADMSG, "%s does not begin with a classic key; drop --format",
+			    file->source.name);
 	file->record_size = CLASSIC_ONE_CLOCK_RECORD;
-	TRY(read_key(file, &file->source, &offset));
-	TRY(file->catalog->truncated ? 0 : read_header(file, offset));
-	if (file->catalog->truncated)
-		file->events_offset = 0;
+
+	int is_whole = read_key(file, &file->source, &offset);
+
+	TRY(is_whole > 0 ? read_header(file, offset) : is_whole);
+	file->catalog->truncated = !file->events_offset;
+	file->records_promised = trace_catalog_number(file->catalog, KEY_RECORDS);
 	settle_clock(file);
 	return 0;
 }
 
 static int read_plain(struct trace_file *file)
 {
-	size_t size = file->record_size,
-	       view = MIN(RECORDS_AT_ONCE * size, LARGEST_VIEW / size * size);
-	uint32_t last_id = UINT32_MAX;
 	uint64_t offset = file->events_offset;
-	struct cursor bytes;
+	struct cursor rest;
 
 	if (!offset)
 		return 0;
-	do {
-		TRY(source_view(&file->source, offset, view, &bytes));
-		for (; cursor_left(&bytes) >= size; bytes.at += size, offset += size)
-			TRY(put_record(file, cursor_over(bytes.at, size), offset, &last_id));
-		TRY(source_view(&file->source, offset, size, &bytes));
-	} while (cursor_left(&bytes) == size);
-	file->catalog->truncated =
-		cursor_left(&bytes) || (offset - file->events_offset) / size <
-					       trace_catalog_number(file->catalog, KEY_RECORDS);
+	TRY(read_records(file, &offset, false));
+	TRY(source_view(&file->source, offset, 1, &rest));
+	file->catalog->truncated |=
+		cursor_left(&rest) ||
+		(offset - file->events_offset) / file->record_size < file->records_promised;
 	return 0;
 }
 
 const struct reader classic_reader = { "classic", open_plain, read_plain, 0 };
+
+enum item_outcome {
+	ITEM_TAKEN,
+	ITEM_SUMMARY,
+	ITEM_NONE,
+	ITEM_CUT_OFF
+};
 
 static int take_operation(struct trace_file *file, enum classic_operation operation,
 			  uint32_t thread, struct cursor body)
@@ -140,77 +175,79 @@ static int take_operation(struct trace_file *file, enum classic_operation operat
 					   : reader_key_text(file, text);
 }
 
-/* Moves `*offset` past the item there. Returns 1 if it was the last. */
-static int read_item(struct trace_file *file, uint64_t *offset, uint32_t *last_id)
+/* Moves `*offset` past an item that is no whole record. Returns an outcome. */
+static int read_operation(struct trace_file *file, uint64_t *offset)
 {
-	struct cursor bytes, body;
+	struct cursor head, body;
+	uint64_t start = *offset;
 
-	TRY(source_view(&file->source, *offset, MAX(file->record_size, 7), &bytes));
-	body = bytes;
-	if (cursor_unsigned(&bytes, 2) || bytes.overrun) {
-		if (cursor_left(&body) < file->record_size)
-			return true;
-		*offset += file->record_size;
-		return file->names_are_read
-			       ? put_record(file, body, *offset - file->record_size, last_id)
-			       : 0;
-	}
+	TRY(source_view(&file->source, start, LONGEST_ITEM_HEAD, &head));
 
-	uint64_t operation = cursor_unsigned(&bytes, 1),
-		 thread = operation == CLASSIC_THREAD ? cursor_unsigned(&bytes, 2) : 0;
-	uint64_t size = cursor_unsigned(&bytes, operation == CLASSIC_SUMMARY ? 4 : 2);
+	size_t present = cursor_left(&head);
+	uint64_t record_thread = cursor_unsigned(&head, 2), operation = cursor_unsigned(&head, 1),
+		 thread = operation == CLASSIC_THREAD ? cursor_unsigned(&head, 2) : 0;
+	uint64_t size = cursor_unsigned(&head, operation == CLASSIC_SUMMARY ? 4 : 2);
 
-	if (bytes.overrun)
-		return true;
-	if (operation < CLASSIC_METHOD || operation > CLASSIC_SUMMARY || size > LARGEST_VIEW)
-		return fail_damaged(&file->source, *offset,
-				    size > LARGEST_VIEW ? "its summary is over the limit of 16 MiB"
-							: "an unknown kind of item");
-	*offset += (uint64_t)(bytes.at - body.at);
+	if (record_thread || head.overrun)
+		return present ? ITEM_CUT_OFF : ITEM_NONE;
+	if (operation < CLASSIC_METHOD || operation > CLASSIC_SUMMARY)
+		return fail_damaged(&file->source, start, "an unknown kind of item");
+	if (size > LARGEST_VIEW)
+		return fail_damaged(&file->source, start,
+				    "its summary is over the limit of 16 MiB");
+	*offset += present - cursor_left(&head);
 	TRY(source_view(&file->source, *offset, size, &body));
 	if (cursor_left(&body) < size)
-		return true;
+		return ITEM_CUT_OFF;
 	*offset += size;
-	if (!file->names_are_read) {
-		TRY(take_operation(file, operation, (uint32_t)thread, body));
-		file->catalog->truncated = operation != CLASSIC_SUMMARY;
-	}
-	return operation == CLASSIC_SUMMARY;
+	if (operation == CLASSIC_METHOD && size && body.end[-1] == '\r')
+		return reader_check_method_line(file, body, start);
+	TRY(file->names_are_read ? 0 : take_operation(file, operation, (uint32_t)thread, body));
+	return operation == CLASSIC_SUMMARY ? ITEM_SUMMARY : ITEM_TAKEN;
 }
 
+/* Returns the last item's outcome. */
 static int read_items(struct trace_file *file)
 {
 	uint64_t offset = file->events_offset;
-	uint32_t last_id = UINT32_MAX;
-	int is_done = !offset;
+	int outcome;
 
-	while (!is_done)
-		TRY(is_done = read_item(file, &offset, &last_id));
-	return 0;
+	do {
+		TRY(read_records(file, &offset, true));
+		outcome = read_operation(file, &offset);
+	} while (outcome == ITEM_TAKEN);
+	TRY(outcome == ITEM_SUMMARY ? reader_expect_end(file, offset) : 0);
+	return outcome;
 }
 
-/* Until 2017 the summary went in FILE.sec. */
+/* Until 2017 the summary went in FILE.sec. Returns 1 if that is there and whole. */
 static int read_second_file(struct trace_file *file)
 {
 	CLEANUP(source_deinit) struct source source = { 0 };
 	AUTO_FCLOSE FILE *stream = NULL;
-	char path[4096];
+	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%s.sec", file->options.path ?: "");
-	if (!file->options.path || !(stream = fopen(path, "re")))
-		return 0;
+	if (!file->options.path || !(stream = fopen(path, "re"))) {
+		if (file->options.path && errno == EACCES)
+			reader_remark(file,
+				      "has a .sec file that you may not read; going on without it");
+		return false;
+	}
 	TRY(source_init(&source, stream, path));
 	return read_key(file, &source, &(uint64_t){ 0 });
 }
 
 static int open_streaming(struct trace_file *file)
 {
+	int outcome, has_summary;
+
 	TRY(read_header(file, 0));
-	if (file->catalog->truncated)
-		return fail_damaged(&file->source, 0, "it ends inside its header");
-	file->catalog->truncated = true;
-	TRY(read_items(file));
-	TRY(file->catalog->truncated ? read_second_file(file) : 0);
+	if (!file->events_offset)
+		return fail_cut_in_header(&file->source);
+	TRY(outcome = read_items(file));
+	TRY(has_summary = outcome == ITEM_SUMMARY ? true : read_second_file(file));
+	file->catalog->truncated = outcome == ITEM_CUT_OFF || !has_summary;
 	settle_clock(file);
 	if (file->catalog->clock == CLOCK_IS_CPU && !trace_catalog_text(file->catalog, KEY_CLOCK))
 		reader_remark(file,
@@ -218,4 +255,10 @@ static int open_streaming(struct trace_file *file)
 	return 0;
 }
 
-const struct reader streaming_reader = { "streaming", open_streaming, read_items, 0 };
+static int read_streaming(struct trace_file *file)
+{
+	TRY(read_items(file));
+	return 0;
+}
+
+const struct reader streaming_reader = { "streaming", open_streaming, read_streaming, 0 };

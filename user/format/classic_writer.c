@@ -48,6 +48,12 @@ static int format_method(const struct classic *classic, size_t index, char line[
 			text->line);
 }
 
+static bool fits_key(const struct summary_line *setting)
+{
+	return *setting->key && *setting->key != '*' && *setting->value &&
+	       !strchr(setting->value, '=');
+}
+
 static void write_key(const struct classic *classic, FILE *out)
 {
 	const struct trace_catalog *catalog = classic->catalog;
@@ -55,8 +61,7 @@ static void write_key(const struct classic *classic, FILE *out)
 
 	fprintf(out, "*version\n%d\n", is_dual(classic) ? 3 : 2);
 	vec_for_each(setting, &catalog->summary)
-		if (*setting->key && *setting->key != '*' && *setting->value &&
-		    !strchr(setting->value, '='))
+		if (fits_key(setting))
 			fprintf(out, "%s=%s\n", setting->key, setting->value);
 	fputs("*threads\n", out);
 	for (size_t i = 0; i < catalog->threads.count; i++)
@@ -151,12 +156,18 @@ static int number_threads(struct classic *classic)
 		classic->renumbers_threads |= !thread->id || thread->id > LARGEST_THREAD_ID;
 	if (classic->renumbers_threads)
 		log_info("the classic format holds thread ids up to %d, so threads are numbered "
-			 "from 1",
+			 "from 1, and lose their processes and counts",
 			 LARGEST_THREAD_ID);
-	vec_for_each(setting, &classic->catalog->summary)
-		if (strchr(setting->value, '='))
-			log_info("left out %s, as a classic key cannot hold its '='", setting->key);
 	return 0;
+}
+
+static void log_settings_left_out(const struct trace_catalog *catalog)
+{
+	vec_for_each(setting, &catalog->summary)
+		if (!fits_key(setting))
+			log_info("left out the summary's %s, as a classic key holds no value that "
+				 "is empty or has '='",
+				 setting->key);
 }
 
 static int write_either(struct conversion *conversion, bool is_streaming)
@@ -166,11 +177,12 @@ static int write_either(struct conversion *conversion, bool is_streaming)
 				   .is_streaming = is_streaming };
 	struct tidy_rules rules = { .deepest = DEEPEST, .keeps_named_orphans = true };
 
-	TRY(conversion_read(conversion, rules, (struct trace_sink){ 0 }));
+	TRY(conversion_measure(conversion, rules));
 	TRY(conversion_fit_microseconds(conversion, "the classic format", &classic.origin));
 	TRY(conversion_update_summary(conversion, true));
 	TRY(trace_catalog_set_text(conversion->catalog, KEY_STREAMING, NULL));
 	TRY(number_threads(&classic));
+	log_settings_left_out(conversion->catalog);
 	if (!is_streaming)
 		write_key(&classic, conversion->out);
 	write_header(&classic);

@@ -5,11 +5,13 @@
 
 #include "trace/catalog.h"
 #include "trace/events.h"
+#include "trace/stacks.h"
 
 /* What a first reading of the events has found. */
 struct trace_extent {
 	uint64_t events;
 	uint64_t earliest, latest, latest_cpu;
+	bool has_nanoseconds;
 };
 
 struct conversion {
@@ -46,8 +48,13 @@ struct tidy_rules {
 	bool groups_threads; /* else runs come as short as they are in the file */
 };
 
-/* With an empty sink it only finds the extent. */
+/* Finds the extent. */
+int conversion_measure(struct conversion *conversion, struct tidy_rules rules);
+/* Logs what the rules changed. */
 int conversion_read(struct conversion *conversion, struct tidy_rules rules, struct trace_sink sink);
+/* Reads all the stacks, but for calls too deep to list with all their callers. */
+int conversion_read_stacks(struct conversion *conversion, struct stack_tree *tree);
+int conversion_fail_write(const struct conversion *conversion);
 /* States the length, in ART's key for nanoseconds or microseconds, and the clock and count. */
 int conversion_update_summary(struct conversion *conversion, bool in_microseconds);
 /* Moves the start up to the first event if that is needed for times of 32 bits, and fails if it is

@@ -1,6 +1,7 @@
 /* Writes folded stacks, for flame graphs: a line for each stack, with its own time in nanoseconds.
  */
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/cleanup.h"
 #include "base/error.h"
@@ -13,9 +14,10 @@ static void write_frame(const struct conversion *conversion, uint32_t method, bo
 	char title[8192];
 
 	trace_method_title(conversion->catalog, method, title, sizeof(title));
-	for (const char *at = title; *at; at++)
-		fputc_unlocked(*at == ';' ? ':' : *at, conversion->out);
-	fputc(is_last ? ' ' : ';', conversion->out);
+	for (char *at = title; (at = strchr(at, ';'));)
+		*at = ':';
+	fputs_unlocked(title, conversion->out);
+	fputc_unlocked(is_last ? ' ' : ';', conversion->out);
 }
 
 static int write_folded(struct conversion *conversion)
@@ -24,8 +26,7 @@ static int write_folded(struct conversion *conversion)
 	AUTO_VEC VEC(uint32_t) methods = { 0 };
 	bool counts_calls = conversion->catalog->clock == CLOCK_IS_NONE;
 
-	TRY(conversion->read(conversion->context, stack_tree_sink(&tree)));
-	TRY(stack_tree_finish(&tree));
+	TRY(conversion_read_stacks(conversion, &tree));
 	vec_for_each(node, &tree.nodes) {
 		uint64_t value = counts_calls ? node->calls : node->self_ns;
 
@@ -38,7 +39,9 @@ static int write_folded(struct conversion *conversion)
 			fprintf(conversion->out, "%" PRIu64 "\n", value);
 	}
 	log_info("folded stacks hold %s, and no order or threads",
-		 counts_calls ? "counts of calls" : "sums of nanoseconds");
+		 counts_calls				      ? "counts of calls"
+		 : conversion->catalog->clock == CLOCK_IS_CPU ? "sums of CPU nanoseconds"
+							      : "sums of wall-clock nanoseconds");
 	return 0;
 }
 

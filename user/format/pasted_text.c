@@ -3,36 +3,46 @@
 
 #include "base/base64.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "format/reader.h"
+#include "format/v2.h"
 
 #define LABEL "LongRunningMethods:"
 #define BLANKS " \t\r\n\"'`>"
 #define LONGEST_TEXT (256U << 20)
+#define BYTES_AT_ONCE (256U << 10)
 /* No one wraps narrower, so a shorter line was the last. */
 #define NARROWEST_WRAP 32
+/* Less holds no event, and may be a word. */
+#define SHORTEST_STRING 20
 
 struct text {
 	VEC(char) bytes;
 };
 
-/* UTF-16, as PowerShell saves it, is cut down to ASCII. */
+/* UTF-16, as PowerShell saves it, is cut down to the low bytes. Leaves the text empty if it is
+ * binary. */
 static int read_text(struct source *source, struct text *text)
 {
 	struct cursor bytes;
 
-	TRY(source_view(source, 0, 2, &bytes));
+	TRY(vec_reserve(&text->bytes, 1));
+	TRY(source_view(source, 0, strlen(LABEL), &bytes));
 
+	bool has_zero = memchr(bytes.at, '\0', cursor_left(&bytes));
 	uint64_t mark = cursor_unsigned(&bytes, 2);
 	size_t step = mark == 0xfeff || mark == 0xfffe ? 2 : 1;
 
-	for (uint64_t offset = step == 2 ? 2 + (mark == 0xfffe) : 0;; offset += LARGEST_VIEW) {
-		TRY(source_view(source, offset, LARGEST_VIEW, &bytes));
+	if (step == 1 && has_zero)
+		return 0;
+	for (uint64_t offset = step == 2 ? 2 + (mark == 0xfffe) : 0;; offset += BYTES_AT_ONCE) {
+		TRY(source_view(source, offset, BYTES_AT_ONCE, &bytes));
 		TRY(vec_reserve(&text->bytes, text->bytes.count + cursor_left(&bytes) + 1));
 		for (size_t i = 0; i < cursor_left(&bytes); i += step)
 			text->bytes.items[text->bytes.count++] = (char)bytes.at[i];
-		if (cursor_left(&bytes) < LARGEST_VIEW)
+		if (cursor_left(&bytes) < BYTES_AT_ONCE)
 			return 0;
-		if (offset >= LONGEST_TEXT)
+		if (text->bytes.count + BYTES_AT_ONCE >= LONGEST_TEXT)
 			return fail(EFBIG,
 				    "%s is no trace, and is over the limit of 256 MiB for text "
 				    "that holds one; cut out its " LABEL " line",
@@ -60,31 +70,34 @@ static bool is_whole_line(const char *at)
 	return !*at || *at == '\r' || *at == '\n';
 }
 
-/* In a report, what follows the string must not be taken for more of it. */
+/* In a report, what follows the string must not be taken for more of it. The label shortens the
+ * first line. */
+static bool goes_on(const char *end, const char *next, size_t length, bool is_first)
+{
+	const char *line_end = memchr(end, '\n', (size_t)(next - end));
+
+	return (is_first || length >= NARROWEST_WRAP) && is_whole_line(next) &&
+	       !(line_end && memchr(line_end + 1, '\n', (size_t)(next - line_end - 1)));
+}
+
 static void decode(const char *at, bool is_alone, FILE *out)
 {
-	uint32_t bits = 0, bit_count = 0;
+	struct base64 decoder = { .out = out };
 
-	for (bool is_first = true;; is_first = false) {
-		size_t length = strspn(at, BASE64_ALPHABET);
+	for (size_t length, lines = 0; (length = strspn(at, BASE64_ALPHABET)); lines++) {
+		const char *end = at + length;
 
-		for (const char *end = at + length; at < end; at++) {
-			bits = bits << 6 |
-			       (uint32_t)(strchr(BASE64_ALPHABET, *at) - BASE64_ALPHABET);
-			if ((bit_count += 6) >= 8)
-				fputc((int)(bits >> (bit_count -= 8) & 0xff), out);
-		}
-
-		const char *next = skip_blanks(at, BLANKS);
-		const char *line_end = memchr(at, '\n', (size_t)(next - at));
-
-		if (next == at || !length ||
-		    (!is_alone &&
-		     ((length < NARROWEST_WRAP && !is_first) || !is_whole_line(next) ||
-		      (line_end && memchr(line_end + 1, '\n', (size_t)(next - line_end - 1))))))
+		base64_decode(&decoder, at, end);
+		at = skip_blanks(end, BLANKS);
+		if (!is_alone && !goes_on(end, at, length, !lines))
 			return;
-		at = next;
 	}
+}
+
+/* A first byte of 2 or 3. */
+static bool begins_dump(const char *at)
+{
+	return at[0] == 'A' && at[1] && strchr(strchr(BASE64_ALPHABET, 'g'), at[1]);
 }
 
 /* The first label that has something after it. */
@@ -94,15 +107,15 @@ static const char *find_labelled(struct trace_file *file, const struct text *tex
 
 	for (const char *at = text->bytes.items;
 	     (at = memmem(at, (size_t)(end - at), LABEL, strlen(LABEL)));) {
-		const char *start = skip_blanks(at += strlen(LABEL), " \t"),
+		const char *start = skip_blanks(at += strlen(LABEL), " \t\"'`"),
 			   *below = skip_blanks(start, BLANKS);
 
 		*has_label = true;
-		start = *below == 'A' && is_whole_line(below) &&
-					strspn(below, BASE64_ALPHABET) >= 20
+		start = begins_dump(below) && is_whole_line(below) &&
+					strspn(below, BASE64_ALPHABET) >= SHORTEST_STRING
 				? below
 				: start;
-		if (*start != 'A' && *start != 2 && *start != 3)
+		if (!begins_dump(start) && *start != V2_ENTRIES && *start != V2_SUMMARY)
 			continue;
 		if (found)
 			reader_remark(file, "has several " LABEL " strings; using the first");
@@ -111,12 +124,12 @@ static const char *find_labelled(struct trace_file *file, const struct text *tex
 	return found;
 }
 
-/* What a dump, "SLOW" and "*version" begin with in Base64. */
+/* The others are "SLOW", "*version" and gzip. */
 static bool begins_trace(const char *at)
 {
-	return (*at == 'A' && at[1] >= 'g') ||
-	       (*at == 'A' && at[1] && strchr("0123456789+/", at[1])) ||
-	       strncmp(at, "U0xPV", 5) == 0 || strncmp(at, "KnZlc", 5) == 0;
+	return strspn(at, BASE64_ALPHABET) >= SHORTEST_STRING &&
+	       (begins_dump(at) || text_starts_with(at, "U0xPV") || text_starts_with(at, "KnZlc") ||
+		text_starts_with(at, "H4sI"));
 }
 
 int pasted_text_unwrap(struct trace_file *file)
@@ -133,9 +146,9 @@ int pasted_text_unwrap(struct trace_file *file)
 	if (has_label && !start)
 		return fail(EBADMSG,
 			    "the " LABEL " line in %s is empty, as when that tracing is off; take "
-					 "a report from a device that has it on",
+			    "a report from a device that has it on",
 			    file->source.name);
-	if (!start && !(begins_trace(first) && is_whole_line(first)))
+	if (!start && !begins_trace(first))
 		return 0;
 	TRY(temporary_file(&out));
 	file->is_in_text = start && *start != 'A';
@@ -143,8 +156,6 @@ int pasted_text_unwrap(struct trace_file *file)
 		fwrite(start, 1, text.bytes.count - (size_t)(start - text.bytes.items), out);
 	else
 		decode(start ?: first, !start, out);
-	if (fflush(out) != 0)
-		return fail_temporary_file();
-	source_replace(&file->source, TAKE(out));
+	TRY(source_replace(&file->source, TAKE(out)));
 	return 1;
 }

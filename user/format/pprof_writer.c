@@ -107,7 +107,7 @@ static void write_start(struct profile *profile)
 	write_message(profile, PROFILE_MAPPING, bytes,
 		      put_number(put_number(bytes, MAPPING_ID, 1), MAPPING_HAS_FUNCTIONS, true));
 	end = put_number(put_number(bytes, PROFILE_DEFAULT_TYPE, shown), PROFILE_DURATION,
-			 trace_catalog_elapsed(profile->catalog));
+			 clock == CLOCK_IS_NONE ? 0 : trace_catalog_elapsed(profile->catalog));
 	gzfwrite(bytes, 1, (size_t)(end - bytes), profile->out);
 }
 
@@ -174,18 +174,16 @@ static int write_pprof(struct conversion *conversion)
 	CLEANUP(stack_tree_deinit) struct stack_tree tree = { .catalog = conversion->catalog };
 	struct profile profile = { .catalog = conversion->catalog };
 
-	TRY(conversion->read(conversion->context, stack_tree_sink(&tree)));
-	TRY(stack_tree_finish(&tree));
+	TRY(conversion_read_stacks(conversion, &tree));
 	profile.out = gzdopen(fcntl(fileno(conversion->out), F_DUPFD_CLOEXEC, 0), "w");
 	if (!profile.out)
-		return fail_memory();
+		return conversion_fail_write(conversion);
 	write_start(&profile);
 
 	int result = write_samples(&profile, &tree);
 
 	if (gzclose(profile.out) != Z_OK)
-		return fail(errno, "cannot write %s: %s; choose another output with -o",
-			    conversion->name, strerror(errno));
+		return conversion_fail_write(conversion);
 	log_info("a pprof profile holds sums for each stack, and no order or threads");
 	return result;
 }

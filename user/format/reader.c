@@ -1,18 +1,45 @@
 #include "format/reader.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "trace/vocabulary.h"
 
-void reader_remark(struct trace_file *file, const char *remark)
+void reader_remark(struct trace_file *file, const char *format, ...)
 {
-	const char **place = file->remarks;
+	struct remark *place = file->remarks;
+	va_list values;
 
-	while (place < file->remarks + MOST_REMARKS - 1 && *place && *place != remark)
+	while (place < file->remarks + MOST_REMARKS - 1 && place->format && place->format != format)
 		place++;
-	*place = remark;
+	place->format = format;
+	va_start(values, format);
+	vsnprintf(place->text, sizeof(place->text), format, values);
+	va_end(values);
+}
+
+int reader_expect_end(struct trace_file *file, uint64_t offset)
+{
+	struct cursor rest;
+
+	TRY(source_view(&file->source, offset, 1, &rest));
+	if (cursor_left(&rest))
+		reader_remark(file, "goes on after its summary; ignoring all from offset %" PRIu64,
+			      offset);
+	return 0;
+}
+
+int reader_check_method_line(struct trace_file *file, struct cursor line, uint64_t offset)
+{
+	int last = cursor_left(&line) ? line.end[-1] : 0;
+
+	return last == '\n'
+		       ? 0
+		       : fail_damaged(&file->source, offset,
+				      last == '\r' ? "its line ends were converted, as for text"
+						   : "a method's line has no end");
 }
 
 int reader_text(struct trace_file *file, struct cursor bytes, char **text)
@@ -31,21 +58,39 @@ static int fail_too_many(const struct trace_file *file, int limit, const char *t
 		file->source.name, limit, things);
 }
 
+/* ART once wrote whole ids in the key, and their low halves in the records. */
+static int note_short_id(struct trace_file *file, uint32_t id, uint32_t index)
+{
+	if (!idmap_find(&file->short_thread_ids, id & UINT16_MAX, &(uint32_t){ 0 }))
+		return idmap_add(&file->short_thread_ids, id & UINT16_MAX, index);
+	reader_remark(file,
+		      "has threads, such as %" PRIu32
+		      ", that its records cannot tell apart; their calls may be mixed",
+		      id);
+	return 0;
+}
+
+/* A stream declares a thread by the low half of its id, and its summary by the whole. */
+static bool is_known_by_short_id(const struct trace_file *file, uint32_t id, const char *name,
+				 uint32_t *index)
+{
+	return idmap_find(&file->short_thread_ids, id & UINT16_MAX, index) &&
+	       (!name || (file->catalog->threads.items[*index].id == (id & UINT16_MAX) &&
+			  strcmp(name, file->catalog->threads.items[*index].name) == 0));
+}
+
 int reader_thread(struct trace_file *file, uint32_t id, const char *name, uint32_t *index)
 {
 	char number[16];
 
 	if (idmap_find(&file->catalog->index_of_thread, id, index) ||
-	    (!name && idmap_find(&file->short_thread_ids, id, index)))
+	    is_known_by_short_id(file, id, name, index))
 		return 0;
 	*index = (uint32_t)file->catalog->threads.count;
 	if (*index == MOST_THREADS)
 		return fail_too_many(file, MOST_THREADS, "threads");
 	snprintf(number, sizeof(number), "%" PRIu32, id);
-	/* ART once wrote whole ids in the key, and their low halves in the records. */
-	if (id > UINT16_MAX && file->record_size &&
-	    !idmap_find(&file->short_thread_ids, id & UINT16_MAX, &(uint32_t){ 0 }))
-		TRY(idmap_add(&file->short_thread_ids, id & UINT16_MAX, *index));
+	TRY(file->record_size ? note_short_id(file, id, *index) : 0);
 	return trace_catalog_add_thread(file->catalog, id, name && *name ? name : number);
 }
 
@@ -63,18 +108,9 @@ static int add_method(struct trace_file *file, uint64_t id, uint32_t *index)
 	return idmap_add(&file->methods, id, *index);
 }
 
-int reader_method(struct trace_file *file, uint64_t id, uint32_t *index)
+int reader_find_method(struct trace_file *file, uint64_t id, uint32_t *index)
 {
-	struct recent_method *recent = &file->recent[id * 0x9e3779b97f4a7c15 >> 54];
-
-	if (recent->id == id && recent->index_plus_one) {
-		*index = recent->index_plus_one - 1;
-		return 0;
-	}
-	if (!idmap_find(&file->methods, id, index))
-		TRY(add_method(file, id, index));
-	*recent = (struct recent_method){ id, *index + 1 };
-	return 0;
+	return idmap_find(&file->methods, id, index) ? 0 : add_method(file, id, index);
 }
 
 int reader_define_method(struct trace_file *file, uint64_t id, char *text)
@@ -82,7 +118,7 @@ int reader_define_method(struct trace_file *file, uint64_t id, char *text)
 	char *fields[5];
 	uint32_t index;
 
-	TRY(reader_method(file, id, &index));
+	TRY(reader_find_method(file, id, &index));
 	if (file->method_is_defined.items[index])
 		return 0;
 	file->method_is_defined.items[index] = true;
@@ -158,41 +194,4 @@ int reader_flush(struct trace_file *file)
 	file->batched = 0;
 	return count ? file->sink.take(file->sink.context, file->batch_thread, file->batch, count)
 		     : 0;
-}
-
-int reader_put(struct trace_file *file, uint32_t thread, uint64_t time, uint64_t cpu,
-	       uint32_t method, uint32_t action)
-{
-	if (thread != file->batch_thread || file->batched == BATCH_EVENTS)
-		TRY(reader_flush(file));
-	file->batch_thread = thread;
-	file->batch[file->batched++] = (struct trace_event){ time * file->wall_unit, method, action,
-							     cpu * file->cpu_unit };
-	return 0;
-}
-
-/* The value with these low bits that is nearest to the last. */
-static uint64_t carry(uint64_t last, uint32_t low)
-{
-	uint64_t value = (last & ~(uint64_t)UINT32_MAX) | low, half = UINT64_C(1) << 31;
-
-	return value + half < last			   ? value + 2 * half
-	       : value > last + half && value > UINT32_MAX ? value - 2 * half
-							   : value;
-}
-
-int reader_put_short(struct trace_file *file, uint32_t thread, uint32_t time, uint32_t cpu,
-		     uint32_t method, uint32_t action)
-{
-	TRY(vec_cover(&file->times, thread));
-
-	struct thread_times *times = &file->times.items[thread];
-	uint64_t by_others = file->catalog->clock == CLOCK_IS_CPU ? 0 : carry(file->latest, time);
-
-	/* A thread can be quiet for longer than a wrap takes, or start after one. */
-	times->time = MAX(carry(times->time, time),
-			  by_others <= file->latest + UINT32_MAX / 4 ? by_others : 0);
-	times->cpu = carry(times->cpu, cpu);
-	file->latest = MAX(file->latest, times->time);
-	return reader_put(file, thread, times->time, times->cpu, method, action);
 }

@@ -9,6 +9,9 @@
 #include "base/error.h"
 
 #define READ_AHEAD (256U << 10)
+#define READ_AHEAD_AFTER_JUMP 4096
+#define LARGEST_UNPACKED (UINT64_C(64) << 30)
+#define GZIP_MAGIC 0x8b1f
 #define GZIP_WINDOW (16 + MAX_WBITS)
 
 int fail_temporary_file(void)
@@ -34,6 +37,12 @@ int fail_damaged(const struct source *source, uint64_t offset, const char *cause
 		    source->name, offset, cause);
 }
 
+int fail_cut_in_header(const struct source *source)
+{
+	return fail(EBADMSG, "%s is cut off inside its header, so it holds no event; copy it again",
+		    source->name);
+}
+
 static int fail_read(const struct source *source)
 {
 	return fail(errno, "cannot read %s: %s; name a trace file", source->name, strerror(errno));
@@ -43,17 +52,25 @@ static int fail_read(const struct source *source)
 static int append(struct source *source, FILE *from, size_t size)
 {
 	TRY(vec_reserve(&source->window, source->window.count + size + 1));
-	source->window.count += fread(source->window.items + source->window.count, 1, size, from);
+
+	size_t got = fread(source->window.items + source->window.count, 1, size, from);
+
+	source->window.count += got;
+	if (got < size)
+		source->end = MIN(source->end, source->window_offset + source->window.count);
 	return ferror(from) ? fail_read(source) : 0;
 }
 
 static int read_at(struct source *source, FILE *from, off_t origin, uint64_t offset, size_t size)
 {
+	bool is_jump = offset - source->window_offset > source->window.count;
+
 	source->window_offset = offset;
 	source->window.count = 0;
-	return offset > INT64_MAX / 2 || fseeko(from, origin + (off_t)offset, SEEK_SET) < 0
-		       ? 0
-		       : append(source, from, MAX(size, READ_AHEAD));
+	/* A stream in memory cannot seek past its end. */
+	if (fseeko(from, origin + (off_t)offset, SEEK_SET) < 0)
+		return errno == EINVAL ? 0 : fail_read(source);
+	return append(source, from, MAX(size, is_jump ? READ_AHEAD_AFTER_JUMP : READ_AHEAD));
 }
 
 /* Reads no more than is asked for, so that a live stream is shown as it comes. */
@@ -92,7 +109,7 @@ static int copy_until(struct source *source, uint64_t end)
 	return fflush(source->copy) == 0 ? 0 : fail_temporary_file();
 }
 
-static int fetch(struct source *source, uint64_t offset, size_t size)
+int source_fetch(struct source *source, uint64_t offset, size_t size)
 {
 	if (source->origin >= 0)
 		return read_at(source, source->stream, source->origin, offset, size);
@@ -102,26 +119,25 @@ static int fetch(struct source *source, uint64_t offset, size_t size)
 	return read_at(source, source->copy, 0, offset, size);
 }
 
-int source_view(struct source *source, uint64_t offset, size_t size, struct cursor *bytes)
+int source_view_all_at_hand(struct source *source, uint64_t offset, size_t size,
+			    struct cursor *bytes)
 {
-	if (offset < source->window_offset ||
-	    offset - source->window_offset + size > source->window.count)
-		TRY(fetch(source, offset, size));
-
-	size_t start = MIN(offset - source->window_offset, source->window.count);
-
-	*bytes = source->window.items ? cursor_over(source->window.items + start,
-						    MIN(size, source->window.count - start))
-				      : cursor_over("", 0);
-	return 0;
+	TRY(source_view(source, offset, size, bytes));
+	return cursor_left(bytes) < size
+		       ? 0
+		       : source_view(source, offset,
+				     source->window_offset + source->window.count - offset, bytes);
 }
 
-void source_replace(struct source *source, FILE *temporary)
+static int take_over(struct source *source, FILE *temporary)
 {
 	cleanup_stream(&source->unpacked);
 	source->stream = source->unpacked = temporary;
 	source->origin = 0;
+	source->end = UINT64_MAX;
+	source->is_read_once = false;
 	source->window_offset = source->window.count = 0;
+	return fflush(temporary) == 0 && !ferror(temporary) ? 0 : fail_temporary_file();
 }
 
 static void end_inflating(z_stream *stream)
@@ -152,6 +168,8 @@ static int unpack_gzip(struct source *source)
 	int status = inflateInit2(&stream, GZIP_WINDOW);
 	struct cursor packed;
 
+	if (status != Z_OK)
+		return fail_memory();
 	TRY(temporary_file(&out));
 	source->is_read_once = true;
 	for (uint64_t offset = 0;; offset += cursor_left(&packed) - stream.avail_in) {
@@ -166,22 +184,35 @@ static int unpack_gzip(struct source *source)
 		if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR)
 			return fail_damaged(source, offset + cursor_left(&packed) - stream.avail_in,
 					    "its gzip data does not unpack");
+		if ((uint64_t)ftello(out) > LARGEST_UNPACKED)
+			return fail(EFBIG,
+				    "%s unpacks to over the limit of 64 GiB; unpack it yourself "
+				    "with gunzip",
+				    source->name);
 	}
-	if (fflush(out) != 0)
-		return fail_temporary_file();
-	source->is_read_once = false;
 	source->was_cut_off = status != Z_STREAM_END;
-	source_replace(source, TAKE(out));
-	return 0;
+	return take_over(source, TAKE(out));
+}
+
+static int unpack_if_gzip(struct source *source)
+{
+	struct cursor start;
+
+	TRY(source_view(source, 0, 2, &start));
+	return cursor_unsigned(&start, 2) == GZIP_MAGIC ? unpack_gzip(source) : 0;
+}
+
+int source_replace(struct source *source, FILE *temporary)
+{
+	return take_over(source, temporary) ?: unpack_if_gzip(source);
 }
 
 int source_init(struct source *source, FILE *stream, const char *name)
 {
-	struct cursor start;
-
-	*source = (struct source){ .name = name, .stream = stream, .origin = ftello(stream) };
-	TRY(source_view(source, 0, 2, &start));
-	return cursor_unsigned(&start, 2) == 0x8b1f ? unpack_gzip(source) : 0;
+	*source = (struct source){
+		.name = name, .stream = stream, .origin = ftello(stream), .end = UINT64_MAX
+	};
+	return unpack_if_gzip(source);
 }
 
 void source_deinit(struct source *source)

@@ -11,6 +11,7 @@
 /* ART goes on in a second block, with the same running values, when this fills. */
 #define STAGING_BUFFER 3145728
 #define BLOCKS_TO_CHOOSE_BY 256
+#define RANGE_OF_16_BITS 65536
 /* Without a summary: a start below this is likelier 11 days in microseconds than 17 minutes in
  * nanoseconds. */
 #define LATEST_START_IN_MICROSECONDS UINT64_C(1000000000000)
@@ -31,10 +32,13 @@ struct walk {
 	enum layout layout;
 	bool takes_names, takes_events, checks_events;
 	uint64_t offset, block_offset;
-	bool at_end, saw_summary;
+	uint64_t proven_offset; /* the end of the last block that chance would hardly make */
+	uint64_t latest_time;	/* that is believed, in the unit of the file */
+	bool at_end, saw_summary, searched_in_vain;
 	struct running running;
 	uint32_t overflowing_thread;
 	bool has_overflowed;
+	bool is_continued; /* from the block before */
 };
 
 static bool is_dual(const struct walk *walk)
@@ -55,26 +59,28 @@ static int take(struct walk *walk, size_t size, struct cursor *bytes)
 	return 0;
 }
 
+static size_t id_size(const struct walk *walk, uint64_t tag)
+{
+	return tag == V2_SUMMARY ? 0 : tag == V2_METHOD && walk->layout != LAYOUT_A ? 8 : 4;
+}
+
 static int read_text_block(struct walk *walk, enum v2_tag tag)
 {
-	size_t id_size = tag == V2_SUMMARY				? 0
-			 : tag == V2_THREAD || walk->layout == LAYOUT_A ? 4
-									: 8;
 	struct cursor bytes;
 	char *text;
 
-	TRY(take(walk, id_size + 2, &bytes));
+	TRY(take(walk, id_size(walk, tag) + 2, &bytes));
 
-	uint64_t id = cursor_unsigned(&bytes, id_size);
+	uint64_t id = cursor_unsigned(&bytes, id_size(walk, tag));
 
 	TRY(take(walk, cursor_unsigned(&bytes, 2), &bytes));
 	if (walk->at_end)
 		return 0;
 	walk->saw_summary = tag == V2_SUMMARY;
-	if (tag == V2_METHOD && cursor_left(&bytes) && bytes.end[-1] == '\r')
-		return fail_block(walk, "its line ends were converted, as for text");
-	if (tag == V2_METHOD && (!cursor_left(&bytes) || bytes.end[-1] != '\n'))
-		return fail_block(walk, "a method's line has no end");
+	if (walk->saw_summary && walk->checks_events && !begins_with(bytes, CLASSIC_MAGIC))
+		return fail_block(walk, "its summary is not one");
+	TRY(tag == V2_METHOD ? reader_check_method_line(walk->file, bytes, walk->block_offset) : 0);
+	walk->proven_offset = tag == V2_METHOD ? walk->offset : walk->proven_offset;
 	if (!walk->takes_names)
 		return 0;
 	TRY(reader_text(walk->file, bytes, &text));
@@ -89,9 +95,13 @@ static uint64_t to_nanoseconds(const struct trace_file *file, uint64_t ticks)
 	if (file->frequency <= 1 || file->catalog->clock == CLOCK_IS_CPU)
 		return ticks;
 	ticks -= MIN(ticks, file->start_counter);
-	return file->frequency == SECOND
-		       ? ticks
-		       : (uint64_t)((unsigned __int128)ticks * SECOND / file->frequency);
+
+	if (file->frequency == SECOND)
+		return ticks;
+
+	unsigned __int128 ns = (unsigned __int128)ticks * SECOND / file->frequency;
+
+	return (uint64_t)MIN(ns, UINT64_MAX);
 }
 
 static int put_record(struct walk *walk, uint32_t thread, uint64_t word)
@@ -112,10 +122,13 @@ static int put_record(struct walk *walk, uint32_t thread, uint64_t word)
 	if (walk->layout <= LAYOUT_B)
 		return reader_put_short(walk->file, thread, (uint32_t)running->time,
 					(uint32_t)running->cpu, method, action);
-	return reader_put(walk->file, thread,
-			  walk->layout == LAYOUT_D ? to_nanoseconds(walk->file, running->stamp >> 2)
-						   : running->time,
-			  running->cpu, method, action);
+
+	uint64_t time = walk->layout == LAYOUT_D ? to_nanoseconds(walk->file, running->stamp >> 2)
+						 : running->time;
+
+	if (time > walk->latest_time || running->cpu > walk->latest_time)
+		return fail_block(walk, "a time is decades after the start");
+	return reader_put(walk->file, thread, time, running->cpu, method, action);
 }
 
 /* Returns the record's word. In A each counts from the block's first. */
@@ -136,25 +149,85 @@ static uint64_t decode_record(struct walk *walk, struct cursor *payload)
 	return running->word += (running->stamp & 3) == TRACE_ENTER ? cursor_leb(payload, true) : 0;
 }
 
-/* A count is not to be trusted in C, so the size decides. */
+/*
+ * A count is not to be trusted in C, so the size decides. A block that is cut off gives its whole
+ * records; there the count is heeded, since a damaged size looks the same.
+ */
 static int decode_payload(struct walk *walk, uint32_t id, struct cursor payload, uint64_t count)
 {
+	bool count_limits = walk->at_end && (walk->layout == LAYOUT_D || count);
+	bool has_records = cursor_left(&payload) || walk->layout <= LAYOUT_B;
 	uint32_t thread = 0;
 
-	TRY(walk->takes_events && (cursor_left(&payload) || walk->layout <= LAYOUT_B)
-		    ? reader_thread(walk->file, id, NULL, &thread)
-		    : 0);
+	TRY(walk->takes_events && has_records ? reader_thread(walk->file, id, NULL, &thread) : 0);
 	TRY(walk->layout <= LAYOUT_B ? put_record(walk, thread, walk->running.word) : 0);
-	for (; cursor_left(&payload); count--) {
+	for (; cursor_left(&payload) && (count || !count_limits); count--) {
 		uint64_t word = decode_record(walk, &payload);
 
-		TRY(payload.overrun ? fail_block(walk, "a record does not decode")
-				    : put_record(walk, thread, word));
+		if (payload.overrun)
+			return walk->at_end ? 0 : fail_block(walk, "a record does not decode");
+		TRY(put_record(walk, thread, word));
 	}
-	if (count && walk->layout <= LAYOUT_B)
-		return fail_block(walk, "a block's count and size disagree, as when this layout "
-					"cut them to 16 bits");
+	if (walk->checks_events && !walk->at_end && !walk->is_continued && count % RANGE_OF_16_BITS)
+		return fail_block(walk, "a block's count and size disagree");
+	walk->proven_offset = walk->at_end || !has_records ? walk->proven_offset : walk->offset;
 	return walk->takes_events ? reader_flush(walk->file) : 0;
+}
+
+/* Whether a block of layout A or B, or the end, seems to be at this offset. */
+static int seems_like_block(const struct walk *walk, uint64_t offset)
+{
+	struct cursor bytes;
+
+	TRY(source_view(&walk->file->source, offset, 11 + V2_LONGEST_TEXT, &bytes));
+
+	uint64_t tag = cursor_unsigned(&bytes, 1), id = cursor_unsigned(&bytes, id_size(walk, tag));
+	size_t length = tag == V2_ENTRIES ? 0 : cursor_unsigned(&bytes, 2);
+
+	if (tag > V2_SUMMARY || bytes.overrun)
+		return tag <= V2_SUMMARY;
+	if (tag == V2_SUMMARY)
+		return memcmp(bytes.at, CLASSIC_MAGIC,
+			      MIN(cursor_left(&bytes), strlen(CLASSIC_MAGIC))) == 0;
+	if (tag != V2_METHOD)
+		return id && id < 2 * FIRST_TRACK_ID;
+	return length > cursor_left(&bytes) ||
+	       (length && bytes.at[length - 1] == '\n' && memmem(bytes.at, length, "\t(", 2));
+}
+
+/*
+ * A and B cut the count and the size to 16 bits. The real size is the first at which both fit and
+ * a block follows. Once such a search has been in vain, fitting is enough, or each would be long.
+ */
+static int restore_size(struct walk *walk, uint64_t count, uint64_t *size)
+{
+	uint64_t fields = is_dual(walk) ? 3 : 2, numbers = 0, first_fit = UINT64_MAX;
+
+	for (uint64_t seen = 0; *size <= LARGEST_VIEW; seen = *size, *size += RANGE_OF_16_BITS) {
+		struct cursor bytes;
+
+		TRY(source_view(&walk->file->source, walk->offset + seen, *size - seen, &bytes));
+		if (cursor_left(&bytes) < *size - seen && *size < RANGE_OF_16_BITS)
+			return 0;
+		if (cursor_left(&bytes) < *size - seen)
+			break;
+		for (const uint8_t *byte = bytes.at; byte < bytes.end; byte++)
+			numbers += *byte < 0x80;
+		if (numbers % (fields * RANGE_OF_16_BITS) != fields * count ||
+		    (*size && bytes.end[-1] >= 0x80))
+			continue;
+
+		int is_followed = walk->searched_in_vain
+					  ? true
+					  : seems_like_block(walk, walk->offset + *size);
+
+		if (is_followed)
+			return MIN(is_followed, 0);
+		first_fit = MIN(first_fit, *size);
+	}
+	walk->searched_in_vain = true;
+	*size = first_fit;
+	return first_fit == UINT64_MAX ? fail_block(walk, "a block's count and size disagree") : 0;
 }
 
 static int read_entries(struct walk *walk)
@@ -168,7 +241,8 @@ static int read_entries(struct walk *walk)
 
 	uint32_t id = (uint32_t)cursor_unsigned(&bytes, 4);
 
-	if (!walk->has_overflowed || id != walk->overflowing_thread)
+	walk->is_continued = walk->has_overflowed && id == walk->overflowing_thread;
+	if (!walk->is_continued)
 		walk->running = (struct running){ 0 };
 	if (is_early) {
 		walk->running.word = cursor_unsigned(&bytes, word_size);
@@ -181,6 +255,7 @@ static int read_entries(struct walk *walk)
 
 	if (walk->at_end)
 		return 0;
+	TRY(is_early ? restore_size(walk, count, &size) : 0);
 	if (size > LARGEST_VIEW)
 		return fail_block(walk, "a block claims more than the limit of 16 MiB");
 	walk->has_overflowed = STAGING_BUFFER - (1 + V2_ENTRIES_HEADER_SIZE + size) < most_short;
@@ -190,7 +265,9 @@ static int read_entries(struct walk *walk)
 		return take(walk, !!size, &bytes);
 	}
 	TRY(take(walk, size, &bytes));
-	return walk->at_end ? 0 : decode_payload(walk, id, bytes, count);
+	return walk->at_end && walk->takes_events && walk->file->layout_is_unsure
+		       ? 0
+		       : decode_payload(walk, id, bytes, count);
 }
 
 static int walk_blocks(struct walk *walk, uint64_t most_entries)
@@ -219,7 +296,10 @@ static int read_header(struct trace_file *file, bool *has_counter)
 
 	TRY(source_view(&file->source, 0, V2_HEADER_SIZE, &header));
 	if (cursor_left(&header) < V2_HEADER_SIZE)
-		return fail_damaged(&file->source, 0, "it ends inside its header");
+		return fail_cut_in_header(&file->source);
+	if (!begins_with(header, V2_MAGIC))
+		return fail(EBADMSG, "%s does not begin with a V2 header; drop --format",
+			    file->source.name);
 	file->version = (unsigned)(cursor_unsigned(&header, 6) >> 32) & ~CLASSIC_STREAMING;
 	if (file->version != V2_VERSION_ONE_CLOCK && file->version != V2_VERSION_TWO_CLOCKS)
 		return fail_damaged(&file->source, 4, "its version is not 4 or 5");
@@ -234,29 +314,32 @@ static int read_header(struct trace_file *file, bool *has_counter)
 	return 0;
 }
 
-/* The first that gets through; or else one that was only cut off; or else the one that gets
- * furthest. */
+/* The first that gets through; or else the one that gets furthest, where being cut off beats
+ * failing. */
 int v2_choose_reader(struct trace_file *file)
 {
 	const struct reader *const early[] = { &v2c_reader, &v2b_reader, &v2a_reader };
 	uint64_t best = 0;
+	size_t as_good = 0;
 	bool has_counter;
 
 	TRY(read_header(file, &has_counter));
 	file->reader = has_counter ? &v2d_reader : early[0];
-	for (size_t i = 0; !has_counter && i < ARRAY_SIZE(early); i++) {
+	for (size_t i = 0; !has_counter && i < ARRAY_SIZE(early) && best < UINT64_MAX; i++) {
 		struct walk walk = { .file = file,
 				     .layout = early[i]->layout,
 				     .checks_events = true };
 		int result = walk_blocks(&walk, BLOCKS_TO_CHOOSE_BY);
 		uint64_t score = result == 0 && !walk.at_end
 					 ? UINT64_MAX
-					 : 2 * walk.block_offset + (result == 0);
+					 : 2 * walk.proven_offset + (result == 0);
 
 		TRY(result == -EBADMSG ? 0 : result);
+		as_good = score > best ? 1 : as_good + (score == best && result == 0);
 		file->reader = score > best ? early[i] : file->reader;
 		best = MAX(best, score);
 	}
+	file->layout_is_unsure = as_good > 1;
 	return 0;
 }
 
@@ -270,13 +353,11 @@ static void settle_units(struct trace_file *file)
 
 		is_in_microseconds = is_said || catalog->start_ns < LATEST_START_IN_MICROSECONDS;
 		if (!is_said)
-			reader_remark(
-				file,
-				is_in_microseconds
-					? "has no summary to name its unit; times are guessed to "
-					  "be microseconds, and may be 1000 times too long"
-					: "has no summary to name its unit; times are guessed to "
-					  "be nanoseconds, and may be 1000 times too short");
+			reader_remark(file,
+				      "has no summary to name its unit; times are guessed to be "
+				      "%s, and may be 1000 times too %s",
+				      is_in_microseconds ? "microseconds" : "nanoseconds",
+				      is_in_microseconds ? "long" : "short");
 	}
 	file->wall_unit = file->cpu_unit = is_in_microseconds ? MICROSECOND : 1;
 	catalog->start_ns *= file->wall_unit;
@@ -290,11 +371,13 @@ static int walk_file(struct trace_file *file, bool takes_names, bool takes_event
 	struct walk walk = { .file = file,
 			     .layout = file->reader->layout,
 			     .takes_names = takes_names,
-			     .takes_events = takes_events };
+			     .takes_events = takes_events,
+			     .latest_time = LATEST_TIME / MAX(file->wall_unit, 1) };
 
 	TRY(walk_blocks(&walk, UINT64_MAX));
-	file->catalog->truncated = !walk.saw_summary;
-	return 0;
+	file->catalog->truncated |= !walk.saw_summary;
+	return walk.saw_summary && !file->source.is_read_once ? reader_expect_end(file, walk.offset)
+							      : 0;
 }
 
 /* Our own files have each name before its first use. */

@@ -85,7 +85,7 @@ static int write_v2a(struct conversion *conversion)
 	struct tidy_rules rules = { .keeps_named_orphans = true, .groups_threads = true };
 	char summary[V2_LONGEST_TEXT];
 
-	TRY(conversion_read(conversion, rules, (struct trace_sink){ 0 }));
+	TRY(conversion_measure(conversion, rules));
 	TRY(conversion_fit_microseconds(conversion, "layout A", &v2a.origin));
 	TRY(conversion_update_summary(conversion, true));
 

@@ -173,7 +173,7 @@ void report_account(FILE *out, const struct trace_catalog *catalog, uint64_t eve
 	if (!trace_catalog_text(catalog, KEY_FORMAT)) {
 		fprintf(out, "Events: %" PRIu64 ", in the format %s with the clock %s\n", events,
 			catalog->format ?: "?", trace_clock_name(catalog->clock));
-		if (strcmp(trace_catalog_text(catalog, KEY_OVERFLOW) ?: "", "true") == 0)
+		if (trace_catalog_has_overflowed(catalog))
 			fputs("  the buffer filled, so the recording stopped early\n", out);
 		print_counts(out, catalog);
 		return;

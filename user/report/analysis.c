@@ -8,26 +8,60 @@
 /* Keeps memory flat. A report shows a few hundred calls at most. */
 #define MOST_LONGEST 65536
 
-static int compare_length(const void *left, const void *right)
+static inline int compare_length(const void *left, const void *right)
 {
 	const struct call *a = left, *b = right;
 
 	return COMPARE(b->duration, a->duration) ?: COMPARE(a->depth, b->depth) ?: COMPARE(a->serial, b->serial);
 }
 
+static void swap_calls(struct call *a, struct call *b)
+{
+	struct call first = *a;
+
+	*a = *b;
+	*b = first;
+}
+
+/* Quickselect: puts the call of this rank in its place, with the longer ones before it. */
+static void select_rank(struct call *calls, size_t count, size_t rank)
+{
+	/* Pivots are scattered, so that no usual order of calls is a slow one. */
+	for (uint64_t low = 0, high = count - 1, scatter = count; low < high;) {
+		size_t place = low;
+
+		scatter = scatter * 6364136223846793005 + 1;
+		swap_calls(&calls[low + (scatter >> 32) % (high - low + 1)], &calls[high]);
+		for (size_t i = low; i < high; i++)
+			if (compare_length(&calls[i], &calls[high]) < 0)
+				swap_calls(&calls[i], &calls[place++]);
+		swap_calls(&calls[place], &calls[high]);
+		if (place == rank)
+			return;
+		low = place < rank ? place + 1 : low;
+		high = place > rank ? place - 1 : high;
+	}
+}
+
+static void cut_back(struct analysis *analysis)
+{
+	select_rank(analysis->longest.items, analysis->longest.count, MOST_LONGEST - 1);
+	analysis->longest.count = MOST_LONGEST;
+	analysis->was_cut_back = true;
+}
+
 void analysis_keep_longest(struct analysis *analysis)
 {
+	if (analysis->longest.count > MOST_LONGEST)
+		cut_back(analysis);
 	vec_sort(&analysis->longest, compare_length);
-	analysis->longest.count = MIN(analysis->longest.count, MOST_LONGEST);
 }
 
 /* Calls gather to twice the limit and are then cut back, which leaves a bar for later ones. */
 static int offer_call(struct analysis *analysis, const struct call *call)
 {
-	if (analysis->longest.count == 2 * (size_t)MOST_LONGEST) {
-		analysis_keep_longest(analysis);
-		analysis->was_cut_back = true;
-	}
+	if (analysis->longest.count == 2 * (size_t)MOST_LONGEST)
+		cut_back(analysis);
 	if (analysis->was_cut_back &&
 	    compare_length(call, &analysis->longest.items[MOST_LONGEST - 1]) > 0)
 		return 0;
@@ -59,8 +93,13 @@ static int count_edge(struct analysis *analysis, const struct call *call)
 								   .callee = call->method }));
 		TRY(idmap_add(&analysis->edge_of, key, index));
 	}
-	analysis->edges.items[index].calls++;
-	analysis->edges.items[index].total_ns += call->flags & CALL_RECURSIVE ? 0 : call->duration;
+
+	struct call_edge *edge = &analysis->edges.items[index];
+
+	edge->calls++;
+	edge->recursive_calls += !!(call->flags & CALL_RECURSIVE);
+	edge->total_ns += call->flags & CALL_RECURSIVE ? 0 : call->duration;
+	edge->is_inexact |= !!(call->flags & CALL_INEXACT);
 	return 0;
 }
 
@@ -77,7 +116,10 @@ static int count_call(void *context, const struct call *call)
 
 	totals->method = call->method;
 	totals->calls++;
-	totals->inexact_calls += !!(call->flags & CALL_INEXACT);
+	if (call->flags & CALL_INEXACT)
+		totals->shortest_inexact_ns =
+			totals->inexact_calls++ ? MIN(totals->shortest_inexact_ns, call->duration)
+						: call->duration;
 	totals->total_ns += call->flags & CALL_RECURSIVE ? 0 : call->duration;
 	totals->self_ns += call_self_ns(call);
 	totals->cpu_ns += call->flags & CALL_RECURSIVE ? 0 : call->cpu;
@@ -127,6 +169,13 @@ static uint64_t sorted_value(const struct function_totals *totals, enum sort_key
 	return values[key];
 }
 
+static const char *shown_class(const struct method_line *text)
+{
+	return trace_method_is_java(text)
+		       ? java_simple_name(text->class_name, strchr(text->class_name, '\0'))
+		       : "";
+}
+
 static int compare_totals(const void *left, const void *right, void *context)
 {
 	const struct analysis *analysis = context;
@@ -134,8 +183,7 @@ static int compare_totals(const void *left, const void *right, void *context)
 	const struct function_totals *a = left, *b = right;
 
 	if (analysis->sort_key == SORT_NAME)
-		return strcmp(methods[a->method].text.name, methods[b->method].text.name)
-			       ?: COMPARE(a->method, b->method);
+		return strcmp(shown_class(&methods[a->method].text), shown_class(&methods[b->method].text)) ?: strcmp(methods[a->method].text.name, methods[b->method].text.name) ?: COMPARE(a->method, b->method);
 	return COMPARE(sorted_value(b, analysis->sort_key), sorted_value(a, analysis->sort_key))
 		       ?: COMPARE(a->method, b->method);
 }
@@ -154,9 +202,10 @@ int analysis_finish(struct analysis *analysis)
 	TRY(call_builder_finish(&analysis->builder));
 	analysis_keep_longest(analysis);
 	vec_for_each(totals, &analysis->functions) {
+		durations_finish(&totals->durations);
 		totals->median_ns =
-			MIN(durations_quantile(&totals->durations, 0.5), totals->max_ns);
-		totals->p99_ns = MIN(durations_quantile(&totals->durations, 0.99), totals->max_ns);
+			MIN(durations_percentile(&totals->durations, 50), totals->max_ns);
+		totals->p99_ns = MIN(durations_percentile(&totals->durations, 99), totals->max_ns);
 		if (totals->calls)
 			analysis->functions.items[called++] = *totals;
 	}
@@ -168,6 +217,14 @@ int analysis_finish(struct analysis *analysis)
 			compare_totals, analysis);
 	vec_sort(&analysis->edges, compare_edges);
 	return 0;
+}
+
+bool analysis_has_detail(const struct analysis *analysis)
+{
+	vec_for_each(totals, &analysis->functions)
+		if (totals->detail == DETAIL_WANTED)
+			return true;
+	return false;
 }
 
 bool analysis_is_only_samples(const struct analysis *analysis)

@@ -10,7 +10,9 @@ struct function_totals {
 	uint64_t inexact_calls; /* counted for as long as they are known to have run */
 	uint64_t total_ns;	/* a recursive call counts once */
 	uint64_t self_ns, max_ns;
-	uint64_t cpu_ns; /* like the total */
+	uint64_t
+		shortest_inexact_ns; /* a quantile that is not below it is only a lower bound too */
+	uint64_t cpu_ns;	     /* like the total */
 	struct durations durations;
 	uint64_t median_ns, p99_ns; /* once finished */
 	enum {
@@ -24,6 +26,8 @@ struct function_totals {
 struct call_edge {
 	uint32_t caller, callee; /* the first may be NO_METHOD */
 	uint64_t calls, total_ns;
+	uint64_t recursive_calls; /* whose time is in that of an outer call, and not here */
+	bool is_inexact;
 };
 
 enum sort_key {
@@ -44,6 +48,7 @@ struct analysis {
 	const char *detail; /* a pattern for the functions whose callers and callees are wanted, or
 			       NULL */
 	enum sort_key sort_key;
+	bool sort_key_is_chosen; /* else sampled functions are listed by self time */
 	struct call_builder builder;
 	VEC(struct call_edge) edges; /* once finished: by total time */
 	struct idmap edge_of;
@@ -64,4 +69,6 @@ struct trace_sink analysis_sink(struct analysis *analysis);
 int analysis_finish(struct analysis *analysis);
 /* Sorts `longest`, and cuts it to its limit. Finishing does so too. */
 void analysis_keep_longest(struct analysis *analysis);
+/* Whether a function that was called matches `detail`. */
+bool analysis_has_detail(const struct analysis *analysis);
 bool analysis_is_only_samples(const struct analysis *analysis);

@@ -1,12 +1,34 @@
 /* One function: its callers, its callees and a histogram of its calls. */
 #include <inttypes.h>
 
-#include "base/error.h"
 #include "base/units.h"
+#include "report/figures.h"
 #include "report/report.h"
 #include "report/tree_text.h"
 
 #define LONGEST_BAR 40
+
+static void print_edge(FILE *out, const struct trace_catalog *catalog, const struct call_edge *edge,
+		       uint32_t other)
+{
+	char total[40] = "";
+
+	if (catalog->clock != CLOCK_IS_NONE && edge->recursive_calls < edge->calls)
+		snprintf(total, sizeof(total), "%s%s",
+			 catalog->methods.items[edge->callee].kind == METHOD_SAMPLED ? "~"
+			 : edge->is_inexact					     ? ">= "
+										     : "",
+			 TIME_TEXT(edge->total_ns));
+	fprintf(out, "  %9" PRIu64 "  %11s  ", edge->calls, total);
+	if (other == NO_METHOD)
+		fputs("(none in the trace)", out);
+	else
+		method_print(out, &catalog->methods.items[other]);
+	if (edge->recursive_calls)
+		fprintf(out, "  (%" PRIu64 " recursive, timed in the outer call)",
+			edge->recursive_calls);
+	fputc('\n', out);
+}
 
 static void print_edges(FILE *out, const struct analysis *analysis, uint32_t method,
 			bool of_callers, size_t most)
@@ -14,20 +36,13 @@ static void print_edges(FILE *out, const struct analysis *analysis, uint32_t met
 	size_t count = 0;
 
 	vec_for_each(edge, &analysis->edges) {
-		uint32_t other = of_callers ? edge->caller : edge->callee;
-
 		if ((of_callers ? edge->callee : edge->caller) != method || count++ >= most)
 			continue;
 		if (count == 1)
-			fprintf(out, "\n%s\n  %9s  %9s  function\n",
-				of_callers ? "Callers" : "Callees", "calls", "total");
-		fprintf(out, "  %9" PRIu64 "  %9s  ", edge->calls,
-			analysis->catalog->clock == CLOCK_IS_NONE ? "" : TIME_TEXT(edge->total_ns));
-		if (other == NO_METHOD)
-			fputs("(none in the trace)", out);
-		else
-			method_print(out, &analysis->catalog->methods.items[other]);
-		fputc('\n', out);
+			fprintf(out, "\n%s\n  %9s  %11s  function\n",
+				of_callers ? "Callers" : "Callees", "calls",
+				analysis->catalog->clock == CLOCK_IS_NONE ? "" : "total");
+		print_edge(out, analysis->catalog, edge, of_callers ? edge->caller : edge->callee);
 	}
 	if (count > most)
 		fprintf(out, "  ... %zu more, which --top lists\n", count - most);
@@ -46,7 +61,8 @@ static void print_histogram(FILE *out, const struct function_totals *totals)
 	}
 	fprintf(out, "\nDurations\n  %9s  %9s\n", "from", "calls");
 	for (size_t i = first; i < end; i++)
-		fprintf(out, "  %9s  %9" PRIu64 "  %.*s\n", TIME_TEXT(octave_start(i)), octaves[i],
+		fprintf(out, "  %9s  %9" PRIu64 "%s%.*s\n", TIME_TEXT(octave_start(i)), octaves[i],
+			octaves[i] ? "  " : "",
 			(int)((octaves[i] * LONGEST_BAR + tallest - 1) / MAX(tallest, 1)),
 			"########################################");
 }
@@ -54,22 +70,22 @@ static void print_histogram(FILE *out, const struct function_totals *totals)
 static void print_function(FILE *out, const struct analysis *analysis,
 			   const struct function_totals *totals, size_t most)
 {
-	bool has_times = analysis->catalog->clock != CLOCK_IS_NONE;
+	const struct trace_method *method = &analysis->catalog->methods.items[totals->method];
+	struct figures figures = figures_of(analysis->catalog, totals);
 
-	method_print(out, &analysis->catalog->methods.items[totals->method]);
-	fprintf(out, "\n  calls %" PRIu64, totals->calls);
-	if (has_times)
-		fprintf(out, ", total %s, self %s, median %s, p99 %s, longest %s",
-			TIME_TEXT(totals->total_ns), TIME_TEXT(totals->self_ns),
-			TIME_TEXT(totals->median_ns), TIME_TEXT(totals->p99_ns),
-			TIME_TEXT(totals->max_ns));
+	method_print(out, method);
+	for (size_t i = 0; i < figure_count(analysis->catalog->clock); i++)
+		fprintf(out, "%s%s %s", i ? ", " : "\n  ", figure_title(i, method->kind),
+			figures.text[i]);
+	if (analysis->catalog->clock == CLOCK_IS_CPU)
+		fputs(", all in CPU time", out);
 	if (totals->inexact_calls)
 		fprintf(out, "\n  %" PRIu64 " of the calls count only as far as they were seen",
 			totals->inexact_calls);
 	fputc('\n', out);
 	print_edges(out, analysis, totals->method, true, most);
 	print_edges(out, analysis, totals->method, false, most);
-	if (has_times)
+	if (analysis->catalog->clock != CLOCK_IS_NONE)
 		print_histogram(out, totals);
 }
 
@@ -85,9 +101,5 @@ int report_detail(FILE *out, const struct analysis *analysis, size_t most)
 	}
 	if (count > most)
 		fprintf(out, "\n... and %zu more functions that match\n", count - most);
-	return count ? 0
-		     : fail(ENOENT,
-			    "no call of '%s' is in the trace; 'tracer report --json' lists the "
-			    "functions",
-			    analysis->detail);
+	return 0;
 }

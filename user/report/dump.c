@@ -1,10 +1,31 @@
 #include "report/dump.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/text.h"
+
+/* Beyond this the depth is a number, or a listing could grow with the square of its trace. */
+#define MOST_DOTS 2500
+#define LONGEST_LINE (64 + MOST_DOTS + 5 * FIELD_SIZE)
+
+static char *put_depth(char *at, size_t depth)
+{
+	return depth > MOST_DOTS ? stpcpy(put_decimal(at, depth, 1), ".")
+				 : (char *)memset(at, '.', depth) + depth;
+}
+
+static const struct method_line *method_of(const struct dump *dump, const struct dump_stack *stack,
+					   const struct trace_event *event)
+{
+	static const struct method_line unknown = { "?", "?", "()", "?", 0 };
+
+	if (dump->catalog->exits_name_methods)
+		return &dump->catalog->methods.items[event->method].text;
+	return stack->methods.count ? &dump->catalog->methods.items[*vec_last(&stack->methods)].text
+				    : &unknown;
+}
 
 static void print_event(const struct dump *dump, const struct trace_thread *thread,
 			const struct dump_stack *stack, const struct trace_event *event)
@@ -12,23 +33,22 @@ static void print_event(const struct dump *dump, const struct trace_thread *thre
 	static const char *const arrows[] = {
 		[TRACE_ENTER] = ">>", [TRACE_EXIT] = "<<", [TRACE_UNWIND] = "<<E"
 	};
-	static const struct method_line unknown = { "?", "?", "()", "?", 0 };
-	const struct method_line *text =
-		stack->methods.count
-			? &dump->catalog->methods.items[*vec_last(&stack->methods)].text
-		: dump->catalog->exits_name_methods
-			? &dump->catalog->methods.items[event->method].text
-			: &unknown;
+	const struct method_line *text = method_of(dump, stack, event);
+	const char *fields[] = { thread->name, text->class_name, text->name, text->signature,
+				 text->source };
+	char line[LONGEST_LINE], *at = line;
 
-	if (dump->with_times && dump->catalog->clock != CLOCK_IS_NONE)
-		fprintf(dump->out, "%" PRIu64 ".%09" PRIu64 " ", event->time / SECOND,
-			event->time % SECOND);
+	if (dump->with_times && dump->catalog->clock != CLOCK_IS_NONE) {
+		at = stpcpy(put_decimal(at, event->time / SECOND, 1), ".");
+		at = stpcpy(put_decimal(at, event->time % SECOND, 9), " ");
+	}
 	if (dump->with_tids)
-		fprintf(dump->out, "%" PRIu32 " ", thread->id);
-	for (size_t i = 0; i < stack->methods.count; i++)
-		fputc_unlocked('.', dump->out);
-	fprintf(dump->out, "%s %s %s %s %s %s\n", arrows[event->action], thread->name,
-		text->class_name, text->name, text->signature, text->source);
+		at = stpcpy(put_decimal(at, thread->id, 1), " ");
+	at = stpcpy(put_depth(at, stack->methods.count), arrows[event->action]);
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		at = stpcpy(stpcpy(at, " "), fields[i]);
+	*at++ = '\n';
+	fwrite_unlocked(line, 1, (size_t)(at - line), dump->out);
 }
 
 static int take_events(void *context, uint32_t thread, const struct trace_event *events,
@@ -42,7 +62,8 @@ static int take_events(void *context, uint32_t thread, const struct trace_event 
 
 	for (const struct trace_event *event = events; event < events + count; event++) {
 		if (event->action == TRACE_ENTER)
-			TRY(vec_push(&stack->methods, event->method));
+			TRY(check_depth(stack->methods.count)
+				    ?: vec_push(&stack->methods, event->method));
 		print_event(dump, &dump->catalog->threads.items[thread], stack, event);
 		if (event->action != TRACE_ENTER && stack->methods.count)
 			stack->methods.count--;

@@ -2,9 +2,9 @@
 
 #include "base/error.h"
 
-#define MOST_HELD (1U << 20)
-/* So many are no larger than their histogram. */
-#define ALWAYS_HELD 1024
+#define MOST_HELD (1U << 17)
+/* Rounding so few would save little. */
+#define ALWAYS_HELD 128
 #define BIN_BITS 6
 
 static unsigned significant_bits(uint64_t value)
@@ -26,69 +26,100 @@ uint64_t duration_bin_start(size_t bin)
 	return (uint64_t)(bin - (shift << BIN_BITS)) << shift;
 }
 
-static int add_to_bin(struct durations *durations, uint64_t ns)
+static uint64_t middle_of_bin(uint64_t ns)
 {
-	size_t bin = duration_bin(ns);
+	uint64_t width = UINT64_C(1) << (MAX(significant_bits(ns), BIN_BITS + 1) - (BIN_BITS + 1));
 
-	TRY(vec_cover(&durations->values, bin));
-	durations->values.items[bin]++;
+	return (ns & -width) + width / 2;
+}
+
+static void count_value(struct durations *durations, uint64_t ns, uint64_t calls)
+{
+	uint64_t value = durations->is_binned ? middle_of_bin(ns) : ns;
+	size_t place = value * 0x9e3779b97f4a7c15 >> (64 - __builtin_ctz(durations->size));
+
+	while (durations->tallies[place].calls && durations->tallies[place].ns != value)
+		place = (place + 1) & (durations->size - 1);
+	durations->distinct += !durations->tallies[place].calls;
+	durations->tallies[place] =
+		(struct tally){ value, durations->tallies[place].calls + calls };
+}
+
+static int rebuild(struct durations *durations, uint32_t size, bool is_binned)
+{
+	struct durations new = { calloc(size, sizeof(struct tally)), size, 0, is_binned };
+
+	if (!new.tallies)
+		return fail_memory();
+	for (size_t i = 0; i < durations->size; i++)
+		if (durations->tallies[i].calls)
+			count_value(&new, durations->tallies[i].ns, durations->tallies[i].calls);
+	free(durations->tallies);
+	*durations = new;
 	return 0;
 }
 
-static int turn_into_bins(struct durations *durations, uint64_t *held)
+static uint32_t size_for(uint32_t distinct)
 {
-	struct durations exact = *durations;
-	int result = 0;
+	return 1U << significant_bits(MAX(distinct + distinct / 2, 2));
+}
 
-	*durations = (struct durations){ .count = exact.count, .is_binned = true };
-	*held -= exact.values.count;
-	vec_for_each(ns, &exact.values)
-		result = result ?: add_to_bin(durations, *ns);
-	vec_free(&exact.values);
-	return result;
+static int make_room(struct durations *durations, uint64_t *held)
+{
+	if (!durations->is_binned && *held >= MOST_HELD && durations->distinct >= ALWAYS_HELD) {
+		*held -= durations->distinct;
+		TRY(rebuild(durations, durations->size, true));
+	}
+	return rebuild(durations, size_for(durations->distinct), durations->is_binned);
 }
 
 int durations_add(struct durations *durations, uint64_t ns, uint64_t *held)
 {
-	if (!durations->is_binned && *held >= MOST_HELD && durations->count >= ALWAYS_HELD)
-		TRY(turn_into_bins(durations, held));
-	durations->count++;
-	*held += !durations->is_binned;
-	return durations->is_binned ? add_to_bin(durations, ns) : vec_push(&durations->values, ns);
+	if (durations->distinct >= durations->size / 4 * 3)
+		TRY(make_room(durations, held));
+
+	uint32_t before = durations->distinct;
+
+	count_value(durations, ns, 1);
+	*held += durations->is_binned ? 0 : durations->distinct - before;
+	return 0;
+}
+
+static int compare_tallies(const void *left, const void *right)
+{
+	return COMPARE(((const struct tally *)left)->ns, ((const struct tally *)right)->ns);
+}
+
+void durations_finish(struct durations *durations)
+{
+	size_t used = 0;
+
+	for (size_t i = 0; i < durations->size; i++)
+		if (durations->tallies[i].calls)
+			durations->tallies[used++] = durations->tallies[i];
+	if (used)
+		qsort(durations->tallies, used, sizeof(struct tally), compare_tallies);
 }
 
 void durations_deinit(struct durations *durations)
 {
-	vec_free(&durations->values);
+	free(durations->tallies);
 }
 
-static int compare_values(const void *left, const void *right)
+uint64_t durations_percentile(const struct durations *durations, unsigned percent)
 {
-	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
+	uint64_t all = 0, seen = 0;
 
-uint64_t durations_quantile(struct durations *durations, double share)
-{
-	uint64_t above = (uint64_t)((1 - share) * (double)durations->count + 1e-6),
-		 rank = MAX(durations->count - above, 1);
-	size_t bin = 0;
-
-	if (!durations->is_binned) {
-		vec_sort(&durations->values, compare_values);
-		return durations->count ? durations->values.items[rank - 1] : 0;
-	}
-	for (uint64_t seen = 0; (seen += durations->values.items[bin]) < rank;)
-		bin++;
-	return duration_bin_start(bin) +
-	       (duration_bin_start(bin + 1) - duration_bin_start(bin)) / 2;
+	for (size_t i = 0; i < durations->distinct; i++)
+		all += durations->tallies[i].calls;
+	for (size_t i = 0; i < durations->distinct; i++)
+		if ((seen += durations->tallies[i].calls) * 100 >= all * percent)
+			return durations->tallies[i].ns;
+	return 0;
 }
 
 void durations_by_octave(const struct durations *durations, uint64_t octaves[OCTAVES])
 {
-	for (size_t i = 0; i < durations->values.count; i++) {
-		uint64_t value = durations->values.items[i];
-
-		octaves[significant_bits(durations->is_binned ? duration_bin_start(i) : value)] +=
-			durations->is_binned ? value : 1;
-	}
+	for (size_t i = 0; i < durations->distinct; i++)
+		octaves[significant_bits(durations->tallies[i].ns)] += durations->tallies[i].calls;
 }

@@ -1,5 +1,4 @@
-/* How long one function's calls took: each value while they are few, and a fine histogram after
- * that. */
+/* How long one function's calls took: each value while they are few, and rounded after that. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,18 +9,24 @@
 #define OCTAVES 65
 #define octave_start(octave) ((octave) ? UINT64_C(1) << ((octave)-1) : 0)
 
-struct durations {
-	VEC(uint64_t) values; /* or with `is_binned`, how many are in each bin */
-	uint64_t count;
-	bool is_binned;
+struct tally {
+	uint64_t ns, calls;
 };
 
-/* `held` counts the values in all functions' sets, which bounds their memory. */
+struct durations {
+	struct tally *tallies; /* a hash table, and sorted once finished */
+	uint32_t size, distinct;
+	bool is_binned; /* each value is the middle of its bin */
+};
+
+/* `held` counts the exact values in all functions' sets, which bounds their memory. */
 int durations_add(struct durations *durations, uint64_t ns, uint64_t *held);
+/* Nothing is added after this, and the rest need it. */
+void durations_finish(struct durations *durations);
 void durations_deinit(struct durations *durations);
 
 /* The shortest that at least this share are not longer than; within 1% if they are binned. */
-uint64_t durations_quantile(struct durations *durations, double share);
+uint64_t durations_percentile(const struct durations *durations, unsigned percent);
 /* Adds to `octaves[n]` those with n significant bits. */
 void durations_by_octave(const struct durations *durations, uint64_t octaves[OCTAVES]);
 

@@ -23,6 +23,16 @@ static void write_names(struct json_writer *json, const struct trace_method *met
 	json_text(json, "kind", kinds[method->kind]);
 }
 
+/* A dump without times has none to give. */
+static void write_time(struct json_writer *json, const struct analysis *analysis, const char *key,
+		       uint64_t ns)
+{
+	if (analysis->catalog->clock == CLOCK_IS_NONE)
+		json_text(json, key, NULL);
+	else
+		json_unsigned(json, key, ns);
+}
+
 static void write_row(struct json_writer *json, const struct trace_catalog *catalog,
 		      const struct tree_row *row)
 {
@@ -96,7 +106,8 @@ static void write_trees(struct json_writer *json, const char *key, const struct 
 {
 	json_open(json, key, '[');
 	vec_for_each(tree, &trees->list)
-		write_tree(json, analysis, tree);
+		if (analysis->catalog->clock != CLOCK_IS_NONE)
+			write_tree(json, analysis, tree);
 	json_close(json, ']');
 }
 
@@ -144,7 +155,8 @@ static void write_edges(struct json_writer *json, const struct analysis *analysi
 		write_names(json, &analysis->catalog->methods
 					   .items[of_callers ? edge->caller : edge->callee]);
 		json_unsigned(json, "calls", edge->calls);
-		json_unsigned(json, "total_ns", edge->total_ns);
+		json_unsigned(json, "recursive_calls", edge->recursive_calls);
+		write_time(json, analysis, "total_ns", edge->total_ns);
 		json_close(json, '}');
 	}
 	json_close(json, ']');
@@ -159,7 +171,7 @@ static void write_detail(struct json_writer *json, const struct analysis *analys
 	write_edges(json, analysis, totals->method, false);
 	durations_by_octave(&totals->durations, octaves);
 	json_open(json, "histogram", '[');
-	for (size_t i = 0; i < OCTAVES; i++) {
+	for (size_t i = 0; i < OCTAVES && analysis->catalog->clock != CLOCK_IS_NONE; i++) {
 		if (!octaves[i])
 			continue;
 		json_open(json, NULL, '{');
@@ -183,11 +195,11 @@ static void write_functions(struct json_writer *json, const struct analysis *ana
 		json_unsigned(json, "line", (uint64_t)MAX(text->line, 0));
 		json_unsigned(json, "calls", totals->calls);
 		json_unsigned(json, "inexact_calls", totals->inexact_calls);
-		json_unsigned(json, "total_ns", totals->total_ns);
-		json_unsigned(json, "self_ns", totals->self_ns);
-		json_unsigned(json, "max_ns", totals->max_ns);
-		json_unsigned(json, "median_ns", totals->median_ns);
-		json_unsigned(json, "p99_ns", totals->p99_ns);
+		write_time(json, analysis, "total_ns", totals->total_ns);
+		write_time(json, analysis, "self_ns", totals->self_ns);
+		write_time(json, analysis, "max_ns", totals->max_ns);
+		write_time(json, analysis, "median_ns", totals->median_ns);
+		write_time(json, analysis, "p99_ns", totals->p99_ns);
 		json_bool(json, "quantiles_exact", !totals->durations.is_binned);
 		if (totals->detail == DETAIL_WANTED)
 			write_detail(json, analysis, totals);
@@ -234,7 +246,6 @@ static void write_summary(struct json_writer *json, const struct trace_catalog *
 		bool is_share;
 	} numbers[] = {
 		{ "pid", KEY_PID, false },
-
 		{ "threshold_ns", KEY_THRESHOLD, false },
 		{ "functions_traced", KEY_TRACED, false },
 		{ "overwritten_events", KEY_OVERWRITTEN, false },
@@ -254,14 +265,13 @@ static void write_summary(struct json_writer *json, const struct trace_catalog *
 		{ "max_overhead_percent", KEY_BUDGET, true },
 	};
 
-	if (trace_catalog_elapsed(catalog))
+	if (trace_catalog_elapsed(catalog) && catalog->clock != CLOCK_IS_NONE)
 		json_unsigned(json, "elapsed_ns", trace_catalog_elapsed(catalog));
 	else
 		json_text(json, "elapsed_ns", NULL);
 	json_text(json, "backend", trace_catalog_text(catalog, KEY_BACKEND));
 	json_text(json, "mode", trace_catalog_text(catalog, KEY_MODE));
-	json_bool(json, "overflow",
-		  strcmp(trace_catalog_text(catalog, KEY_OVERFLOW) ?: "", "true") == 0);
+	json_bool(json, "overflow", trace_catalog_has_overflowed(catalog));
 	write_counts(json, trace_catalog_text(catalog, KEY_COUNTS));
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
 		uint64_t value = trace_catalog_number(catalog, numbers[i].summary_key);
@@ -288,6 +298,7 @@ int report_json(FILE *out, const struct analysis *analysis, size_t most_trees)
 	json_unsigned(&json, "events", analysis->builder.events);
 	json_unsigned(&json, "lost_events", trace_catalog_number(catalog, KEY_LOST));
 	json_unsigned(&json, "orphan_exits", analysis->builder.orphan_exits);
+	json_unsigned(&json, "mismatched_exits", analysis->builder.mismatched_exits);
 	json_bool(&json, "truncated", catalog->truncated);
 	write_summary(&json, catalog);
 	write_threads(&json, analysis);

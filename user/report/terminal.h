@@ -3,6 +3,6 @@
 
 #include <stdio.h>
 
-/* On one it wraps long lines and, unless NO_COLOR is set, marks headings. Elsewhere the text stays
- * as it is. */
-void terminal_print(FILE *out, const char *text);
+/* On one it wraps long lines and, unless NO_COLOR is set, marks headings; that uses the text up.
+ * Elsewhere it is printed as it is. */
+void terminal_print(FILE *out, char *text);

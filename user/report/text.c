@@ -1,14 +1,14 @@
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/figures.h"
 #include "report/report.h"
 #include "report/tree_text.h"
 #include "trace/vocabulary.h"
-
-#define TOTALS_COLUMNS "%11s  %8s  %8s  %8s  %11s  "
 
 struct page {
 	FILE *out;
@@ -91,25 +91,32 @@ static void print_all_trees(struct page *page)
 			plural(trees->more_running));
 }
 
-static void print_totals_line(const struct page *page, const struct function_totals *totals)
+/* Columns are as narrow as they can be, to leave a terminal room for the names. */
+static void print_table(const struct page *page, const struct function_totals *rows, size_t count)
 {
 	const struct trace_catalog *catalog = page->analysis->catalog;
-	const struct trace_method *method = &catalog->methods.items[totals->method];
-	const char *prefix = method->kind == METHOD_SAMPLED ? "~"
-			     : totals->inexact_calls	    ? ">= "
-							    : "";
-	char total[40], longest[40];
+	enum method_kind kind = catalog->methods.items[rows->method].kind;
+	size_t columns = figure_count(catalog->clock), widths[FIGURES] = { 0 };
 
-	snprintf(total, sizeof(total), "%s%s", prefix, TIME_TEXT(totals->total_ns));
-	snprintf(longest, sizeof(longest), "%s%s", prefix, TIME_TEXT(totals->max_ns));
-	fprintf(page->out, "  %9" PRIu64 "  ", totals->calls);
-	if (catalog->clock != CLOCK_IS_NONE)
-		fprintf(page->out, TOTALS_COLUMNS, total, TIME_TEXT(totals->self_ns),
-			TIME_TEXT(totals->median_ns), TIME_TEXT(totals->p99_ns), longest);
-	if (catalog->clock == CLOCK_IS_DUAL)
-		fprintf(page->out, "%9s  ", TIME_TEXT(totals->cpu_ns));
-	method_print(page->out, method);
-	fputc('\n', page->out);
+	for (size_t row = 0; row < count; row++) {
+		struct figures figures = figures_of(catalog, &rows[row]);
+
+		for (size_t i = 0; i < columns; i++)
+			widths[i] = MAX(widths[i], MAX(strlen(figures.text[i]),
+						       strlen(figure_title(i, kind))));
+	}
+	for (size_t i = 0; i < columns; i++)
+		fprintf(page->out, "  %*s", (int)widths[i], figure_title(i, kind));
+	fputs("  function\n", page->out);
+	for (size_t row = 0; row < count; row++) {
+		struct figures figures = figures_of(catalog, &rows[row]);
+
+		for (size_t i = 0; i < columns; i++)
+			fprintf(page->out, "  %*s", (int)widths[i], figures.text[i]);
+		fputs("  ", page->out);
+		method_print(page->out, &catalog->methods.items[rows[row].method]);
+		fputc('\n', page->out);
+	}
 }
 
 static int compare_self(const void *left, const void *right)
@@ -131,19 +138,32 @@ static int print_totals(struct page *page, size_t most)
 			TRY(vec_push(&listed, *totals));
 	if (!listed.count)
 		return 0;
-	if (only_samples && page->analysis->sort_key == SORT_TOTAL)
+	if (only_samples && !page->analysis->sort_key_is_chosen)
 		vec_sort(&listed, compare_self);
-	begin_section(page, only_samples ? "Sampled functions" : "Recorded calls by function");
-	fprintf(page->out, "  %9s  ", only_samples ? "stretches" : "calls");
-	if (catalog->clock != CLOCK_IS_NONE)
-		fprintf(page->out, TOTALS_COLUMNS, "total", "self", "median", "p99", "longest");
-	fputs(catalog->clock == CLOCK_IS_DUAL ? "CPU total  function\n" : "function\n", page->out);
-	for (size_t i = 0; i < MIN(listed.count, most); i++)
-		print_totals_line(page, &listed.items[i]);
+	begin_section(page, only_samples ? "Sampled functions"
+			    : catalog->clock == CLOCK_IS_CPU
+				    ? "Recorded calls by function, in CPU time"
+				    : "Recorded calls by function");
+	print_table(page, listed.items, MIN(listed.count, most));
 	if (listed.count > most)
 		fprintf(page->out, "  ... %zu more, which --top or 'tracer report --json' lists\n",
 			listed.count - most);
 	return 0;
+}
+
+static void print_odd_exits(FILE *out, const struct call_builder *builder)
+{
+	if (builder->orphan_exits)
+		fprintf(out,
+			"  %" PRIu64
+			" exit%s of calls that began before the trace, counted in no total\n",
+			builder->orphan_exits, plural(builder->orphan_exits));
+	if (builder->mismatched_exits)
+		fprintf(out,
+			"  warning: %" PRIu64
+			" exit%s named another method than the innermost call; records are "
+			"missing, so durations may be wrong\n",
+			builder->mismatched_exits, plural(builder->mismatched_exits));
 }
 
 int report_text(FILE *out, const struct analysis *analysis, size_t most_trees)
@@ -164,10 +184,6 @@ int report_text(FILE *out, const struct analysis *analysis, size_t most_trees)
 			analysis->builder.events);
 	else
 		report_account(out, analysis->catalog, analysis->builder.events);
-	if (analysis->builder.orphan_exits)
-		fprintf(out,
-			"  %" PRIu64
-			" are exits of calls that began before the trace, and count in no total\n",
-			analysis->builder.orphan_exits);
+	print_odd_exits(out, &analysis->builder);
 	return 0;
 }

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/java_text.h"
 #include "report/reason.h"
 #include "trace/vocabulary.h"
 
@@ -52,6 +53,8 @@ static void name_method(const struct trace_method *method, char *out, size_t siz
 		snprintf(out, size, "blocked in %s", cause);
 	else if (method->kind == METHOD_RUNNABLE)
 		snprintf(out, size, "runnable, waiting for a CPU");
+	else if (trace_method_is_java(&method->text))
+		java_name(&method->text, out, size);
 	else
 		snprintf(out, size, "%s", method->text.name);
 }
@@ -64,6 +67,10 @@ void method_print(FILE *out, const struct trace_method *method)
 	fputs(name, out);
 	if (method->kind == METHOD_BLOCKED || method->kind == METHOD_RUNNABLE)
 		return;
+	if (trace_method_is_java(&method->text)) {
+		java_print_rest(out, &method->text);
+		return;
+	}
 	if (strcmp(method->text.signature, "()") != 0)
 		fputs(method->text.signature, out);
 	fprintf(out, method->text.class_name[0] == '[' ? "  %s" : "  [%s]",

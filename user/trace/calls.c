@@ -1,7 +1,6 @@
 #include "trace/calls.h"
 
 #include "base/error.h"
-#include "trace/vocabulary.h"
 
 #define FEW_THREADS 1000
 
@@ -49,27 +48,26 @@ static int switch_thread(struct call_builder *builder, uint32_t index)
 
 static int begin_call(struct call_builder *builder, struct thread_calls *thread, uint32_t method)
 {
-	TRY(make_room(thread));
-
-	struct call call = { .serial = builder->next_serial++,
-			     .parent =
-				     thread->open.count ? vec_last(&thread->open)->serial : NO_CALL,
-			     .start = thread->latest,
-			     .cpu = thread->latest_cpu,
-			     .thread = builder->current_thread,
-			     .method = method,
-			     .depth = (uint32_t)thread->open.count,
-			     .flags = (*counter_of(thread, method))++ ? CALL_RECURSIVE : 0 };
-
 	enum method_kind kind = builder->catalog->methods.items[method].kind;
+	size_t depth = thread->open.count;
 
-	call.flags |= kind >= METHOD_SAMPLED && kind <= METHOD_RUNNABLE ? CALL_INFERRED : 0;
-	if (thread->open.count == DEEPEST_CALL)
-		return fail(E2BIG,
-			    "calls nest deeper than the limit of %d, so the file is probably "
-			    "damaged; copy it again",
-			    DEEPEST_CALL);
-	return vec_push(&thread->open, call);
+	TRY(check_depth(depth) ?: make_room(thread) ?: vec_reserve(&thread->open, depth + 1));
+
+	struct call *call = &thread->open.items[thread->open.count++];
+
+	*call = (struct call){
+		.serial = builder->next_serial++,
+		.parent = depth ? call[-1].serial : NO_CALL,
+		.start = thread->latest,
+		.cpu = thread->latest_cpu,
+		.thread = builder->current_thread,
+		.method = method,
+		.caller_method = depth ? call[-1].method : NO_METHOD,
+		.depth = (uint32_t)depth,
+		.flags = ((*counter_of(thread, method))++ ? CALL_RECURSIVE : 0) |
+			 (kind >= METHOD_SAMPLED && kind <= METHOD_RUNNABLE ? CALL_INFERRED : 0)
+	};
+	return 0;
 }
 
 static void apply_mark(const struct trace_method *mark, struct call *call)
@@ -103,7 +101,6 @@ static int end_call(struct call_builder *builder, struct thread_calls *thread, u
 	call->duration = time - call->start;
 	call->cpu = thread->latest_cpu - call->cpu;
 	call->flags |= flags;
-	call->caller_method = caller ? caller->method : NO_METHOD;
 	if (caller) {
 		caller->callee_ns += call->duration;
 		caller->measured_callees +=
@@ -112,6 +109,19 @@ static int end_call(struct call_builder *builder, struct thread_calls *thread, u
 			call->flags & CALL_INFERRED ? call->measured_ns : call->duration;
 	}
 	return builder->on_call(builder->context, call);
+}
+
+static int take_exit(struct call_builder *builder, struct thread_calls *thread,
+		     const struct trace_event *event)
+{
+	if (!thread->open.count) {
+		builder->orphan_exits++;
+		return 0;
+	}
+	builder->mismatched_exits += builder->catalog->exits_name_methods &&
+				     event->method != vec_last(&thread->open)->method;
+	return end_call(builder, thread, thread->latest,
+			event->action == TRACE_UNWIND ? CALL_UNWOUND : 0);
 }
 
 static int take_events(void *context, uint32_t index, const struct trace_event *events,
@@ -127,13 +137,8 @@ static int take_events(void *context, uint32_t index, const struct trace_event *
 		/* Keeps durations from going negative if a file's times step back. */
 		thread->latest = MAX(thread->latest, event->time);
 		thread->latest_cpu = MAX(thread->latest_cpu, event->cpu);
-		if (event->action == TRACE_ENTER)
-			TRY(begin_call(builder, thread, event->method));
-		else if (thread->open.count)
-			TRY(end_call(builder, thread, thread->latest,
-				     event->action == TRACE_UNWIND ? CALL_UNWOUND : 0));
-		else
-			builder->orphan_exits++;
+		TRY(event->action == TRACE_ENTER ? begin_call(builder, thread, event->method)
+						 : take_exit(builder, thread, event));
 	}
 	thread->events += count;
 	builder->events += count;
@@ -149,8 +154,7 @@ struct trace_sink call_builder_sink(struct call_builder *builder)
 int call_builder_finish(struct call_builder *builder)
 {
 	uint64_t end = MAX(builder->latest, trace_catalog_elapsed(builder->catalog));
-	bool was_cut_off = builder->catalog->truncated ||
-			   trace_catalog_text(builder->catalog, KEY_WAS_CUT_OFF);
+	bool was_cut_off = trace_catalog_is_cut_off(builder->catalog);
 	bool runs_on = trace_catalog_runs_to_its_end(builder->catalog);
 
 	for (uint32_t i = 0; i < builder->catalog->threads.count; i++) {

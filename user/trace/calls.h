@@ -6,7 +6,6 @@
 
 #define NO_CALL UINT64_MAX
 #define NO_METHOD UINT32_MAX
-#define DEEPEST_CALL 1000000
 
 enum call_flag {
 	CALL_BEGAN_EARLIER = 1 << 0,
@@ -53,7 +52,8 @@ struct call_builder {
 
 	uint32_t current_thread;
 	uint64_t next_serial, events, latest;
-	uint64_t orphan_exits; /* of calls that began before the trace */
+	uint64_t orphan_exits;	   /* of calls that began before the trace */
+	uint64_t mismatched_exits; /* that name another method than the call which they end */
 };
 
 struct trace_sink call_builder_sink(struct call_builder *builder);

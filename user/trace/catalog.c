@@ -1,15 +1,11 @@
 #include "trace/catalog.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "trace/vocabulary.h"
-
-/* Four such fields fit a method block, and many such values fit the summary. */
-#define FIELD_SIZE 4096
 
 const char *trace_clock_name(enum trace_clock clock)
 {
@@ -238,62 +234,18 @@ int trace_catalog_set_number(struct trace_catalog *catalog, const char *key, uin
 	return trace_catalog_add_number(catalog, key, value);
 }
 
-/* A Java signature has the return type after its brackets, and a C++ one at most qualifiers. */
-static bool is_java(const struct method_line *text)
+bool trace_catalog_has_overflowed(const struct trace_catalog *catalog)
 {
-	const char *end = strrchr(text->signature, ')');
-
-	return end && end[1] && end[1] != ' ';
+	return strcmp(trace_catalog_text(catalog, KEY_OVERFLOW) ?: "", "true") == 0;
 }
 
-void trace_method_title(const struct trace_catalog *catalog, uint32_t index, char *out, size_t size)
+bool trace_catalog_is_cut_off(const struct trace_catalog *catalog)
 {
-	const struct trace_method *method = &catalog->methods.items[index];
-	const struct method_line *text = &method->text;
-
-	if (strcmp(text->class_name, CLASS_TRACER) == 0)
-		snprintf(out, size, CLASS_TRACER " %s%s%s", text->name,
-			 strcmp(text->signature, "()") == 0 ? "" : " ",
-			 strcmp(text->signature, "()") == 0 ? "" : text->signature);
-	else if (is_java(text))
-		snprintf(out, size, "%s.%s", text->class_name, text->name);
-	else
-		snprintf(out, size, "%s%s", text->name,
-			 method->kind == METHOD_SAMPLED ? SAMPLED_SUFFIX : "");
-}
-
-/* Exact text comes first, since signatures hold brackets and stars. */
-static bool text_matches(const char *glob, const char *text)
-{
-	return strcmp(glob, text) == 0 || fnmatch(glob, text, 0) == 0;
-}
-
-bool trace_method_matches(const struct trace_method *method, const char *glob)
-{
-	const struct method_line *text = &method->text;
-	char full[3 * FIELD_SIZE];
-	size_t class_length = strlen(text->class_name), name_length = strlen(text->name);
-
-	if (text_matches(glob, text->name))
-		return true;
-	snprintf(full, sizeof(full), "%s.%s%s", text->class_name, text->name, text->signature);
-	if (strchr(glob, '('))
-		return text_matches(glob, full) || text_matches(glob, full + class_length + 1);
-	full[class_length + 1 + name_length] = '\0';
-	if (!is_java(text))
-		return strcmp(glob, full) == 0;
-	if (text_matches(glob, full))
-		return true;
-	/* Dalvik wrote slashes where people write dots. */
-	for (char *slash = full; (slash = strchr(slash, '/'));)
-		*slash = '.';
-	return text_matches(glob, full);
+	return catalog->truncated || trace_catalog_text(catalog, KEY_WAS_CUT_OFF);
 }
 
 bool trace_catalog_runs_to_its_end(const struct trace_catalog *catalog)
 {
-	return catalog->clock < CLOCK_IS_CPU && !catalog->truncated &&
-	       !trace_catalog_text(catalog, KEY_WAS_CUT_OFF) &&
-	       !(trace_catalog_text(catalog, KEY_OVERFLOW) &&
-		 strcmp(trace_catalog_text(catalog, KEY_OVERFLOW), "true") == 0);
+	return catalog->clock < CLOCK_IS_CPU && !trace_catalog_is_cut_off(catalog) &&
+	       !trace_catalog_has_overflowed(catalog);
 }

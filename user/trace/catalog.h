@@ -7,6 +7,9 @@
 #include "base/idmap.h"
 #include "base/vec.h"
 
+/* Four such fields fit a method block, and many such values fit the summary. */
+#define FIELD_SIZE 4096
+
 enum method_kind {
 	METHOD_FUNCTION, /* measured, as a span is too */
 	METHOD_GAP,	 /* lost or unprobed */
@@ -82,6 +85,10 @@ uint64_t trace_catalog_number(const struct trace_catalog *catalog, const char *k
 
 /* 0 if the trace does not say. */
 uint64_t trace_catalog_elapsed(const struct trace_catalog *catalog);
+/* Whether the recording stopped for want of room. */
+bool trace_catalog_has_overflowed(const struct trace_catalog *catalog);
+/* Also if it was converted from a file that was. */
+bool trace_catalog_is_cut_off(const struct trace_catalog *catalog);
 /* Whether a call that has no exit is known to have lasted until then. */
 bool trace_catalog_runs_to_its_end(const struct trace_catalog *catalog);
 /* Replaces the value if the key is there, and with NULL removes it. */
@@ -90,11 +97,14 @@ int trace_catalog_set_number(struct trace_catalog *catalog, const char *key, uin
 /* The process of the thread at this index, or 0 if the trace does not say. */
 uint32_t trace_catalog_pid(const struct trace_catalog *catalog, size_t thread);
 enum method_kind trace_method_kind(const struct method_line *line);
+bool trace_method_is_java(const struct method_line *line);
+/* What follows the package. */
+const char *java_simple_name(const char *class_name, const char *end);
 /* "android.os.Debug.start" for Java, and for native code the function alone, with what kind of
  * frame it is. */
 void trace_method_title(const struct trace_catalog *catalog, uint32_t method, char *out,
 			size_t size);
-/* By name, by class and name, or by either with the signature. */
+/* By name, or by class and name; with the signature if the pattern has a bracket. */
 bool trace_method_matches(const struct trace_method *method, const char *glob);
 
 static inline bool trace_method_is_mark(const struct trace_method *method)

@@ -4,6 +4,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/error.h"
+
+/* Whatever follows a thread's stack refuses a deeper one, so that its memory is bounded. */
+#define DEEPEST_CALL 1000000
+#define check_depth(depth)                                                                         \
+	((depth) < DEEPEST_CALL ? 0                                                                \
+				: fail(E2BIG,                                                      \
+				       "calls nest deeper than the limit of %d, so the file is "   \
+				       "probably damaged; copy it again",                          \
+				       DEEPEST_CALL))
+
 /* The values are those of ART's files. */
 enum trace_action {
 	TRACE_ENTER,

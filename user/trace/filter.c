@@ -20,6 +20,12 @@ void filter_options_deinit(struct filter_options *options)
 	vec_free(&options->excluded.list);
 }
 
+bool filter_options_choose_part(const struct filter_options *options)
+{
+	return options->threads.list.count || options->functions.list.count ||
+	       options->excluded.list.count || options->since || options->until;
+}
+
 static bool thread_matches(const struct trace_thread *thread, const char *pattern)
 {
 	char id[16];
@@ -55,7 +61,8 @@ int filter_options_check(const struct filter_options *options, const struct trac
 		TRY(check_pattern(catalog, *pattern, true));
 	vec_for_each(pattern, &options->functions.list)
 		TRY(check_pattern(catalog, *pattern, false));
-	if ((options->since || options->until) && catalog->clock >= CLOCK_IS_CPU)
+	if ((options->since || options->until) &&
+	    (catalog->clock >= CLOCK_IS_CPU || catalog->has_made_up_times))
 		return fail(EINVAL, "this trace has no wall clock, so it has no time range; drop "
 				    "--since and --until");
 	return 0;
@@ -122,9 +129,11 @@ static bool keeps(struct filter *filter, const struct filter_thread *thread, uin
 static int pass(struct filter *filter, const struct filter_thread *thread, uint64_t time,
 		uint32_t method, uint32_t action)
 {
+	uint64_t cpu = thread->cpu - MIN(thread->cpu, thread->cpu_origin);
+
 	return vec_push(&filter->passed,
-			(struct trace_event){ filter->options->on_cpu_clock ? thread->cpu : time,
-					      method, action, thread->cpu });
+			(struct trace_event){ filter->options->on_cpu_clock ? cpu : time, method,
+					      action, cpu });
 }
 
 static int pass_mark(struct filter *filter, const struct filter_thread *thread, uint64_t time,
@@ -134,13 +143,16 @@ static int pass_mark(struct filter *filter, const struct filter_thread *thread, 
 		       ?: pass(filter, thread, time, mark, TRACE_EXIT);
 }
 
-/* Moves the thread into the range, and out of it, as `time` passes its ends. */
-static int advance(struct filter *filter, struct filter_thread *thread, uint64_t time)
+/* Moves the thread into the range, and out of it, as the time of its next event passes the ends. */
+static int advance(struct filter *filter, struct filter_thread *thread, uint64_t time, uint64_t cpu)
 {
 	uint64_t since = filter->options->since, until = filter->options->until;
 
 	if (thread->state == THREAD_IS_BEFORE && time >= since) {
 		thread->state = THREAD_IS_WITHIN;
+		/* The most that it can have been, so that no CPU time from before counts. */
+		thread->cpu = thread->cpu_origin =
+			since ? MIN(cpu, thread->cpu + (since - thread->time)) : 0;
 		vec_for_each(frame, &thread->open)
 			if (frame->is_kept)
 				TRY(pass(filter, thread, since, frame->method, TRACE_ENTER)
@@ -163,10 +175,12 @@ static int take_event(struct filter *filter, struct filter_thread *thread,
 {
 	bool is_kept;
 
-	TRY(advance(filter, thread, event->time));
+	TRY(advance(filter, thread, event->time, event->cpu));
+	thread->time = event->time;
 	thread->cpu = event->cpu;
 	if (event->action == TRACE_ENTER) {
 		is_kept = keeps(filter, thread, event->method);
+		TRY(check_depth(thread->open.count));
 		TRY(vec_push(&thread->open, (struct filter_frame){ event->method, is_kept }));
 	} else if (thread->open.count) {
 		is_kept = thread->open.items[--thread->open.count].is_kept;
@@ -184,6 +198,7 @@ static int flush(struct filter *filter, uint32_t thread)
 {
 	size_t count = filter->passed.count;
 
+	filter->events_passed += count;
 	filter->passed.count = 0;
 	return count ? filter->sink.take(filter->sink.context, thread, filter->passed.items, count)
 		     : 0;
@@ -216,21 +231,19 @@ static int take_events(void *context, uint32_t index, const struct trace_event *
 
 struct trace_sink filter_sink(struct filter *filter)
 {
-	const struct filter_options *options = filter->options;
-	bool does_nothing = !options->threads.list.count && !options->functions.list.count &&
-			    !options->excluded.list.count && !options->since && !options->until &&
-			    !options->on_cpu_clock;
-
-	return does_nothing ? filter->sink
-			    : (struct trace_sink){ .take = take_events, .context = filter };
+	return filter_options_choose_part(filter->options) || filter->options->on_cpu_clock
+		       ? (struct trace_sink){ .take = take_events, .context = filter }
+		       : filter->sink;
 }
 
-/* In a file that was cut off, a call may have ended in the part that is missing. */
-int filter_finish(struct filter *filter)
+int filter_finish(struct filter *filter, uint64_t elapsed)
 {
-	for (uint32_t i = 0; i < filter->threads.count && !filter->catalog->truncated; i++) {
-		TRY(advance(filter, &filter->threads.items[i],
-			    MAX(filter->latest, trace_catalog_elapsed(filter->catalog))));
+	if (!trace_catalog_runs_to_its_end(filter->catalog))
+		return 0;
+	for (uint32_t i = 0; i < filter->threads.count; i++) {
+		struct filter_thread *thread = &filter->threads.items[i];
+
+		TRY(advance(filter, thread, MAX(filter->latest, elapsed), thread->cpu));
 		TRY(flush(filter, i));
 	}
 	return 0;

@@ -30,7 +30,8 @@ struct filter_thread {
 		THREAD_IS_AFTER
 	} state;
 	VEC(struct filter_frame) open;
-	uint64_t cpu;
+	uint64_t time, cpu;  /* of its last event */
+	uint64_t cpu_origin; /* CPU time counts from the first event that is passed on */
 };
 
 struct filter {
@@ -41,11 +42,12 @@ struct filter {
 	VEC(uint8_t) verdicts; /* by method */
 	VEC(struct trace_event) passed;
 	uint32_t began_earlier, end_unknown;
-	uint64_t latest;
+	uint64_t latest, events_passed;
 };
 
 void filter_options_deinit(struct filter_options *options);
-/* Fails if the catalog shows that a pattern can match nothing. */
+bool filter_options_choose_part(const struct filter_options *options);
+/* Fails with ENOENT if the catalog shows that a pattern can match nothing. */
 int filter_options_check(const struct filter_options *options, const struct trace_catalog *catalog);
 
 /* Adds the marks that it needs to the catalog. */
@@ -53,5 +55,5 @@ int filter_init(struct filter *filter, const struct filter_options *options,
 		struct trace_catalog *catalog, struct trace_sink sink);
 void filter_deinit(struct filter *filter);
 struct trace_sink filter_sink(struct filter *filter);
-/* Deals with the calls that span the range and have no event after it. */
-int filter_finish(struct filter *filter);
+/* Deals with the calls that span the range and have no event after it. `elapsed` is the trace's. */
+int filter_finish(struct filter *filter, uint64_t elapsed);

@@ -79,6 +79,7 @@
 #define KEY_CHILDREN "tracer-children-not-followed"
 #define KEY_PROCESSES "tracer-processes"
 #define KEY_WAS_CUT_OFF "tracer-was-cut-off"
+#define KEY_MADE_UP_TIMES "tracer-times-are-made-up"
 #define KEY_END_DATE "tracer-end-realtime-nsec"
 #define KEY_INTERVAL "tracer-sample-interval-nsec"
 #define KEY_STACKS "tracer-stacks"
