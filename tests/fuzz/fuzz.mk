@@ -4,7 +4,7 @@
 FUZZERS := $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 FUZZED_SOURCES := $(filter-out user/kernel/% user/record/%,$(TESTED_SOURCES))
 FUZZ_SECONDS ?= 600
-FUZZ_LIMITS := -timeout=25 -rss_limit_mb=2048 -malloc_limit_mb=512 -max_len=65536
+FUZZ_LIMITS := -timeout=25 -rss_limit_mb=2048 -malloc_limit_mb=512 -max_len=65536 -close_fd_mask=2
 
 SMALL_ELF_FILES := $(addprefix build/fuzz/seeds/,c cpp packed packed-gnu mini go)
 FUZZ_SEEDS_elf := build/tests/shapes.so $(SMALL_ELF_FILES)

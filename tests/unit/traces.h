@@ -22,7 +22,7 @@ static inline int hold_events(void *context, uint32_t thread, const struct trace
 	struct held_trace *trace = context;
 
 	for (size_t i = 0; i < count; i++)
-		cr_assert_eq(vec_push(&trace->events, (struct held_event){ thread, events[i] }), 0);
+		TRY(vec_push(&trace->events, (struct held_event){ thread, events[i] }));
 	return 0;
 }
 

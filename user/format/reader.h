@@ -115,8 +115,10 @@ int reader_flush(struct trace_file *file);
 /* An id is named after itself until its line turns up. */
 static inline int reader_method(struct trace_file *file, uint64_t id, uint32_t *index)
 {
-	struct recent_id *recent =
-		&file->recent_methods[id * 0x9e3779b97f4a7c15 >> (64 - RECENT_BITS)];
+	/* Ids are indexes, indexes times four, or addresses. Neighbours stay close, for the cache.
+	 */
+	uint64_t slot = (id >> 2) + ((id & 3) << (RECENT_BITS - 2)) + (id >> (RECENT_BITS + 2));
+	struct recent_id *recent = &file->recent_methods[slot % ARRAY_SIZE(file->recent_methods)];
 
 	if (recent->id != id || !recent->index_plus_one) {
 		TRY(reader_find_method(file, id, index));

@@ -189,6 +189,9 @@ static int seems_like_block(const struct walk *walk, uint64_t offset)
 	if (tag == V2_SUMMARY)
 		return memcmp(bytes.at, CLASSIC_MAGIC,
 			      MIN(cursor_left(&bytes), strlen(CLASSIC_MAGIC))) == 0;
+	for (size_t i = 0; tag == V2_THREAD && i < MIN(length, cursor_left(&bytes)); i++)
+		if (bytes.at[i] < ' ')
+			return false;
 	if (tag != V2_METHOD)
 		return id && id < 2 * FIRST_TRACK_ID;
 	return length > cursor_left(&bytes) ||

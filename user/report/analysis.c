@@ -103,6 +103,23 @@ static int count_edge(struct analysis *analysis, const struct call *call)
 	return 0;
 }
 
+static int add_duration(struct analysis *analysis, struct waiting_duration waiting)
+{
+	return durations_add(&analysis->functions.items[waiting.method].durations, waiting.ns,
+			     &analysis->durations_held);
+}
+
+static int queue_duration(struct analysis *analysis, const struct call *call)
+{
+	struct waiting_duration
+		*place = &analysis->waiting[analysis->durations_seen % WAITING_DURATIONS],
+		oldest = *place;
+
+	*place = (struct waiting_duration){ call->method, call->duration };
+	durations_expect(&analysis->functions.items[call->method].durations, call->duration);
+	return analysis->durations_seen++ < WAITING_DURATIONS ? 0 : add_duration(analysis, oldest);
+}
+
 static int count_call(void *context, const struct call *call)
 {
 	struct analysis *analysis = context;
@@ -125,7 +142,7 @@ static int count_call(void *context, const struct call *call)
 	totals->cpu_ns += call->flags & CALL_RECURSIVE ? 0 : call->cpu;
 	analysis->has_measured |= !(call->flags & CALL_INFERRED);
 	totals->max_ns = MAX(totals->max_ns, call->duration);
-	TRY(durations_add(&totals->durations, call->duration, &analysis->durations_held));
+	TRY(queue_duration(analysis, call));
 	return offer_call(analysis, call);
 }
 
@@ -200,6 +217,8 @@ int analysis_finish(struct analysis *analysis)
 	size_t called = 0;
 
 	TRY(call_builder_finish(&analysis->builder));
+	for (size_t i = 0; i < MIN(analysis->durations_seen, WAITING_DURATIONS); i++)
+		TRY(add_duration(analysis, analysis->waiting[i]));
 	analysis_keep_longest(analysis);
 	vec_for_each(totals, &analysis->functions) {
 		durations_finish(&totals->durations);

@@ -4,6 +4,8 @@
 #include "report/durations.h"
 #include "trace/calls.h"
 
+#define WAITING_DURATIONS 16
+
 struct function_totals {
 	uint32_t method;
 	uint64_t calls;
@@ -52,7 +54,13 @@ struct analysis {
 	struct call_builder builder;
 	VEC(struct call_edge) edges; /* once finished: by total time */
 	struct idmap edge_of;
-	uint64_t durations_held;
+	uint64_t durations_held, durations_seen;
+	/* Each waits here while its memory is fetched, which otherwise takes half of a report's
+	 * time. */
+	struct waiting_duration {
+		uint32_t method;
+		uint64_t ns;
+	} waiting[WAITING_DURATIONS];
 	VEC(struct function_totals) functions; /* once finished: those called, sorted */
 	/*
 	 * Once finished, longest first. A caller lasts at least as long as its callee, so every

@@ -33,10 +33,27 @@ static uint64_t middle_of_bin(uint64_t ns)
 	return (ns & -width) + width / 2;
 }
 
-static void count_value(struct durations *durations, uint64_t ns, uint64_t calls)
+static uint64_t value_of(const struct durations *durations, uint64_t ns)
 {
-	uint64_t value = durations->is_binned ? middle_of_bin(ns) : ns;
-	size_t place = value * 0x9e3779b97f4a7c15 >> (64 - __builtin_ctz(durations->size));
+	return durations->is_binned ? middle_of_bin(ns) : ns;
+}
+
+static size_t first_place(const struct durations *durations, uint64_t value)
+{
+	return (value ^ value >> 13) * 0x9e3779b97f4a7c15 >> (64 - __builtin_ctz(durations->size));
+}
+
+void durations_expect(const struct durations *durations, uint64_t ns)
+{
+	if (durations->size)
+		__builtin_prefetch(
+			&durations->tallies[first_place(durations, value_of(durations, ns))], true);
+}
+
+static inline void count_value(struct durations *durations, uint64_t ns, uint64_t calls)
+{
+	uint64_t value = value_of(durations, ns);
+	size_t place = first_place(durations, value);
 
 	while (durations->tallies[place].calls && durations->tallies[place].ns != value)
 		place = (place + 1) & (durations->size - 1);

@@ -19,6 +19,8 @@ struct durations {
 	bool is_binned; /* each value is the middle of its bin */
 };
 
+/* Starts to fetch the memory that adding this value will need. */
+void durations_expect(const struct durations *durations, uint64_t ns);
 /* `held` counts the exact values in all functions' sets, which bounds their memory. */
 int durations_add(struct durations *durations, uint64_t ns, uint64_t *held);
 /* Nothing is added after this, and the rest need it. */

@@ -55,18 +55,18 @@ static int begin_call(struct call_builder *builder, struct thread_calls *thread,
 
 	struct call *call = &thread->open.items[thread->open.count++];
 
-	*call = (struct call){
-		.serial = builder->next_serial++,
-		.parent = depth ? call[-1].serial : NO_CALL,
-		.start = thread->latest,
-		.cpu = thread->latest_cpu,
-		.thread = builder->current_thread,
-		.method = method,
-		.caller_method = depth ? call[-1].method : NO_METHOD,
-		.depth = (uint32_t)depth,
-		.flags = ((*counter_of(thread, method))++ ? CALL_RECURSIVE : 0) |
-			 (kind >= METHOD_SAMPLED && kind <= METHOD_RUNNABLE ? CALL_INFERRED : 0)
-	};
+	/* A compound literal is cleared with a string instruction, which is slow to start. */
+	*call = builder->blank_call;
+	call->serial = builder->next_serial++;
+	call->parent = depth ? call[-1].serial : NO_CALL;
+	call->start = thread->latest;
+	call->cpu = thread->latest_cpu;
+	call->thread = builder->current_thread;
+	call->method = method;
+	call->caller_method = depth ? call[-1].method : NO_METHOD;
+	call->depth = (uint32_t)depth;
+	call->flags = ((*counter_of(thread, method))++ ? CALL_RECURSIVE : 0) |
+		      (kind >= METHOD_SAMPLED && kind <= METHOD_RUNNABLE ? CALL_INFERRED : 0);
 	return 0;
 }
 

@@ -50,6 +50,7 @@ struct call_builder {
 	void *context;
 	VEC(struct thread_calls) threads;
 
+	struct call blank_call;
 	uint32_t current_thread;
 	uint64_t next_serial, events, latest;
 	uint64_t orphan_exits;	   /* of calls that began before the trace */

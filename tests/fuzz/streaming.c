@@ -1,0 +1,7 @@
+/* The reader of classic streaming traces. */
+#include "fuzz/reading.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	return fuzz_reader(bytes, size, "streaming");
+}
