@@ -28,7 +28,10 @@ _tracer() {
 	case $previous in
 	-p | --pid) _tracer_offer -W "$(cd /proc && echo [0-9]*)" ;;
 	--exits) _tracer_offer -W 'auto uretprobe instruction' ;;
-	--clock) _tracer_offer -W 'wall dual thread-cpu' ;;
+	--clock) _tracer_offer -W "wall $([[ ${command[*]} ]] || echo dual) thread-cpu" ;;
+	--to) _tracer_offer -W 'v2 v2a classic streaming chrome pprof folded' ;;
+	--format) _tracer_offer -W 'auto classic streaming v2 v2a v2b v2c long-running-dump all-methods-dump' ;;
+	--sort) _tracer_offer -W 'total self calls median p99 max name' ;;
 	--backend) _tracer_offer -W 'auto uprobe_multi tracefs' ;;
 	*)
 		if [[ $word == -* ]]; then

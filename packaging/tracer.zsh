@@ -30,7 +30,10 @@ for line in ${(f)"$($program $command --help | sed -n '/^Options/,/^$/p')"}; do
 	--pid) action=_pids ;;
 	--output) action=_files ;;
 	--exits) action='(auto uretprobe instruction)' ;;
-	--clock) action='(wall dual thread-cpu)' ;;
+	--clock) (($#command)) && action='(wall thread-cpu)' || action='(wall dual thread-cpu)' ;;
+	--to) action='(v2 v2a classic streaming chrome pprof folded)' ;;
+	--format) action='(auto classic streaming v2 v2a v2b v2c long-running-dump all-methods-dump)' ;;
+	--sort) action='(total self calls median p99 max name)' ;;
 	--backend) action='(auto uprobe_multi tracefs)' ;;
 	*) action=' ' ;;
 	esac

@@ -107,3 +107,9 @@ test_a_file_larger_than_memory() {
 	same "$("$root/build/tracer" convert large --to v2 | "$root/build/tracer" dump - | wc -l)" 5000000
 	rm large
 }
+
+test_very_many_stacks_still_add_up() {
+	"$root/build/bench/make-classic" 1500000 >varied
+	same "$("$root/build/tracer" convert varied --to folded 2>/dev/null | awk '{ sum += $NF } END { printf "%d %.0f", (NR > 262144), sum }')" \
+		"1 $("$root/build/tracer" report --json varied | value "sum(each['self_ns'] for each in j['functions'])")"
+}

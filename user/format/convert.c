@@ -39,11 +39,18 @@ int conversion_fail_write(const struct conversion *conversion)
 		    strerror(errno));
 }
 
-int conversion_read_stacks(struct conversion *conversion, struct stack_tree *tree)
+int conversion_read_stacks(struct conversion *conversion,
+			   int (*write)(void *context, const struct stack_tree *tree),
+			   void *context)
 {
+	CLEANUP(stack_tree_deinit)
+	struct stack_tree tree = { .catalog = conversion->catalog,
+				   .drain = write,
+				   .context = context };
+
 	TRY(conversion_read(conversion, (struct tidy_rules){ .deepest = DEEPEST_STACK },
-			    stack_tree_sink(tree)));
-	return stack_tree_finish(tree);
+			    stack_tree_sink(&tree)));
+	return stack_tree_finish(&tree);
 }
 
 int conversion_update_summary(struct conversion *conversion, bool in_microseconds)

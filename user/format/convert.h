@@ -52,8 +52,11 @@ struct tidy_rules {
 int conversion_measure(struct conversion *conversion, struct tidy_rules rules);
 /* Logs what the rules changed. */
 int conversion_read(struct conversion *conversion, struct tidy_rules rules, struct trace_sink sink);
-/* Reads all the stacks, but for calls too deep to list with all their callers. */
-int conversion_read_stacks(struct conversion *conversion, struct stack_tree *tree);
+/* Gives `write` the stacks, a part at a time. Calls too deep to list with all their callers are
+ * left out. */
+int conversion_read_stacks(struct conversion *conversion,
+			   int (*write)(void *context, const struct stack_tree *tree),
+			   void *context);
 int conversion_fail_write(const struct conversion *conversion);
 /* States the length, in ART's key for nanoseconds or microseconds, and the clock and count. */
 int conversion_update_summary(struct conversion *conversion, bool in_microseconds);

@@ -9,35 +9,68 @@
 #include "format/convert.h"
 #include "trace/stacks.h"
 
-static void write_frame(const struct conversion *conversion, uint32_t method, bool is_last)
-{
-	char title[8192];
+struct folded {
+	const struct trace_catalog *catalog;
+	FILE *out;
+	VEC(char *) titles;    /* by method, made on first use */
+	VEC(uint32_t) methods; /* of a stack, from the inside out */
+};
 
-	trace_method_title(conversion->catalog, method, title, sizeof(title));
+static void folded_deinit(struct folded *folded)
+{
+	vec_for_each(title, &folded->titles)
+		free(*title);
+	vec_free(&folded->titles);
+	vec_free(&folded->methods);
+}
+
+static int make_title(struct folded *folded, uint32_t method)
+{
+	char title[2 * FIELD_SIZE];
+
+	trace_method_title(folded->catalog, method, title, sizeof(title));
 	for (char *at = title; (at = strchr(at, ';'));)
 		*at = ':';
-	fputs_unlocked(title, conversion->out);
-	fputc_unlocked(is_last ? ' ' : ';', conversion->out);
+	return (folded->titles.items[method] = strdup(title)) ? 0 : fail_memory();
+}
+
+static int write_stack(struct folded *folded, const struct stack_tree *tree,
+		       const struct stack_node *node, uint64_t value)
+{
+	for (; node != tree->nodes.items; node = &tree->nodes.items[node->parent])
+		TRY(vec_push(&folded->methods, node->method));
+	while (folded->methods.count) {
+		uint32_t method = folded->methods.items[--folded->methods.count];
+
+		TRY(folded->titles.items[method] ? 0 : make_title(folded, method));
+		fputs_unlocked(folded->titles.items[method], folded->out);
+		fputc_unlocked(folded->methods.count ? ';' : ' ', folded->out);
+	}
+	fprintf(folded->out, "%" PRIu64 "\n", value);
+	return 0;
+}
+
+static int write_stacks(void *context, const struct stack_tree *tree)
+{
+	struct folded *folded = context;
+
+	TRY(vec_cover(&folded->titles, folded->catalog->methods.count));
+	vec_for_each(node, &tree->nodes) {
+		uint64_t value =
+			folded->catalog->clock == CLOCK_IS_NONE ? node->calls : node->self_ns;
+
+		TRY(value ? write_stack(folded, tree, node, value) : 0);
+	}
+	return 0;
 }
 
 static int write_folded(struct conversion *conversion)
 {
-	CLEANUP(stack_tree_deinit) struct stack_tree tree = { .catalog = conversion->catalog };
-	AUTO_VEC VEC(uint32_t) methods = { 0 };
+	CLEANUP(folded_deinit)
+	struct folded folded = { .catalog = conversion->catalog, .out = conversion->out };
 	bool counts_calls = conversion->catalog->clock == CLOCK_IS_NONE;
 
-	TRY(conversion_read_stacks(conversion, &tree));
-	vec_for_each(node, &tree.nodes) {
-		uint64_t value = counts_calls ? node->calls : node->self_ns;
-
-		for (const struct stack_node *at = node; value && at != tree.nodes.items;
-		     at = &tree.nodes.items[at->parent])
-			TRY(vec_push(&methods, at->method));
-		for (; methods.count; methods.count--)
-			write_frame(conversion, *vec_last(&methods), methods.count == 1);
-		if (value)
-			fprintf(conversion->out, "%" PRIu64 "\n", value);
-	}
+	TRY(conversion_read_stacks(conversion, write_stacks, &folded));
 	log_info("folded stacks hold %s, and no order or threads",
 		 counts_calls				      ? "counts of calls"
 		 : conversion->catalog->clock == CLOCK_IS_CPU ? "sums of CPU nanoseconds"

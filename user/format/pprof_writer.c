@@ -55,6 +55,7 @@ struct profile {
 	const struct trace_catalog *catalog;
 	gzFile out;
 	uint64_t strings;
+	VEC(bool) is_written; /* by method */
 };
 
 static uint8_t *put_number(uint8_t *at, unsigned field, uint64_t value)
@@ -136,20 +137,20 @@ static void write_method(struct profile *profile, uint32_t method)
 	write_message(profile, PROFILE_LOCATION, bytes, end);
 }
 
-static int write_samples(struct profile *profile, const struct stack_tree *tree)
+static int write_samples(void *context, const struct stack_tree *tree)
 {
+	struct profile *profile = context;
 	enum trace_clock clock = profile->catalog->clock;
 	AUTO_VEC VEC(uint8_t) bytes = { 0 };
-	AUTO_VEC VEC(bool) is_written = { 0 };
 
-	TRY(vec_cover(&is_written, profile->catalog->methods.count));
+	TRY(vec_cover(&profile->is_written, profile->catalog->methods.count));
 	for (const struct stack_node *node = tree->nodes.items + 1; node <= vec_last(&tree->nodes);
 	     node++) {
 		size_t used = 0;
 
-		if (!is_written.items[node->method])
+		if (!profile->is_written.items[node->method])
 			write_method(profile, node->method);
-		is_written.items[node->method] = true;
+		profile->is_written.items[node->method] = true;
 		for (const struct stack_node *at = node; at != tree->nodes.items;
 		     at = &tree->nodes.items[at->parent]) {
 			TRY(vec_reserve(&bytes, used + 4 * (size_t)LONGEST_FIELD));
@@ -171,21 +172,22 @@ static int write_samples(struct profile *profile, const struct stack_tree *tree)
 
 static int write_pprof(struct conversion *conversion)
 {
-	CLEANUP(stack_tree_deinit) struct stack_tree tree = { .catalog = conversion->catalog };
 	struct profile profile = { .catalog = conversion->catalog };
 
-	TRY(conversion_read_stacks(conversion, &tree));
-	profile.out = gzdopen(fcntl(fileno(conversion->out), F_DUPFD_CLOEXEC, 0), "w");
+	/* At the fastest level, since the others take most of the time. */
+	profile.out = gzdopen(fcntl(fileno(conversion->out), F_DUPFD_CLOEXEC, 0), "w1");
 	if (!profile.out)
 		return conversion_fail_write(conversion);
 	write_start(&profile);
 
-	int result = write_samples(&profile, &tree);
+	int result = conversion_read_stacks(conversion, write_samples, &profile);
 
-	if (gzclose(profile.out) != Z_OK)
+	vec_free(&profile.is_written);
+	if (gzclose(profile.out) != Z_OK && result == 0)
 		return conversion_fail_write(conversion);
+	TRY(result);
 	log_info("a pprof profile holds sums for each stack, and no order or threads");
-	return result;
+	return 0;
 }
 
 const struct writer pprof_writer = { .name = "pprof", .write = write_pprof };

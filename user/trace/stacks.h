@@ -23,6 +23,12 @@ struct stack_tree {
 	VEC(struct stack_cursor) threads;
 	struct idmap children;
 	uint64_t latest;
+
+	/* If set, it is given the tree whenever that is large, and at the end. The sums then start
+	 * again from 0, with only the stacks that are open. */
+	int (*drain)(void *context, const struct stack_tree *tree);
+	void *context;
+	size_t kept; /* nodes, at the last time */
 };
 
 struct trace_sink stack_tree_sink(struct stack_tree *tree);
