@@ -45,7 +45,7 @@ static void make_story(uint64_t seed, struct story *story)
 {
 	size_t count = seed == 1 ? 20000 : seed * 15,
 	       threads = seed == 1 ? 1 : 1 + seed % MOST_THREADS;
-	uint32_t open[MOST_THREADS][DEEPEST], depths[MOST_THREADS] = { 0 }, thread = 0;
+	uint32_t open[MOST_THREADS][DEEPEST] = { 0 }, depths[MOST_THREADS] = { 0 }, thread = 0;
 	uint64_t time = 0, last[MOST_THREADS] = { 0 }, cpu[MOST_THREADS] = { 0 };
 	struct trace_catalog *catalog = &story->trace.catalog;
 

@@ -64,8 +64,8 @@ int conversion_update_summary(struct conversion *conversion, bool in_microsecond
 				     in_microseconds ? KEY_ELAPSED_MICROSECONDS : KEY_ELAPSED,
 				     elapsed / (in_microseconds ? MICROSECOND : 1)));
 	if (catalog->clock == CLOCK_IS_CPU)
-		log_info("this trace has only CPU time, which Perfetto cannot place; --to chrome "
-			 "shows it there");
+		log_info("this trace has only CPU time, so threads do not line up, and Perfetto "
+			 "opens it only as v2 or chrome");
 	TRY(trace_catalog_set_text(catalog, KEY_CLOCK, trace_clock_name(catalog->clock)));
 	TRY(trace_catalog_set_number(catalog, KEY_RECORDS, conversion->extent.events));
 	TRY(trace_catalog_text(catalog, KEY_OVERFLOW)
