@@ -70,3 +70,17 @@ Test(figures, exactly_the_longest_calls_are_kept)
 		if (analysis.longest.items[i].duration != CALLS - i)
 			cr_assert_fail("rank %zu", i);
 }
+
+Test(figures, a_bin_counts_past_32_bits)
+{
+	CLEANUP(durations_deinit) struct durations durations = { .is_binned = true };
+	uint64_t octaves[OCTAVES] = { 0 }, held = 0;
+
+	cr_assert_eq(durations_add(&durations, 5, &held), 0);
+	durations.bins[duration_bin(5)] = UINT32_MAX;
+	cr_assert(durations_add(&durations, 5, &held) == 0 &&
+		  durations_add(&durations, 99, &held) == 0);
+	durations_finish(&durations);
+	durations_by_octave(&durations, octaves);
+	cr_assert(octaves[3] == UINT64_C(1) << 32 && durations_percentile(&durations, 99) == 5);
+}

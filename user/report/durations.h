@@ -14,9 +14,12 @@ struct tally {
 };
 
 struct durations {
-	struct tally *tallies; /* a hash table, and sorted once finished */
-	uint32_t size, distinct;
-	bool is_binned; /* each value is the middle of its bin */
+	struct tally *tallies;	/* a hash table, and sorted once finished */
+	uint32_t *bins, *wraps; /* instead: the calls in each, and if ever needed the high halves of
+				   those */
+	uint32_t size;		/* of any of them */
+	uint32_t distinct;	/* values in the table */
+	bool is_binned;
 };
 
 /* Starts to fetch the memory that adding this value will need. */
