@@ -8,6 +8,7 @@
 /* Rounding so few would save little. */
 #define ALWAYS_HELD 128
 #define BIN_BITS 6
+#define ALL_BINS ((OCTAVES - BIN_BITS) << BIN_BITS)
 
 static unsigned significant_bits(uint64_t value)
 {
@@ -77,8 +78,7 @@ static inline int add_to_bin(struct durations *durations, struct tally new)
 	durations->bins[bin] = (uint32_t)calls;
 	if (calls <= UINT32_MAX)
 		return 0;
-	durations->wraps =
-		durations->wraps ?: calloc(duration_bin(UINT64_MAX) + 1, sizeof(uint32_t));
+	durations->wraps = durations->wraps ?: calloc(ALL_BINS, sizeof(uint32_t));
 	if (!durations->wraps)
 		return fail_memory();
 	durations->wraps[bin] += (uint32_t)(calls >> 32);
@@ -93,8 +93,8 @@ static int make_room(struct durations *durations, uint64_t *held)
 	int result = 0;
 
 	if (!new.is_binned) {
-		new.size = old.size ? 2 * old.size : 4;
-		new.tallies = calloc(MAX(new.size, 1), sizeof(*new.tallies));
+		new.size = MAX(2 * old.size, 4);
+		new.tallies = calloc(new.size, sizeof(*new.tallies));
 		if (!new.tallies)
 			return fail_memory();
 	}
