@@ -1,44 +1,73 @@
 #include "trace/calls.h"
 
 #include "base/error.h"
-#include "trace/vocabulary.h"
+
+#define FEW_THREADS 1000
+
+static uint32_t *counter_of(const struct thread_calls *thread, uint32_t method)
+{
+	size_t mask = thread->open_methods.count - 1;
+
+	for (size_t i = method * 0x9e3779b1U & mask;; i = (i + 1) & mask)
+		if (!thread->open_methods.items[i].calls ||
+		    thread->open_methods.items[i].method == method) {
+			thread->open_methods.items[i].method = method;
+			return &thread->open_methods.items[i].calls;
+		}
+}
+
+/* Entries go in the reverse of the order in which they came, so one can simply be cleared. */
+static int make_room(struct thread_calls *thread)
+{
+	size_t size = MAX(2 * thread->open_methods.count, 16);
+
+	if (2 * (thread->open.count + 1) <= thread->open_methods.count)
+		return 0;
+	vec_free(&thread->open_methods);
+	TRY(vec_cover(&thread->open_methods, size - 1));
+	vec_for_each(call, &thread->open)
+		++*counter_of(thread, call->method);
+	return 0;
+}
 
 static int switch_thread(struct call_builder *builder, uint32_t index)
 {
 	TRY(vec_cover(&builder->threads, MAX(index, builder->current_thread)));
-	TRY(vec_cover(&builder->open_by_method, builder->catalog->methods.count));
-	if (index == builder->current_thread)
-		return 0;
 
 	struct thread_calls *previous = &builder->threads.items[builder->current_thread];
 
-	vec_for_each(call, &previous->open)
-		builder->open_by_method.items[call->method] = 0;
-	if (!previous->open.count)
+	/* There can be very many threads that have ended. */
+	if (index != builder->current_thread && !previous->open.count &&
+	    builder->threads.count > FEW_THREADS) {
 		vec_free(&previous->open);
-	vec_for_each(call, &builder->threads.items[index].open)
-		builder->open_by_method.items[call->method]++;
+		vec_free(&previous->open_methods);
+	}
 	builder->current_thread = index;
 	return 0;
 }
 
 static int begin_call(struct call_builder *builder, struct thread_calls *thread, uint32_t method)
 {
-	struct call call = { .serial = builder->next_serial++,
-			     .parent =
-				     thread->open.count ? vec_last(&thread->open)->serial : NO_CALL,
-			     .start = thread->latest,
-			     .cpu = thread->latest_cpu,
-			     .thread = builder->current_thread,
-			     .method = method,
-			     .depth = (uint32_t)thread->open.count,
-			     .flags =
-				     builder->open_by_method.items[method]++ ? CALL_RECURSIVE : 0 };
-
 	enum method_kind kind = builder->catalog->methods.items[method].kind;
+	size_t depth = thread->open.count;
 
-	call.flags |= kind >= METHOD_SAMPLED && kind <= METHOD_RUNNABLE ? CALL_INFERRED : 0;
-	return vec_push(&thread->open, call);
+	TRY(check_depth(depth) ?: make_room(thread) ?: vec_reserve(&thread->open, depth + 1));
+
+	struct call *call = &thread->open.items[thread->open.count++];
+
+	/* A compound literal is cleared with a string instruction, which is slow to start. */
+	*call = builder->blank_call;
+	call->serial = builder->next_serial++;
+	call->parent = depth ? call[-1].serial : NO_CALL;
+	call->start = thread->latest;
+	call->cpu = thread->latest_cpu;
+	call->thread = builder->current_thread;
+	call->method = method;
+	call->caller_method = depth ? call[-1].method : NO_METHOD;
+	call->depth = (uint32_t)depth;
+	call->flags = ((*counter_of(thread, method))++ ? CALL_RECURSIVE : 0) |
+		      (kind >= METHOD_SAMPLED && kind <= METHOD_RUNNABLE ? CALL_INFERRED : 0);
+	return 0;
 }
 
 static void apply_mark(const struct trace_method *mark, struct call *call)
@@ -63,8 +92,8 @@ static int end_call(struct call_builder *builder, struct thread_calls *thread, u
 	struct call *caller = thread->open.count ? vec_last(&thread->open) : NULL;
 	const struct trace_method *method = &builder->catalog->methods.items[call->method];
 
-	builder->open_by_method.items[call->method]--;
-	if (method->kind >= METHOD_BEGAN_EARLIER && method->kind < METHOD_NOTE) {
+	--*counter_of(thread, call->method);
+	if (trace_method_is_mark(method)) {
 		if (caller)
 			apply_mark(method, caller);
 		return 0;
@@ -82,6 +111,19 @@ static int end_call(struct call_builder *builder, struct thread_calls *thread, u
 	return builder->on_call(builder->context, call);
 }
 
+static int take_exit(struct call_builder *builder, struct thread_calls *thread,
+		     const struct trace_event *event)
+{
+	if (!thread->open.count) {
+		builder->orphan_exits++;
+		return 0;
+	}
+	builder->mismatched_exits += builder->catalog->exits_name_methods &&
+				     event->method != vec_last(&thread->open)->method;
+	return end_call(builder, thread, thread->latest,
+			event->action == TRACE_UNWIND ? CALL_UNWOUND : 0);
+}
+
 static int take_events(void *context, uint32_t index, const struct trace_event *events,
 		       size_t count)
 {
@@ -95,11 +137,8 @@ static int take_events(void *context, uint32_t index, const struct trace_event *
 		/* Keeps durations from going negative if a file's times step back. */
 		thread->latest = MAX(thread->latest, event->time);
 		thread->latest_cpu = MAX(thread->latest_cpu, event->cpu);
-		if (event->action == TRACE_ENTER)
-			TRY(begin_call(builder, thread, event->method));
-		else if (thread->open.count)
-			TRY(end_call(builder, thread, thread->latest,
-				     event->action == TRACE_UNWIND ? CALL_UNWOUND : 0));
+		TRY(event->action == TRACE_ENTER ? begin_call(builder, thread, event->method)
+						 : take_exit(builder, thread, event));
 	}
 	thread->events += count;
 	builder->events += count;
@@ -114,7 +153,9 @@ struct trace_sink call_builder_sink(struct call_builder *builder)
 
 int call_builder_finish(struct call_builder *builder)
 {
-	uint64_t end = MAX(builder->latest, trace_catalog_number(builder->catalog, KEY_ELAPSED));
+	uint64_t end = MAX(builder->latest, trace_catalog_elapsed(builder->catalog));
+	bool was_cut_off = trace_catalog_is_cut_off(builder->catalog);
+	bool runs_on = trace_catalog_runs_to_its_end(builder->catalog);
 
 	for (uint32_t i = 0; i < builder->catalog->threads.count; i++) {
 		TRY(switch_thread(builder, i));
@@ -124,12 +165,9 @@ int call_builder_finish(struct call_builder *builder)
 		/* In a file that was cut off, a thread's exits may be in the part that is missing.
 		 */
 		while (thread->open.count)
-			TRY(builder->catalog->truncated
+			TRY(was_cut_off
 				    ? end_call(builder, thread, thread->latest, CALL_END_UNKNOWN)
-				    : end_call(builder, thread,
-					       builder->catalog->clock == CLOCK_IS_CPU
-						       ? thread->latest
-						       : end,
+				    : end_call(builder, thread, runs_on ? end : thread->latest,
 					       CALL_STILL_RUNNING));
 	}
 	return 0;
@@ -137,8 +175,9 @@ int call_builder_finish(struct call_builder *builder)
 
 void call_builder_deinit(struct call_builder *builder)
 {
-	vec_for_each(thread, &builder->threads)
+	vec_for_each(thread, &builder->threads) {
 		vec_free(&thread->open);
+		vec_free(&thread->open_methods);
+	}
 	vec_free(&builder->threads);
-	vec_free(&builder->open_by_method);
 }

@@ -7,14 +7,12 @@
 #include "base/text.h"
 #include "trace/vocabulary.h"
 
-/* Four such fields fit a method block, and many such values fit the summary. */
-#define FIELD_SIZE 4096
-
 const char *trace_clock_name(enum trace_clock clock)
 {
-	static const char *const names[] = {
-		[CLOCK_IS_WALL] = "wall", [CLOCK_IS_DUAL] = "dual", [CLOCK_IS_CPU] = "thread-cpu"
-	};
+	static const char *const names[] = { [CLOCK_IS_WALL] = "wall",
+					     [CLOCK_IS_DUAL] = "dual",
+					     [CLOCK_IS_CPU] = "thread-cpu",
+					     [CLOCK_IS_NONE] = "none" };
 
 	return names[clock];
 }
@@ -206,4 +204,48 @@ uint32_t trace_catalog_pid(const struct trace_catalog *catalog, size_t thread)
 bool trace_method_wants_mutex(const struct trace_method *method)
 {
 	return method->kind == METHOD_BLOCKED && strstr(method->text.signature, ", held by ");
+}
+
+uint64_t trace_catalog_elapsed(const struct trace_catalog *catalog)
+{
+	return trace_catalog_number(catalog, KEY_ELAPSED)
+		       ?: trace_catalog_number(catalog, KEY_ELAPSED_MICROSECONDS) * 1000;
+}
+
+int trace_catalog_set_text(struct trace_catalog *catalog, const char *key, const char *value)
+{
+	size_t kept = 0;
+
+	vec_for_each(line, &catalog->summary) {
+		if (strcmp(line->key, key) != 0) {
+			catalog->summary.items[kept++] = *line;
+		} else {
+			free(line->key);
+			free(line->value);
+		}
+	}
+	catalog->summary.count = kept;
+	return value ? trace_catalog_add_text(catalog, key, value) : 0;
+}
+
+int trace_catalog_set_number(struct trace_catalog *catalog, const char *key, uint64_t value)
+{
+	TRY(trace_catalog_set_text(catalog, key, NULL));
+	return trace_catalog_add_number(catalog, key, value);
+}
+
+bool trace_catalog_has_overflowed(const struct trace_catalog *catalog)
+{
+	return strcmp(trace_catalog_text(catalog, KEY_OVERFLOW) ?: "", "true") == 0;
+}
+
+bool trace_catalog_is_cut_off(const struct trace_catalog *catalog)
+{
+	return catalog->truncated || trace_catalog_text(catalog, KEY_WAS_CUT_OFF);
+}
+
+bool trace_catalog_runs_to_its_end(const struct trace_catalog *catalog)
+{
+	return catalog->clock < CLOCK_IS_CPU && !trace_catalog_is_cut_off(catalog) &&
+	       !trace_catalog_has_overflowed(catalog);
 }
