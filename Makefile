@@ -23,7 +23,8 @@ SOURCES := $(filter-out user/plan/cpu_%,$(wildcard user/*/*.c)) user/plan/cpu_$(
 SKELETON := build/bpf/tracer.skel.h
 GENERATED := $(SKELETON) build/generated/system_calls.inc
 # In the order in which they import each other.
-VIEWER_SCRIPTS := $(patsubst %,user/report/viewer/%.js,trace canvas timeline flame tables main)
+VIEWER_SCRIPTS := $(patsubst %,user/report/viewer/%.js,trace words search details palette surface \
+	viewport scale lane_painter tracks timeline flame table listings about main)
 
 .PHONY: all deps demo lint format clean
 .DELETE_ON_ERROR:
@@ -66,7 +67,7 @@ build/tracer: $(SOURCES:%.c=build/release/%.o)
 build/sanitized/tracer: $(SOURCES:%.c=build/sanitized/%.o)
 	$(CC) $(SANITIZE) $^ $(LIBS) -o $@
 
-include tests/tests.mk packaging/packaging.mk
+include tests/tests.mk tests/viewer/viewer.mk packaging/packaging.mk
 -include $(shell find build -name '*.d' 2>/dev/null)
 
 deps:
@@ -86,8 +87,7 @@ lint:
 	shellcheck -x .ci/run tests/scripts/runner.bash $(shell grep -rlE '^#!/(usr/)?bin/' scripts tests packaging) packaging/tracer.bash
 	test -z "$$(gofmt -l tests)"
 	zsh -n packaging/tracer.zsh
-	tsc -p .
-	eslint user/report/viewer tests/viewer
+	@$(MAKE) -s lint-viewer
 	clang-tidy --quiet bpf/tracer.bpf.c -- $(BPF_LANGUAGE)
 	@$(MAKE) -s -k -j$(JOBS) $(addprefix tidy/,$(filter-out bpf/% %.h,$(C_FILES)))
 

@@ -1,18 +1,23 @@
-#include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
-#include <spawn.h>
 #include <stddef.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/error.h"
-#include "base/log.h"
 #include "base/text.h"
+#include "base/units.h"
+#include "cmd/desktop.h"
 #include "cmd/trace_input.h"
 #include "report/page.h"
+
+/* A browser holds no text of over 512 MB. */
+#define MOST_CALLS_IN_PAGE 10000000
 
 struct view_settings {
 	const char *output;
 	bool stays_closed;
+	uint64_t most_calls;
 	struct trace_input input;
 };
 
@@ -28,55 +33,105 @@ static int set_no_open(void *settings, const char *value)
 	return 0;
 }
 
+static int set_most_calls(void *settings, const char *value)
+{
+	uint64_t *most = &((struct view_settings *)settings)->most_calls;
+
+	if (units_parse_size(value, most) < 0 || *most < 1 || *most > MOST_CALLS_IN_PAGE)
+		return fail(EINVAL, "'%s' is not a count from 1 to %d", value, MOST_CALLS_IN_PAGE);
+	return 0;
+}
+
 static const struct option_spec options[] = {
 	{ "output", 'o', "FILE", "the page (the trace's name with .html, in this directory)",
 	  set_output },
 	{ "no-open", 0, NULL, "do not open it in a browser", set_no_open },
+	{ "max-calls", 0, "COUNT", "thin the timeline to this many of the longest (1000000)",
+	  set_most_calls },
 	{ 0 },
 };
 
-static int write_page(struct conversion *conversion, const void *name)
+static void print_patterns(FILE *out, const char *option, const struct patterns *patterns)
 {
-	char title[512];
-
-	text_escape(basename(name), title, sizeof(title));
-	return page_write(conversion, title);
+	vec_for_each(pattern, &patterns->list) {
+		fprintf(out, " %s '", option);
+		text_print(out, *pattern);
+		fputc('\'', out);
+	}
 }
 
-/* Under sudo the desktop is someone else's. */
-static void open_on_desktop(const char *path)
+/* In full, since rounding would name another range. */
+static void print_time(FILE *out, const char *option, uint64_t ns)
 {
-	AUTO_FREE char *full = realpath(path, NULL);
-	pid_t opener;
+	uint64_t fraction = ns % SECOND;
+	int digits = 9;
 
-	if (!full || !text_ends_with(full, ".html") || getenv("SUDO_UID") ||
-	    !(*(getenv("DISPLAY") ?: "") || *(getenv("WAYLAND_DISPLAY") ?: "")))
-		return;
-	if (posix_spawnp(&opener, "xdg-open", NULL, NULL, (char *[]){ "xdg-open", full, NULL },
-			 environ) != 0)
-		log_info("cannot run xdg-open; open %s in a browser", full);
+	for (; digits && fraction % 10 == 0; digits--)
+		fraction /= 10;
+	if (ns)
+		fprintf(out, " %s %" PRIu64 "%s%.*" PRIu64 "s", option, (uint64_t)(ns / SECOND),
+			digits ? "." : "", digits, fraction);
+}
+
+/* A page gets passed around, so it says which part of the trace it has. */
+static int describe_selection(const struct filter_options *filter, char **text)
+{
+	size_t size;
+	FILE *out = open_memstream(text, &size);
+
+	if (!out)
+		return fail_memory();
+	print_patterns(out, "--thread", &filter->threads);
+	print_patterns(out, "-f", &filter->functions);
+	print_patterns(out, "-x", &filter->excluded);
+	print_time(out, "--since", filter->since);
+	print_time(out, "--until", filter->until);
+	return fclose(out) == 0 ? 0 : fail_memory();
+}
+
+static int write_page(struct conversion *conversion, const void *context)
+{
+	const struct view_settings *settings = context;
+	AUTO_FREE char *selection = NULL;
+	char title[4 * NAME_MAX + 1];
+
+	text_escape(basename(settings->input.name), title, sizeof(title));
+	TRY(describe_selection(&settings->input.filter, &selection));
+	return page_write(conversion,
+			  &(struct page_options){ title, selection, settings->most_calls });
+}
+
+/* "app.trace.gz" gives "app.html". */
+static void name_page(const char *trace_path, char *path, size_t size)
+{
+	static const char *const suffixes[] = { ".trace", ".trace.gz" };
+	const char *name = basename(trace_path);
+	size_t length = strlen(name);
+
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++)
+		if (text_ends_with(name + 1, suffixes[i]))
+			length -= strlen(suffixes[i]);
+	snprintf(path, size, "%.*s.html", (int)length, name);
 }
 
 static int view(struct view_settings *settings, const struct operands *operands)
 {
 	struct trace_input *input = &settings->input;
-	char path[PATH_MAX];
+	char default_path[PATH_MAX];
+	const char *path = settings->output ?: default_path;
 
 	TRY(trace_input_open(input, operands));
-
-	const char *name = basename(input->reading.path ?: DEFAULT_TRACE_PATH),
-		   *suffix = strstr(name, ".trace") ?: strchr(name, '\0');
-
-	snprintf(path, sizeof(path), "%.*s.html", (int)(suffix - name), name);
-	TRY(trace_input_write(input, settings->output ?: path, false, write_page, input->name));
+	name_page(input->reading.path ?: DEFAULT_TRACE_PATH, default_path, sizeof(default_path));
+	TRY(trace_input_write(input, path, true, write_page, settings));
 	if (!settings->stays_closed)
-		open_on_desktop(settings->output ?: path);
+		desktop_open_page(path);
 	return 0;
 }
 
 static int run(int count, char **arguments)
 {
-	struct view_settings settings = { .input.reading.numbers_events = true };
+	struct view_settings settings = { .most_calls = DEFAULT_CALLS_IN_PAGE,
+					  .input.reading.numbers_events = true };
 	struct operands operands = command_parse(&view_command, count, arguments, &settings);
 	int result = view(&settings, &operands);
 
@@ -89,7 +144,7 @@ const struct command view_command = {
 	.usage = "tracer view [OPTIONS] [FILE]",
 	.summary = "Make a page with a trace's timeline, flame graph and tables, and open it.",
 	.examples = "tracer view\n"
-		    "tracer view app.trace --thread main -o main.html",
+		    "tracer view app.trace --thread main --since 1s --until 1.5s -o main.html",
 	.groups = { { options, 0 }, { input_options, offsetof(struct view_settings, input) } },
 	.run = run,
 };

@@ -1,90 +1,188 @@
-// All threads' stacks added up, with callers on top.
-import { ROW, Surface, announce } from "./canvas.js";
-import { data, describeMethod, formatDuration } from "./trace.js";
+// Stacks added up, with callers on top and the largest callee first.
+import { describeMethod, showSelection } from "./details.js";
+import { palette } from "./palette.js";
+import { search } from "./search.js";
+import { ROW, Scroller, Surface } from "./surface.js";
+import { append, data, element, hasTimes } from "./trace.js";
+import { counted, countedAs, formatDuration, formatShare, formatTime, threadTitle } from "./words.js";
 
 /**
- * @typedef {{method: number, total: number, calls: number, depth: number, parent: Stack | undefined,
- *   children: Stack[]}} Stack
+ * @typedef {{method: number, calls: number, isInexact: boolean, total: number, self: number, depth: number,
+ *   offset: number, filled: number, parent: Stack | undefined, children: Stack[]}} Stack
+ *   `offset` is its place across the graph, and `filled` its children's total. A root's method is its thread.
+ * @typedef {{title: string, root: Stack, omitted: number}} Graph
  */
 
-function readStacks() {
-  /** @type {Stack} */
-  const root = { method: -1, total: 0, calls: 0, depth: 0, parent: undefined, children: [] };
-  const stacks = new Map([[0, root]]);
-  for (const [number, parentNumber, method, total, calls] of data.flame) {
-    const parent = stacks.get(parentNumber) || root;
-    const stack = { method, total, calls, depth: parent.depth + 1, parent, children: [] };
+const MOST_THREADS_OFFERED = 500;
+
+/**
+ * Stacks come largest first, and after their parents.
+ * @param {import("./trace.js").FlameData} flame
+ */
+function readRoots(flame) {
+  /** @type {Map<number, Stack>} */
+  const stacks = new Map();
+  for (const [number, parentNumber, method, calls, inexact, total, self] of flame.stacks) {
+    const parent = stacks.get(parentNumber);
+    const place = parent ? { depth: parent.depth + 1, offset: parent.offset + parent.filled } : { depth: 0, offset: 0 };
+    const stack = { method, calls, isInexact: inexact > 0, total, self, ...place, filled: 0, parent, children: [] };
+    if (parentNumber && !parent) continue;
     stacks.set(number, stack);
+    if (!parent) continue;
     parent.children.push(stack);
-    if (parent === root) root.total += total;
+    parent.filled += total;
   }
-  stacks.forEach(stack => stack.children.sort((a, b) => b.total - a.total));
-  return root;
+  return [...stacks.values()].filter(stack => !stack.parent);
+}
+
+/** @returns {Graph[]} */
+function readGraphs() {
+  const { flame, flameByThread } = data;
+  return [
+    ...readRoots(flame).map(root => ({ title: "All threads", root, omitted: flame.omitted })),
+    ...readRoots(flameByThread).slice(0, MOST_THREADS_OFFERED)
+      .map(root => ({ title: threadTitle(root.method), root, omitted: flameByThread.omitted })),
+  ];
+}
+
+/**
+ * It and those under it, level by level.
+ * @param {Stack} top @param {number} least total
+ */
+function stacksFrom(top, least) {
+  const stacks = [top];
+  for (const stack of stacks) for (const child of stack.children) if (child.total >= least) stacks.push(child);
+  return stacks;
 }
 
 export class Flame {
+  /** The trace must have calls. */
   constructor() {
-    this.root = this.focused = this.selected = readStacks();
-    this.top = 0;
-    /** @type {{stack: Stack, x: number, width: number}[]} */
-    this.drawn = [];
-    this.surface = new Surface("flame", () => this.draw());
+    this.graphs = readGraphs();
+    this.graph = this.graphs[0];
+    this.zoomed = this.selected = this.graph.root;
+    /** @type {Stack[]} */
+    this.shown = [];
+    this.surface = new Surface(element("stacks"), () => this.draw());
+    this.scroller = new Scroller(this.surface);
     this.surface.showTips((x, y) => this.describe(this.stackAt(x, y)));
-    this.surface.canvas.addEventListener("click", event => {
-      this.select(this.stackAt(event.offsetX, event.offsetY), true);
+    this.surface.canvas.addEventListener("click", event => this.zoomTo(this.stackAt(event.offsetX, event.offsetY)));
+    this.offerThreads(/** @type {HTMLSelectElement} */ (element("flame-thread")));
+  }
+
+  /** @param {HTMLSelectElement} menu */
+  offerThreads(menu) {
+    const others = data.flameByThread.stacks.filter(([, parent]) => !parent).length - (this.graphs.length - 1);
+    for (const { title } of this.graphs) append(menu, "option", title);
+    if (others) append(menu, "option", `${counted(others, "more thread")}: use --thread`).toggleAttribute("disabled");
+    menu.addEventListener("change", () => {
+      this.graph = this.graphs[menu.selectedIndex];
+      this.zoomTo(this.graph.root);
     });
-    this.surface.canvas.addEventListener("wheel", event => {
-      const deepest = this.drawn.reduce((most, box) => Math.max(most, box.stack.depth), 0);
-      this.top = Math.max(Math.min(this.top + event.deltaY, (deepest + 2) * ROW - this.surface.height), 0);
-      this.surface.redraw();
-    }, { passive: true });
+  }
+
+  refresh() {
+    const { omitted } = this.graph;
+    element("flame-omitted").textContent =
+      omitted ? `The smallest stacks are not drawn; they hold ${counted(omitted, "call")} of the trace.` : "";
+    showSelection(this.describe(this.selected));
+    this.surface.drawNow();
+  }
+
+  focus() {
+    this.surface.canvas.focus({ preventScroll: true });
+  }
+
+  /**
+   * The zoomed stack's callers fill the width too.
+   * @param {Stack} stack
+   */
+  edges(stack) {
+    const { zoomed } = this, { width } = this.surface;
+    if (stack.depth <= zoomed.depth) return [0, width];
+    const left = (stack.offset - zoomed.offset) / zoomed.total * width;
+    return [Math.round(left), Math.max(Math.round(left + stack.total / zoomed.total * width), Math.round(left) + 1)];
   }
 
   draw() {
-    const { surface } = this;
-    this.drawn = [{ stack: this.focused, x: 0, width: surface.width }];
-    for (const { stack, x, width } of this.drawn) {
-      let left = x;
-      for (const child of stack.children) {
-        const part = width * child.total / stack.total;
-        if (part >= 0.5) this.drawn.push({ stack: child, x: left, width: part });
-        left += part;
-      }
+    this.shown = stacksFrom(this.zoomed, Math.max(this.zoomed.total / this.surface.width / 2, 1));
+    this.scroller.setRows(this.shown[this.shown.length - 1].depth + 1);
+    for (let stack = this.zoomed.parent; stack; stack = stack.parent) this.shown.push(stack);
+    const { top } = this.scroller;
+    for (const stack of this.shown) {
+      const y = stack.depth * ROW - top;
+      if (y > -ROW && y < this.surface.height) this.drawStack(stack, y);
     }
-    for (let stack = this.focused.parent; stack; stack = stack.parent)
-      this.drawn.push({ stack, x: 0, width: surface.width });
-    for (const { stack, x, width } of this.drawn) {
-      const y = stack.depth * ROW - this.top;
-      if (y < -ROW || y > surface.height) continue;
-      if (stack.parent) surface.frame(stack.method, x, y, width);
-      else surface.label("all threads", x, y, width, surface.colours.soft);
-      if (stack.parent && stack === this.selected) surface.outline(x, y, width);
+    const [left, right] = this.edges(this.selected);
+    if (this.selected.parent) this.surface.outline(left, this.selected.depth * ROW - top, right - left);
+  }
+
+  /** @param {Stack} stack @param {number} y */
+  drawStack(stack, y) {
+    const { surface } = this, [left, right] = this.edges(stack);
+    if (stack.parent) {
+      surface.box(stack.method, left, y, right - left);
+      surface.name(stack.method, left, y, right - left,
+        () => hasTimes ? formatDuration(stack.method, stack.total, stack.isInexact) : "");
+    } else {
+      surface.fill(palette.colours.panel, 0, y, right, ROW - 1);
+      surface.label(this.graph.title, 0, y, right);
     }
   }
 
   /** @param {number} x @param {number} y */
   stackAt(x, y) {
-    const depth = Math.floor((y + this.top) / ROW);
-    const box = this.drawn.find(each => each.stack.depth === depth && x >= each.x && x < each.x + each.width);
-    return box && box.stack;
+    const depth = Math.floor((y + this.scroller.top) / ROW);
+    return this.shown.find(stack => stack.depth === depth && x >= this.edges(stack)[0] && x < this.edges(stack)[1]);
   }
 
-  /** @param {Stack | undefined} stack */
+  /** @param {Stack | undefined} stack @returns {import("./details.js").Details | undefined} */
   describe(stack) {
-    if (!stack || !stack.parent) return "";
-    return `${describeMethod(stack.method)}\n${formatDuration(stack.method, stack.total, 0)}, ` +
-      `${(100 * stack.total / this.root.total).toFixed(1)}% of all, in ${stack.calls} calls`;
+    if (!stack) return undefined;
+    const { method, total, isInexact } = stack, { title, root } = this.graph;
+    if (!stack.parent) {
+      const facts = hasTimes ? [["Time in calls", (isInexact ? "≥ " : "") + formatTime(total)]] : [];
+      return { title, place: "", facts, notes: [] };
+    }
+    const times = [
+      ["Total", formatDuration(method, total, isInexact)], ["Self", formatDuration(method, stack.self, isInexact)],
+      ["Share", formatShare(total, root.total || 1)],
+    ];
+    return describeMethod(method, [...(hasTimes ? times : []), ["Count", countedAs(method, stack.calls)]]);
+  }
+
+  /**
+   * Zooms out if that brings it into view, and in if it is too narrow.
+   * @param {Stack | undefined} stack
+   */
+  goTo(stack) {
+    if (!stack) return;
+    if (!this.shown.includes(stack)) {
+      const least = stack.total * this.surface.width / 20;
+      for (this.zoomed = stack; this.zoomed.parent && this.zoomed.parent.total <= least;)
+        this.zoomed = this.zoomed.parent;
+    }
+    this.selected = stack;
+    this.refresh();
+    this.scroller.reveal(stack.depth);
   }
 
   /** @param {Stack | undefined} stack */
-  select(stack, fills = false) {
+  zoomTo(stack) {
     if (!stack) return;
-    this.selected = stack;
-    if (fills || !this.drawn.some(box => box.stack === stack)) this.focused = stack;
-    const y = stack.depth * ROW;
-    this.top = Math.max(Math.min(this.top, y), y + 2 * ROW - this.surface.height, 0);
-    announce(this.describe(stack));
-    this.surface.redraw();
+    this.zoomed = stack;
+    this.shown = [stack];
+    this.goTo(stack);
+  }
+
+  /**
+   * From the largest match to the smallest.
+   * @param {number} step
+   */
+  findNext(step) {
+    const matches = stacksFrom(this.graph.root, 0).filter(stack => stack.parent && search.matches[stack.method]);
+    const at = matches.sort((a, b) => b.total - a.total).indexOf(this.selected);
+    this.goTo(matches[at < 0 ? 0 : (at + step + matches.length) % matches.length]);
   }
 
   /** @param {number} step */
@@ -96,13 +194,15 @@ export class Flame {
   /** @returns {Record<string, () => void>} */
   keys() {
     return {
-      arrowup: () => this.select(this.selected.parent),
-      arrowdown: () => this.select(this.selected.children[0]),
-      arrowleft: () => this.select(this.sibling(-1)),
-      arrowright: () => this.select(this.sibling(1)),
-      f: () => this.select(this.selected, true),
-      enter: () => this.select(this.selected, true),
-      0: () => this.select(this.root, true),
+      arrowup: () => this.goTo(this.selected.parent),
+      arrowdown: () => this.goTo(this.selected.children[0]),
+      arrowleft: () => this.goTo(this.sibling(-1)),
+      arrowright: () => this.goTo(this.sibling(1)),
+      pageup: () => this.scroller.turn(-1),
+      pagedown: () => this.scroller.turn(1),
+      f: () => this.zoomTo(this.selected),
+      0: () => this.zoomTo(this.graph.root),
+      escape: () => this.zoomTo(this.graph.root),
     };
   }
 }

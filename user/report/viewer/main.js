@@ -1,94 +1,166 @@
 // Joins the views: tabs, search, keys and the theme.
+import { About, fillNotice } from "./about.js";
+import { hideTip, showSelection } from "./details.js";
 import { Flame } from "./flame.js";
-import { FUNCTION_COLUMNS, SLOWEST_COLUMNS, Table } from "./tables.js";
+import { functionListing, longestBoxes, slowestListing } from "./listings.js";
+import { palette } from "./palette.js";
+import { search } from "./search.js";
+import { Table } from "./table.js";
 import { Timeline } from "./timeline.js";
-import { data, element, formatTime, search, setSearch } from "./trace.js";
+import { boxes, data, element } from "./trace.js";
+import { methodTitle } from "./words.js";
 
-const box = /** @type {HTMLInputElement} */ (element("search"));
-const tabs = [...document.querySelectorAll("nav button")];
-const timeline = new Timeline();
-const views = [
+/**
+ * @typedef {{refresh: () => void, focus: () => void, keys: () => Record<string, () => void>,
+ *   findNext?: (step: number) => void}} View
+ */
+
+const searchBox = /** @type {HTMLInputElement} */ (element("search"));
+const tabs = [...document.querySelectorAll("[role=tab]")];
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+
+/**
+ * Makes it when it is first wanted, so that the page opens sooner.
+ * @template T @param {() => T} make
+ */
+function once(make) {
+  /** @type {T | undefined} */
+  let made;
+  return () => made || (made = make());
+}
+
+const timeline = once(() => new Timeline());
+/** @type {Record<string, () => View>} */
+const views = {
   timeline,
-  new Flame(),
-  new Table("functions", data.functions, FUNCTION_COLUMNS, row => {
-    box.value = data.methods[row[0]].title;
-    applySearch();
-    showView(0);
-    timeline.selectNextMatch();
-  }),
-  new Table("slowest", data.slowest, SLOWEST_COLUMNS, ([, thread, depth, start, duration]) => {
-    showView(0);
-    timeline.jumpTo(thread, depth, start, duration);
-  }),
-];
-let view = views[0];
+  flame: once(() => new Flame()),
+  functions: once(() => new Table("functions", functionListing(showFunction))),
+  slowest: once(() => new Table("slowest", slowestListing(showCall))),
+  about: once(() => new About()),
+};
+/** @type {View} */
+let view;
 
-function refresh() {
-  if (view instanceof Table) view.fill();
-  else view.surface.drawNow();
+/** @param {Element} tab */
+function viewNameOf(tab) {
+  return tab.getAttribute("aria-controls") || "";
 }
 
-/** @param {number} index */
-function showView(index) {
-  view = views[index];
-  tabs.forEach((tab, i) => {
-    tab.setAttribute("aria-selected", String(i === index));
-    element(tab.getAttribute("aria-controls") || "").hidden = i !== index;
-  });
-  element("tip").hidden = true;
-  refresh();
-  if (!(view instanceof Table)) view.surface.canvas.focus();
+/** @param {string} name */
+function showView(name) {
+  const shown = data.boxes ? name : "about";
+  for (const tab of tabs) {
+    tab.setAttribute("aria-selected", String(viewNameOf(tab) === shown));
+    element(viewNameOf(tab)).hidden = viewNameOf(tab) !== shown;
+  }
+  document.body.dataset.view = shown;
+  view = views[shown]();
+  hideTip();
+  view.refresh();
+  view.focus();
 }
 
-function applySearch() {
-  setSearch(box.value);
-  const rows = data.functions.filter(row => search.matches[row[0]]);
-  const calls = rows.reduce((sum, row) => sum + row[1], 0).toLocaleString("en");
-  element("matches").textContent = search.text ? `${calls} calls of ${rows.length} functions` : "";
-  refresh();
+/** @param {number} box */
+function showCall(box) {
+  showView("timeline");
+  timeline().zoomTo(box);
 }
 
-/** @param {boolean} [isDark] */
+/**
+ * Picks out its calls, and goes to the longest.
+ * @param {number} method
+ */
+function showFunction(method) {
+  const [box] = longestBoxes(1, each => boxes.methods[each] === method).longest;
+  searchBox.value = data.methods[method].title;
+  search.setMethod(method);
+  element("matches").textContent = search.describe();
+  showCall(box);
+  if (box !== undefined) return;
+  timeline().select(undefined);
+  showSelection({ title: methodTitle(method), place: "All its calls were thinned away.", facts: [], notes: [] });
+}
+
+/** @param {string} text */
+function searchFor(text) {
+  if (searchBox.value !== text) searchBox.value = text;
+  search.setText(text);
+  element("matches").textContent = search.describe();
+  view.refresh();
+}
+
+/** @param {boolean} [isDark] by default the other theme */
 function setTheme(isDark) {
   document.documentElement.classList.toggle("dark", isDark);
-  refresh();
+  palette.readTheme();
+  if (view) view.refresh();
 }
 
-/** @param {KeyboardEvent} event @returns {Record<string, () => void>} */
-function keysFor(event) {
-  if (event.target === box) return { enter: () => view.keys().enter(), escape: () => box.blur() };
-  if (event.target instanceof HTMLButtonElement && event.key === "Enter") return {};
-  /** @type {Record<string, () => void>} */
-  const keys = { "/": () => box.focus(), t: () => setTheme(), ...view.keys() };
-  tabs.forEach((_, i) => { keys[i + 1] = () => showView(i); });
-  return keys;
+/** @param {number} step */
+function findNext(step) {
+  if (view.findNext && (search.isActive || view instanceof Table)) view.findNext(step);
 }
 
-function describeTrace() {
-  const count = (/** @type {number} */ number) => number.toLocaleString("en");
-  return [
-    `${count(data.calls)} calls in ${formatTime(timeline.end - timeline.start)}.`,
-    data.shown < data.calls && `The timeline is thinned to the ${count(data.shown)} longest, which ` +
-      `include all of ${formatTime(data.shortest)} or more; the other views count every call.`,
-    data.clock === "thread-cpu" && "Times are each thread's CPU time, so threads do not line up.",
-    data.clock === "none" && "This dump has no times: each event is drawn as a microsecond.",
-    data.truncated && "The file is cut off.",
-    data.lost && `${count(data.lost)} events were lost.`,
-  ].filter(Boolean).join(" ");
+function clearSearch() {
+  searchFor("");
+  view.focus();
 }
 
-const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-document.title = element("title").textContent = data.title;
-element("notice").textContent = describeTrace();
-tabs.forEach((tab, i) => tab.addEventListener("click", () => showView(i)));
-box.addEventListener("input", applySearch);
-element("theme").addEventListener("click", () => setTheme());
-prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
-addEventListener("keydown", event => {
+/** @returns {Record<string, () => void>} */
+function pageKeys() {
+  return {
+    ...Object.fromEntries(tabs.map((tab, i) => [i + 1, () => showView(viewNameOf(tab))])),
+    "/": () => { searchBox.focus(); searchBox.select(); },
+    "?": () => showView("about"),
+    "t": () => setTheme(),
+    ...view.keys(),
+    ...(search.isActive ? { escape: clearSearch } : {}),
+  };
+}
+
+/**
+ * A control keeps the keys that work it.
+ * @param {KeyboardEvent} event @returns {Record<string, () => void>}
+ */
+function keysFor({ target, shiftKey }) {
+  const enter = () => findNext(shiftKey ? -1 : 1);
+  if (target === searchBox) return { enter, escape: clearSearch, arrowdown: () => view.focus() };
+  if (target instanceof HTMLSelectElement) return { escape: () => view.focus() };
+  return target instanceof HTMLButtonElement ? pageKeys() : { ...pageKeys(), enter };
+}
+
+/** @param {KeyboardEvent} event */
+function pressKey(event) {
   const action = keysFor(event)[event.key.toLowerCase()];
-  if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+  const isShortcut = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
+  if (!action || isShortcut || event.isComposing) return;
   event.preventDefault();
+  hideTip();
   action();
-});
-document.documentElement.classList.toggle("dark", prefersDark.matches);
-showView(0);
+}
+
+function listen() {
+  for (const tab of tabs) tab.addEventListener("click", () => showView(viewNameOf(tab)));
+  for (const button of document.querySelectorAll("[data-key]"))
+    button.addEventListener("click", () => pageKeys()[button.getAttribute("data-key") || ""]());
+  searchBox.addEventListener("input", () => searchFor(searchBox.value));
+  prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
+  addEventListener("keydown", pressKey);
+}
+
+/** The legend has only the kinds that the trace has. */
+function fillFrame() {
+  const kinds = new Set(data.methods.map(method => method.kind));
+  if (!data.thinned) kinds.delete("thinned");
+  for (const kind of kinds) for (const key of element("legend").querySelectorAll(`.${kind}`)) key.removeAttribute("hidden");
+  for (const tab of tabs) tab.toggleAttribute("disabled", !data.boxes && viewNameOf(tab) !== "about");
+  element("empty").hidden = data.boxes > 0;
+  element("title").textContent = data.title;
+  document.title = `${data.title} - tracer`;
+  fillNotice();
+}
+
+fillFrame();
+setTheme(prefersDark.matches);
+showView("timeline");
+listen();

@@ -1,212 +1,233 @@
-// Each thread's calls over time. Drawing costs the pixels on screen, not the calls in the trace.
-import { ROW, Surface, announce } from "./canvas.js";
-import { data, describeCall, firstEndingAfter, formatTime, lanes, search } from "./trace.js";
+// Each thread's calls over time.
+import { describeBox, showSelection } from "./details.js";
+import { LanePainter } from "./lane_painter.js";
+import { palette } from "./palette.js";
+import { LEAST_DRAG, Scale } from "./scale.js";
+import { ROW, Scroller, Surface } from "./surface.js";
+import { boxes, data, durationOf, element, hasTimes, laneOf } from "./trace.js";
+import {
+  arrangeRows, boxOnTrackBeside, callerOf, firstCalleeOf, nearestBox, neighbourOf, nextMatch, trackOf, tracks,
+} from "./tracks.js";
+import { Viewport, clamp } from "./viewport.js";
+import { formatInstant, formatTime, threadTitle } from "./words.js";
 
-/** @typedef {import("./trace.js").Lane} Lane */
-/** @typedef {{lane: Lane, index: number}} Call */
+/** @typedef {import("./tracks.js").Track} Track */
 
-const RULER = 22;
-const SHORTEST_SPAN = 20;
+const ZOOM_STEP = 1.5;
+/** So many pixels from a box still point at it. */
+const REACH = 2;
+const PIXELS_PER_WHEEL_LINE = 16;
 
 export class Timeline {
   constructor() {
-    /** @type {(Lane | number)[]} A number is the heading of that thread. */
-    this.rows = [];
-    this.start = Infinity;
-    this.end = 0;
-    lanes.forEach((lane, i) => {
-      const last = lane.starts.length - 1;
-      if (!i || lanes[i - 1].thread !== lane.thread) this.rows.push(lane.thread);
-      this.rows.push(lane);
-      this.start = Math.min(this.start, lane.starts[0]);
-      this.end = Math.max(this.end, lane.starts[last] + lane.durations[last]);
-    });
-    this.left = this.start = Math.min(this.start, this.end);
-    this.span = this.whole = Math.max(this.end - this.start, SHORTEST_SPAN);
-    this.top = 0;
-    /** @type {Call | undefined} */
+    this.rows = arrangeRows();
+    /** @type {number | undefined} */
     this.selected = undefined;
-    this.surface = new Surface("timeline", () => this.draw());
-    this.listen();
+    this.surface = new Surface(element("calls"), () => this.draw());
+    this.scroller = new Scroller(this.surface);
+    this.viewport = new Viewport(this.surface, () => this.surface.redraw());
+    this.painter = new LanePainter(this.surface, this.viewport);
+    this.scale = new Scale(this.viewport);
+    this.scroller.setRows(this.rows.length);
+    this.listenToPointer(this.surface.canvas);
+    this.surface.canvas.addEventListener("wheel", event => this.turnWheel(event, false), { passive: false });
+    this.scale.surface.canvas.addEventListener("wheel", event => this.turnWheel(event, true), { passive: false });
   }
 
-  /** @param {number} time */
-  xOf(time) {
-    return (time - this.left) / this.span * this.surface.width;
+  refresh() {
+    showSelection(this.selected === undefined ? undefined : describeBox(this.selected));
+    this.surface.drawNow();
   }
 
-  /** @param {number} x */
-  timeAt(x) {
-    return this.left + x / this.surface.width * this.span;
-  }
-
-  /** @param {number} left @param {number} span */
-  show(left, span, top = this.top) {
-    this.span = Math.min(Math.max(span, SHORTEST_SPAN), this.whole);
-    this.left = Math.min(Math.max(left, this.start), this.start + this.whole - this.span);
-    this.top = Math.max(Math.min(top, this.rows.length * ROW + RULER - this.surface.height), 0);
-    this.surface.redraw();
-  }
-
-  /** @param {number} factor @param {number} time that stays where it is */
-  zoom(factor, time) {
-    const span = Math.max(this.span * factor, SHORTEST_SPAN);
-    this.show(time - (time - this.left) * span / this.span, span);
+  focus() {
+    this.surface.canvas.focus({ preventScroll: true });
   }
 
   draw() {
-    const { context, colours, width, height } = this.surface;
-    const last = Math.min((this.top + height) / ROW, this.rows.length);
-    for (let i = Math.floor(this.top / ROW); i < last; i++) {
-      const row = this.rows[i], y = RULER + i * ROW - this.top;
-      if (typeof row === "number") {
-        context.fillStyle = colours.panel;
-        context.fillRect(0, y, width, ROW - 1);
-        this.surface.label(data.threads[row], 0, y, width);
-      } else {
-        this.drawLane(row, y);
-      }
-    }
-    this.drawRuler();
+    const { surface, viewport } = this, { top } = this.scroller, first = Math.floor(top / ROW);
+    const rows = this.rows.slice(first, Math.ceil((top + surface.height) / ROW)), y = first * ROW - top;
+    for (const time of this.scale.ticks().times)
+      surface.fill(palette.colours.panel, Math.round(viewport.xOf(time)), 0, 1, surface.height);
+    this.painter.paint(rows.map(row => row.lane), y);
+    this.drawSelection();
+    // The top row's heading stays in view.
+    rows.forEach((row, i) => {
+      if (!row.lane || !i) this.drawHeading(row.track, Math.max(y + i * ROW, 0));
+    });
+    this.scale.surface.drawNow();
+    this.describeRange();
   }
 
-  /** @param {Lane} lane @param {number} index */
-  extent(lane, index) {
-    const x = Math.max(this.xOf(lane.starts[index]), -2);
-    return [x, Math.min(this.xOf(lane.starts[index] + lane.durations[index]), this.surface.width + 2) - x];
+  describeRange() {
+    const { left, right, span } = this.viewport;
+    const range = `${formatInstant(left, span / 500)} to ${formatInstant(right, span / 500)}`;
+    element("range").textContent = hasTimes ? `${range} (${formatTime(Math.round(span))})` : range;
   }
 
-  /** @param {Lane} lane @param {number} y */
-  drawLane(lane, y) {
-    for (let i = firstEndingAfter(lane, this.left); lane.starts[i] <= this.left + this.span;) {
-      const [x, width] = this.extent(lane, i);
-      this.surface.frame(lane.methods[i], x, y, Math.max(width, 1));
-      i = width < 1 ? firstEndingAfter(lane, this.timeAt(x + 1), i + 1) : i + 1;
-    }
-    if (this.selected && this.selected.lane === lane) {
-      const [x, width] = this.extent(lane, this.selected.index);
-      if (width >= 0) this.surface.outline(x, y, width);
-    }
+  /** @param {Track} track @param {number} y */
+  drawHeading(track, y) {
+    const { surface } = this, { pid } = data.threads[track.thread];
+    const process = pid && pid !== data.threads[tracks[0].thread].pid ? ` of process ${pid}` : "";
+    surface.fill(palette.colours.panel, 0, y, surface.width, ROW - 1);
+    surface.fill(palette.colours.rule, 0, y, surface.width, 1);
+    surface.label(`${track.isFolded ? "▸" : "▾"} ${threadTitle(track.thread)}${process}`, 0, y, surface.width);
   }
 
-  drawRuler() {
-    const { context, colours, width, height } = this.surface;
-    const rough = this.span / width * 130, power = 10 ** Math.floor(Math.log10(rough));
-    const step = Math.max(power * (rough > 5 * power ? 10 : rough > 2 * power ? 5 : 2), 1);
-    context.fillStyle = colours.paper;
-    context.fillRect(0, 0, width, RULER);
-    for (let tick = Math.ceil(this.left / step); tick * step < this.left + this.span; tick++) {
-      context.fillStyle = colours.rule;
-      context.fillRect(Math.round(this.xOf(tick * step)), 0, 1, RULER);
-      this.surface.label(formatTime(tick * step, step), this.xOf(tick * step), 2, 130, colours.soft);
-    }
-    const share = height / (this.rows.length * ROW + RULER);
-    context.fillStyle = colours.soft;
-    if (share < 1) context.fillRect(width - 4, this.top * share, 4, Math.max(height * share, 8));
+  drawSelection() {
+    if (this.selected === undefined || trackOf(this.selected).isFolded) return;
+    const [left, right] = this.painter.edges(this.selected);
+    this.surface.outline(left, this.rowOf(this.selected) * ROW - this.scroller.top, right - left);
   }
 
-  /** @param {number} x @param {number} y @returns {Call | undefined} */
-  callAt(x, y) {
-    const lane = this.rows[Math.floor((y - RULER + this.top) / ROW)];
-    if (y < RULER || typeof lane !== "object") return undefined;
-    const exact = firstEndingAfter(lane, this.timeAt(x));
-    const index = lane.starts[exact] <= this.timeAt(x) ? exact : firstEndingAfter(lane, this.timeAt(x - 2));
-    return lane.starts[index] <= this.timeAt(x + 2) ? { lane, index } : undefined;
+  /** @param {number} box */
+  rowOf(box) {
+    const track = trackOf(box);
+    return track.row + 1 + track.lanes.indexOf(laneOf(box));
   }
 
-  /** Brings it into view, and with `fills` zooms to it. @param {Call | undefined} call */
-  select(call, fills = false) {
-    if (!call) return;
-    const start = call.lane.starts[call.index], duration = call.lane.durations[call.index];
-    const span = fills ? duration * 1.2 : this.span, y = this.rows.indexOf(call.lane) * ROW;
-    const isSeen = start + duration >= this.left && start <= this.left + this.span;
-    const isInRows = y >= this.top && y + ROW + RULER <= this.top + this.surface.height;
-    this.selected = call;
-    announce(describeCall(call.lane, call.index));
-    this.show(isSeen && !fills ? this.left : start + duration / 2 - span / 2, span,
-      isInRows ? this.top : y - this.surface.height / 3);
+  /** @param {number} y @returns {import("./tracks.js").Row | undefined} */
+  rowAt(y) {
+    const row = this.rows[Math.floor((y + this.scroller.top) / ROW)];
+    return row && y < ROW ? { track: row.track, lane: undefined } : row;
   }
 
-  /** @param {number} thread @param {number} depth @param {number} start @param {number} duration */
-  jumpTo(thread, depth, start, duration) {
-    const lane = lanes.find(each => each.thread === thread && each.depth === depth);
-    this.surface.drawNow();
-    if (lane) this.select({ lane, index: firstEndingAfter(lane, start + duration) }, true);
+  /** @param {number} x @param {number} y */
+  boxAt(x, y) {
+    const row = this.rowAt(y);
+    if (!row || !row.lane) return undefined;
+    const box = nearestBox(row.lane, this.viewport.timeAt(x)), [left, right] = this.painter.edges(box);
+    return x >= left - REACH && x < right + REACH ? box : undefined;
   }
 
-  /** The earliest matching call after the selected one, or else the first. */
-  selectNextMatch() {
-    const now = this.selected ? this.selected.lane.starts[this.selected.index] : -1;
-    for (const after of [now, -1]) {
-      /** @type {Call | undefined} */
-      let best;
-      for (const lane of lanes) {
-        let index = firstEndingAfter(lane, after);
-        while (index < lane.starts.length &&
-          (lane.starts[index] <= after || !search.matches[lane.methods[index]])) index++;
-        if (lane.starts[index] < (best ? best.lane.starts[best.index] : Infinity)) best = { lane, index };
-      }
-      if (best) return this.select(best, true);
-    }
+  /** @param {Track[]} some @param {boolean} isFolded */
+  fold(some, isFolded) {
+    for (const track of some) track.isFolded = isFolded;
+    this.rows = arrangeRows();
+    this.scroller.setRows(this.rows.length);
+    if (some.length) this.scroller.move(Math.min(some[0].row * ROW - this.scroller.top, 0));
+    this.surface.redraw();
   }
 
-  /** @param {number} calls to the right @param {number} rows down */
-  move(calls, rows) {
-    if (!this.selected) return this.select(lanes.length ? { lane: lanes[0], index: 0 } : undefined);
-    const { lane, index } = this.selected, other = lanes[lanes.indexOf(lane) + rows];
-    if (!other) return;
-    const wanted = rows ? firstEndingAfter(other, lane.starts[index] + 1) : index + calls;
-    this.select({ lane: other, index: Math.min(Math.max(wanted, 0), other.starts.length - 1) });
+  /** @param {number | undefined} box */
+  select(box) {
+    this.selected = box;
+    this.refresh();
+  }
+
+  /**
+   * Selects it and brings it into view.
+   * @param {number | undefined} box
+   */
+  goTo(box) {
+    if (box === undefined) return;
+    const { viewport } = this, start = boxes.starts[box];
+    if (trackOf(box).isFolded) this.fold([trackOf(box)], false);
+    if (boxes.ends[box] <= viewport.left || start >= viewport.right)
+      viewport.centre(start + Math.min(durationOf(box), viewport.span * 0.8) / 2);
+    this.scroller.reveal(this.rowOf(box));
+    this.select(box);
+  }
+
+  /** @param {number | undefined} box */
+  zoomTo(box) {
+    if (box === undefined) return;
+    // Clocks that tick in microseconds make many calls of no length.
+    this.viewport.centre(boxes.starts[box] + durationOf(box) / 2, durationOf(box) * 1.25 || 10000);
+    this.goTo(box);
+  }
+
+  /** @param {number} step */
+  findNext(step) {
+    const box = nextMatch(this.selected, step);
+    if (box === undefined) return;
+    const { span } = this.viewport, duration = durationOf(box) || 1000;
+    this.viewport.centre(boxes.starts[box] + durationOf(box) / 2, clamp(span, duration * 1.25, duration * 10));
+    this.goTo(box);
+  }
+
+  /**
+   * With nothing selected, begins at the top of what is in view.
+   * @param {(box: number) => number | undefined} way
+   */
+  walk(way) {
+    const row = this.rowAt(0), { left, span } = this.viewport;
+    if (this.selected !== undefined) this.goTo(way(this.selected));
+    else if (row) this.goTo(nearestBox(row.track.lanes[0], left + span / 2));
+  }
+
+  /**
+   * Zooming keeps the selection in view.
+   * @param {number} factor
+   */
+  zoom(factor) {
+    const { viewport, selected } = this;
+    const middle = selected === undefined ? NaN : boxes.starts[selected] + durationOf(selected) / 2;
+    viewport.zoom(factor, middle >= viewport.left && middle <= viewport.right ? middle : undefined);
   }
 
   /** @returns {Record<string, () => void>} */
   keys() {
-    const middle = () => this.left + this.span / 2;
+    const zoomIn = () => this.zoom(1 / ZOOM_STEP), zoomOut = () => this.zoom(ZOOM_STEP);
     return {
-      w: () => this.zoom(0.7, middle()),
-      s: () => this.zoom(1 / 0.7, middle()),
-      a: () => this.show(this.left - this.span / 8, this.span),
-      d: () => this.show(this.left + this.span / 8, this.span),
-      f: () => this.select(this.selected, true),
-      0: () => this.show(this.start, this.whole),
-      arrowleft: () => this.move(-1, 0),
-      arrowright: () => this.move(1, 0),
-      arrowup: () => this.move(0, -1),
-      arrowdown: () => this.move(0, 1),
-      pageup: () => this.show(this.left, this.span, this.top - this.surface.height * 0.8),
-      pagedown: () => this.show(this.left, this.span, this.top + this.surface.height * 0.8),
-      enter: () => this.selectNextMatch(),
+      "w": zoomIn, "+": zoomIn, "=": zoomIn, "s": zoomOut, "-": zoomOut,
+      "a": () => this.viewport.pan(-this.surface.width / 8),
+      "d": () => this.viewport.pan(this.surface.width / 8),
+      "0": () => this.viewport.showAll(),
+      "f": () => this.zoomTo(this.selected),
+      "c": () => this.fold(tracks, tracks.some(track => !track.isFolded)),
+      "[": () => this.walk(box => boxOnTrackBeside(box, -1)),
+      "]": () => this.walk(box => boxOnTrackBeside(box, 1)),
+      "arrowleft": () => this.walk(box => neighbourOf(box, -1)),
+      "arrowright": () => this.walk(box => neighbourOf(box, 1)),
+      "arrowup": () => this.walk(callerOf),
+      "arrowdown": () => this.walk(firstCalleeOf),
+      "pageup": () => this.scroller.turn(-1),
+      "pagedown": () => this.scroller.turn(1),
+      "escape": () => this.select(undefined),
     };
   }
 
-  /** @param {number} x @param {number} y in pixels */
-  pan(x, y) {
-    this.show(this.timeAt(x), this.span, this.top + y);
+  /**
+   * A pinch arrives as a wheel with Ctrl.
+   * @param {WheelEvent} event @param {boolean} alwaysZooms
+   */
+  turnWheel(event, alwaysZooms) {
+    const unit = event.deltaMode ? PIXELS_PER_WHEEL_LINE : 1, across = event.deltaX * unit, down = event.deltaY * unit;
+    if (event.shiftKey || Math.abs(across) > Math.abs(down)) this.viewport.pan(across || down);
+    else if (event.ctrlKey || event.metaKey || alwaysZooms)
+      this.viewport.zoom(1.01 ** clamp(down, -40, 40), this.viewport.timeAt(event.offsetX));
+    else return;
+    event.preventDefault();
   }
 
-  listen() {
-    const { canvas } = this.surface;
-    let dragged = 0;
-    canvas.addEventListener("wheel", event => {
-      event.preventDefault();
-      const fitsRows = this.rows.length * ROW + RULER <= this.surface.height;
-      if (event.ctrlKey || event.metaKey || (fitsRows && !event.deltaX))
-        this.zoom(1.003 ** event.deltaY, this.timeAt(event.offsetX));
-      else
-        this.pan(event.deltaX, event.deltaY);
-    }, { passive: false });
-    canvas.addEventListener("pointerdown", () => { dragged = 0; });
+  /** @param {MouseEvent} event */
+  click(event) {
+    const row = this.rowAt(event.offsetY), box = this.boxAt(event.offsetX, event.offsetY);
+    if (row && !row.lane) this.fold([row.track], !row.track.isFolded);
+    else if (event.detail > 1) this.zoomTo(box);
+    else this.select(box);
+  }
+
+  /** @param {HTMLCanvasElement} canvas */
+  listenToPointer(canvas) {
+    let x = 0, y = 0, dragged = 0;
+    canvas.addEventListener("pointerdown", event => {
+      if (!event.button) canvas.setPointerCapture(event.pointerId);
+      [x, y, dragged] = [event.clientX, event.clientY, 0];
+    });
     canvas.addEventListener("pointermove", event => {
-      if (!event.buttons) return;
-      dragged += Math.abs(event.movementX) + Math.abs(event.movementY);
-      this.pan(-event.movementX, -event.movementY);
+      if (!canvas.hasPointerCapture(event.pointerId)) return;
+      dragged += Math.hypot(event.clientX - x, event.clientY - y);
+      this.viewport.pan(x - event.clientX);
+      this.scroller.move(y - event.clientY);
+      [x, y] = [event.clientX, event.clientY];
     });
     canvas.addEventListener("click", event => {
-      if (dragged < 4) this.select(this.callAt(event.offsetX, event.offsetY), event.detail > 1);
+      if (dragged < LEAST_DRAG) this.click(event);
     });
-    this.surface.showTips((x, y) => {
-      const call = this.callAt(x, y);
-      return call ? describeCall(call.lane, call.index) : "";
+    this.surface.showTips((atX, atY) => {
+      const box = this.boxAt(atX, atY);
+      return box === undefined ? undefined : describeBox(box);
     });
   }
 }

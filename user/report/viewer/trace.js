@@ -1,108 +1,146 @@
-// The trace, as report/page.c wrote it into the page.
+// The trace, as report/page.c and report/page_lanes.c wrote it into the page. Times are nanoseconds.
 
 /**
- * @typedef {{title: string, kind: string, module: string, signature: string, source: string,
+ * @typedef {"measured" | "sampled" | "blocked" | "runnable" | "gap" | "muted" | "thinned"} Kind
+ * @typedef {{title: string, kind: Kind, name: string, module: string, signature: string, source: string,
  *   line: number}} Method
- * @typedef {{title: string, clock: string, truncated: boolean, lost: number, calls: number, shown: number,
- *   shortest: number, methods: Method[], threads: string[], functions: number[][], slowest: number[][],
- *   flame: number[][]}} Data
- * @typedef {{thread: number, depth: number, starts: Float64Array, durations: Float64Array,
- *   methods: Uint32Array, flags: Uint8Array}} Lane A thread's calls at one depth, in order.
+ * @typedef {{method: number, calls: number, inexact: number, total: number, self: number, median: number,
+ *   p99: number, longest: number, cpu: number, binned: boolean}} Totals
+ * @typedef {{stacks: number[][], omitted: number}} FlameData
+ * @typedef {{title: string, selection: string, clock: string, truncated: boolean, onlySamples: boolean,
+ *   orphanExits: number, start: number, end: number, boxes: number, thinned: number, shortest: number,
+ *   summary: [string, string][], account: string[], methods: Method[],
+ *   threads: {name: string, id: number, pid: number}[], functions: Totals[], flame: FlameData,
+ *   flameByThread: FlameData}} Data
+ * @typedef {{thread: number, depth: number, first: number, end: number}} Lane
+ *   A thread's boxes at one depth, which are numbered in order of time.
  */
+
+export const BEGAN_EARLIER = 1, END_UNKNOWN = 2, STILL_RUNNING = 4, UNWOUND = 8;
+export const INEXACT = BEGAN_EARLIER | END_UNKNOWN | STILL_RUNNING;
+const IS_RUN = 16, HAS_FACTS = 64;
+export const HAS_SPLIT = 32;
 
 /** @param {string} id */
 export function element(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
-/** @returns {Lane[]} */
-function readLanes() {
-  const bytes = atob(element("lanes").textContent || "");
-  const lanes = [];
-  let at = 0;
-
-  // Multiplying, since shifts stop at 32 bits.
-  function next() {
-    let value = 0;
-    for (let scale = 1; ; scale *= 128) {
-      const byte = bytes.charCodeAt(at++);
-      value += (byte & 127) * scale;
-      if (!(byte & 128)) return value;
-    }
-  }
-
-  while (at < bytes.length) {
-    const thread = next(), depth = next(), count = next();
-    const lane = {
-      thread, depth,
-      starts: new Float64Array(count), durations: new Float64Array(count),
-      methods: new Uint32Array(count), flags: new Uint8Array(count),
-    };
-    for (let i = 0, start = 0; i < count; i++) {
-      lane.starts[i] = start += next();
-      lane.durations[i] = next();
-      lane.methods[i] = next();
-      lane.flags[i] = next();
-    }
-    lanes.push(lane);
-  }
-  return lanes;
+/**
+ * The one way in which text gets into the page.
+ * @param {Element} parent @param {string} tag
+ */
+export function append(parent, tag, text = "", className = "") {
+  const child = parent.appendChild(document.createElement(tag));
+  child.textContent = text;
+  if (className) child.className = className;
+  return child;
 }
 
 /** @type {Data} */
 export const data = JSON.parse(element("data").textContent || "");
-export const lanes = readLanes();
+export const summary = new Map(data.summary);
+export const hasTimes = data.clock !== "none";
+export const hasCpuTimes = data.clock === "dual";
 
-/** Which methods the search box matches; all of them while it is empty. */
-export const search = { text: "", matches: new Uint8Array(data.methods.length).fill(1) };
+/** Stands as the method of a run of calls that were thinned away. */
+export const THINNED = data.methods.push({
+  title: "short calls", kind: "thinned", name: "", module: "[tracer]", signature: "()", source: "?", line: 0,
+}) - 1;
 
-/** @param {string} text */
-export function setSearch(text) {
-  search.text = text.trim().toLowerCase();
-  data.methods.forEach((method, i) => {
-    search.matches[i] = Number(method.title.toLowerCase().includes(search.text));
-  });
+/** A box is a call, or a run of them. */
+export const boxes = {
+  starts: new Float64Array(data.boxes),
+  ends: new Float64Array(data.boxes),
+  methods: new Uint32Array(data.boxes),
+  flags: new Uint8Array(data.boxes),
+  /** A call's self time, or a run's number of calls. */
+  amounts: new Float64Array(data.boxes),
+  cpuTimes: new Float64Array(hasCpuTimes ? data.boxes : 0),
+  /** @type {Map<number, {blocked: number, runnable: number, probes: number}>} */
+  facts: new Map(),
+};
+
+class NumberReader {
+  /** @param {string} base64 */
+  constructor(base64) {
+    this.bytes = atob(base64);
+    this.at = 0;
+  }
+
+  // Multiplying, since shifts stop at 32 bits.
+  next() {
+    for (let value = 0, scale = 1; ; scale *= 128) {
+      const byte = this.bytes.charCodeAt(this.at++);
+      value += (byte & 127) * scale;
+      if (!(byte & 128)) return value;
+    }
+  }
 }
 
-/** The first call that ends at `time` or later. @param {Lane} lane @param {number} time */
-export function firstEndingAfter(lane, time, low = 0) {
-  let high = lane.starts.length;
+/** @param {NumberReader} reader @param {number} box @param {number} previousEnd */
+function readBox(reader, box, previousEnd) {
+  const start = previousEnd + reader.next(), duration = reader.next(), flags = reader.next();
+  boxes.starts[box] = start;
+  boxes.ends[box] = start + duration;
+  boxes.flags[box] = flags;
+  boxes.methods[box] = flags & IS_RUN ? THINNED : reader.next();
+  boxes.amounts[box] = flags & IS_RUN ? reader.next() : duration - reader.next();
+  if (hasCpuTimes && !(flags & IS_RUN)) boxes.cpuTimes[box] = reader.next();
+  if (flags & HAS_FACTS)
+    boxes.facts.set(box, { blocked: reader.next(), runnable: reader.next(), probes: reader.next() });
+}
+
+function readLanes() {
+  const reader = new NumberReader(element("lanes").textContent || "");
+  /** @type {Lane[]} */
+  const all = [];
+  for (let box = 0; box < data.boxes;) {
+    const lane = { thread: reader.next(), depth: reader.next(), first: box, end: box + reader.next() };
+    for (; box < lane.end; box++) readBox(reader, box, box > lane.first ? boxes.ends[box - 1] : 0);
+    all.push(lane);
+  }
+  return all;
+}
+
+/** By thread, and then by depth. */
+export const lanes = readLanes();
+
+/**
+ * The first from `low` on that fails the test, which all before it pass.
+ * @param {number} low @param {number} high @param {(index: number) => boolean} passes
+ */
+export function partition(low, high, passes) {
   while (low < high) {
     const middle = (low + high) >>> 1;
-    if (lane.starts[middle] + lane.durations[middle] < time) low = middle + 1;
+    if (passes(middle)) low = middle + 1;
     else high = middle;
   }
   return low;
 }
 
-/** @param {number} ns @param {number} [finest] the smallest difference that must show */
-export function formatTime(ns, finest) {
-  const power = Math.min(Math.floor(Math.log10(Math.max(Math.abs(ns), 1)) / 3), 3), unit = 1000 ** power;
-  const digits = finest ? Math.max(Math.ceil(Math.log10(unit / finest)), 0) : 0;
-  const number = finest ? (ns / unit).toFixed(digits) : String(Number((ns / unit).toPrecision(4)));
-  return `${number} ${["ns", "µs", "ms", "s"][power]}`;
+/**
+ * Gives the lane's end if there is none.
+ * @param {Lane} lane @param {number} time
+ */
+export function firstEndingFrom(lane, time) {
+  return partition(lane.first, lane.end, box => boxes.ends[box] < time);
 }
 
-const INEXACT = 7;
-const FLAG_NOTES = ["began earlier", "end unknown", "running at the end", "did not return"];
-
-/** @param {number} method @param {number} ns @param {number} flags */
-export function formatDuration(method, ns, flags) {
-  return (data.methods[method].kind === "sampled" ? "~" : flags & INEXACT ? "≥ " : "") + formatTime(ns);
+/** @param {number} box */
+export function laneOf(box) {
+  return lanes[partition(0, lanes.length, i => lanes[i].end <= box)];
 }
 
-/** @param {number} index */
-export function describeMethod(index) {
-  const method = data.methods[index];
-  const source = method.source === "?" ? "" : `, ${method.source}${method.line ? ":" + method.line : ""}`;
-  const signature = method.module === "[tracer]" || method.signature === "()" ? "" : method.signature;
-  return `${method.title}${signature}\n${method.module}${source}`;
+/** @param {number} box */
+export function durationOf(box) {
+  return boxes.ends[box] - boxes.starts[box];
 }
 
-/** @param {Lane} lane @param {number} i */
-export function describeCall(lane, i) {
-  const notes = FLAG_NOTES.filter((_, bit) => lane.flags[i] & (1 << bit)).map(note => `, ${note}`).join("");
-  return `${describeMethod(lane.methods[i])}\n` +
-    `${formatDuration(lane.methods[i], lane.durations[i], lane.flags[i])} ` +
-    `from ${formatTime(lane.starts[i], 1000)} on ${data.threads[lane.thread]}${notes}`;
+/**
+ * Whether it is what the text report lists: measured, or sampled where nothing is measured.
+ * @param {number} method
+ */
+export function isPrimary(method) {
+  return data.methods[method].kind === (data.onlySamples ? "sampled" : "measured");
 }

@@ -1,0 +1,13 @@
+# The page that `tracer view` makes, in headless Chromium. TEST_NAME=zoom picks some tests.
+
+REAL_TRACES ?= ../shared/traces
+
+.PHONY: test-viewer lint-viewer
+
+test-viewer: build/sanitized/tracer
+	TRACER=$(abspath $<) REAL_TRACES=$(abspath $(REAL_TRACES)) node tests/viewer/run.js
+
+# Only Debian's own Node.js looks for Debian's modules unasked.
+lint-viewer:
+	tsc -p .
+	NODE_PATH=/usr/share/nodejs:/usr/lib/nodejs eslint user/report/viewer tests/viewer

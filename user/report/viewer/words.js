@@ -1,0 +1,114 @@
+// Numbers and names as people read them.
+import { data } from "./trace.js";
+
+const UNITS = ["ns", "µs", "ms", "s"];
+const grouping = new Intl.NumberFormat("en");
+
+/** @param {number} number */
+export function formatCount(number) {
+  return grouping.format(number);
+}
+
+/** @param {number} number @param {string} noun */
+export function counted(number, noun, plural = `${noun}s`) {
+  return `${formatCount(number)} ${number === 1 ? noun : plural}`;
+}
+
+/** @param {number} ns */
+function scaleOf(ns) {
+  return ns < 1e3 ? 0 : ns < 1e6 ? 1 : ns < 1e9 ? 2 : 3;
+}
+
+/**
+ * Cuts digits off and never rounds.
+ * @param {number} ns @param {number} scale @param {number} decimals
+ */
+function inUnit(ns, scale, decimals) {
+  const digits = Math.floor(ns).toFixed(0).padStart(3 * scale + 1, "0"), point = digits.length - 3 * scale;
+  const fraction = digits.slice(point, point + decimals);
+  return digits.slice(0, point) + (fraction && ".") + fraction;
+}
+
+/**
+ * With the digits that the text report gives.
+ * @param {number} ns
+ */
+export function formatTime(ns) {
+  const scale = scaleOf(ns), whole = ns / 1000 ** scale;
+  const number = inUnit(ns, scale, whole < 10 ? 3 : whole < 100 ? 2 : 1);
+  return `${scale ? number.replace(/\.?0+$/, "") : number} ${UNITS[scale]}`;
+}
+
+/**
+ * A place in the trace. A dump without times has an event each microsecond.
+ * @param {number} ns @param {number} finest the smallest difference that must show
+ */
+export function formatInstant(ns, finest) {
+  if (data.clock === "none") return `event ${formatCount(Math.floor(ns / 1000))}`;
+  const scale = scaleOf(data.end), decimals = 3 * scale - Math.floor(Math.log10(Math.max(finest, 1)));
+  return `${inUnit(ns, scale, Math.max(decimals, 0))} ${UNITS[scale]}`;
+}
+
+/**
+ * Marks what is inferred, and what is a lower bound.
+ * @param {number} method @param {number} ns @param {boolean} isInexact
+ */
+export function formatDuration(method, ns, isInexact) {
+  return (isInexact ? "≥ " : "") + (data.methods[method].kind === "sampled" ? "~" : "") + formatTime(ns);
+}
+
+/** @param {number} part @param {number} whole */
+export function formatShare(part, whole) {
+  const percent = 100 * part / whole;
+  if (percent > 0 && percent < 0.1) return "under 0.1%";
+  return `${Math.floor(percent * 10 + 1e-9) / 10}%`;
+}
+
+/** @param {number} index */
+export function threadTitle(index) {
+  return `${data.threads[index].name} (${data.threads[index].id})`;
+}
+
+/** @param {number} method */
+export function methodTitle(method) {
+  return (data.methods[method].kind === "sampled" ? "~" : "") + data.methods[method].title;
+}
+
+/**
+ * Without a Java package, for where there is little room.
+ * @param {number} method
+ */
+export function shortTitle(method) {
+  const { title, module, name } = data.methods[method];
+  return title === `${module}.${name}` ? `${module.replace(/.*[./]/, "")}.${name}` : methodTitle(method);
+}
+
+/**
+ * What tells overloads apart.
+ * @param {number} method
+ */
+export function parametersOf(method) {
+  const { module, signature } = data.methods[method];
+  return module === "[tracer]" || signature === "()" || signature === "?" ? "" : signature;
+}
+
+/**
+ * Its file and its source, as far as the title does not say.
+ * @param {number} method
+ */
+export function placeOf(method) {
+  const { title, module, source, line } = data.methods[method];
+  if (module === "[tracer]") return "";
+  const file = title.startsWith(`${module}.`) ? "" : module.replace(/ \(sampled\)$/, "");
+  return [file, line ? `${source}:${line}` : source].filter(part => part && part[0] !== "?").join(", ");
+}
+
+/**
+ * What one occurrence is called: only probes see calls.
+ * @param {number} method @param {number} number
+ */
+export function countedAs(method, number) {
+  const { kind } = data.methods[method];
+  if (kind === "measured") return counted(number, "call");
+  return kind === "sampled" || kind === "gap" ? counted(number, "stretch", "stretches") : counted(number, "wait");
+}
