@@ -24,7 +24,7 @@ SKELETON := build/bpf/tracer.skel.h
 GENERATED := $(SKELETON) build/generated/system_calls.inc
 # In the order in which they import each other.
 VIEWER_SCRIPTS := $(patsubst %,user/report/viewer/%.js,trace words search details palette surface \
-	viewport scale lane_painter tracks timeline flame table listings about main)
+	viewport scale lane_painter tracks timeline thread_menu flame table listings about main)
 
 .PHONY: all deps demo lint format clean
 .DELETE_ON_ERROR:

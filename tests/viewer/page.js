@@ -86,8 +86,17 @@ class Page {
   }
 
   async search(text) {
+    await this.run(() => document.activeElement.blur());
     await this.press("/");
     await this.browser.send("Input.insertText", { text });
+    await this.settle();
+  }
+
+  /** A menu's list is the system's, and out of the protocol's reach. */
+  async choose(selector, text) {
+    await this.run((wanted, value) => {
+      Object.assign(document.querySelector(wanted), { value }).dispatchEvent(new Event("change", { bubbles: true }));
+    }, selector, text);
     await this.settle();
   }
 

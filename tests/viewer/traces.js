@@ -127,4 +127,11 @@ function busy(count, threadCount = 4, deepest = 12) {
     (_, i) => ({ id: 100 + i, name: `worker-${i}`, calls: trees(count / threadCount) })));
 }
 
-module.exports = { MS, busy, call, encode, frame, mark, sampled, server };
+/** ART's dump of all methods, which has no times: `outer` calls `inner`. */
+function untimedDump() {
+  const method = (id, name) => textBlock([1, ...unsigned(id, 8)], `app\t${name}\t()\t?\t0\n`);
+  const records = Buffer.from([2, ...unsigned(1, 4), ...unsigned(4, 3), ...unsigned(0, 4), 16, 16, 1, 0]);
+  return Buffer.concat([records, textBlock([0, ...unsigned(1, 4)], "main"), method(16, "outer"), method(32, "inner")]);
+}
+
+module.exports = { MS, busy, call, encode, frame, server, untimedDump };

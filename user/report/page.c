@@ -5,15 +5,13 @@
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "base/json_writer.h"
+#include "report/figures.h"
 #include "report/page_flame.h"
 #include "report/page_lanes.h"
-#include "report/reason.h"
+#include "report/page_names.h"
 #include "report/report.h"
-#include "trace/vocabulary.h"
 
 #define DATA_PLACE "<!--data-->"
-/* Holds any two fields of a method line. */
-#define TITLE_SIZE 8320
 
 /* The build puts it together from viewer/. */
 __asm__(".pushsection .rodata\n"
@@ -26,7 +24,7 @@ struct page {
 	const struct page_options *options;
 	const struct trace_catalog *catalog;
 	struct analysis analysis;
-	struct call_builder builder; /* of the first reading, which the analysis shares */
+	struct call_builder builder; /* of the first reading */
 	struct page_flame flame, flame_by_thread;
 	struct page_lanes lanes;
 	uint64_t earliest, latest;
@@ -92,88 +90,29 @@ static int fill_lanes(struct page *page, struct conversion *conversion)
 	return call_builder_finish(&builder) ?: page_lanes_finish(&page->lanes);
 }
 
-static const char *kind_name(const struct trace_method *method)
+/* Each of a function's times is a number to sort by, and the text report's words for it. */
+static void write_function(struct json_writer *json, const struct trace_catalog *catalog,
+			   const struct function_totals *totals)
 {
-	switch (method->kind) {
-	case METHOD_GAP:
-		return "gap";
-	case METHOD_SAMPLED:
-		return "sampled";
-	case METHOD_BLOCKED:
-		return "blocked";
-	case METHOD_RUNNABLE:
-		return "runnable";
-	default:
-		return strcmp(method->text.class_name, CLASS_MUTED) == 0 ? "muted" : "measured";
-	}
-}
+	const uint64_t values[FIGURES] = {
+		[FIGURE_TOTAL] = totals->total_ns,   [FIGURE_SELF] = totals->self_ns,
+		[FIGURE_MEDIAN] = totals->median_ns, [FIGURE_P99] = totals->p99_ns,
+		[FIGURE_LONGEST] = totals->max_ns,   [FIGURE_CPU] = totals->cpu_ns,
+	};
+	struct figures figures = figures_of(catalog, totals);
 
-/* The page shows the kind in other ways. */
-static void write_title(struct json_writer *json, const struct trace_catalog *catalog,
-			uint32_t index)
-{
-	const struct trace_method *method = &catalog->methods.items[index];
-	char title[TITLE_SIZE] = "blocked in ";
-
-	if (method->kind == METHOD_BLOCKED)
-		wait_describe(method, title + strlen(title), sizeof(title) - strlen(title));
-	else if (method->kind != METHOD_FUNCTION || !strcmp(method->text.class_name, CLASS_TRACER))
-		snprintf(title, sizeof(title), "%s", method->text.name);
-	else
-		trace_method_title(catalog, index, title, sizeof(title));
-	json_text(json, "title", title);
-}
-
-static void write_methods(struct json_writer *json, const struct trace_catalog *catalog)
-{
-	json_open(json, "methods", '[');
-	for (uint32_t i = 0; i < catalog->methods.count; i++) {
-		const struct trace_method *method = &catalog->methods.items[i];
-
-		json_open(json, NULL, '{');
-		write_title(json, catalog, i);
-		json_text(json, "kind", kind_name(method));
-		json_text(json, "name", method->text.name);
-		json_text(json, "module", method->text.class_name);
-		json_text(json, "signature", method->text.signature);
-		json_text(json, "source", method->text.source);
-		json_unsigned(json, "line", (uint64_t)MAX(method->text.line, 0));
-		json_close(json, '}');
+	json_open(json, NULL, '{');
+	json_unsigned(json, "method", totals->method);
+	json_unsigned(json, "calls", totals->calls);
+	json_open(json, "times", '[');
+	for (size_t i = FIGURE_TOTAL; i < figure_count(catalog->clock); i++) {
+		json_open(json, NULL, '[');
+		json_unsigned(json, NULL, values[i]);
+		json_text(json, NULL, figures.text[i]);
+		json_close(json, ']');
 	}
 	json_close(json, ']');
-}
-
-static void write_threads(struct json_writer *json, const struct trace_catalog *catalog)
-{
-	json_open(json, "threads", '[');
-	for (size_t i = 0; i < catalog->threads.count; i++) {
-		json_open(json, NULL, '{');
-		json_text(json, "name", catalog->threads.items[i].name);
-		json_unsigned(json, "id", catalog->threads.items[i].id);
-		json_unsigned(json, "pid", trace_catalog_pid(catalog, i));
-		json_close(json, '}');
-	}
-	json_close(json, ']');
-}
-
-static void write_functions(struct json_writer *json, const struct analysis *analysis)
-{
-	json_open(json, "functions", '[');
-	vec_for_each(totals, &analysis->functions) {
-		json_open(json, NULL, '{');
-		json_unsigned(json, "method", totals->method);
-		json_unsigned(json, "calls", totals->calls);
-		json_unsigned(json, "inexact", totals->inexact_calls);
-		json_unsigned(json, "total", totals->total_ns);
-		json_unsigned(json, "self", totals->self_ns);
-		json_unsigned(json, "median", totals->median_ns);
-		json_unsigned(json, "p99", totals->p99_ns);
-		json_unsigned(json, "longest", totals->max_ns);
-		json_unsigned(json, "cpu", totals->cpu_ns);
-		json_bool(json, "binned", totals->durations.is_binned);
-		json_close(json, '}');
-	}
-	json_close(json, ']');
+	json_close(json, '}');
 }
 
 static void write_summary(struct json_writer *json, const struct trace_catalog *catalog)
@@ -197,7 +136,7 @@ static int write_account(struct json_writer *json, const struct page *page)
 
 	if (!out)
 		return fail_memory();
-	if (!page->catalog->truncated)
+	if (!trace_catalog_is_cut_off(page->catalog))
 		report_account(out, page->catalog, page->builder.events);
 	if (fclose(out) != 0)
 		return fail_memory();
@@ -217,9 +156,11 @@ static void write_facts(struct json_writer *json, const struct page *page)
 	json_text(json, "selection", page->options->selection);
 	json_text(json, "clock",
 		  trace_clock_name(catalog->has_made_up_times ? CLOCK_IS_NONE : catalog->clock));
-	json_bool(json, "truncated", catalog->truncated);
+	json_bool(json, "truncated", trace_catalog_is_cut_off(catalog));
+	json_bool(json, "overflowed", trace_catalog_has_overflowed(catalog));
 	json_bool(json, "onlySamples", analysis_is_only_samples(&page->analysis));
 	json_unsigned(json, "orphanExits", page->analysis.builder.orphan_exits);
+	json_unsigned(json, "mismatchedExits", page->analysis.builder.mismatched_exits);
 	json_unsigned(json, "start", page->earliest);
 	json_unsigned(json, "end", page->latest);
 	json_unsigned(json, "boxes", page->lanes.boxes);
@@ -236,9 +177,11 @@ static int write_data(const struct page *page, FILE *out)
 	write_facts(&json, page);
 	write_summary(&json, page->catalog);
 	TRY(write_account(&json, page));
-	write_methods(&json, page->catalog);
-	write_threads(&json, page->catalog);
-	write_functions(&json, &page->analysis);
+	TRY(page_names_write(&json, page->catalog));
+	json_open(&json, "functions", '[');
+	vec_for_each(totals, &page->analysis.functions)
+		write_function(&json, page->catalog, totals);
+	json_close(&json, ']');
 	TRY(page_flame_write(&page->flame, &json, "flame"));
 	TRY(page_flame_write(&page->flame_by_thread, &json, "flameByThread"));
 	json_close(&json, '}');

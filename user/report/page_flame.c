@@ -94,8 +94,9 @@ static int compare_sizes(const void *left, const void *right, void *flame)
 
 static void write_stack(struct json_writer *json, uint32_t number, const struct flame_stack *stack)
 {
-	uint64_t values[] = { number,	       stack->parent,  stack->method, stack->calls,
-			      stack->inexact_calls, stack->total_ns, stack->self_ns };
+	uint64_t values[] = { number,	     stack->parent,	   stack->method,
+			      stack->calls,  stack->inexact_calls, stack->total_ns,
+			      stack->self_ns };
 
 	json_open(json, NULL, '[');
 	for (size_t i = 0; i < ARRAY_SIZE(values); i++)

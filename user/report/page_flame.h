@@ -1,6 +1,6 @@
 /*
- * The page's flame graph: calls added up by stack. It is made of calls and not of events, so that it
- * agrees with the report and knows which totals are lower bounds.
+ * The page's flame graph: calls added up by stack. It is made of calls and not of events, so that
+ * it agrees with the report and knows which totals are lower bounds.
  */
 #pragma once
 

@@ -28,7 +28,7 @@ struct thread_lanes {
 struct page_lanes {
 	const struct trace_catalog *catalog;
 	VEC(uint64_t) calls_by_bin;
-	uint64_t shortest; /* that is shown */
+	uint64_t shortest;	/* that is shown */
 	uint64_t longest_pause; /* within a run */
 	uint64_t boxes, thinned_calls;
 	VEC(struct thread_lanes) threads;

@@ -4,6 +4,8 @@ import { append, data, element, hasTimes, isPrimary, summary } from "./trace.js"
 import { tracks } from "./tracks.js";
 import { counted, formatCount, formatTime, methodTitle } from "./words.js";
 
+/** In percent. */
+const DISTORTING_OVERHEAD = 10;
 const muted = data.methods.flatMap((method, i) => method.kind === "muted" ? [methodTitle(i)] : []);
 
 /** @param {string} key */
@@ -14,14 +16,14 @@ function summaryNumber(key) {
 function describeContents() {
   const calls = data.functions.reduce((sum, totals) => sum + (isPrimary(totals.method) ? totals.calls : 0), 0);
   const threshold = summaryNumber("tracer-threshold-nsec");
-  const what = data.onlySamples && calls ? counted(calls, "sampled stretch", "sampled stretches") : counted(calls, "call");
+  const what = data.onlySamples && calls ? counted(calls, "sampled frame") : counted(calls, "call");
   return `${what} on ${counted(tracks.length, "thread")}` +
     (hasTimes && data.boxes ? ` in ${formatTime(data.end - data.start)}.` : ".") +
     (threshold ? ` The threshold was ${formatTime(threshold)}.` : "");
 }
 
 function describeThinning() {
-  const which = hasTimes ? `under ${formatTime(data.shortest)}` : "of few events";
+  const which = hasTimes ? `under ${formatCount(data.shortest)} ns` : "of few events";
   return `Thinned: the timeline shows ${counted(data.thinned, "call")} ${which} only as dotted runs. ` +
     "Functions and the flame graph count them. To see them, use --since and --until, or --max-calls.";
 }
@@ -30,13 +32,16 @@ function describeThinning() {
 function caveats() {
   /** @param {number} number @param {string} noun @param {string} fate */
   const loss = (number, noun, fate) => number > 0 && `${counted(number, noun)} ${fate}`;
+  const overhead = summaryNumber("tracer-overhead-ppm") / 1e4;
   return [
     data.selection && `Only${data.selection}`,
     data.thinned > 0 && describeThinning(),
-    (data.truncated || summary.has("tracer-was-cut-off")) && "The file is cut off",
-    summary.get("data-file-overflow") === "true" && "The recording stopped early, at its size limit",
+    data.truncated && "The file is cut off",
+    data.overflowed && "The recording stopped early, at its size limit",
     data.clock === "thread-cpu" && "Times are each thread's CPU time, so threads do not line up",
     !hasTimes && "This dump has no times: widths count events",
+    overhead >= DISTORTING_OVERHEAD && `Probes took about ${Math.floor(overhead)}% of a busy thread's time`,
+    loss(data.mismatchedExits, "exit", "out of place, so durations may be wrong"),
     loss(summaryNumber("tracer-lost-events"), "event", "lost"),
     loss(summaryNumber("tracer-overwritten-events"), "older event", "overwritten"),
     loss(summaryNumber("tracer-stacks-lost"), "stack sample", "lost"),

@@ -4,7 +4,7 @@ import {
   append, boxes, data, durationOf, element, hasCpuTimes, hasTimes, laneOf,
 } from "./trace.js";
 import {
-  counted, formatDuration, formatInstant, formatTime, methodTitle, parametersOf, placeOf, threadTitle,
+  counted, formatDuration, formatInstant, formatTime, methodTitle, placeOf, threadTitle,
 } from "./words.js";
 
 /** @typedef {{title: string, place: string, facts: string[][], notes: string[]}} Details */
@@ -30,7 +30,7 @@ export function notesOn(box) {
 /** @param {number} method @param {string[][]} facts @returns {Details} */
 export function describeMethod(method, facts) {
   const note = KIND_NOTES[data.methods[method].kind];
-  const title = methodTitle(method) + parametersOf(method);
+  const title = methodTitle(method) + data.methods[method].parameters;
   return { title, place: placeOf(method), facts, notes: note ? [note] : [] };
 }
 
@@ -53,7 +53,8 @@ function timesOf(box) {
 
 /** @param {number} box @returns {Details} */
 export function describeBox(box) {
-  const where = [["Start", formatInstant(boxes.starts[box], 1)], ["Thread", threadTitle(laneOf(box).thread)]];
+  const start = boxes.starts[box], finest = durationOf(box) < 1e5 && start % 1000 ? 1 : 1000;
+  const where = [["Start", formatInstant(start, finest)], ["Thread", threadTitle(laneOf(box).thread)]];
   if (boxes.methods[box] === THINNED) {
     const facts = hasTimes ? [["Within", formatTime(durationOf(box))], ...where] : where;
     const notes = ["Left out of the timeline, with their callees, which this number includes."];

@@ -3,17 +3,15 @@ import { describeMethod, showSelection } from "./details.js";
 import { palette } from "./palette.js";
 import { search } from "./search.js";
 import { ROW, Scroller, Surface } from "./surface.js";
-import { append, data, element, hasTimes } from "./trace.js";
-import { counted, countedAs, formatDuration, formatShare, formatTime, threadTitle } from "./words.js";
+import { ThreadMenu } from "./thread_menu.js";
+import { data, element, hasTimes } from "./trace.js";
+import { counted, countedAs, formatDuration, formatShare, formatTime } from "./words.js";
 
 /**
  * @typedef {{method: number, calls: number, isInexact: boolean, total: number, self: number, depth: number,
  *   offset: number, filled: number, parent: Stack | undefined, children: Stack[]}} Stack
  *   `offset` is its place across the graph, and `filled` its children's total. A root's method is its thread.
- * @typedef {{title: string, root: Stack, omitted: number}} Graph
  */
-
-const MOST_THREADS_OFFERED = 500;
 
 /**
  * Stacks come largest first, and after their parents.
@@ -35,16 +33,6 @@ function readRoots(flame) {
   return [...stacks.values()].filter(stack => !stack.parent);
 }
 
-/** @returns {Graph[]} */
-function readGraphs() {
-  const { flame, flameByThread } = data;
-  return [
-    ...readRoots(flame).map(root => ({ title: "All threads", root, omitted: flame.omitted })),
-    ...readRoots(flameByThread).slice(0, MOST_THREADS_OFFERED)
-      .map(root => ({ title: threadTitle(root.method), root, omitted: flameByThread.omitted })),
-  ];
-}
-
 /**
  * It and those under it, level by level.
  * @param {Stack} top @param {number} least total
@@ -58,31 +46,24 @@ function stacksFrom(top, least) {
 export class Flame {
   /** The trace must have calls. */
   constructor() {
-    this.graphs = readGraphs();
-    this.graph = this.graphs[0];
-    this.zoomed = this.selected = this.graph.root;
+    const byThread = new Map(readRoots(data.flameByThread).map(root => [root.method, root]));
+    const [whole] = readRoots(data.flame);
+    this.root = this.zoomed = this.selected = whole;
+    this.menu = new ThreadMenu("flame-thread", thread => byThread.has(thread));
     /** @type {Stack[]} */
     this.shown = [];
     this.surface = new Surface(element("stacks"), () => this.draw());
     this.scroller = new Scroller(this.surface);
     this.surface.showTips((x, y) => this.describe(this.stackAt(x, y)));
     this.surface.canvas.addEventListener("click", event => this.zoomTo(this.stackAt(event.offsetX, event.offsetY)));
-    this.offerThreads(/** @type {HTMLSelectElement} */ (element("flame-thread")));
-  }
-
-  /** @param {HTMLSelectElement} menu */
-  offerThreads(menu) {
-    const others = data.flameByThread.stacks.filter(([, parent]) => !parent).length - (this.graphs.length - 1);
-    for (const { title } of this.graphs) append(menu, "option", title);
-    if (others) append(menu, "option", `${counted(others, "more thread")}: use --thread`).toggleAttribute("disabled");
-    menu.addEventListener("change", () => {
-      this.graph = this.graphs[menu.selectedIndex];
-      this.zoomTo(this.graph.root);
+    this.menu.element.addEventListener("change", () => {
+      this.root = this.menu.chosen !== undefined && byThread.get(this.menu.chosen) || whole;
+      this.zoomTo(this.root);
     });
   }
 
   refresh() {
-    const { omitted } = this.graph;
+    const { omitted } = this.menu.chosen === undefined ? data.flame : data.flameByThread;
     element("flame-omitted").textContent =
       omitted ? `The smallest stacks are not drawn; they hold ${counted(omitted, "call")} of the trace.` : "";
     showSelection(this.describe(this.selected));
@@ -126,7 +107,7 @@ export class Flame {
         () => hasTimes ? formatDuration(stack.method, stack.total, stack.isInexact) : "");
     } else {
       surface.fill(palette.colours.panel, 0, y, right, ROW - 1);
-      surface.label(this.graph.title, 0, y, right);
+      surface.label(this.menu.title, 0, y, right);
     }
   }
 
@@ -139,14 +120,14 @@ export class Flame {
   /** @param {Stack | undefined} stack @returns {import("./details.js").Details | undefined} */
   describe(stack) {
     if (!stack) return undefined;
-    const { method, total, isInexact } = stack, { title, root } = this.graph;
+    const { method, total, isInexact } = stack;
     if (!stack.parent) {
       const facts = hasTimes ? [["Time in calls", (isInexact ? "≥ " : "") + formatTime(total)]] : [];
-      return { title, place: "", facts, notes: [] };
+      return { title: this.menu.title, place: "", facts, notes: [] };
     }
     const times = [
       ["Total", formatDuration(method, total, isInexact)], ["Self", formatDuration(method, stack.self, isInexact)],
-      ["Share", formatShare(total, root.total || 1)],
+      ["Share", formatShare(total, this.root.total || 1)],
     ];
     return describeMethod(method, [...(hasTimes ? times : []), ["Count", countedAs(method, stack.calls)]]);
   }
@@ -180,7 +161,7 @@ export class Flame {
    * @param {number} step
    */
   findNext(step) {
-    const matches = stacksFrom(this.graph.root, 0).filter(stack => stack.parent && search.matches[stack.method]);
+    const matches = stacksFrom(this.root, 0).filter(stack => stack.parent && search.matches[stack.method]);
     const at = matches.sort((a, b) => b.total - a.total).indexOf(this.selected);
     this.goTo(matches[at < 0 ? 0 : (at + step + matches.length) % matches.length]);
   }
@@ -201,8 +182,8 @@ export class Flame {
       pageup: () => this.scroller.turn(-1),
       pagedown: () => this.scroller.turn(1),
       f: () => this.zoomTo(this.selected),
-      0: () => this.zoomTo(this.graph.root),
-      escape: () => this.zoomTo(this.graph.root),
+      0: () => this.zoomTo(this.root),
+      escape: () => this.zoomTo(this.root),
     };
   }
 }

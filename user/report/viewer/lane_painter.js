@@ -6,7 +6,7 @@ import {
   BEGAN_EARLIER, END_UNKNOWN, INEXACT, STILL_RUNNING, THINNED,
   boxes, data, durationOf, firstEndingFrom, hasTimes, partition,
 } from "./trace.js";
-import { counted, formatDuration } from "./words.js";
+import { counted, formatCount, formatDuration } from "./words.js";
 
 /** Narrower boxes are set as pixels of one image, since a canvas is slow at very many shapes. */
 const NARROWEST_SHAPE = 6;
@@ -107,9 +107,19 @@ export class LanePainter {
     surface.box(method, x, y, width);
     if (width > 3 * NOTCH && flags & BEGAN_EARLIER) this.tear(x, y, 1);
     if (width > 3 * NOTCH && flags & (END_UNKNOWN | STILL_RUNNING)) this.tear(x + width - 1, y, -1);
-    if (method === THINNED) surface.label(counted(boxes.amounts[box], "short call"), from, y, room);
+    if (method === THINNED) this.nameRun(boxes.amounts[box], from, y, room);
     else surface.name(method, from, y, room,
       () => hasTimes ? formatDuration(method, durationOf(box), Boolean(flags & INEXACT)) : "");
+  }
+
+  /**
+   * A number that was cut short would be another number.
+   * @param {number} calls @param {number} x @param {number} y @param {number} width
+   */
+  nameRun(calls, x, y, width) {
+    const room = this.surface.room(width);
+    const text = [counted(calls, "short call"), formatCount(calls)].find(each => each.length <= room);
+    if (text) this.surface.caption(THINNED, text, x, y, width);
   }
 
   /**

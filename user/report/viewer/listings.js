@@ -1,12 +1,13 @@
 // What the two tables hold: each function's totals, and the slowest calls.
 import { notesOn } from "./details.js";
 import { search } from "./search.js";
+import { ThreadMenu } from "./thread_menu.js";
 import {
   INEXACT, STILL_RUNNING, THINNED,
-  append, boxes, data, durationOf, hasCpuTimes, hasTimes, isPrimary, laneOf,
+  append, boxes, data, durationOf, hasCpuTimes, hasTimes, isPrimary, laneOf, lanes,
 } from "./trace.js";
 import {
-  counted, formatCount, formatDuration, formatInstant, formatTime, methodTitle, parametersOf, placeOf, threadTitle,
+  counted, formatCount, formatDuration, formatInstant, methodTitle, placeOf, threadTitle, typeset,
 } from "./words.js";
 
 /** @typedef {import("./trace.js").Totals} Totals */
@@ -23,33 +24,29 @@ function functionColumn(methodOf) {
     fill(cell, row) {
       const method = methodOf(row);
       append(cell, "span", methodTitle(method), `key ${data.methods[method].kind}`);
-      append(cell, "span", `${parametersOf(method)} ${placeOf(method)}`, "soft");
-      cell.title = cell.textContent || "";
+      append(cell, "span", data.methods[method].parameters, "soft");
+      append(cell, "span", placeOf(method), "soft place");
+      cell.title = `${methodTitle(method)}${data.methods[method].parameters}\n${placeOf(method)}`;
     },
   };
 }
 
-/** @param {HTMLElement} cell @param {number} method @param {number} ns @param {boolean} isInexact */
-function fillTime(cell, method, ns, isInexact) {
-  cell.textContent = formatDuration(method, ns, isInexact);
+/** @param {HTMLElement} cell @param {number} ns @param {string} text */
+function fillTime(cell, ns, text) {
+  cell.textContent = text;
   cell.title = `${formatCount(ns)} ns`;
 }
 
-/**
- * @param {string} title @param {"total" | "self" | "median" | "p99" | "longest" | "cpu"} key
- * @returns {Column<Totals>}
- */
-function totalsColumn(title, key) {
-  const largest = data.functions.reduce((most, totals) => Math.max(most, totals[key]), 1);
+/** @param {string} title @param {number} index among a function's times @returns {Column<Totals>} */
+function timeColumn(title, index) {
+  const largest = data.functions.reduce((most, totals) => Math.max(most, totals.times[index][0]), 1);
   return {
-    title, className: key === "total" || key === "self" ? "bar" : "minor",
-    value: totals => totals[key],
+    title, className: title === "Total" || title === "Self" ? "bar" : "minor",
+    value: totals => totals.times[index][0],
     fill(cell, totals) {
-      fillTime(cell, totals.method, totals[key], totals.inexact > 0);
-      cell.style.setProperty("--share", `${100 * totals[key] / largest}%`);
-      if (!totals.binned || (key !== "median" && key !== "p99")) return;
-      cell.prepend("≈ ");
-      cell.title += ", to within 1%";
+      const [ns, text] = totals.times[index];
+      fillTime(cell, ns, typeset(text));
+      cell.style.setProperty("--share", `${100 * ns / largest}%`);
     },
   };
 }
@@ -64,11 +61,7 @@ function findFunctions(wantsAll) {
 
 /** @param {(method: number) => void} choose @returns {Listing<Totals>} */
 export function functionListing(choose) {
-  const times = [
-    totalsColumn("Total", "total"), totalsColumn("Self", "self"), totalsColumn("Median", "median"),
-    totalsColumn("p99", "p99"), totalsColumn("Longest", "longest"),
-    ...(hasCpuTimes ? [totalsColumn("CPU total", "cpu")] : []),
-  ];
+  const times = ["Total", "Self", "Median", "p99", "Longest", ...(hasCpuTimes ? ["CPU total"] : [])];
   /** @type {Column<Totals>} */
   const calls = {
     title: data.onlySamples ? "Stretches" : "Calls",
@@ -76,7 +69,7 @@ export function functionListing(choose) {
     fill: (cell, totals) => cell.append(formatCount(totals.calls)),
   };
   return {
-    columns: [calls, ...(hasTimes ? times : []), functionColumn(totals => totals.method)],
+    columns: [calls, ...(hasTimes ? times.map(timeColumn) : []), functionColumn(totals => totals.method)],
     sortedBy: data.onlySamples ? "Self" : "Total",
     find: findFunctions,
     choose: totals => choose(totals.method),
@@ -85,14 +78,15 @@ export function functionListing(choose) {
 
 /**
  * The longest of those wanted, longest first.
- * @param {number} most @param {(box: number) => boolean} isWanted
+ * @param {number} most @param {(box: number) => boolean} isWanted @param {number} [thread]
  */
-export function longestBoxes(most, isWanted) {
+export function longestBoxes(most, isWanted, thread) {
   /** @type {number[]} */
   const longest = [];
   let bar = -1, count = 0;
   const cutBack = () => longest.sort((a, b) => durationOf(b) - durationOf(a) || a - b).splice(most);
-  for (let box = 0; box < data.boxes; box++) {
+  const own = lanes.filter(lane => thread === undefined || lane.thread === thread), { end } = own[own.length - 1];
+  for (let box = own[0].first; box < end; box++) {
     if (boxes.methods[box] === THINNED || !isWanted(box)) continue;
     count++;
     if (durationOf(box) <= bar || longest.push(box) < 8 * most) continue;
@@ -103,14 +97,15 @@ export function longestBoxes(most, isWanted) {
   return { longest, count };
 }
 
-/** @param {boolean} wantsAll */
-function findSlowest(wantsAll) {
+/** @param {boolean} wantsAll @param {number | undefined} thread */
+function findSlowest(wantsAll, thread) {
   if (!hasTimes) return { rows: [], note: "This dump has no times." };
   const isListed = search.matches.map((isMatch, method) => Number(isMatch && (wantsAll || isPrimary(method))));
   const { longest, count } = longestBoxes(SLOWEST_LISTED,
-    box => Boolean(isListed[boxes.methods[box]]) && (wantsAll || !(boxes.flags[box] & STILL_RUNNING)));
-  const note = count > longest.length ? `The ${longest.length} longest of ${formatCount(count)}` : counted(count, "row");
-  return { rows: longest, note: note + (data.thinned ? `, leaving out calls under ${formatTime(data.shortest)}` : "") };
+    box => Boolean(isListed[boxes.methods[box]]) && (wantsAll || !(boxes.flags[box] & STILL_RUNNING)), thread);
+  const listed = count > SLOWEST_LISTED ? `The ${SLOWEST_LISTED} longest of ${formatCount(count)}` : "";
+  const thinning = data.thinned ? `, leaving out calls under ${formatCount(data.shortest)} ns` : "";
+  return { rows: longest, note: (listed || counted(count, "row")) + thinning };
 }
 
 /** @param {string} title @param {(box: number) => string} text @returns {Column<number>} */
@@ -120,11 +115,13 @@ function textColumn(title, text) {
 
 /** @param {(box: number) => void} choose @returns {Listing<number>} */
 export function slowestListing(choose) {
+  const menu = new ThreadMenu("slowest-thread");
   /** @type {Column<number>} */
   const duration = {
     title: "Duration",
     value: durationOf,
-    fill: (cell, box) => fillTime(cell, boxes.methods[box], durationOf(box), Boolean(boxes.flags[box] & INEXACT)),
+    fill: (cell, box) => fillTime(cell, durationOf(box),
+      formatDuration(boxes.methods[box], durationOf(box), Boolean(boxes.flags[box] & INEXACT))),
   };
   /** @type {Column<number>} */
   const start = {
@@ -138,7 +135,7 @@ export function slowestListing(choose) {
       functionColumn(box => boxes.methods[box]), textColumn("Note", notesOn),
     ],
     sortedBy: "Duration",
-    find: findSlowest,
+    find: wantsAll => findSlowest(wantsAll, menu.chosen),
     choose,
   };
 }

@@ -7,7 +7,7 @@ import { palette } from "./palette.js";
 import { search } from "./search.js";
 import { Table } from "./table.js";
 import { Timeline } from "./timeline.js";
-import { boxes, data, element } from "./trace.js";
+import { boxes, data, element, isPrimary } from "./trace.js";
 import { methodTitle } from "./words.js";
 
 /**
@@ -150,9 +150,11 @@ function listen() {
 
 /** The legend has only the kinds that the trace has. */
 function fillFrame() {
+  /** @type {Set<string>} */
   const kinds = new Set(data.methods.map(method => method.kind));
   if (!data.thinned) kinds.delete("thinned");
-  for (const kind of kinds) for (const key of element("legend").querySelectorAll(`.${kind}`)) key.removeAttribute("hidden");
+  for (const key of element("legend").children) key.toggleAttribute("hidden", !kinds.has(key.classList[1]));
+  document.body.classList.toggle("one-kind", data.functions.every(totals => isPrimary(totals.method)));
   for (const tab of tabs) tab.toggleAttribute("disabled", !data.boxes && viewNameOf(tab) !== "about");
   element("empty").hidden = data.boxes > 0;
   element("title").textContent = data.title;

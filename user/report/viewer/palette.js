@@ -4,8 +4,11 @@ import { data } from "./trace.js";
 const HUES = 18;
 /** Reds and yellows are left to gaps and waits. */
 const FIRST_HUE = 85, HUE_STEP = 13;
-const SAMPLED_OPACITY = 0.3;
+/** A narrow one has no outline to help it show. */
+const SAMPLED_OPACITY = 0.3, NARROW_SAMPLED_OPACITY = 0.55;
 const TILE = 8;
+const PLAIN = ["paper", "panel", "ink", "dim", "soft", "rule", "accent", "faded", "outline", "tone"];
+const TEXTURED = ["blocked", "runnable", "gap", "thinned"];
 
 /**
  * A sampled frame shares the hue of its function.
@@ -64,12 +67,12 @@ class Palette {
 
   readTheme() {
     const style = getComputedStyle(document.documentElement);
-    const textures = ["blocked", "runnable", "gap", "thinned"].flatMap(kind => [kind, `${kind}-line`]);
-    for (const name of ["paper", "panel", "ink", "dim", "soft", "rule", "accent", "faded", "outline", "tone", ...textures])
+    for (const name of [...PLAIN, ...TEXTURED.flatMap(kind => [kind, `${kind}-line`])])
       this.colours[name] = style.getPropertyValue(`--${name}`).trim();
     const tones = Array.from({ length: HUES }, (_, i) => `hsl(${FIRST_HUE + i * HUE_STEP} ${this.colours.tone})`);
     const measured = tones.map(tone => this.solid(tone));
-    const sampled = tones.map(tone => this.solid(tone, SAMPLED_OPACITY));
+    const sampled = tones.map(tone =>
+      ({ ...this.solid(tone, SAMPLED_OPACITY), pixel: this.solid(tone, NARROW_SAMPLED_OPACITY).pixel }));
     this.named = {
       blocked: this.textured("blocked", (x, y) => (x + y) % TILE < 2),
       runnable: this.textured("runnable", x => x % 4 === 0),

@@ -2,17 +2,9 @@
 import { THINNED, boxes, data } from "./trace.js";
 import { counted, countedAs } from "./words.js";
 
-/**
- * Dalvik wrote slashes where people write dots.
- * @param {string} text
- */
-function fold(text) {
-  return text.toLowerCase().replace(/\//g, ".");
-}
-
 class Search {
   constructor() {
-    this.titles = data.methods.map(method => fold(method.title));
+    this.titles = data.methods.map(method => method.title.toLowerCase());
     this.isActive = false;
     /** By method. All match while there is no search. */
     this.matches = new Uint8Array(data.methods.length).fill(1);
@@ -32,7 +24,7 @@ class Search {
    * @param {string} text
    */
   setText(text) {
-    const words = fold(text).split(/\s+/).filter(Boolean);
+    const words = text.toLowerCase().split(/\s+/).filter(Boolean);
     this.set(words.length > 0, method => words.every(word => this.titles[method].includes(word)));
   }
 

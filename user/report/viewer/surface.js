@@ -3,11 +3,17 @@ import { hideTip, showTip } from "./details.js";
 import { palette } from "./palette.js";
 import { search } from "./search.js";
 import { data } from "./trace.js";
-import { methodTitle, shortTitle } from "./words.js";
+import { fittingTitle } from "./words.js";
 
 export const ROW = 18;
 const FONT = "11px ui-monospace, 'DejaVu Sans Mono', Menlo, Consolas, monospace";
 const PADDING = 4;
+const SHORTEST_CUT_LABEL = 4;
+
+/** @param {number} method */
+function isFaded(method) {
+  return !search.matches[method] && data.methods[method].kind !== "gap";
+}
 
 export class Surface {
   /** @param {HTMLElement} canvas @param {() => void} draw */
@@ -65,7 +71,7 @@ export class Surface {
   /** @param {string} text @param {number} x @param {number} y @param {number} width */
   label(text, x, y, width, colour = palette.colours.ink) {
     const room = this.room(width);
-    if (room < Math.min(text.length, 4)) return;
+    if (room < Math.min(text.length, SHORTEST_CUT_LABEL)) return;
     const fitted = text.length > room ? `${text.slice(0, room - 1).replace(/[\ud800-\udbff]$/, "")}…` : text;
     this.context.fillStyle = colour;
     this.context.fillText(fitted, x + PADDING, y + ROW / 2, width - PADDING);
@@ -73,11 +79,10 @@ export class Surface {
 
   /** @param {number} method @param {number} x @param {number} y @param {number} width */
   box(method, x, y, width) {
-    const { kind } = data.methods[method], isFaded = !search.matches[method] && kind !== "gap";
-    const paint = isFaded ? palette.named.faded : palette.paints[method];
+    const paint = isFaded(method) ? palette.named.faded : palette.paints[method];
     const inner = width > 2 ? width - 1 : width;
     this.fill(paint.fill, x, y, inner, ROW - 1);
-    if (kind !== "sampled" || isFaded || inner < 3) return;
+    if (data.methods[method].kind !== "sampled" || isFaded(method) || inner < 3) return;
     this.context.strokeStyle = paint.edge;
     this.context.setLineDash(inner > 12 ? [3, 2] : []);
     this.context.strokeRect(x + 0.5, y + 0.5, inner - 1, ROW - 2);
@@ -89,14 +94,25 @@ export class Surface {
    * @param {() => string} amount which follows the name if there is room
    */
   name(method, x, y, width, amount) {
-    const room = this.room(width), { colours } = palette;
+    const room = this.room(width);
     if (room < 1) return;
-    const title = methodTitle(method).length > room ? shortTitle(method) : methodTitle(method);
-    const used = (title.length + 1) * this.characterWidth;
-    this.label(title, x, y, width, search.matches[method] ? colours.ink : colours.soft);
+    const title = fittingTitle(method, room), used = (title.length + 1) * this.characterWidth;
     // Characters that may be wide leave the title's end unknown.
-    const text = room > title.length + 5 && !/[\u1100-\uffff]/.test(title) ? amount() : "";
-    if (text && text.length < room - title.length) this.label(text, x + used, y, width - used, colours.dim);
+    const text = room > title.length + 4 && !/[\u1100-\uffff]/.test(title) ? amount() : "";
+    const hasAmount = text !== "" && text.length < room - title.length;
+    this.caption(method, title, x, y, width);
+    if (hasAmount) this.caption(method, text, x + used, y, width - used, palette.colours.dim);
+  }
+
+  /**
+   * A label on a box, with any texture cleared from behind it.
+   * @param {number} method @param {string} text @param {number} x @param {number} y @param {number} width
+   */
+  caption(method, text, x, y, width, colour = palette.colours.ink) {
+    const { colours } = palette, backing = colours[data.methods[method].kind], room = this.room(width);
+    if (backing && !isFaded(method) && room >= SHORTEST_CUT_LABEL)
+      this.fill(backing, x + 2, y + 3, Math.min(text.length, room) * this.characterWidth + 4, ROW - 7);
+    this.label(text, x, y, width, isFaded(method) ? colours.soft : colour);
   }
 
   /** @param {number} x @param {number} y @param {number} width */

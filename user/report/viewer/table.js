@@ -37,7 +37,7 @@ export class Table {
       append(append(this.heading, "th", "", column.className), "button", column.title)
         .addEventListener("click", () => this.sortBy(column));
     this.checkBox.checked = !listing.find(false).rows.length;
-    this.checkBox.addEventListener("change", () => this.refresh());
+    element(id).addEventListener("change", () => this.refresh());
     this.more.addEventListener("click", () => this.addRows());
   }
 

@@ -59,9 +59,9 @@ export class Timeline {
   }
 
   describeRange() {
-    const { left, right, span } = this.viewport;
+    const [left, right, span] = [this.viewport.left, this.viewport.right, this.viewport.span].map(Math.round);
     const range = `${formatInstant(left, span / 500)} to ${formatInstant(right, span / 500)}`;
-    element("range").textContent = hasTimes ? `${range} (${formatTime(Math.round(span))})` : range;
+    element("range").textContent = hasTimes ? `${range} (${formatTime(span)})` : range;
   }
 
   /** @param {Track} track @param {number} y */

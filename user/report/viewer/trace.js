@@ -2,13 +2,13 @@
 
 /**
  * @typedef {"measured" | "sampled" | "blocked" | "runnable" | "gap" | "muted" | "thinned"} Kind
- * @typedef {{title: string, kind: Kind, name: string, module: string, signature: string, source: string,
+ * @typedef {{kind: Kind, title: string, shorter?: string[], parameters: string, module: string, source: string,
  *   line: number}} Method
- * @typedef {{method: number, calls: number, inexact: number, total: number, self: number, median: number,
- *   p99: number, longest: number, cpu: number, binned: boolean}} Totals
+ * @typedef {{method: number, calls: number, times: [number, string][]}} Totals
  * @typedef {{stacks: number[][], omitted: number}} FlameData
- * @typedef {{title: string, selection: string, clock: string, truncated: boolean, onlySamples: boolean,
- *   orphanExits: number, start: number, end: number, boxes: number, thinned: number, shortest: number,
+ * @typedef {{title: string, selection: string, clock: string, truncated: boolean, overflowed: boolean,
+ *   onlySamples: boolean, orphanExits: number, mismatchedExits: number,
+ *   start: number, end: number, boxes: number, thinned: number, shortest: number,
  *   summary: [string, string][], account: string[], methods: Method[],
  *   threads: {name: string, id: number, pid: number}[], functions: Totals[], flame: FlameData,
  *   flameByThread: FlameData}} Data
@@ -45,7 +45,7 @@ export const hasCpuTimes = data.clock === "dual";
 
 /** Stands as the method of a run of calls that were thinned away. */
 export const THINNED = data.methods.push({
-  title: "short calls", kind: "thinned", name: "", module: "[tracer]", signature: "()", source: "?", line: 0,
+  kind: "thinned", title: "short calls", parameters: "", module: "", source: "?", line: 0,
 }) - 1;
 
 /** A box is a call, or a run of them. */

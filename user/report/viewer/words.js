@@ -54,7 +54,12 @@ export function formatInstant(ns, finest) {
  * @param {number} method @param {number} ns @param {boolean} isInexact
  */
 export function formatDuration(method, ns, isInexact) {
-  return (isInexact ? "≥ " : "") + (data.methods[method].kind === "sampled" ? "~" : "") + formatTime(ns);
+  return (data.methods[method].kind === "sampled" ? "~" : isInexact ? "≥ " : "") + formatTime(ns);
+}
+
+/** @param {string} text of the text report, which keeps to ASCII */
+export function typeset(text) {
+  return text.replace(">=", "≥").replace(" us", " µs");
 }
 
 /** @param {number} part @param {number} whole */
@@ -75,31 +80,20 @@ export function methodTitle(method) {
 }
 
 /**
- * Without a Java package, for where there is little room.
- * @param {number} method
+ * A Java method gives up its package for want of room, and then its class.
+ * @param {number} method @param {number} room in characters
  */
-export function shortTitle(method) {
-  const { title, module, name } = data.methods[method];
-  return title === `${module}.${name}` ? `${module.replace(/.*[./]/, "")}.${name}` : methodTitle(method);
+export function fittingTitle(method, room) {
+  const titles = [methodTitle(method), ...data.methods[method].shorter || []];
+  return titles.find(title => title.length <= room) || titles[titles.length - 1];
 }
 
 /**
- * What tells overloads apart.
- * @param {number} method
- */
-export function parametersOf(method) {
-  const { module, signature } = data.methods[method];
-  return module === "[tracer]" || signature === "()" || signature === "?" ? "" : signature;
-}
-
-/**
- * Its file and its source, as far as the title does not say.
+ * Its file and its source, where they are known.
  * @param {number} method
  */
 export function placeOf(method) {
-  const { title, module, source, line } = data.methods[method];
-  if (module === "[tracer]") return "";
-  const file = title.startsWith(`${module}.`) ? "" : module.replace(/ \(sampled\)$/, "");
+  const { module, source, line } = data.methods[method], file = module.replace(/ \(sampled\)$/, "");
   return [file, line ? `${source}:${line}` : source].filter(part => part && part[0] !== "?").join(", ");
 }
 

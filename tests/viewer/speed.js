@@ -1,0 +1,60 @@
+// How fast a page of very many calls is made, opened and moved. Prints a Markdown table.
+"use strict";
+
+const fs = require("fs");
+const { Rig } = require("./rig");
+const { busy } = require("./traces");
+
+const WINDOW = { width: 1920, height: 1080 };
+const ROUNDS = 5, FRAMES = 120;
+
+const quantile = (values, share) => [...values].sort((a, b) => a - b)[Math.floor(share * (values.length - 1))];
+const row = (...cells) => console.log(`| ${cells.join(" | ")} |`);
+
+async function medianMs(work) {
+  const times = [];
+  for (let round = 0; round < ROUNDS; round++) {
+    const start = Date.now();
+    await work(round);
+    times.push(Date.now() - start);
+  }
+  return quantile(times, 0.5);
+}
+
+/** Runs in the page. Pans on each frame, and gives the times between frames. */
+async function panFrames(count) {
+  const nextFrame = () => new Promise(requestAnimationFrame), times = [];
+  for (let i = 0, last = await nextFrame(); i < count; i++) {
+    document.querySelector("#calls").dispatchEvent(new WheelEvent("wheel", { deltaX: i < count / 2 ? 5 : -5 }));
+    const now = await nextFrame();
+    times.push(now - last);
+    last = now;
+  }
+  return times;
+}
+
+async function measurePanning(page, what, zooms) {
+  await page.press("0", ..."w".repeat(zooms));
+  const times = await page.run(panFrames, FRAMES), [median, slow] = [0.5, 0.95].map(share => quantile(times, share));
+  row(`A frame while panning, ${what}`, `${median.toFixed(1)} ms (95%: ${slow.toFixed(1)} ms)`, "33 ms");
+}
+
+async function measureOpening(rig, count, name, target) {
+  const trace = rig.write("speed.trace", busy(count)), file = rig.path("speed.html");
+  const making = await medianMs(() => rig.tracer(["view", trace]));
+  row(`Making the page of ${name}`, `${making} ms, ${(fs.statSync(file).size / 1e6).toFixed(1)} MB`, "");
+  row(`Opening it, to the first frame`, `${await medianMs(() => rig.page.open(file, WINDOW))} ms`, target);
+}
+
+Rig.use(async rig => {
+  const { page } = rig;
+  row("What", "Measured", "Target");
+  console.log("|---|---|---|");
+  await measureOpening(rig, 1e6, "a million calls", "3 s");
+  await measurePanning(page, "two thirds of the calls in view", 1);
+  await measurePanning(page, "zoomed in 130 times", 12);
+  await measurePanning(page, "zoomed in 3,300 times", 20);
+  row("A search", `${await medianMs(round => page.search(`function_${round}`))} ms`, "");
+  await measureOpening(rig, 5e6, "five million calls, thinned", "");
+  if (page.problems.length) throw new Error(JSON.stringify(page.problems));
+});
