@@ -41,7 +41,8 @@ class Page {
   async open(path, { width = 1000, height = 600, scheme = "light", scale = 1 } = {}) {
     await Promise.all([this.resize(width, height, scale), this.prefer(scheme)]);
     this.url = pathToFileURL(path).href;
-    await Promise.all([once(this.browser, "Page.loadEventFired"), this.browser.send("Page.navigate", { url: this.url })]);
+    const loaded = once(this.browser, "Page.loadEventFired");
+    await Promise.all([loaded, this.browser.send("Page.navigate", { url: this.url })]);
     await this.settle();
   }
 
@@ -78,9 +79,9 @@ class Page {
   async press(...keys) {
     for (const name of keys) {
       const [, modifier, key] = /^(?:(shift|ctrl)\+)?(.+)$/.exec(name);
-      for (const type of ["keyDown", "keyUp"])
-        await this.browser.send("Input.dispatchKeyEvent",
-          { type, key, modifiers: MODIFIERS[modifier], text: type === "keyDown" && key.length === 1 ? key : undefined });
+      const event = { key, modifiers: MODIFIERS[modifier], text: key.length === 1 ? key : undefined };
+      await Promise.all(["keyDown", "keyUp"].map(type =>
+        this.browser.send("Input.dispatchKeyEvent", { type, ...event })));
     }
     await this.settle();
   }
@@ -108,7 +109,8 @@ class Page {
   async click(target, times = 1) {
     const point = typeof target === "string" ? await this.pointIn(target, 0.5, 0.5) : target;
     for (let clickCount = 1; clickCount <= times; clickCount++)
-      for (const type of ["mousePressed", "mouseReleased"]) await this.mouse(type, point, { button: "left", clickCount });
+      for (const type of ["mousePressed", "mouseReleased"])
+        await this.mouse(type, point, { button: "left", clickCount });
     await this.settle();
   }
 

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/error.h"
+#include "report/durations.h"
 
 #define MOST_HELD 1000000
 #define MOST_WRITTEN 50000
@@ -15,7 +16,7 @@ void page_flame_deinit(struct page_flame *flame)
 		vec_free(&path->steps);
 	vec_free(&flame->paths);
 	vec_free(&flame->stacks);
-	idmap_deinit(&flame->children);
+	vec_free(&flame->slots);
 }
 
 static struct flame_stack *stack_at(const struct page_flame *flame, uint32_t number)
@@ -23,20 +24,48 @@ static struct flame_stack *stack_at(const struct page_flame *flame, uint32_t num
 	return &flame->stacks.items[number - 1];
 }
 
+/* Holds that stack's number, or 0 if it is new. */
+static uint32_t *slot_of(const struct page_flame *flame, uint32_t parent, uint32_t method)
+{
+	uint64_t hash = ((uint64_t)method << 32 | parent) * UINT64_C(0x9e3779b97f4a7c15);
+
+	for (size_t i = hash >> 40;; i++) {
+		uint32_t *slot = &flame->slots.items[i & (flame->slots.count - 1)];
+
+		if (!*slot || (stack_at(flame, *slot)->parent == parent &&
+			       stack_at(flame, *slot)->method == method))
+			return slot;
+	}
+}
+
+static int make_room(struct page_flame *flame)
+{
+	size_t size = MAX(4 * flame->slots.count, 1024);
+
+	if (2 * flame->stacks.count < flame->slots.count)
+		return 0;
+	vec_free(&flame->slots);
+	TRY(vec_cover(&flame->slots, size - 1));
+	vec_for_each(stack, &flame->stacks)
+		*slot_of(flame, stack->parent, stack->method) =
+			(uint32_t)(stack - flame->stacks.items) + 1;
+	return 0;
+}
+
 /* Moves `stack` to its child. Those that are held stay exact when there is no room for more. */
 static int descend(struct page_flame *flame, uint32_t method, uint32_t *stack)
 {
-	uint64_t key = (uint64_t)*stack << 32 | method;
+	TRY(make_room(flame));
 
-	if (idmap_find(&flame->children, key, stack))
-		return 0;
-	if (flame->stacks.count == MOST_HELD) {
-		*stack = NO_ROOM;
-		return 0;
+	uint32_t *slot = slot_of(flame, *stack, method);
+
+	if (!*slot && flame->stacks.count < MOST_HELD) {
+		TRY(vec_push(&flame->stacks,
+			     (struct flame_stack){ .parent = *stack, .method = method }));
+		*slot = (uint32_t)flame->stacks.count;
 	}
-	TRY(vec_push(&flame->stacks, (struct flame_stack){ .parent = *stack, .method = method }));
-	*stack = (uint32_t)flame->stacks.count;
-	return idmap_add(&flame->children, key, *stack);
+	*stack = *slot ?: NO_ROOM;
+	return 0;
 }
 
 /* A call is seen when it ends, so its callers may be new. The path remembers those that are not. */
@@ -77,9 +106,8 @@ int page_flame_add(struct page_flame *flame, const struct call *call)
 	if (stack != NO_ROOM && stack_at(flame, stack)->parent == NO_PARENT)
 		count_in(stack_at(flame, stack), call);
 	TRY(descend(flame, call->method, &stack));
-	if (stack == NO_ROOM)
-		flame->calls_without_room++;
-	else
+	flame->calls++;
+	if (stack != NO_ROOM)
 		count_in(stack_at(flame, stack), call);
 	return 0;
 }
@@ -104,25 +132,38 @@ static void write_stack(struct json_writer *json, uint32_t number, const struct 
 	json_close(json, ']');
 }
 
+/* A total that those to be written all reach, which spares sorting the rest. */
+static uint64_t least_written(const struct page_flame *flame)
+{
+	uint64_t by_octave[OCTAVES] = { 0 }, count = 0;
+	size_t octave = OCTAVES;
+
+	vec_for_each(stack, &flame->stacks)
+		by_octave[stack->total_ns ? 64 - __builtin_clzll(stack->total_ns) : 0]++;
+	while (octave && count < MOST_WRITTEN)
+		count += by_octave[--octave];
+	return octave_start(octave);
+}
+
 int page_flame_write(const struct page_flame *flame, struct json_writer *json, const char *key)
 {
 	AUTO_FREE uint32_t *order = calloc(flame->stacks.count + 1, sizeof(*order));
-	uint64_t omitted = flame->calls_without_room;
+	uint64_t least = least_written(flame), omitted = flame->calls;
+	size_t count = 0;
 
 	if (!order)
 		return fail_memory();
-	for (uint32_t i = 0; i < flame->stacks.count; i++)
-		order[i] = i + 1;
-	qsort_r(order, flame->stacks.count, sizeof(*order), compare_sizes, (void *)flame);
+	for (uint32_t number = 1; number <= flame->stacks.count; number++)
+		if (stack_at(flame, number)->total_ns >= least)
+			order[count++] = number;
+	qsort_r(order, count, sizeof(*order), compare_sizes, (void *)flame);
 	json_open(json, key, '{');
 	json_open(json, "stacks", '[');
-	for (size_t i = 0; i < flame->stacks.count; i++) {
+	for (size_t i = 0; i < MIN(count, MOST_WRITTEN); i++) {
 		const struct flame_stack *stack = stack_at(flame, order[i]);
 
-		if (i < MOST_WRITTEN)
-			write_stack(json, order[i], stack);
-		else if (stack->parent != NO_PARENT)
-			omitted += stack->calls;
+		write_stack(json, order[i], stack);
+		omitted -= stack->parent == NO_PARENT ? 0 : stack->calls;
 	}
 	json_close(json, ']');
 	json_unsigned(json, "omitted", omitted);

@@ -27,9 +27,9 @@ struct page_flame {
 	const struct call_builder *builder;
 	bool is_by_thread;
 	VEC(struct flame_stack) stacks;
-	struct idmap children;
+	VEC(uint32_t) slots; /* a hash table of stack numbers; an idmap would triple the time */
 	VEC(struct flame_path) paths; /* by thread */
-	uint64_t calls_without_room;
+	uint64_t calls;
 };
 
 void page_flame_deinit(struct page_flame *flame);

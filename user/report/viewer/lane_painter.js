@@ -34,12 +34,20 @@ export class LanePainter {
   }
 
   /**
+   * The nudge keeps an edge on a pixel's border from flickering with rounding errors.
+   * @param {number} time
+   */
+  pixelOf(time) {
+    return Math.floor(this.viewport.xOf(time) + 1e-6);
+  }
+
+  /**
    * Its left and right edges, in whole pixels and little beyond the screen.
    * @param {number} box
    */
   edges(box) {
-    const { viewport } = this, left = Math.max(Math.floor(viewport.xOf(boxes.starts[box])), -NARROWEST_SHAPE);
-    const right = Math.min(Math.floor(viewport.xOf(boxes.ends[box])), this.surface.width + NARROWEST_SHAPE);
+    const left = Math.max(this.pixelOf(boxes.starts[box]), -NARROWEST_SHAPE);
+    const right = Math.min(this.pixelOf(boxes.ends[box]), this.surface.width + NARROWEST_SHAPE);
     return [left, Math.max(right, left + 1)];
   }
 
