@@ -46,6 +46,13 @@ module.exports = {
     assert.deepEqual(fs.readdirSync(rig.directory).filter(name => name.startsWith("never")), []);
   },
 
+  "a full disk is named as the cause"(rig) {
+    const output = fs.openSync("/dev/full", "w");
+    for (const path of ["-", "/dev/full"])
+      assert.match(rig.tracer(["view", "-", "-o", path], { input: server(), output, status: 1 }).stderr, /No space/);
+    fs.closeSync(output);
+  },
+
   "a desktop opens the page"(rig) {
     for (const env of [{ DISPLAY: ":0" }, { WAYLAND_DISPLAY: "wayland-0" }])
       assert.equal(viewOnDesktop(rig, env).opened, `[${fs.realpathSync(rig.directory)}/-a b.html]`);

@@ -40,6 +40,20 @@ async function matchSlowest(page, { slowest: [slowest] }) {
   assert.ok((await page.labelTexts()).includes(row.Duration));
 }
 
+/** Over all stacks, each function's calls and self time must add up to the report's. */
+async function matchFlames(page, { functions }) {
+  const sums = await page.run(() => {
+    const data = JSON.parse(document.querySelector("#data").textContent);
+    return [data.flame, data.flameByThread].map(({ stacks }) => {
+      const byMethod = data.methods.map(() => [0, 0]);
+      for (const [, parent, method, calls, , , self] of stacks)
+        if (parent) byMethod[method] = [byMethod[method][0] + calls, byMethod[method][1] + self];
+      return data.functions.map(({ method }) => byMethod[method]).join(" ");
+    });
+  });
+  for (const sum of sums) assert.equal(sum, functions.map(each => [each.calls, each.self_ns]).join(" "));
+}
+
 function realTraceTest(name) {
   return async rig => {
     const file = path.resolve(process.env.REAL_TRACES || "../shared/traces", `${name}.trace`);
@@ -48,6 +62,7 @@ function realTraceTest(name) {
     assert.ok((await page.text("#notice")).startsWith(`${REAL_TRACES[name]} in `), await page.text("#notice"));
     await page.press("2", "ArrowDown");
     assert.match((await page.details()).title, /^[\w.$]+\.[\w$<>]+\(.*\)$/);
+    await matchFlames(page, report);
     await matchReport(page, report);
     return matchSlowest(page, report);
   };
@@ -59,6 +74,7 @@ module.exports = {
   async "a recording's figures are the report's"(rig) {
     const file = path.join(__dirname, "../data/format-1.trace");
     const page = await rig.view(file), report = rig.report(file);
+    await matchFlames(page, report);
     await matchReport(page, report);
     await matchSlowest(page, report);
     await page.press("?");

@@ -40,9 +40,10 @@ class Rig {
   }
 
   /** In the scratch directory, and with no desktop unless `env` gives one. Descriptor 3 is kept too. */
-  tracer(words, { env = {}, input, status = 0 } = {}) {
+  tracer(words, { env = {}, input, output = "pipe", status = 0 } = {}) {
+    const stdio = ["pipe", output, "pipe", "pipe"];
     const result = spawnSync(TRACER, words,
-      { cwd: this.directory, env, input, stdio: new Array(4).fill("pipe"), encoding: "utf8", maxBuffer: 1 << 28 });
+      { cwd: this.directory, env, input, stdio, encoding: "utf8", maxBuffer: 1 << 28 });
     assert.equal(result.status, status, result.stderr || result.error);
     return result;
   }

@@ -1,7 +1,7 @@
 "use strict";
 
 const assert = require("assert").strict;
-const { MS, busy, call, encode, frame, server } = require("./traces");
+const { MS, busy, call, encode, frame, sampled, server } = require("./traces");
 
 // The server's second is 1000 pixels wide, so a pixel is a millisecond.
 const WHOLE = "0.000 s to 1.000 s (1 s)";
@@ -14,7 +14,7 @@ module.exports = {
     const [serve, handle, query] = await Promise.all(["serve", "handle", "query"].map(text => page.find(text)));
     assert.deepEqual([handle.x, query.x], [104, 204]);
     assert.ok(serve.y < handle.y && handle.y < query.y && query.y < (await page.find("▾ worker (11)")).y);
-    assert.deepEqual(await page.labelTexts("#scale"), ["0.0 s", "0.2 s", "0.4 s", "0.6 s", "0.8 s"]);
+    assert.deepEqual(await page.labelTexts("#scale"), [..."0123456789"].map(tenths => `0.${tenths} s`));
     assert.deepEqual(await page.texts("#notice span"),
       ["8 calls on 2 threads in 1 s.", "6 events lost", "1 function muted"]);
   },
@@ -36,7 +36,7 @@ module.exports = {
   },
 
   async "each kind of stretch looks different, in both themes"(rig) {
-    const kinds = [call("f", 0, 0), call("f", 0, 0, [], { module: "app (sampled)" }),
+    const kinds = [call("f", 0, 0), sampled("f", 0, 0),
       frame("blocked", 0, 0, "(io)"), frame("runnable", 0, 0), frame("lost", 0, 0)];
     const calls = kinds.map((each, i) => ({ ...each, start: i * 200 * MS, end: (i + 1) * 200 * MS }));
     const page = await rig.view(encode([{ id: 1, name: "t", calls }])), row = await page.find("f"), seen = [];

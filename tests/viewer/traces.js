@@ -134,4 +134,4 @@ function untimedDump() {
   return Buffer.concat([records, textBlock([0, ...unsigned(1, 4)], "main"), method(16, "outer"), method(32, "inner")]);
 }
 
-module.exports = { MS, busy, call, encode, frame, server, untimedDump };
+module.exports = { MS, busy, call, encode, frame, sampled, server, untimedDump };

@@ -123,7 +123,7 @@ static int view(struct view_settings *settings, const struct operands *operands)
 	TRY(trace_input_open(input, operands));
 	name_page(input->reading.path ?: DEFAULT_TRACE_PATH, default_path, sizeof(default_path));
 	TRY(trace_input_write(input, path, true, write_page, settings));
-	if (!settings->stays_closed)
+	if (!settings->stays_closed && strcmp(path, "-") != 0)
 		desktop_open_page(path);
 	return 0;
 }

@@ -73,8 +73,9 @@ function render(parent, details) {
   append(heading, "span", details.place, "soft");
   const list = append(parent, "dl");
   for (const [name, value] of details.facts) {
-    append(list, "dt", name);
-    append(list, "dd", value);
+    const pair = append(list, "div");
+    append(pair, "dt", name);
+    append(pair, "dd", value);
   }
   for (const note of details.notes) append(parent, "p", note, "soft note");
 }

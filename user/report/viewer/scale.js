@@ -7,7 +7,7 @@ import { formatInstant, formatTime } from "./words.js";
 
 const OVERVIEW_HEIGHT = 28;
 const COLUMNS = 1024;
-const TICK_SPACING = 130;
+const TICK_MARGIN = 40;
 export const LEAST_DRAG = 4;
 
 /** The mean depth of stacks in each column, up to 1. Idle threads' endless calls would flatten it. */
@@ -46,7 +46,9 @@ export class Scale {
 
   /** Round times, and the step between them. */
   ticks() {
-    const { left, span } = this.viewport, rough = span / this.width * TICK_SPACING;
+    const { left, right, span } = this.viewport;
+    const labelWidth = formatInstant(right, span / 10).length * this.surface.characterWidth;
+    const rough = span / this.width * (labelWidth + TICK_MARGIN);
     const power = 10 ** Math.floor(Math.log10(rough));
     const round = power * (rough > 5 * power ? 10 : rough > 2 * power ? 5 : 2);
     const step = Math.max(round, hasTimes ? 1 : 1000), first = Math.ceil(left / step);
