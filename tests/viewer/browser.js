@@ -8,6 +8,9 @@ const FLAGS = [
   "--headless", "--disable-gpu", "--remote-debugging-pipe", "--no-first-run", "--disable-quic", "--disable-sync",
   "--disable-background-networking", "--disable-component-update", "--disable-extensions",
   "--disable-smooth-scrolling", "--disable-dev-shm-usage", "--host-resolver-rules=MAP * ~NOTFOUND",
+  // These would cost a new process for each page, and a window that no test uses.
+  "--no-startup-window", "--disable-features=BackForwardCache,RenderDocument,SpareRendererForSitePerProcess," +
+    "ProactivelySwapBrowsingInstance,WebUIOmniboxPopup,WebUIOmniboxAimPopup",
   ...(process.getuid() === 0 ? ["--no-sandbox"] : []),
 ];
 
@@ -18,7 +21,7 @@ class Browser extends EventEmitter {
     this.pending = new Map();
     this.nextId = 1;
     this.log = "";
-    this.child = spawn(process.env.CHROMIUM || "chromium", [...FLAGS, `--user-data-dir=${profile}`, "about:blank"],
+    this.child = spawn(process.env.CHROMIUM || "chromium", [...FLAGS, `--user-data-dir=${profile}`],
       { stdio: ["ignore", "ignore", "pipe", "pipe", "pipe"] });
     this.child.stderr.on("data", text => { this.log = (this.log + text).slice(-2000); });
     this.child.on("error", error => this.abandon(`cannot run Chromium (${error.message}); run 'make deps'`));
