@@ -33,10 +33,18 @@ async function panFrames(count) {
   return times;
 }
 
+/** The page's own thread's, which other work on the machine hardly changes. */
+async function cpuMs({ browser }) {
+  const { metrics } = await browser.send("Performance.getMetrics");
+  return 1000 * metrics.find(metric => metric.name === "ThreadTime").value;
+}
+
 async function measurePanning(page, what, zooms) {
   await page.press("0", ..."w".repeat(zooms));
-  const times = await page.run(panFrames, FRAMES), [median, slow] = [0.5, 0.95].map(share => quantile(times, share));
-  row(`A frame while panning, ${what}`, `${median.toFixed(1)} ms (95%: ${slow.toFixed(1)} ms)`, "33 ms");
+  const before = await cpuMs(page), times = await page.run(panFrames, FRAMES);
+  const [median, slow, cpu] = [quantile(times, 0.5), quantile(times, 0.95), (await cpuMs(page) - before) / FRAMES]
+    .map(ms => `${ms.toFixed(1)} ms`);
+  row(`A frame while panning, ${what}`, `${median} (95%: ${slow}), with ${cpu} of CPU`, "33 ms");
 }
 
 async function measureOpening(rig, count, name, target) {
@@ -51,6 +59,7 @@ Rig.use(async rig => {
   row("What", "Measured", "Target");
   console.log("|---|---|---|");
   await measureOpening(rig, 1e6, "a million calls", "3 s");
+  await page.browser.send("Performance.enable");
   await measurePanning(page, "two thirds of the calls in view", 1);
   await measurePanning(page, "zoomed in 130 times", 12);
   await measurePanning(page, "zoomed in 3,300 times", 20);
