@@ -79,12 +79,16 @@ demo:
 	@scripts/demo
 
 C_FILES = $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*.cpp')
+# $(call scripts_in,EXTENSION,INTERPRETER)
+scripts_in = $(sort $(shell find packaging tests -name '*.$(1)'; \
+	grep -rlE '^#! ?/(usr/)?bin/(env )?$(2)' .ci scripts tests packaging))
 
 lint:
 	@scripts/deps build test lint
 	@$(MAKE) -s -j$(JOBS) all
 	@clang-format --dry-run --Werror $(C_FILES)
-	shellcheck -x .ci/run tests/scripts/runner.bash $(shell grep -rlE '^#!/(usr/)?bin/' scripts tests packaging) packaging/tracer.bash
+	shellcheck -x $(call scripts_in,bash,(ba)?sh)
+	flake8 $(call scripts_in,py,python3)
 	test -z "$$(gofmt -l tests)"
 	zsh -n packaging/tracer.zsh
 	@$(MAKE) -s lint-viewer

@@ -118,8 +118,9 @@ test-real:
 
 test:
 	@scripts/deps build test vm deb
-	@$(MAKE) -s -j$(JOBS) all build/tests/unit build/tests/e2e build/sanitized/tracer test-programs
-	@$(MAKE) -s test-unit
+	@$(MAKE) -s -j$(JOBS) all $(addprefix build/tests/,unit formats e2e) build/sanitized/tracer \
+		test-programs bench-programs
+	@$(MAKE) -s test-unit test-formats test-viewer
 	@$(MAKE) -s -j$(JOBS) test-fuzz
 	@if $(AS_ROOT) build/tracer doctor; then \
 		$(MAKE) -s test-e2e; \

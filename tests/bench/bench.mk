@@ -6,7 +6,11 @@ build/bench/calls: tests/bench/calls.c tests/bench/shapes.S
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(WARNINGS) -O2 -g -no-pie $^ -lbpf -pthread -o $@
 
-bench-programs: build/bench/calls
+build/bench/make-classic: tests/bench/make-classic.c tests/random.h user/format/bytes.h
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) -Itests $(WARNINGS) -O2 $< -o $@
+
+bench-programs: build/bench/calls build/bench/make-classic
 
 bench:
 	@scripts/deps build test bench

@@ -66,8 +66,7 @@ def postgresql():
             alternate(rounds, 3)
             costs = alternate(rounds, SECONDS_OF_LOAD)
     row("PostgreSQL, CPU per request, `--long-running`",
-        f"{Ratio(costs['traced'], costs['plain']).more()}; estimated {recording.estimate()}%",
-        "+5%")
+        Ratio(costs["traced"], costs["plain"]).more(), "+5%")
     row(f"PostgreSQL, {len(traced.children) + 1} processes, to attach and to leave",
         f"{recording.start_ms / 1000:.1f} s and {recording.leave_ms / 1000:.1f} s")
 

@@ -96,6 +96,7 @@ class Recording:
             stdin=subprocess.DEVNULL, stderr=self.log)
         wait_until(self.has_begun, "a recording")
         self.start_ms = 1000 * (time.monotonic() - began)
+        self.began_ns = time.monotonic_ns()
 
     def has_begun(self):
         if self.process.poll() is not None:
@@ -108,8 +109,12 @@ class Recording:
     def number(self, pattern):
         return float(re.search(pattern, self.said())[1])
 
-    def estimate(self):
-        return self.number(r"Estimated overhead: ([\d.]+)%")
+    def estimates(self, target_cpu_ns):
+        """The report's, which is a share of the time, and what that comes to in CPU time."""
+        percent = self.number(r"Estimated overhead: ([\d.]+)%")
+        added = percent / 100 * self.length_ns
+        return (f"estimated {percent}% of the time, "
+                f"or {100 * added / (target_cpu_ns - added):+.1f}%")
 
     def cpu_ns(self):
         """With its helper processes, which place and remove the probes."""
@@ -126,6 +131,7 @@ class Recording:
         return self
 
     def __exit__(self, *failure):
+        self.length_ns = time.monotonic_ns() - self.began_ns
         began = time.monotonic()
         self.process.send_signal(signal.SIGINT)
         _, status, usage = os.wait4(self.process.pid, 0)

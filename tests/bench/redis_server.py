@@ -55,7 +55,7 @@ class Redis:
 
         def load_until_over():
             while not is_over.is_set():
-                slowest.append(self.load(10 * REQUESTS))
+                slowest.append(self.load(100 * REQUESTS))
 
         loader = threading.Thread(target=load_until_over)
         loader.start()
@@ -87,11 +87,13 @@ def cost_per_request():
         row("Redis untraced, to show the noise", compare(plain, traced, SECONDS_OF_LOAD / 2))
         for options, target in (([], "+5%"), (["--max-overhead", "1"], "estimate 1%; found")):
             with Recording(traced.pid, *options) as recording:
+                began = cpu_ns(traced.pid)
                 compare(plain, traced, 3)
                 more = compare(plain, traced)
                 traced.keys()
+                spent = cpu_ns(traced.pid) - began
             row(f"Redis, CPU per request, `{' '.join(['--long-running', *options])}`",
-                f"{more}; estimated {recording.estimate()}%; "
+                f"{more}; {recording.estimates(spent)}; "
                 f"`KEYS` {'found' if has_found_keys(recording) else 'not found'}", target)
 
 
@@ -177,7 +179,8 @@ def all_methods():
                                    "floor": floor.timer()}, SECONDS_OF_LOAD / 4)
             calls = recording.number(r"hits: .* (\d+) of them entries")
             calls /= REQUESTS * len(costs["traced"])
-            per_call = [(slow - fast) / calls for slow, fast in zip(costs["traced"], costs["plain"])]
+            pairs = zip(costs["traced"], costs["plain"])
+            per_call = [(slow - fast) / calls for slow, fast in pairs]
             row(f"Redis, `--all-methods --exits {exits}`",
                 f"{100 - recording.number(r'hits: .* ([0-9.]+)% stepped'):.0f}% of hits not "
                 f"stepped; a call {Ratio(per_call, costs['floor']).times()} the floor", target)

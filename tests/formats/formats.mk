@@ -15,10 +15,6 @@ build/tests/formats: $(patsubst %.c,build/sanitized/%.o,$(wildcard tests/formats
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) $^ $(LIBS) -lcriterion -ljansson -o $@
 
-build/bench/make-classic: tests/bench/make-classic.c tests/random.h user/format/bytes.h
-	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) -Itests $(WARNINGS) -O2 $< -o $@
-
 test-formats: build/tests/formats build/sanitized/tracer build/tracer build/bench/make-classic $(SAMPLES)/made
 	SAMPLES=$(SAMPLES) build/tests/formats $(CRITERION_FLAGS)
 	SAMPLES=$(abspath $(SAMPLES)) REAL_TRACES=$(abspath $(REAL_TRACES)) \

@@ -1,4 +1,4 @@
-// How fast a page of very many calls is made, opened and moved. Prints a Markdown table.
+// How fast a page of very many calls is made, opened and moved. Prints rows for tests/bench/run.
 "use strict";
 
 const fs = require("fs");
@@ -56,8 +56,6 @@ async function measureOpening(rig, count, name, target) {
 
 Rig.use(async rig => {
   const { page } = rig;
-  row("What", "Measured", "Target");
-  console.log("|---|---|---|");
   await measureOpening(rig, 1e6, "a million calls", "3 s");
   await page.browser.send("Performance.enable");
   await measurePanning(page, "two thirds of the calls in view", 1);
