@@ -122,6 +122,19 @@ Test(report, the_slowest_call_survives_among_very_many)
 	cr_assert_leq(analysis.longest.count, 65536);
 }
 
+Test(report, exactly_the_longest_calls_are_kept)
+{
+	const uint64_t count = 300007, kept = 65536;
+
+	/* A prime count makes this a shuffle. */
+	for (uint64_t i = 0; i < count; i++)
+		call(0, i * count, i * count + i * 7919 % count, WORK);
+	expect_text("work");
+	cr_assert_eq(analysis.longest.count, kept);
+	for (uint64_t i = 0; i < kept; i++)
+		cr_assert_eq(analysis.longest.items[i].duration, count - 1 - i);
+}
+
 Test(report, callees_without_a_row_are_summed)
 {
 	event(0, 0, MAIN, TRACE_ENTER);

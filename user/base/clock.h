@@ -15,6 +15,12 @@ uint64_t clock_read(clockid_t clock);
 /* The kernel's monotonic clock, as BPF programs read it: without a time namespace's offset. */
 uint64_t clock_now(void);
 
+/* The next multiple of `period`. Threads that wake together cost less than when each does alone. */
+static inline uint64_t clock_next_beat(uint64_t period)
+{
+	return (clock_now() / period + 1) * period;
+}
+
 void clock_sleep(uint64_t ns);
 /* poll(), which gives up once clock_now() reaches `deadline`. */
 int clock_poll_until(struct pollfd *events, size_t count, uint64_t deadline);

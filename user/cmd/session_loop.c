@@ -125,7 +125,7 @@ int session_loop(struct session *session)
 	for (uint64_t now; result == 0 && (now = clock_now()) < session->deadline &&
 			   !session->write_failed && !session->stoppers.count;) {
 		if (now >= next_chores) {
-			next_chores = now + CHORE_PERIOD;
+			next_chores = clock_next_beat(CHORE_PERIOD);
 			result = do_chores(session);
 		}
 		result = result ?: wait_and_act(session, MIN(next_chores, session->deadline));

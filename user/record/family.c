@@ -16,6 +16,8 @@
 /* Most children exec or exit at once, and a loader takes a moment to map its libraries. */
 #define GRACE (5 * MILLISECOND)
 #define POLL_PERIOD (50 * MILLISECOND)
+/* For processes that have had no page fault for a second. */
+#define CALM_POLL_PERIOD (100 * MILLISECOND)
 
 struct relative {
 	pid_t pid;
@@ -32,7 +34,7 @@ struct relative {
 struct family {
 	struct family_config config;
 	VEC(struct relative) relatives;
-	uint64_t next_poll;
+	uint64_t next_poll, stirred_at;
 	struct task task;
 	pthread_mutex_t lock; /* over what follows */
 	struct family_totals totals;
@@ -187,7 +189,6 @@ int family_attach(struct family *family, bool target_is_running, int cancel_fd)
 {
 	struct attach_limits limits = { .is_before_start = true,
 					.is_running = target_is_running,
-
 					.cancel_fd = cancel_fd };
 	const struct plan *plan = family->config.plan;
 
@@ -262,9 +263,12 @@ static int check_relative(struct family *family, struct relative *relative,
 		family->next_poll = MIN(family->next_poll, now + GRACE);
 		return 0;
 	}
-	if (may_have_changed(family, relative) &&
-	    (has_lost_probes(family, relative) || relative->code_kib != code_size(relative->pid)))
-		TRY(catch_up(family, relative, limits));
+	if (may_have_changed(family, relative)) {
+		family->stirred_at = now;
+		if (has_lost_probes(family, relative) ||
+		    relative->code_kib != code_size(relative->pid))
+			TRY(catch_up(family, relative, limits));
+	}
 	relative->changed_at = now;
 	return 0;
 }
@@ -316,7 +320,8 @@ static int follow(void *context)
 
 	while (family->relatives.count && await_news(family)) {
 		TRY(take_news(family));
-		family->next_poll = clock_now() + POLL_PERIOD;
+		family->next_poll = clock_next_beat(
+			clock_now() - family->stirred_at < SECOND ? POLL_PERIOD : CALM_POLL_PERIOD);
 		vec_for_each(relative, &family->relatives) {
 			int result =
 				family->config.plan ? check_relative(family, relative, &limits) : 0;
@@ -330,6 +335,7 @@ static int follow(void *context)
 
 int family_start(struct family *family)
 {
+	family->stirred_at = clock_now();
 	return task_start(&family->task, follow, family);
 }
 

@@ -12,7 +12,7 @@
 #define BACKLOG_EVENTS (1U << 19)
 /* Lets work gather when threads come and go by the thousand. */
 #define DRAIN_PAUSE (200 * MICROSECOND)
-#define DRAIN_PERIOD (50 * MILLISECOND)
+#define DRAIN_PERIOD (100 * MILLISECOND)
 /* Soon enough to read a brief process's map. */
 #define SAMPLING_PERIOD (10 * MILLISECOND)
 #define SUMMARY_BYTES 1800
@@ -192,9 +192,9 @@ uint64_t recording_prepare_wait(const struct recording *recording,
 	events[DRAIN_BELL] =
 		(struct pollfd){ .fd = programs_bell_fd(recording->programs, BELL_DRAIN),
 				 .events = POLLIN };
-	return clock_now() + (slots_are_growing(recording->slots) ? DRAIN_PAUSE
-			      : recording->plan			  ? DRAIN_PERIOD
-								  : SAMPLING_PERIOD);
+	if (slots_are_growing(recording->slots))
+		return clock_now() + DRAIN_PAUSE;
+	return clock_next_beat(recording->plan ? DRAIN_PERIOD : SAMPLING_PERIOD);
 }
 
 int recording_step(struct recording *recording, const struct pollfd events[RECORDING_EVENTS],

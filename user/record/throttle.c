@@ -14,7 +14,7 @@
 /* Where a change is slow, let hits gather so that one change deals with them all. */
 #define GATHERING_TIME (30 * MILLISECOND)
 
-#define IDLE_LOOK_MS 100
+#define IDLE_LOOK_PERIOD (100 * MILLISECOND)
 #define WARNING_PERIOD SECOND
 
 struct throttle {
@@ -164,16 +164,15 @@ static int look_until_stopped(void *context)
 				     .events = POLLIN } };
 
 	thread_set_urgent(true);
-	for (int wait_ms = 0;
-	     poll(events, ARRAY_SIZE(events), wait_ms) <= 0 || !events[0].revents;) {
+	for (uint64_t due = 0;
+	     clock_poll_until(events, ARRAY_SIZE(events), due) <= 0 || !events[0].revents;) {
 		pthread_mutex_lock(&throttle->lock);
 
 		int result = look(throttle);
 
-		wait_ms =
-			throttle->backend->burdens_children && clearing_is_busy(&throttle->clearing)
-				? 1
-				: IDLE_LOOK_MS;
+		due = throttle->backend->burdens_children && clearing_is_busy(&throttle->clearing)
+			      ? clock_now() + MILLISECOND
+			      : clock_next_beat(IDLE_LOOK_PERIOD);
 		fleet_go_live(throttle->fleet, clock_now());
 		pthread_mutex_unlock(&throttle->lock);
 		TRY(result);

@@ -19,7 +19,7 @@ struct track_state {
 	bool is_declared, is_in_gap;
 	uint32_t index; /* in the catalog */
 	uint32_t depth;
-	struct trace_event last;
+	uint64_t time, cpu; /* of its last event */
 	char name[THREAD_NAME_SIZE + 1];
 };
 
@@ -70,7 +70,7 @@ static uint64_t size_of_line(const struct method_line *line)
 }
 
 /* Takes the bytes from the room that is left, if they are there. */
-static bool claim_room(struct timeline *timeline, uint64_t bytes)
+static inline bool claim_room(struct timeline *timeline, uint64_t bytes)
 {
 	const struct timeline_config *config = &timeline->config;
 	uint64_t needed = bytes + timeline->ending_bytes;
@@ -153,23 +153,28 @@ static int note_counts(struct timeline *timeline, const struct track *track,
 	return add_track_line(timeline, state, TRACK_COUNTS, text);
 }
 
-/* Fails with -EFBIG if it is new, is not a mark, and does not fit. */
-static int find_method(struct timeline *timeline, uint32_t function, uint32_t *method)
+/* Fails with -EFBIG if it is not a mark, and does not fit. */
+static int declare_method(struct timeline *timeline, uint32_t function, uint32_t *method)
+{
+	struct function_name name;
+	struct method_line line = glossary_line(timeline->config.glossary, function, &name);
+
+	if (!claim_room(timeline, size_of_line(&line)) && function != LABEL_END_UNKNOWN)
+		return -EFBIG;
+	TRY(trace_catalog_add_method(timeline->config.catalog, line));
+	*method = (uint32_t)timeline->config.catalog->methods.count;
+	return 0;
+}
+
+static inline int find_method(struct timeline *timeline, uint32_t function, uint32_t *method)
 {
 	struct methods *methods =
 		function >= FIRST_LABEL ? &timeline->labels : &timeline->functions;
 	uint32_t index = function % FIRST_LABEL;
 
 	TRY(vec_cover(&methods->list, index));
-	if (!methods->list.items[index]) {
-		struct function_name name;
-		struct method_line line = glossary_line(timeline->config.glossary, function, &name);
-
-		if (!claim_room(timeline, size_of_line(&line)) && function != LABEL_END_UNKNOWN)
-			return -EFBIG;
-		TRY(trace_catalog_add_method(timeline->config.catalog, line));
-		methods->list.items[index] = (uint32_t)timeline->config.catalog->methods.count;
-	}
+	if (!methods->list.items[index])
+		TRY(declare_method(timeline, function, &methods->list.items[index]));
 	*method = methods->list.items[index] - 1;
 	return 0;
 }
@@ -180,18 +185,18 @@ static uint64_t ending_bytes(const struct track_state *state)
 }
 
 /* At the time of the track's last event. */
-static void put(struct timeline *timeline, struct track_state *state, uint32_t method,
-		enum trace_action action)
+static inline void put(struct timeline *timeline, struct track_state *state, uint32_t method,
+		       enum trace_action action)
 {
 	timeline->ending_bytes -= ending_bytes(state);
 	state->depth += action == TRACE_ENTER ? 1 : -1;
 	timeline->ending_bytes += ending_bytes(state);
-	state->last.method = method;
-	state->last.action = action;
-	timeline->batch[timeline->batched++] = state->last;
+	timeline->batch[timeline->batched++] = (struct trace_event){
+		.time = state->time, .cpu = state->cpu, .method = method, .action = action
+	};
 }
 
-static int enter(struct timeline *timeline, struct track_state *state, uint32_t function)
+static inline int enter(struct timeline *timeline, struct track_state *state, uint32_t function)
 {
 	uint32_t method;
 
@@ -212,9 +217,8 @@ static int translate(struct timeline *timeline, struct track_state *state,
 {
 	const struct trace_catalog *catalog = timeline->config.catalog;
 
-	state->last.cpu = MAX(state->last.cpu, event->cpu);
-	state->last.time =
-		catalog->clock == CLOCK_IS_CPU ? state->last.cpu : event->time - catalog->start_ns;
+	state->cpu = MAX(state->cpu, event->cpu);
+	state->time = catalog->clock == CLOCK_IS_CPU ? state->cpu : event->time - catalog->start_ns;
 	if (state->is_in_gap)
 		put(timeline, state, 0, TRACE_EXIT);
 	state->is_in_gap = false;

@@ -24,28 +24,33 @@ static void swap_calls(struct call *a, struct call *b)
 }
 
 /* Quickselect: puts the call of this rank in its place, with the longer ones before it. */
-static void select_rank(struct call *calls, size_t count, size_t rank)
+static void select_rank(struct call *calls, ssize_t count, ssize_t rank)
 {
-	/* Pivots are scattered, so that no usual order of calls is a slow one. */
-	for (uint64_t low = 0, high = count - 1, scatter = count; low < high;) {
-		size_t place = low;
+	uint64_t scatter = (uint64_t)count;
 
+	for (ssize_t low = 0, high = count - 1; low < high;) {
+		/* Pivots are scattered, so that no usual order of calls is a slow one. */
 		scatter = scatter * 6364136223846793005 + 1;
-		swap_calls(&calls[low + (scatter >> 32) % (high - low + 1)], &calls[high]);
-		for (size_t i = low; i < high; i++)
-			if (compare_length(&calls[i], &calls[high]) < 0)
-				swap_calls(&calls[i], &calls[place++]);
-		swap_calls(&calls[place], &calls[high]);
-		if (place == rank)
-			return;
-		low = place < rank ? place + 1 : low;
-		high = place > rank ? place - 1 : high;
+
+		struct call pivot = calls[low + (ssize_t)(scatter >> 33) % (high - low + 1)];
+		ssize_t left = low, right = high;
+
+		while (left <= right) {
+			while (compare_length(&calls[left], &pivot) < 0)
+				left++;
+			while (compare_length(&calls[right], &pivot) > 0)
+				right--;
+			if (left <= right)
+				swap_calls(&calls[left++], &calls[right--]);
+		}
+		low = right < rank ? left : low;
+		high = rank < left ? right : high;
 	}
 }
 
 static void cut_back(struct analysis *analysis)
 {
-	select_rank(analysis->longest.items, analysis->longest.count, MOST_LONGEST - 1);
+	select_rank(analysis->longest.items, (ssize_t)analysis->longest.count, MOST_LONGEST - 1);
 	analysis->longest.count = MOST_LONGEST;
 	analysis->was_cut_back = true;
 }
