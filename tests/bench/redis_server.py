@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import re
 import signal
@@ -109,11 +110,22 @@ def samplers():
                 compare(plain, traced, SECONDS_OF_LOAD / 2))
 
 
-def settling_ms(recording):
-    """From the first probe to the last mute before any function is tried again."""
+def settling_ms(recording, share):
+    """From the first probe until `share` of the mutes that come before any retry."""
     before_retries = re.split(r"retried [1-9]", recording.said())[0]
-    last_mute = re.findall(r"([\d.]+) muted [1-9]", before_retries)[-1]
-    return 1000 * (float(last_mute) - recording.number(r"([\d.]+) calibrated"))
+    mutes = [float(time) for time, count in re.findall(r"([\d.]+) muted (\d+)", before_retries)
+             for _ in range(int(count))]
+    began = recording.number(r"([\d.]+) calibrated")
+    return 1000 * (mutes[math.ceil(share * len(mutes)) - 1] - began)
+
+
+def killing_ms(server):
+    process = Recording(server.pid).process
+    time.sleep(1)
+    began = time.monotonic()
+    process.kill()
+    process.wait()
+    return 1000 * (time.monotonic() - began)
 
 
 def come_and_go(server):
@@ -133,13 +145,17 @@ def coming_and_going():
             with server.loaded() as slowest:
                 loaded.append(come_and_go(server))
             stalls.append(max(slowest))
+        with server.loaded():
+            kills = [killing_ms(server) for _ in range(RUNS)]
     for state, recordings in (("idle", idle), ("loaded", loaded)):
         row(f"Redis {state}, from the command until it records",
             spread([each.start_ms for each in recordings], "ms"), "300 ms")
         row(f"Redis {state}, from Ctrl-C until `tracer` has exited",
             spread([each.leave_ms for each in recordings], "ms"), "1 s")
+    row("Redis loaded, from `kill -9` until the probes are gone", spread(kills, "ms"))
+    most, last = ([settling_ms(each, share) for each in loaded] for share in (0.9, 1))
     row("Redis loaded, from the first probe until settled",
-        spread([settling_ms(each) for each in loaded], "ms"), "250 ms")
+        f"{spread(most, 'ms')} for nine mutes in ten; {spread(last, 'ms')} for the last", "250 ms")
     row("Redis, slowest request from before attaching to after detaching",
         f"{spread(stalls, 'ms')}; untraced {spread(usual, 'ms')}", "25 ms")
 
@@ -169,6 +185,28 @@ def first_keys():
         f"untraced {statistics.median(times['plain']) / 1000:.0f} ms", "1.15 times")
 
 
+def background_save():
+    def save():
+        before = time.monotonic()
+        server.ask("bgsave")
+        while "rdb_bgsave_in_progress:1" in server.ask("info", "persistence"):
+            time.sleep(0.01)
+        return time.monotonic() - before
+
+    def traced_save(*options):
+        with Recording(server.pid, *options):
+            return save()
+
+    with contextlib.ExitStack() as stack:
+        server = Redis(stack, "traced")
+        times = alternate({"plain": save, "`BGSAVE`": traced_save,
+                           "`BGSAVE` with `--no-children`": lambda: traced_save("--no-children")},
+                          SECONDS_OF_LOAD / 2)
+    for name in list(times)[1:]:
+        row(f"A recording's first {name}", f"{Ratio(times[name], times['plain']).times()} the "
+            f"untraced {statistics.median(times['plain']):.2f} s")
+
+
 def all_methods():
     with contextlib.ExitStack() as stack:
         plain, traced = Redis(stack, "plain"), Redis(stack, "traced")
@@ -191,4 +229,5 @@ def all_methods():
 
 
 GROUPS = {"redis": [cost_per_request], "samplers": [samplers], "attach": [coming_and_going],
-          "own-cpu": [own_cpu], "keys": [first_keys], "all-methods": [all_methods]}
+          "own-cpu": [own_cpu], "keys": [first_keys], "bgsave": [background_save],
+          "all-methods": [all_methods]}

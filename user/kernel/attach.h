@@ -27,6 +27,7 @@ struct attach_request {
 struct hold {
 	struct attacher *attacher;
 	int link_fd;
+	struct custodian *custodian; /* that has taken the link, or NULL */
 	bool is_return, is_in_own_code;
 	size_t probe_count;
 	int event_fd;	/* tracefs only, else -1 */

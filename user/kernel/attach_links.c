@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+#include "base/custodian.h"
 #include "base/error.h"
 #include "base/shelter.h"
 #include "kernel/skeleton.h"
@@ -88,11 +89,15 @@ static int hold_probes(const struct attach_request *request, const struct probe_
 		.flags = points[0].is_return ? RETURN_PROBES_FLAG : 0,
 		.pid = (uint32_t)request->pid,
 	});
-	return hold->link_fd < 0 ? fail_attach(-hold->link_fd, request->pid) : 0;
+	if (hold->link_fd < 0)
+		return fail_attach(-hold->link_fd, request->pid);
+	hold->custodian = request->is_in_own_code ? NULL : custodian_take(&hold->link_fd);
+	return 0;
 }
 
 static void release(struct hold *hold)
 {
+	custodian_close(TAKE(hold->custodian));
 	hold_close(hold, &hold->link_fd);
 }
 

@@ -6,7 +6,7 @@
 #include "base/error.h"
 
 #define UNGOVERNED_BATCH 4096
-/* Libraries are mostly cold, and each batch takes a tenth of a second to go if tracer is killed. */
+/* Libraries are mostly cold, so their batches seldom have to be replaced. */
 #define SMALLEST_LIBRARY_BATCH 256
 /* Longer than the usual tick, at which the kernel adds up a running thread's CPU time. */
 #define GLANCE (5 * MILLISECOND)
