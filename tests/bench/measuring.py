@@ -65,7 +65,7 @@ def wait_until(condition, what):
     while not condition():
         if time.monotonic() > end:
             raise SystemExit(f"gave up waiting for {what}")
-        time.sleep(0.002)
+        time.sleep(0.02)
 
 
 def output(*command, **options):
@@ -95,7 +95,7 @@ class Recording:
             [TRACER, "-v", "-p", str(pid), "-o", self.file, "-d", "forever", *options],
             stdin=subprocess.DEVNULL, stderr=self.log)
         wait_until(self.has_begun, "a recording")
-        self.start_ms = 1000 * (time.monotonic() - began)
+        self.start_ms = 1000 * (self.number(r"([\d.]+) attached") - began)
         self.began_ns = time.monotonic_ns()
 
     def has_begun(self):
