@@ -58,6 +58,8 @@ static bool start(struct custodian *custodian)
 	sem_init(&custodian->must_close, false, 0);
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
+	/* Guards would keep the stacks from merging, and each helper's exit walks all mappings. */
+	pthread_attr_setguardsize(&attributes, 0);
 
 	int error = pthread_create(&custodian->thread, &attributes, keep, custodian);
 
