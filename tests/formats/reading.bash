@@ -93,6 +93,12 @@ test_the_slow_clock_of_android_16() {
 test_a_stream_with_its_summary_elsewhere_or_nowhere() {
 	same "$(quietly report --json quirks/second | value "j['clock'], j['truncated'], j['threads'][1]['name']")" "wall False late"
 	said_nothing
+	gzip <quirks/second >packed.gz
+	cp quirks/second.sec packed.sec
+	same "$(quietly report packed.gz)" "$(tracer report quirks/second)"
+	gzip packed.sec
+	same "$(quietly report packed.gz)" "$(tracer report quirks/second)"
+	said_nothing
 	same "$(events quirks/no-summary)" "$in_microseconds"
 	said "is cut off"
 	said "no summary to name its clock"

@@ -6,6 +6,7 @@
 #include "format/convert.h"
 #include "format/trace_file.h"
 #include "report/dump.h"
+#include "report/page.h"
 #include "report/report.h"
 #include "trace/filter.h"
 
@@ -77,6 +78,13 @@ static inline void rewrite_input(struct input *input, const struct writer *write
 		abort();
 }
 
+static inline void view_input(struct input *input, FILE *out, uint64_t most_calls)
+{
+	struct conversion conversion = { &input->catalog, read_input, input, out, "page", { 0 } };
+
+	page_write(&conversion, &(struct page_options){ "input", "", most_calls });
+}
+
 /* The size chooses the output and the filter, so that every file is a seed as it is. */
 static inline int fuzz_reader(const uint8_t *bytes, size_t size, const char *format)
 {
@@ -95,7 +103,10 @@ static inline int fuzz_reader(const uint8_t *bytes, size_t size, const char *for
 	input.elapsed = trace_catalog_elapsed(&input.catalog);
 	if (size % 3 == 0)
 		input.filter = (struct filter_options){ .since = 120, .until = 280000 };
-	if (report_input(&input, out) == 0)
-		rewrite_input(&input, writer);
+	if (report_input(&input, out) < 0)
+		return 0;
+	rewrite_input(&input, writer);
+	if (writer->needs_times && size % 4 == 0)
+		view_input(&input, out, 1 + size % 17);
 	return 0;
 }

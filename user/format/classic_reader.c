@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "format/classic.h"
 #include "format/reader.h"
 #include "format/v2.h"
@@ -220,20 +221,36 @@ static int read_items(struct trace_file *file)
 	return outcome;
 }
 
+/* "a.trace.gz" may have been packed after it got its "a.trace.sec", with that or alone. */
+static FILE *open_second_file(const char *trace, char *path, size_t size)
+{
+	int whole = (int)strlen(trace), unpacked = whole - (text_ends_with(trace, ".gz") ? 3 : 0);
+	FILE *stream = NULL;
+
+	errno = ENOENT;
+	for (int try = 0; try < 3 && !stream && errno == ENOENT; try++) {
+		snprintf(path, size, "%.*s.sec%s", try ? unpacked : whole, trace,
+			 try == 2 ? ".gz" : "");
+		stream = fopen(path, "re");
+	}
+	return stream;
+}
+
 /* Until 2017 the summary went in FILE.sec. Returns 1 if that is there and whole. */
 static int read_second_file(struct trace_file *file)
 {
 	CLEANUP(source_deinit) struct source source = { 0 };
-	AUTO_FCLOSE FILE *stream = NULL;
 	char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), "%s.sec", file->options.path ?: "");
-	if (!file->options.path || !(stream = fopen(path, "re"))) {
-		if (file->options.path && errno == EACCES)
-			reader_remark(file,
-				      "has a .sec file that you may not read; going on without it");
+	if (!file->options.path)
 		return false;
-	}
+
+	AUTO_FCLOSE FILE *stream = open_second_file(file->options.path, path, sizeof(path));
+
+	if (!stream && errno == EACCES)
+		reader_remark(file, "has a .sec file that you may not read; going on without it");
+	if (!stream)
+		return false;
 	TRY(source_init(&source, stream, path));
 	return read_key(file, &source, &(uint64_t){ 0 });
 }
