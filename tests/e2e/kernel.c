@@ -1,5 +1,6 @@
 /* What no command line can bring about, and what a killed tracer leaves. */
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -187,4 +188,34 @@ Test(kernel, a_tracer_killed_while_it_detaches_leaves_the_code_as_it_was)
 		continue;
 	stop(&tracer, SIGKILL);
 	assert_number(bytes_left_changed(target.pid), 0);
+}
+
+/* Returns NULL if this machine has no such groups. */
+static const char *make_group_for_tasks(void)
+{
+	const char *mount =
+		access("/sys/fs/cgroup/pids", F_OK) ? "/sys/fs/cgroup" : "/sys/fs/cgroup/pids";
+	const char *group = text("%s/tracer-test-%d", mount, getpid());
+
+	if (mkdir(group, 0700) == 0 && access(text("%s/pids.max", group), W_OK) == 0)
+		return group;
+	rmdir(group);
+	return NULL;
+}
+
+Test(kernel, a_limit_on_threads_that_the_target_may_share_is_never_reached)
+{
+	const char *group = make_group_for_tasks();
+
+	if (!group)
+		cr_skip_test("no cgroup with the pids controller can be made here");
+
+	struct outcome outcome = run("sh -c 'echo 48 >%s/pids.max && echo $$ >%s/cgroup.procs && "
+				     "exec $TRACER -- $PROGRAMS/many'",
+				     group, group);
+	const char *refusals = read_file(text("%s/pids.events", group));
+
+	rmdir(group);
+	assert_number(outcome.status, 0);
+	assert_text(refusals, "max 0\n");
 }

@@ -39,7 +39,7 @@ Test(processes, children_that_exist_at_the_attach_are_included_unless_declined)
 	struct process target = start("$PROGRAMS/family fork");
 
 	await_output(&target, "working");
-	assert_contains(run_ok("$TRACER -p %d -d 1s", target.pid).err, "t_work");
+	assert_contains(run_ok("$TRACER -p %d -d 1s --max-overhead off", target.pid).err, "t_work");
 	run_ok("$TRACER -p %d -d 1s --no-children", target.pid);
 	assert_number(calls_of(report(), "t_work"), 0);
 	assert_number(number(report(), "children_not_followed"), 1);
@@ -85,7 +85,7 @@ Test(processes, a_main_thread_may_have_exited_before_the_attach)
 
 	await_output(&target, "working");
 
-	struct process tracer = start_tracer(&target, "-d forever");
+	struct process tracer = start_tracer(&target, "-d forever --max-overhead off");
 
 	await_output(&target, "probed");
 	/* Breakpoints appear before the recording begins, so the calls so far may not be in it. */

@@ -3,14 +3,15 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdbool.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
 #include "base/shelter.h"
+#include "base/task_limit.h"
 
 #define STACK_SIZE (128U << 10)
-/* Leaves threads for other work under the usual limits of a service or a container. */
 #define MOST_CUSTODIANS 1000
 
 struct custodian {
@@ -71,7 +72,8 @@ struct custodian *custodian_take(int *fd)
 {
 	AUTO_FREE struct custodian *custodian = calloc(1, sizeof(*custodian));
 
-	if (!custodian || __atomic_load_n(&custodian_count, __ATOMIC_RELAXED) >= MOST_CUSTODIANS)
+	if (!custodian || __atomic_load_n(&custodian_count, __ATOMIC_RELAXED) >=
+				  MIN(MOST_CUSTODIANS, spare_tasks() / 4))
 		return NULL;
 	custodian->shared_fd = *fd;
 	if (!start(custodian))

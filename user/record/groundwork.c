@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/task_limit.h"
 #include "symbols/process.h"
 
 /* A close waits 100 ms or more, and a muted probe must not queue behind others. */
@@ -61,7 +62,8 @@ int groundwork_init(struct groundwork *groundwork, const struct recording_option
 					   .is_go = image->modules.items[0]->file.is_go };
 	groundwork->options.most_bytes = options_memory_cap(options);
 	raise_descriptor_limit();
-	TRY(workers_create(MOST_WORKERS, &groundwork->workers));
+	/* Each has a helper, so with the custodians this leaves half of the limit. */
+	TRY(workers_create(MIN(MOST_WORKERS, spare_tasks() / 8 + 1), &groundwork->workers));
 	if (options->mode == MODE_SAMPLE || guess.functions < FUNCTIONS_WORTH_A_THREAD)
 		return 0;
 	groundwork->room = plan_room_for(guess);
