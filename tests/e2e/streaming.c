@@ -28,10 +28,11 @@ Test(streaming, two_threads_at_full_speed_lose_nothing_through_a_pipe)
 		       (long long)clock_read(CLOCK_REALTIME));
 }
 
-static void await_calls(const char *function)
+/* An entry may reach the file a drain before its exit, so a count of calls would end this early. */
+static void await_tree(const char *tree)
 {
-	for (int tries = 0; !calls_of(report(), function); tries++) {
-		cr_assert_lt(tries, 300, "%s never reached the file", function);
+	for (int tries = 0; strcmp(call_tree("scenarios"), tree) != 0; tries++) {
+		cr_assert_lt(tries, 300, "%s never reached the file", tree);
 		clock_sleep(100 * MILLISECOND);
 	}
 }
@@ -41,14 +42,14 @@ Test(streaming, the_file_is_readable_meanwhile_and_after_a_kill)
 	static const char *const modes[] = { "--stream", "--long-running forever" };
 
 	for (size_t i = 0; i < 2; i++) {
-		struct process target = start_scenario("requests 20");
+		struct process target = start_scenario("requests 250");
 
 		run_ok("echo old > tracer.trace");
 
 		struct process tracer = start_tracer(&target, text("%s -f t_nap", modes[i]));
 
 		send_line(&target);
-		await_calls("t_nap");
+		await_tree("t_nap()");
 		stop(&tracer, SIGKILL);
 		assert_text(call_tree("scenarios"), "t_nap()");
 		cr_assert(json_is_true(json_object_get(report(), "truncated")));
