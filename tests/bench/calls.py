@@ -8,9 +8,10 @@ import signal
 import statistics
 import subprocess
 import tempfile
+import time
 
 from measuring import (ROOT, SECONDS_OF_LOAD, TRACER, Ratio, Recording, alternate, output, row,
-                       running, wait_until)
+                       running, spread, wait_until)
 
 CALLS = 5000
 MODES = {
@@ -109,16 +110,18 @@ def two_threads():
 
 
 def drain():
-    calls = 3000000
-    with contextlib.ExitStack() as stack:
-        caller = traced(stack, "--stream")
+    def millions_a_second(calls=1000000):
         before = caller.recording.cpu_ns()
         caller.time("begins_push", calls=calls)
-        spent = caller.recording.cpu_ns() - before
+        time.sleep(0.11)  # for the last of them to be drained
+        return 1000 * 2 * calls / (caller.recording.cpu_ns() - before)
+
+    with contextlib.ExitStack() as stack:
+        caller = traced(stack, "--stream")
+        rates = alternate({"drain": millions_a_second}, SECONDS_OF_LOAD / 2)["drain"]
     report = json.loads(output(TRACER, "report", "--json", caller.recording.file))
     row("Drain, encode and write, by all of `tracer`'s CPU time in `--stream`",
-        f"{1000 * report['events'] / spent:.0f} million events a second, "
-        f"{report['lost_events']} lost", "20 million")
+        f"{spread(rates, 'million events a second')}, {report['lost_events']} lost", "20 million")
 
 
 GROUPS = {"calls": [one_call, first_instructions, two_threads], "drain": [drain]}

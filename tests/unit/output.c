@@ -77,6 +77,82 @@ Test(output, a_size_limit_is_kept_and_leaves_no_call_open)
 	}
 }
 
+#define LONG_RUN 40000
+
+static uint32_t random_kind(uint64_t *seed, uint32_t depth, size_t one_odd_in)
+{
+	static const uint32_t endings[] = { EVENT_END_UNKNOWN, EVENT_UNWOUND },
+			      others[] = { EVENT_BEGAN_EARLIER, EVENT_GAP, EVENT_GAP_END };
+	bool ends = depth && random_below(seed, 2);
+
+	if (random_below(seed, one_odd_in))
+		return ends ? EVENT_EXIT : EVENT_ENTRY;
+	return ends ? endings[random_below(seed, 2)] : others[random_below(seed, 3)];
+}
+
+/* Longer than the timeline's batch, and with every kind of event. */
+static void give_long_run(uint64_t seed, struct glossary *glossary, struct track_sink sink)
+{
+	AUTO_FREE struct ring_event *events = calloc(LONG_RUN, sizeof(*events));
+	struct track track = { .serial = 1, .pid = 7, .tid = 7, .is_thread = true };
+	size_t one_odd_in = seed % 2 ? 5 : LONG_RUN;
+	uint32_t depth = 0, functions[50];
+
+	for (int i = 0; i < (int)ARRAY_SIZE(functions); i++)
+		glossary_label(glossary, (struct method_line){ "app", "f", "()", "a.c", i },
+			       &functions[i]);
+	for (size_t i = 0; i < LONG_RUN; i++) {
+		events[i].time = 1000 + 100 * i + random_below(&seed, 100);
+		events[i].cpu = 50 * i + random_below(&seed, 100);
+		events[i].function = functions[random_below(&seed, ARRAY_SIZE(functions))];
+		events[i].kind = random_kind(&seed, depth, one_odd_in);
+		depth += event_begins_call(&events[i]) - event_ends_call(&events[i]);
+	}
+	cr_assert_eq(sink.add(sink.context, &track, events, LONG_RUN), 0);
+}
+
+struct given_events {
+	VEC(struct trace_event) list;
+};
+
+static int keep_events(void *context, uint32_t thread, const struct trace_event *events,
+		       size_t count)
+{
+	(void)thread;
+	for (size_t i = 0; i < count; i++)
+		TRY(vec_push(&((struct given_events *)context)->list, events[i]));
+	return 0;
+}
+
+static uint64_t translate_long_run(uint64_t seed, uint64_t limit, struct given_events *given)
+{
+	CLEANUP(trace_catalog_deinit)
+	struct trace_catalog catalog = { .start_ns = 1000, .clock = CLOCK_IS_DUAL };
+	CLEANUP(glossary_deinit) struct glossary glossary;
+	AUTO(timeline) timeline = NULL;
+	struct timeline_config config = { &glossary, &catalog, { keep_events, given },
+					  7,	     NULL,     limit };
+
+	cr_assert(glossary_init(&glossary, NULL) == 0 && timeline_create(&config, &timeline) == 0);
+	give_long_run(seed, &glossary, timeline_sink(timeline));
+	return timeline_totals(timeline).latest;
+}
+
+/* Without a limit, plain events take a shorter way. */
+Test(output, a_size_limit_that_is_not_reached_changes_no_event)
+{
+	for (uint64_t seed = 0; seed < 10; seed++) {
+		AUTO_VEC struct given_events unlimited = { 0 }, limited = { 0 };
+
+		cr_assert_eq(translate_long_run(seed, 0, &unlimited),
+			     translate_long_run(seed, UINT32_MAX, &limited));
+		cr_assert_geq(limited.list.count, LONG_RUN);
+		cr_assert_eq(unlimited.list.count, limited.list.count);
+		cr_assert_arr_eq(unlimited.list.items, limited.list.items,
+				 limited.list.count * sizeof(struct trace_event));
+	}
+}
+
 struct depths {
 	int of_track[TRACKS + 1];
 	size_t events, earlier;

@@ -67,16 +67,38 @@ bool slot_copy(const struct slot_memory *memory, const struct thread_slot *slot,
 	return true;
 }
 
+/* Up to the end of the slot's first events, or of the ring. */
+static uint64_t events_in_a_row(const struct programs_settings *settings, uint64_t position)
+{
+	return position < first_events(settings)
+		       ? first_events(settings) - position
+		       : settings->ring_mask + 1 - (position & settings->ring_mask);
+}
+
+static void copy_events(const struct programs_settings *settings, const char *from, size_t count,
+			struct ring_event *events)
+{
+	size_t stride = event_stride(settings);
+	bool has_cpu_clock = settings->has_cpu_clock;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct ring_event *event = (const void *)(from + i * stride);
+
+		events[i] = (struct ring_event){ event->time, event->function, event->kind,
+						 has_cpu_clock ? event->cpu : 0 };
+	}
+}
+
 void slot_read_events(const struct slot_memory *memory, const struct thread_slot *slot,
 		      uint64_t first, size_t count, struct ring_event *events)
 {
-	for (size_t i = 0; i < count; i++) {
-		const struct ring_event *event =
-			(const void *)(memory->base +
-				       event_offset(slot, &memory->settings, first + i));
+	for (uint64_t at = first, end = first + count; at < end;) {
+		uint64_t stretch = MIN(end - at, events_in_a_row(&memory->settings, at));
 
-		events[i] = (struct ring_event){ event->time, event->function, event->kind,
-						 memory->settings.has_cpu_clock ? event->cpu : 0 };
+		copy_events(&memory->settings,
+			    memory->base + event_offset(slot, &memory->settings, at), stretch,
+			    events + (at - first));
+		at += stretch;
 	}
 }
 

@@ -80,8 +80,9 @@ static int forget_oldest(struct backlog *backlog)
 		if (event_begins_call(event))
 			TRY(vec_push(&(*residue)->open, event->function));
 		(*residue)->open.count -= event_ends_call(event);
-		(*residue)->last = *event;
 	}
+	if (run->count)
+		(*residue)->last = run->events[run->count - 1];
 	if (!(*residue)->open.count)
 		drop_residue(residue);
 	return 0;

@@ -202,10 +202,12 @@ static int poll_tenant(struct drain *drain, struct tenant *tenant)
 			MIN(drain->totals.process_ended_at ?: UINT64_MAX, tenant->slot->ended_at);
 	if (state == SLOT_FREE || drain->reading.memory->settings.overwrites)
 		return 0;
-	TRY(tenant_drain(tenant, &drain->reading, &drain->drained));
-	return drain->drained.events.count
-		       ? give(drain->config.sink, &tenant->track, &drain->drained)
-		       : 0;
+	for (uint64_t due = tenant_drains_due(tenant); due; due--) {
+		TRY(tenant_drain(tenant, &drain->reading, &drain->drained));
+		if (drain->drained.events.count)
+			TRY(give(drain->config.sink, &tenant->track, &drain->drained));
+	}
+	return 0;
 }
 
 int drain_poll(struct drain *drain, bool sink_has_room)

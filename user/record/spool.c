@@ -29,6 +29,7 @@ struct spool {
 	uint64_t taken, written;
 	int error;
 	bool is_closing;
+	char buffer[128U << 10]; /* the stream's; each time that it fills, the thread is woken */
 };
 
 /* Only so much is sure not to block on a pipe, whose reader may never come back. */
@@ -160,6 +161,7 @@ int spool_create(int fd, int cancel_fd, struct spool **out)
 				    (cookie_io_functions_t){ .write = queue_bytes, .seek = seek });
 	if (!spool->stream)
 		return fail_memory();
+	setbuffer(spool->stream, spool->buffer, sizeof(spool->buffer));
 	TRY(task_start(&spool->task, write_until_closed, spool));
 	*out = TAKE(spool);
 	return 0;

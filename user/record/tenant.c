@@ -7,6 +7,8 @@
 #include "symbols/process.h"
 
 #define MOST_READINGS 100
+/* So many stay in the CPU's cache all the way to the file. */
+#define DRAINED_AT_ONCE 2048
 /* A probe that is preempted can write an event that is older than the wait which it was in. */
 #define SETTLING_TIME (2 * MILLISECOND)
 #define STUCK_TOGETHER (500 * MILLISECOND)
@@ -28,10 +30,20 @@ void tenant_identify(struct tenant *tenant, struct reading *reading)
 		       slot->stack_kind == STACK_GOROUTINE ? "goroutine" : "coroutine");
 }
 
+static uint64_t events_waiting(const struct thread_slot *slot)
+{
+	return __atomic_load_n(&slot->head, __ATOMIC_ACQUIRE) - slot->tail;
+}
+
+uint64_t tenant_drains_due(const struct tenant *tenant)
+{
+	return events_waiting(tenant->slot) / DRAINED_AT_ONCE + 1;
+}
+
 static int take_ring(struct thread_slot *slot, const struct slot_memory *memory,
 		     struct history *history)
 {
-	uint64_t count = __atomic_load_n(&slot->head, __ATOMIC_ACQUIRE) - slot->tail;
+	uint64_t count = MIN(events_waiting(slot), DRAINED_AT_ONCE);
 
 	if (!count)
 		return 0;

@@ -24,7 +24,9 @@ struct reading {
 
 /* Brings the track's id and name up to date. */
 void tenant_identify(struct tenant *tenant, struct reading *reading);
-/* Takes the events that are ready out of the ring. */
+/* How often to drain it, for all the events that are ready now. */
+uint64_t tenant_drains_due(const struct tenant *tenant);
+/* Takes events that are ready out of the ring. */
 int tenant_drain(struct tenant *tenant, struct reading *reading, struct history *history);
 /* Checks the open frames against the thread's stack, and looks at a wait. */
 int tenant_inspect(struct tenant *tenant, struct reading *reading);

@@ -8,6 +8,7 @@
 #define BATCH_EVENTS 16384
 /* A ring event gives at most the end of a gap, itself and the two events of a mark. */
 #define MOST_PER_EVENT 4
+#define NO_METHOD_YET UINT32_MAX
 
 /* Upper bounds on what things take in a file, in bytes. */
 #define RECORD_BYTES 30
@@ -166,10 +167,23 @@ static int declare_method(struct timeline *timeline, uint32_t function, uint32_t
 	return 0;
 }
 
+static inline struct methods *methods_like(struct timeline *timeline, uint32_t function)
+{
+	return function >= FIRST_LABEL ? &timeline->labels : &timeline->functions;
+}
+
+/* NO_METHOD_YET before its first use. */
+static inline uint32_t known_method(struct timeline *timeline, uint32_t function)
+{
+	const struct methods *methods = methods_like(timeline, function);
+	uint32_t index = function % FIRST_LABEL;
+
+	return index < methods->list.count ? methods->list.items[index] - 1 : NO_METHOD_YET;
+}
+
 static inline int find_method(struct timeline *timeline, uint32_t function, uint32_t *method)
 {
-	struct methods *methods =
-		function >= FIRST_LABEL ? &timeline->labels : &timeline->functions;
+	struct methods *methods = methods_like(timeline, function);
 	uint32_t index = function % FIRST_LABEL;
 
 	TRY(vec_cover(&methods->list, index));
@@ -184,13 +198,18 @@ static uint64_t ending_bytes(const struct track_state *state)
 	return state->depth ? TRACK_ENDING_BYTES + (uint64_t)state->depth * CALL_ENDING_BYTES : 0;
 }
 
+static inline void set_depth(struct timeline *timeline, struct track_state *state, uint32_t depth)
+{
+	timeline->ending_bytes -= ending_bytes(state);
+	state->depth = depth;
+	timeline->ending_bytes += ending_bytes(state);
+}
+
 /* At the time of the track's last event. */
 static inline void put(struct timeline *timeline, struct track_state *state, uint32_t method,
 		       enum trace_action action)
 {
-	timeline->ending_bytes -= ending_bytes(state);
-	state->depth += action == TRACE_ENTER ? 1 : -1;
-	timeline->ending_bytes += ending_bytes(state);
+	set_depth(timeline, state, action == TRACE_ENTER ? state->depth + 1 : state->depth - 1);
 	timeline->batch[timeline->batched++] = (struct trace_event){
 		.time = state->time, .cpu = state->cpu, .method = method, .action = action
 	};
@@ -282,6 +301,51 @@ static int add_event(struct timeline *timeline, struct track_state *state,
 	return flush_if_full(timeline, state);
 }
 
+/* Room need not be claimed for each event of a file that has no limit. */
+static size_t count_plain_room(const struct timeline *timeline, const struct track_state *state)
+{
+	if (timeline->config.most_bytes || state->is_in_gap ||
+	    timeline->config.catalog->clock == CLOCK_IS_CPU)
+		return 0;
+	return BATCH_EVENTS - MOST_PER_EVENT - timeline->batched;
+}
+
+/*
+ * Nearly every event is an exit, or an entry of a function that has been seen. This does what
+ * add_event() would for as many of those as come first, and returns how many.
+ */
+static size_t add_plain_events(struct timeline *timeline, struct track_state *state,
+			       const struct ring_event *events, size_t count)
+{
+	struct trace_event *out = timeline->batch + timeline->batched;
+	uint64_t start = timeline->config.catalog->start_ns, latest = timeline->totals.latest,
+		 cpu = state->cpu;
+	uint32_t depth = state->depth;
+	size_t done = 0;
+
+	for (count = MIN(count, count_plain_room(timeline, state)); done < count; done++) {
+		const struct ring_event *event = &events[done];
+		bool is_entry = event->kind == EVENT_ENTRY;
+		uint32_t method = is_entry ? known_method(timeline, event->function) : 0;
+
+		if (is_entry ? method == NO_METHOD_YET : event->kind != EVENT_EXIT)
+			break;
+		cpu = MAX(cpu, event->cpu);
+		latest = MAX(latest, event->time);
+		depth += is_entry ? 1 : -1;
+		out[done] = (struct trace_event){ .time = event->time - start,
+						  .method = method,
+						  .action = is_entry ? TRACE_ENTER : TRACE_EXIT,
+						  .cpu = cpu };
+	}
+	set_depth(timeline, state, depth);
+	state->cpu = cpu;
+	state->time = done ? out[done - 1].time : state->time;
+	timeline->totals.latest = latest;
+	timeline->batched += done;
+	return done;
+}
+
 static int add_run(void *context, const struct track *track, const struct ring_event *events,
 		   size_t count)
 {
@@ -292,6 +356,9 @@ static int add_run(void *context, const struct track *track, const struct ring_e
 	if (!timeline->totals.is_full)
 		TRY(find_track(timeline, track, &state));
 	for (; state && done < count; done++) {
+		/* The last is left for add_event(), which also flushes a full batch. */
+		done += add_plain_events(timeline, state, &events[done], count - 1 - done);
+
 		int result = add_event(timeline, state, &events[done]);
 
 		if (result == -EFBIG && timeline->config.most_bytes)

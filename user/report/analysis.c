@@ -48,7 +48,7 @@ static void select_rank(struct call *calls, ssize_t count, ssize_t rank)
 	}
 }
 
-static void cut_back(struct analysis *analysis)
+__attribute__((cold, noinline)) static void cut_back(struct analysis *analysis)
 {
 	select_rank(analysis->longest.items, (ssize_t)analysis->longest.count, MOST_LONGEST - 1);
 	analysis->longest.count = MOST_LONGEST;
@@ -63,7 +63,7 @@ void analysis_keep_longest(struct analysis *analysis)
 }
 
 /* Calls gather to twice the limit and are then cut back, which leaves a bar for later ones. */
-static int offer_call(struct analysis *analysis, const struct call *call)
+static inline int offer_call(struct analysis *analysis, const struct call *call)
 {
 	if (analysis->longest.count == 2 * (size_t)MOST_LONGEST)
 		cut_back(analysis);
@@ -86,7 +86,7 @@ static bool wants_detail(struct analysis *analysis, uint32_t method)
 	return totals && totals->detail == DETAIL_WANTED;
 }
 
-static int count_edge(struct analysis *analysis, const struct call *call)
+__attribute__((noinline)) static int count_edge(struct analysis *analysis, const struct call *call)
 {
 	uint64_t key = (uint64_t)call->caller_method << 32 | call->method;
 	uint32_t index = (uint32_t)analysis->edges.count;

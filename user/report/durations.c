@@ -42,7 +42,7 @@ void durations_expect(const struct durations *durations, uint64_t ns)
 		__builtin_prefetch(&durations->tallies[first_place(durations, ns)], true);
 }
 
-static void add_to_table(struct durations *durations, struct tally new)
+static inline void add_to_table(struct durations *durations, struct tally new)
 {
 	size_t place = first_place(durations, new.ns);
 
@@ -86,7 +86,7 @@ static inline int add_to_bin(struct durations *durations, struct tally new)
 }
 
 /* Moves the values to a larger table, or to bins. */
-static int make_room(struct durations *durations, uint64_t *held)
+__attribute__((cold, noinline)) static int make_room(struct durations *durations, uint64_t *held)
 {
 	struct durations old = *durations,
 			 new = { .is_binned = *held >= MOST_HELD && old.distinct >= ALWAYS_HELD };

@@ -85,8 +85,8 @@ static void apply_mark(const struct trace_method *mark, struct call *call)
 	}
 }
 
-static int end_call(struct call_builder *builder, struct thread_calls *thread, uint64_t time,
-		    uint32_t flags)
+__attribute__((always_inline)) static inline int
+end_call(struct call_builder *builder, struct thread_calls *thread, uint64_t time, uint32_t flags)
 {
 	struct call *call = &thread->open.items[--thread->open.count];
 	struct call *caller = thread->open.count ? vec_last(&thread->open) : NULL;
