@@ -4,6 +4,9 @@
 
 /* The kernel adds up a running thread's CPU time only at its ticks, so readings are blended. */
 #define BLENDING_TIME (20.0 * MILLISECOND)
+#define MEAN_TIME (1.0 * SECOND)
+/* An idle target counts as this busy, or the few calls that it does make would all be muted. */
+#define LEAST_SHARE 0.25
 
 void busyness_init(struct busyness *busyness)
 {
@@ -41,7 +44,23 @@ void busyness_read(struct busyness *busyness, uint64_t now)
 		busyness->processes.items[living++] = (struct cpu_user){ process->clock, cpu_ns };
 	}
 	busyness->processes.count = living;
-	busyness->cpus = (busyness->cpus * BLENDING_TIME + (double)used) /
-			 (BLENDING_TIME + (double)(now - MIN(now, busyness->read_at)));
+	busyness_add_use(busyness, now, used);
+}
+
+void busyness_add_use(struct busyness *busyness, uint64_t now, uint64_t used_ns)
+{
+	double used = (double)used_ns, elapsed = (double)(now - MIN(now, busyness->read_at));
+
+	busyness->cpus = (busyness->cpus * BLENDING_TIME + used) / (BLENDING_TIME + elapsed);
+	busyness->mean_cpus = (busyness->mean_cpus * MEAN_TIME + used) / (MEAN_TIME + elapsed);
 	busyness->read_at = now;
+}
+
+/* Only what the mean lacks is made up, or a server would earn in its pauses what its bursts then
+ * spend. */
+double busyness_share(const struct busyness *busyness)
+{
+	double made_up = MIN(busyness->cpus + LEAST_SHARE - busyness->mean_cpus, LEAST_SHARE);
+
+	return MIN(MAX(busyness->cpus, made_up), 1);
 }

@@ -5,8 +5,6 @@
 #include "base/log.h"
 #include "record/busyness.h"
 
-/* An idle target counts as this busy, or the few calls that it does make would all be muted. */
-#define LEAST_BUSY_SHARE 0.25
 #define CPU_READING_GAP (4 * MILLISECOND)
 /* Of an emulated hit. */
 #define COST_OF_EACH_OTHER_PROCESS 0.04
@@ -129,8 +127,7 @@ int meter_read(struct meter *meter, uint64_t now, struct governor *governor, str
 	meter->shared_load_ns += total;
 	__atomic_store_n(&meter->load_so_far, MAX(busiest, (uint64_t)meter->shared_load_ns),
 			 __ATOMIC_RELAXED);
-	*load = (struct load){ MAX(worst, total),
-			       MIN(MAX(meter->busyness.cpus, LEAST_BUSY_SHARE), 1) };
+	*load = (struct load){ MAX(worst, total), busyness_share(&meter->busyness) };
 	return 0;
 }
 
