@@ -1,7 +1,9 @@
 """PostgreSQL, which has many processes, and Node.js, which has many functions."""
 
 import contextlib
+import mmap
 import os
+import re
 import signal
 import subprocess
 import time
@@ -45,6 +47,20 @@ class Postgres:
         print("select last_value from requests;", file=self.psql.stdin, flush=True)
         return int(self.psql.stdout.readline())
 
+    def place(self, cpus):
+        """Puts the two backends that pgbench keeps busy on these CPUs."""
+        for backend, cpu in zip(sorted(map(int, self.children), key=cpu_ns, reverse=True), cpus):
+            os.sched_setaffinity(backend, {cpu})
+
+    def unshare_code(self):
+        """Gives each process its own copy of its code, as breakpoints do."""
+        for child in self.children:
+            with open(f"/proc/{child}/mem", "r+b", buffering=0) as memory:
+                maps = Path(f"/proc/{child}/maps").read_text()
+                for start, end in re.findall(r"^(\w+)-(\w+) r-xp .* /", maps, re.MULTILINE):
+                    for page in range(int(start, 16), int(end, 16), mmap.PAGESIZE):
+                        os.pwrite(memory.fileno(), os.pread(memory.fileno(), 1, page), page)
+
     def cpu_ns(self):
         return sum(cpu_ns(int(child)) for child in self.children)
 
@@ -58,15 +74,24 @@ class Postgres:
 
 
 def postgresql():
+    """Where the backends run matters more than the probes do, so that is fixed."""
+    first, second = sorted(os.sched_getaffinity(0))[:2]
     with contextlib.ExitStack() as stack:
-        plain, traced = Postgres(stack, "plain"), Postgres(stack, "traced")
-        rounds = {"plain": plain.round, "traced": traced.round}
+        servers = {name: Postgres(stack, name) for name in ("plain", "unshared", "traced")}
+        rounds, traced = {name: each.round for name, each in servers.items()}, servers["traced"]
+        servers["unshared"].unshare_code()
         traced.pgbench.send_signal(signal.SIGCONT)
         with Recording(traced.pid) as recording:
-            alternate(rounds, 3)
-            costs = alternate(rounds, SECONDS_OF_LOAD)
-    row("PostgreSQL, CPU per request, `--long-running`",
-        Ratio(costs["traced"], costs["plain"]).more(), "+5%")
+            traced.round()
+            for where, cpus in (("a core each", (first, second)), ("one core", (second, second))):
+                for server in servers.values():
+                    server.place(cpus)
+                alternate(rounds, 3)
+                costs = alternate(rounds, SECONDS_OF_LOAD)
+                row(f"PostgreSQL, CPU per request, `--long-running`, two backends on {where}",
+                    Ratio(costs["traced"], costs["plain"]).more(), "+5%")
+                row("The same against a server with no probes whose processes share no code",
+                    Ratio(costs["traced"], costs["unshared"]).more())
     row(f"PostgreSQL, {len(traced.children) + 1} processes, to attach and to leave",
         f"{recording.start_ms / 1000:.1f} s and {recording.leave_ms / 1000:.1f} s")
 
