@@ -156,6 +156,14 @@ bool throttle_admit(struct throttle *throttle, uint32_t function)
 	return !throttle->governor || !governor_is_muted(throttle->governor, function);
 }
 
+/* A look that the bell asked for stands in for the next regular one. */
+static uint64_t next_look(const struct throttle *throttle, bool has_bell_rung)
+{
+	if (throttle->backend->burdens_children && clearing_is_busy(&throttle->clearing))
+		return clock_now() + MILLISECOND;
+	return clock_next_beat(IDLE_LOOK_PERIOD) + (has_bell_rung ? IDLE_LOOK_PERIOD : 0);
+}
+
 static int look_until_stopped(void *context)
 {
 	struct throttle *throttle = context;
@@ -170,9 +178,7 @@ static int look_until_stopped(void *context)
 
 		int result = look(throttle);
 
-		due = throttle->backend->burdens_children && clearing_is_busy(&throttle->clearing)
-			      ? clock_now() + MILLISECOND
-			      : clock_next_beat(IDLE_LOOK_PERIOD);
+		due = next_look(throttle, events[1].revents);
 		fleet_go_live(throttle->fleet, clock_now());
 		pthread_mutex_unlock(&throttle->lock);
 		TRY(result);
