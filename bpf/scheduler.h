@@ -4,7 +4,7 @@
 #include "counters.h"
 #include "hits.h"
 
-/* What a hook costs beyond the part that it can time, on the machine of docs/performance.md. */
+/* What a hook costs beyond the part that it can time, as measured in an AMD EPYC guest. */
 #define TICK_COST_NS 3000
 #define SWITCH_COST_NS 150
 /* After a burst, stacks are copied at switches for at most this long in the time of a tick. */

@@ -137,8 +137,7 @@ static void print_overhead(FILE *out, const struct trace_catalog *catalog)
 	if (trace_catalog_text(catalog, KEY_TRACED) &&
 	    trace_catalog_number(catalog, KEY_PROCESSES) > 1)
 		fputs("  not counted: probed processes no longer share their code, which slows "
-		      "those "
-		      "that share a CPU; -f, -m or one worker's pid limits that\n",
+		      "those that share a CPU; -f, -m or one worker's pid limits that\n",
 		      out);
 }
 
