@@ -172,7 +172,7 @@ static inline struct methods *methods_like(struct timeline *timeline, uint32_t f
 	return function >= FIRST_LABEL ? &timeline->labels : &timeline->functions;
 }
 
-/* NO_METHOD_YET before its first use. */
+/* NO_METHOD_YET before its first use, when the list holds 0 or nothing for it. */
 static inline uint32_t known_method(struct timeline *timeline, uint32_t function)
 {
 	const struct methods *methods = methods_like(timeline, function);

@@ -131,11 +131,11 @@ static void print_overhead(FILE *out, const struct trace_catalog *catalog)
 	if (overhead.budget > 0)
 		fprintf(out, " (budget %g%%)", 100 * overhead.budget);
 	fputc('\n', out);
-	if (trace_catalog_text(catalog, KEY_TRACED) &&
-	    overhead_warning(&overhead, warning, sizeof(warning)))
+	if (!trace_catalog_text(catalog, KEY_TRACED))
+		return;
+	if (overhead_warning(&overhead, warning, sizeof(warning)))
 		fprintf(out, "  warning: %s\n", warning);
-	if (trace_catalog_text(catalog, KEY_TRACED) &&
-	    trace_catalog_number(catalog, KEY_PROCESSES) > 1)
+	if (trace_catalog_number(catalog, KEY_PROCESSES) > 1)
 		fputs("  not counted: probed processes no longer share their code, which slows "
 		      "those that share a CPU; -f, -m or one worker's pid limits that\n",
 		      out);
