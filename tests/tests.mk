@@ -92,7 +92,7 @@ test-programs: $(BUILDS:%=$(PROGRAMS)/%/shapes) \
 	stacks static/stacks goroutines family slow figures static/figures jemalloc/figures stripped/bare as_nobody i386 \
 	hazards unwinding/hazards patched)
 
-include tests/formats/formats.mk
+include $(wildcard tests/e2e/*.mk) tests/formats/formats.mk
 include tests/fuzz/fuzz.mk
 
 test-unit: build/tests/unit build/tests/shapes.so $(SMALL_ELF_FILES)
