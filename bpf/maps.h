@@ -10,7 +10,10 @@
 const volatile struct programs_settings config = {};
 
 __u32 stopped;
-__u32 calibrating; /* tracer's own threads may take slots */
+__u32 has_no_probes;  /* so every process is sampled as SAMPLING_ALL has it */
+__u32 scopes_version; /* grows when that or `sampling_scopes` changes */
+__u64 own_memory_map; /* tracer's, which its helper processes share */
+__u32 calibrating;    /* tracer's own threads may take slots */
 /* tracer's pid namespace, in which all ids are given. */
 __u64 namespace_address;
 __u32 namespace_level;
@@ -87,6 +90,9 @@ struct thread_state {
 	struct cpu_clock cpu_clock;
 	__u64 cpu_at_hit;
 	__u64 is_watched; /* by the sampler and the counters */
+	__u64 stalled_at; /* when it began to sleep uninterruptibly, as it does on a lock; or 0 */
+	__u32 scope, scope_version; /* a copy of its process's sampling scope */
+	__u32 page_faults;	    /* at the last tick */
 };
 
 struct {
@@ -117,10 +123,26 @@ struct {
 /* The traced processes, and when each last called exec, or 0. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 256);
+	__uint(max_entries, MAX_PROCESSES);
 	__type(key, __u32);
 	__type(value, __u64);
 } family SEC(".maps");
+
+/* By process: its sampling scope if that is not the usual one, and its status once it has ended. */
+struct process_values {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_PROCESSES);
+	__type(key, __u32);
+	__type(value, __u32);
+} sampling_scopes SEC(".maps"), wait_statuses SEC(".maps");
+
+/* See keep_stack_in_task(). It stays empty. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} no_programs SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_QUEUE);

@@ -3,6 +3,7 @@
 
 #include "counters.h"
 #include "hits.h"
+#include "waits.h"
 
 /* What a hook costs beyond the part that it can time, as measured in an AMD EPYC guest. */
 #define TICK_COST_NS 3000
@@ -20,6 +21,25 @@ INLINE struct thread_state *watched(struct task_struct *task)
 	struct thread_state *thread = state_of(task);
 
 	return thread && thread->is_watched && !stopped ? thread : NULL;
+}
+
+/* Also notes in the slot when the thread was first found to have no probes. */
+INLINE enum sampling_scope scope_of(struct thread_state *thread, struct task_struct *task,
+				    struct thread_slot *slot, __u64 now)
+{
+	__u32 version = scopes_version;
+
+	if (!config.explains)
+		return SAMPLING_ALL;
+	if (thread->scope_version != version) {
+		__u32 pid = process_id(task), *scope = bpf_map_lookup_elem(&sampling_scopes, &pid);
+
+		thread->scope = has_no_probes ? SAMPLING_ALL : scope ? *scope : SAMPLING_SLOW_CALLS;
+		thread->scope_version = version;
+	}
+	if (thread->scope == SAMPLING_ALL && !slot->watch.unprobed_since)
+		slot->watch.unprobed_since = now;
+	return thread->scope;
 }
 
 /* The age of a frame if it is on its way to being slow, else 0. */
@@ -65,7 +85,9 @@ INLINE void take_tick(struct thread_state *thread, struct task_struct *task)
 		return;
 	}
 
-	__u64 ticks = !config.explains ? 1 : ticks_to_next_sample(slot, now);
+	enum sampling_scope scope = scope_of(thread, task, slot, now);
+	__u64 ticks = scope == SAMPLING_SLOW_CALLS ? ticks_to_next_sample(slot, now)
+						   : scope == SAMPLING_ALL;
 
 	/* Sooner than was planned if a younger call has turned up. */
 	if (ticks && (ticks == 1 || now >= slot->watch.next_tick)) {
@@ -91,8 +113,9 @@ INLINE void begin_wait(struct thread_state *thread, struct task_struct *task, bo
 
 	watch->sequence++;
 	cpu_order_memory();
-	watch->wait = (struct wait){ .since = now, .woken_at = stays_runnable ? now : 0 };
-	watch->sample_is_of_wait = !watch->is_capturing;
+	wait_begin(watch, now, stays_runnable);
+	watch->sample_is_of_wait =
+		!watch->is_capturing && scope_of(thread, task, slot, now) != SAMPLING_NONE;
 	if (config.has_cpu_clock)
 		charge_cpu(thread, slot);
 	if (watch->sample_is_of_wait)
@@ -109,6 +132,21 @@ INLINE void begin_wait(struct thread_state *thread, struct task_struct *task, bo
 	charge_watching(slot, SWITCH_COST_NS + cost);
 }
 
+/*
+ * Plain sampling sees a wait only if a tick would have fallen in it, or short ones would count too
+ * much. Without probes, a preemption is seen in the same way, to join the ticks on either side.
+ */
+INLINE bool is_worth_sending(const struct thread_watch *watch, __u64 now)
+{
+	__u64 since = watch->wait.since;
+	bool spans_tick = now / config.tick_ns != since / config.tick_ns;
+
+	if (!config.explains)
+		return spans_tick;
+	return now - since >= config.threshold ||
+	       (spans_tick && watch->unprobed_since && watch->wait.woken_at == since);
+}
+
 INLINE void end_wait(struct thread_slot *slot)
 {
 	struct thread_watch *watch = &slot->watch;
@@ -118,16 +156,8 @@ INLINE void end_wait(struct thread_slot *slot)
 		return;
 	watch->sequence++;
 	cpu_order_memory();
-	if (!watch->wait.woken_at)
-		watch->wait.woken_at = now;
-	watch->blocked_ns += watch->wait.woken_at - since;
-	watch->runnable_ns += now - watch->wait.woken_at;
-	/* Plain sampling sees a wait only if a tick would have fallen in it, or short ones would
-	 * count too much. */
-	if (watch->sample_is_of_wait &&
-	    (watch->owes_first_sample ||
-	     (config.explains ? now - since >= config.threshold
-			      : now / config.tick_ns != since / config.tick_ns)))
+	wait_end(watch, now);
+	if (watch->sample_is_of_wait && (watch->owes_first_sample || is_worth_sending(watch, now)))
 		send_sample(slot->block, SAMPLE_WAIT, since, now);
 	watch->wait.since = 0;
 	cpu_order_memory();
@@ -153,10 +183,8 @@ INLINE void note_waking(struct thread_slot *slot, void *on_this_stack)
 	struct task_struct *waker = bpf_get_current_task_btf();
 	struct wait *wait = &slot->watch.wait;
 
-	if (!wait->since || wait->woken_at)
-		return;
-	wait->woken_at = bpf_ktime_get_ns();
-	if (is_in_system_call(waker, on_this_stack)) {
+	if (wait_wake(&slot->watch, bpf_ktime_get_ns()) &&
+	    is_in_system_call(waker, on_this_stack)) {
 		wait->waker = visible_id(waker);
 		bpf_get_current_comm(wait->waker_name, sizeof(wait->waker_name));
 	}
@@ -176,7 +204,8 @@ INLINE void begin_watching(struct thread_state *thread, struct task_struct *task
 
 	if (slot && config.tick_ns) {
 		slot->watch.was_there_at_start = slot->watch.owes_first_sample =
-			slot->watch.sample_is_of_wait = true;
+			slot->watch.sample_is_of_wait =
+				scope_of(thread, task, slot, now) != SAMPLING_NONE;
 		slot->watch.wait = (struct wait){ .since = is_on_cpu(task) ? 0 : now,
 						  .woken_at = task->__state ? 0 : now };
 		describe_task(slot, task);

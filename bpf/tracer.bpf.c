@@ -14,13 +14,28 @@
 
 #include "hits.h"
 #include "scheduler.h"
+#include "slowdown.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+/* Never set. The verifier cannot know that, so it keeps the tail call below. */
+__u32 makes_tail_call;
+
+/*
+ * From Linux 6.13 a program gets one stack for each CPU, which a probe that is preempted would
+ * share with the next one to run there. A program with a tail call keeps to the task's own stack.
+ */
+INLINE void keep_stack_in_task(struct pt_regs *regs)
+{
+	if (makes_tail_call)
+		bpf_tail_call(regs, &no_programs, 0);
+}
 
 /* Serves entry and return links alike: the site says which it is. */
 SEC("uprobe")
 int on_link_probe(struct pt_regs *regs)
 {
+	keep_stack_in_task(regs);
 	handle_hit(regs, bpf_get_attach_cookie(regs));
 	return 0;
 }
@@ -46,6 +61,7 @@ int on_tracefs_probe(struct pt_regs *regs)
 	__u64 cookie = bpf_get_attach_cookie(regs);
 	__u32 *site = find_tracefs_site(cookie & COOKIE_RETURN_PROBES);
 
+	keep_stack_in_task(regs);
 	if (site)
 		handle_hit(regs, cookie >> COOKIE_SERIAL_SHIFT << COOKIE_SERIAL_SHIFT | *site);
 	return 0;
@@ -106,9 +122,23 @@ INLINE void leave_program(void)
 	release_slot(thread, task);
 }
 
+/* Only a parent can ask for a status, and probes are tied to a process's main thread. */
+INLINE void note_exit(struct task_struct *task)
+{
+	__u32 pid = process_id(task), status = task->signal->group_exit_code;
+
+	if (!bpf_map_lookup_elem(&family, &pid))
+		return;
+	if (task->signal->flags & SIGNAL_GROUP_EXIT)
+		bpf_map_update_elem(&wait_statuses, &pid, &status, BPF_ANY);
+	else if (task == task->group_leader)
+		ring_bell(&family_bell);
+}
+
 SEC("raw_tp/sched_process_exit")
 int on_thread_exit(void *context __attribute__((unused)))
 {
+	note_exit(bpf_get_current_task_btf());
 	leave_program();
 	return 0;
 }
@@ -134,6 +164,7 @@ int learn_namespace(void *context __attribute__((unused)))
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 
+	own_memory_map = (__u64)BPF_CORE_READ(task, mm);
 	namespace_level = BPF_CORE_READ(pid, level);
 
 	struct upid *id = id_at_level(pid, namespace_level);
@@ -186,16 +217,25 @@ INLINE void note_child_place(struct task_struct *task)
 }
 
 SEC("perf_event")
-int on_tick(void *context __attribute__((unused)))
+int on_tick(struct pt_regs *interrupted)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread_state *thread = watched(task);
+	struct thread_state *thread = state_of(task);
 
-	if (thread && config.tick_ns)
+	/* Also while probes are being placed or removed, when no thread is watched. */
+	if (thread && config.explains)
+		measure_tick(thread, task, (__s64)cpu_instruction_pointer(interrupted) < 0);
+	if (thread && thread->is_watched && !stopped && config.tick_ns)
 		take_tick(thread, task);
 	if (config.explains && has_forked_children)
 		note_child_place(task);
 	return 0;
+}
+
+/* The state that the tracepoint gives is from before a signal could call the sleep off. */
+INLINE bool is_awake(struct task_struct *task)
+{
+	return !(task->__state & ~TASK_WAKING);
 }
 
 /* Runs at every switch on the machine, and for other threads does no more than look them up. */
@@ -206,6 +246,10 @@ int on_switch(__u64 *arguments)
 	struct thread_state *from = state_of(leaving), *to = state_of(arriving);
 	bool was_watched = from && from->is_watched, is_watched = to && to->is_watched;
 
+	if (from && config.explains)
+		from->stalled_at = leaving->__state & TASK_UNINTERRUPTIBLE ? bpf_ktime_get_ns() : 0;
+	if (to)
+		to->stalled_at = 0;
 	if (stopped)
 		return 0;
 	if (from && config.has_cpu_clock)
@@ -213,7 +257,7 @@ int on_switch(__u64 *arguments)
 	if (to && config.has_cpu_clock)
 		cpu_clock_adjust(&to->cpu_clock, arriving);
 	if (from && was_watched && config.tick_ns)
-		begin_wait(from, leaving, (bool)arguments[0] || !arguments[3]);
+		begin_wait(from, leaving, (bool)arguments[0] || is_awake(leaving));
 	else if (from && was_watched)
 		slot_of(from, leaving);
 	if (config.counters && (was_watched || is_watched))
@@ -230,8 +274,17 @@ int on_switch(__u64 *arguments)
 SEC("tp_btf/sched_waking")
 int on_waking(__u64 *arguments)
 {
-	struct thread_state *thread = watched((struct task_struct *)arguments[0]);
-	struct thread_slot *slot = thread ? slot_at(thread->stack.slot) : NULL;
+	struct task_struct *task = (void *)arguments[0], *waker = bpf_get_current_task_btf();
+	struct thread_state *thread = state_of(task);
+
+	if (!thread)
+		return 0;
+	if (thread->stalled_at && (__u64)BPF_CORE_READ(waker, mm) == own_memory_map &&
+	    is_in_system_call(waker, arguments))
+		measure_stall(thread, task);
+
+	struct thread_slot *slot =
+		thread->is_watched && !stopped ? slot_at(thread->stack.slot) : NULL;
 
 	if (slot)
 		note_waking(slot, arguments);

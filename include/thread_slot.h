@@ -107,6 +107,7 @@ struct hit_log {
 	__u64 count;
 	__u64 cost_ns;
 	__u64 watching_ns; /* what the sampler and the scheduler's hooks have cost */
+	__u64 measured_ns; /* in traps and stalls, as observed rather than estimated */
 	__u64 cost_at_bell;
 	__u32 sites[HIT_LOG_SIZE];
 };
@@ -132,6 +133,13 @@ struct trigger_note {
 	__u64 exit_position; /* in the ring */
 };
 
+/* Which of a process's stacks are wanted in a recording of slow calls. */
+enum sampling_scope {
+	SAMPLING_SLOW_CALLS,
+	SAMPLING_ALL,  /* it has no probes, so samples are all there is */
+	SAMPLING_NONE, /* it is Go, whose threads say nothing of its goroutines' calls */
+};
+
 /* What the sampler and the scheduler's hooks keep. */
 struct thread_watch {
 	__u32 sequence; /* changes at each switch, and is odd while the sample is being written */
@@ -141,6 +149,8 @@ struct thread_watch {
 	__u8 is_capturing;
 	__u8 was_there_at_start;
 	__u8 owes_first_sample;
+	__u8 was_woken_on_cpu;
+	__u64 unprobed_since; /* when it began to be sampled as SAMPLING_ALL has it, or 0 */
 	__u64 next_tick;
 	__u64 copying_paid_at; /* when the budget will have covered the stacks copied at switches */
 	__u64 blocked_ns, runnable_ns;
@@ -213,6 +223,8 @@ SHARED struct time_spent time_spent(const struct thread_slot *slot)
 _Static_assert(sizeof(struct ring_event) == 24, "shared with BPF");
 _Static_assert(sizeof(struct frame) == 64, "shared with BPF");
 _Static_assert(LARGE_SAMPLE + PAGE_OF_SLACK <= STACK_BLOCK_SIZE, "one kind of block serves both");
+
+#define MAX_PROCESSES 8192
 
 struct fork_news {
 	__u64 time;

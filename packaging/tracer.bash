@@ -32,6 +32,7 @@ _tracer() {
 	--to) _tracer_offer -W 'v2 v2a classic streaming chrome pprof folded' ;;
 	--format) _tracer_offer -W 'auto classic streaming v2 v2a v2b v2c long-running-dump all-methods-dump' ;;
 	--sort) _tracer_offer -W 'total self calls median p99 max name' ;;
+	--probe) _tracer_offer -W 'auto all none' ;;
 	--backend) _tracer_offer -W 'auto uprobe_multi tracefs' ;;
 	*)
 		if [[ $word == -* ]]; then

@@ -34,6 +34,7 @@ for line in ${(f)"$($program $command --help | sed -n '/^Options/,/^$/p')"}; do
 	--to) action='(v2 v2a classic streaming chrome pprof folded)' ;;
 	--format) action='(auto classic streaming v2 v2a v2b v2c long-running-dump all-methods-dump)' ;;
 	--sort) action='(total self calls median p99 max name)' ;;
+	--probe) action='(auto all none)' ;;
 	--backend) action='(auto uprobe_multi tracefs)' ;;
 	*) action=' ' ;;
 	esac

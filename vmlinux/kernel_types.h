@@ -16,7 +16,7 @@ struct pid {
 };
 
 struct signal_struct {
-	int nr_threads;
+	int nr_threads, group_exit_code;
 	unsigned int flags;
 };
 
@@ -58,8 +58,7 @@ struct task_struct {
 	unsigned int __state, flags;
 	int on_cpu;
 	void *stack;
-	unsigned long nvcsw, nivcsw;
-
+	unsigned long nvcsw, nivcsw, min_flt, maj_flt;
 	char comm[16];
 	struct sched_entity se;
 	struct thread_struct thread;
@@ -79,3 +78,5 @@ struct bpf_iter__task {
 
 #define SIGNAL_GROUP_EXIT 0x4
 #define PF_EXITING 0x4
+#define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_WAKING 0x200

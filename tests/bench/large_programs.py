@@ -20,19 +20,25 @@ SELECT abalance, nextval('requests') FROM pgbench_accounts WHERE aid = :aid;
 """
 
 
+def start_postgres(stack, name):
+    """Returns the postmaster's pid, and the options with which a client reaches it."""
+    home = os.path.abspath(name)
+    os.environ["PGDATABASE"] = "postgres"
+    client = ["-h", home, "-U", "postgres"]
+    output(*AS_NOBODY, "initdb", "-D", home, "-U", "postgres", "-A", "trust", "--no-sync")
+    pid = stack.enter_context(running(
+        *AS_NOBODY, "postgres", "-D", home, "-k", home, "-c", "listen_addresses=",
+        "-c", "fsync=off", "-c", "autovacuum=off", stop=signal.SIGINT)).pid
+    wait_until(lambda: subprocess.call(["pg_isready", "-q", *client]) == 0, "PostgreSQL")
+    output("pgbench", *client, "-i", "-q")
+    return pid, client
+
+
 class Postgres:
     """Its pgbench is paused between rounds, so the same backends serve them all."""
 
     def __init__(self, stack, name):
-        home = os.path.abspath(name)
-        os.environ["PGDATABASE"] = "postgres"
-        client = ["-h", home, "-U", "postgres"]
-        output(*AS_NOBODY, "initdb", "-D", home, "-U", "postgres", "-A", "trust", "--no-sync")
-        self.pid = stack.enter_context(running(
-            *AS_NOBODY, "postgres", "-D", home, "-k", home, "-c", "listen_addresses=",
-            "-c", "fsync=off", "-c", "autovacuum=off", stop=signal.SIGINT)).pid
-        wait_until(lambda: subprocess.call(["pg_isready", "-q", *client]) == 0, "PostgreSQL")
-        output("pgbench", *client, "-i", "-q")
+        self.pid, client = start_postgres(stack, name)
         output("psql", *client, "-c", "create unlogged sequence requests")
         Path("script").write_text(SCRIPT)
         self.psql = stack.enter_context(running(

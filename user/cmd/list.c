@@ -84,6 +84,9 @@ static int list(const struct target_settings *settings, const char *path)
 		TRY(process_check(settings->pid));
 	TRY(path ? image_create_from_file(path, &image)
 		 : image_create_from_process(settings->pid, &image));
+	vec_for_each(mapping, &image->mappings.list)
+		if (mapping->problem)
+			log_info("leaving out a library: %s", mapping->problem);
 	TRY(plan_create(image, &options, &plan));
 	vec_for_each(function, &plan->functions) {
 		if (function->is_selected) {

@@ -85,7 +85,8 @@ void overlap_describe(const struct record_settings *settings, char text[SETTINGS
 		options->backend ? options->backend->name : "auto");
 	fprintf(out, options->budget > 0 ? "\n--max-overhead %g%%" : "\n--max-overhead off",
 		100 * options->budget);
-	describe_number(out, "buffer", options_settings(options, 1, false).ring_mask + 1, "");
+	fprintf(out, "\n--probe %s", probing_name(options->probing));
+	describe_number(out, "buffer", options_settings(options, 1).ring_mask + 1, "");
 	describe_number(out, "max-memory", options->most_bytes, " bytes");
 	describe_number(out, "max-size", options->largest_file, " bytes");
 	for (size_t i = 0; i < ARRAY_SIZE(switches); i++)

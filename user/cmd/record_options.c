@@ -85,6 +85,16 @@ static int set_clock(void *context, const char *value)
 	return fail(EINVAL, "'%s' is not a clock; write wall, dual or thread-cpu", value);
 }
 
+static int set_probing(void *context, const char *value)
+{
+	for (enum probing_choice probing = PROBE_AUTO; probing <= PROBE_NONE; probing++) {
+		((struct record_settings *)context)->recording.probing = probing;
+		if (strcasecmp(value, probing_name(probing)) == 0)
+			return 0;
+	}
+	return fail(EINVAL, "'%s' is not a choice of probes; write auto, all or none", value);
+}
+
 static int set_largest_file(void *context, const char *value)
 {
 	uint64_t *bytes = &((struct record_settings *)context)->recording.largest_file;
@@ -204,6 +214,7 @@ const struct option_spec record_options[] = {
 	{ "duration", 'd', "TIME", "stop after this long, in any mode", set_duration },
 	{ "max-overhead", 0, "PERCENT", "mute hot functions to stay within this, or off (5)",
 	  set_budget },
+	{ "probe", 0, "WHEN", "auto (if attaching is cheap), all or none (auto)", set_probing },
 	{ "keep", 0, "GLOB", "never mute these functions; repeatable", add_kept },
 	{ "live", 0, NULL, "print slow calls as they end, and stuck ones", set_live },
 	{ "trigger", 0, "GLOB>TIME", "save a snapshot when such a call ends; repeatable",
@@ -225,21 +236,51 @@ const struct option_spec record_options[] = {
 	{ 0 },
 };
 
+static bool is_given(const struct operands *operands, const char *option)
+{
+	for (const struct option_spec *const *given = operands->given; *given; given++)
+		if (strcmp((*given)->name, option) == 0)
+			return true;
+	return false;
+}
+
+/* `probeless` is the option that says that there are no probes. */
+static int refuse_options(const struct operands *operands, const char *probeless,
+			  const char *const *options)
+{
+	for (; *options; options++)
+		if (is_given(operands, *options))
+			return fail(EINVAL,
+				    "%s places no probes, so --%s does not apply; drop one of them",
+				    probeless, *options);
+	return 0;
+}
+
+static int check_probes(const struct recording_options *recording, const struct operands *operands)
+{
+	static const char *const need_probes[] = { "keep",	   "buffer", "exits", "backend",
+						   "alloc-counts", "span",   NULL };
+	static const char *const need_budget[] = { "max-overhead", "probe", NULL };
+	static const char *const choose_probes[] = { "function", "exclude", "module", "no-explain",
+						     NULL };
+
+	if (recording->mode == MODE_SAMPLE)
+		return refuse_options(operands, "--sample", need_budget)
+			       ?: refuse_options(operands, "--sample", need_probes);
+	if (recording->probing != PROBE_NONE)
+		return 0;
+	if (recording->mode != MODE_LONG_RUNNING)
+		return fail(EINVAL, "--%s needs probes; drop --probe none, or use --sample",
+			    mode_name(recording->mode));
+	return refuse_options(operands, "--probe none", need_probes)
+		       ?: refuse_options(operands, "--probe none", choose_probes);
+}
+
 static int check_mode(const struct record_settings *settings, const struct operands *operands)
 {
-	static const char *const need_probes[] = { "max-overhead", "keep",    "buffer",
-						   "exits",	   "backend", "alloc-counts",
-						   "span" };
 	enum mode mode = settings->recording.mode;
 
-	for (const struct option_spec *const *given = operands->given;
-	     mode == MODE_SAMPLE && *given; given++)
-		for (size_t i = 0; i < ARRAY_SIZE(need_probes); i++)
-			if (strcmp((*given)->name, need_probes[i]) == 0)
-				return fail(EINVAL,
-					    "--sample places no probes, so --%s does not apply; "
-					    "drop one of them",
-					    need_probes[i]);
+	TRY(check_probes(&settings->recording, operands));
 	if (settings->target.selection.triggers.list.count && mode != MODE_ALL_METHODS)
 		return fail(EINVAL,
 			    "--trigger saves the rings of --all-methods; use that in place of --%s",

@@ -7,9 +7,13 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "kernel/privileges.h"
+#include "record/coverage.h"
+#include "record/pricing.h"
+#include "record/target_news.h"
 #include "report/report.h"
 #include "report/terminal.h"
 #include "symbols/process.h"
+#include "trace/vocabulary.h"
 
 /* Below this, probes alone can make any call slow. */
 #define BRIEF_CALL_TIME (10 * MICROSECOND)
@@ -118,7 +122,7 @@ static int fail_all_skipped(const struct plan *plan)
 
 static int make_plan(struct session *session)
 {
-	const struct recording_options *options = &session->settings.recording;
+	const struct recording_options *options = &session->options;
 	const struct selection *selection = options->selection;
 	struct plan_options planning = { .selection = selection,
 					 .exits = session->settings.target.exits,
@@ -126,7 +130,7 @@ static int make_plan(struct session *session)
 						 options->mode == MODE_LONG_RUNNING &&
 						 options->threshold_ns >= BRIEF_CALL_TIME };
 
-	if (options->mode == MODE_SAMPLE)
+	if (!options_use_probes(options))
 		return selection_check_shown(selection, session->image);
 	if (options->clock != CLOCK_IS_WALL && session->image->modules.items[0]->file.is_go)
 		return fail(ENOTSUP, "a goroutine moves between threads, so their CPU time is not "
@@ -138,6 +142,42 @@ static int make_plan(struct session *session)
 		       : fail_all_skipped(session->plan);
 }
 
+static bool is_priced_out(const struct session *session)
+{
+	return attach_price(&session->attach_size) > MAX_ATTACH_PRICE;
+}
+
+/* A launched command is held while it gets its probes, so no client waits for that. */
+static int choose_options(struct session *session)
+{
+	session->options = session->settings.recording;
+	if (pricing_applies(&session->options) && !session->target.is_held)
+		TRY(pricing_size_up_start(&session->options, session->image,
+					  &session->attach_size));
+	if (session->options.probing == PROBE_NONE || is_priced_out(session))
+		options_forgo_probes(&session->options);
+	return 0;
+}
+
+static void warn_if_unprobed(struct session *session)
+{
+	const struct attach_size *size = &session->attach_size;
+	struct warnings *warnings = &session->recording->warnings;
+
+	if (is_priced_out(session))
+		warn_now(
+			warnings, WARNING_NO_PROBES,
+			"recording with samples and waits only, as probing %zu functions in %zu "
+			"process%s would take about %.0f s%s; choose less with -f or -m, or accept "
+			"that with --probe all",
+			size->functions_to_plan, size->processes, size->processes == 1 ? "" : "es",
+			(double)attach_price(size) / SECOND,
+			size->mappers > size->processes ? " among the others that run the program"
+							: "");
+	if (!session->plan)
+		coverage_check_mappings(session->image, warnings);
+}
+
 static int prepare(struct session *session)
 {
 	struct recording_options *options = &session->settings.recording;
@@ -145,14 +185,16 @@ static int prepare(struct session *session)
 	if (!session->settings.command)
 		TRY(process_check(session->settings.target.pid));
 	TRY(privileges_check());
-	TRY(options->mode == MODE_SAMPLE ? 0 : backend_choose(options->backend, &options->backend));
+	if (options_use_probes(options))
+		TRY(backend_choose(options->backend, &options->backend));
 	TRY(counter_list_check(&options->counters));
 	TRY(output_file_init(&session->output, session->settings.output, &session->invoker));
 	TRY(stop_signals_init(&session->signals));
 	TRY(open_target(session));
 	TRY(open_control(session));
 	TRY(image_create_from_process(session->target.pid, &session->image));
-	TRY(groundwork_init(&session->groundwork, options, session->image));
+	TRY(choose_options(session));
+	TRY(groundwork_init(&session->groundwork, &session->options, session->image));
 	log_debug("%.4f read the files", (double)clock_now() / SECOND);
 	TRY(make_plan(session));
 	log_debug("%.4f planned", (double)clock_now() / SECOND);
@@ -163,6 +205,7 @@ static int prepare(struct session *session)
 	TRY(recording_create(&session->groundwork, session->plan, &session->catalog,
 			     (struct trace_sink){ take_events, session, size_of_file },
 			     &session->recording));
+	warn_if_unprobed(session);
 	return snapshots_init(&session->snapshots, session->recording, &session->output,
 			      &session->invoker);
 }
@@ -174,7 +217,10 @@ static void describe_mode(const struct recording *recording, char *what, size_t 
 
 	snprintf(functions, sizeof(functions), "in %zu function%s", recording->functions_traced,
 		 plural(recording->functions_traced));
-	if (options->mode == MODE_LONG_RUNNING)
+	if (options->mode == MODE_LONG_RUNNING && !recording_has_probes(recording))
+		snprintf(what, size, "the stacks, and waits of at least %s,",
+			 TIME_TEXT(options->threshold_ns));
+	else if (options->mode == MODE_LONG_RUNNING)
 		snprintf(what, size, "calls of at least %s %s", TIME_TEXT(options->threshold_ns),
 			 functions);
 	else if (options->mode == MODE_ALL_METHODS)
@@ -283,7 +329,7 @@ int session_run(const struct record_settings *settings)
 	CLEANUP(session_deinit)
 	struct session session = { .settings = *settings,
 				   .invoker = invoker_find(),
-				   .signals = { .fd = -1, .snapshot_fd = -1 },
+				   .signals = { .fd = -1, .snapshot_fd = -1, .suspend_fd = -1 },
 				   .target = { .pidfd = -1,
 					       .failure_status = STATUS_TRACER_FAILED } };
 
@@ -302,9 +348,15 @@ int session_run(const struct record_settings *settings)
 
 	if (!settings->command || !session.target.pid || session.target.is_held)
 		return status;
+
+	bool outlives_probes = session.plan && !process_has_ended(session.target.pidfd);
+
 	end_recording(&session);
 
 	int command_exit = target_wait(&session.target, &session.signals);
 
+	if (outlives_probes && command_exit == 128 + SIGTRAP)
+		log_info("warning: process %d was killed by SIGTRAP. " DIED_ON_BREAKPOINT,
+			 session.target.pid);
 	return status ?: command_exit;
 }

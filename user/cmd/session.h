@@ -26,6 +26,8 @@ struct session {
 	struct analysis analysis;
 	struct live live;
 
+	struct attach_size attach_size;	  /* if it was priced */
+	struct recording_options options; /* the settings', less what the price rules out */
 	struct groundwork groundwork;
 	struct recording *recording;
 	struct snapshots snapshots;

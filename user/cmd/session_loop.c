@@ -89,9 +89,28 @@ static int do_chores(struct session *session)
 enum {
 	STOP_SIGNAL = RECORDING_EVENTS,
 	SNAPSHOT_SIGNAL,
+	SUSPEND_SIGNAL,
 	CONTROL,
 	EVENTS
 };
+
+/* Nothing would mute a hot probe while tracer is stopped. */
+static int suspend(struct session *session)
+{
+	bool has_probes = recording_has_probes(session->recording);
+
+	TRY(recording_pause(session->recording));
+	if (has_probes)
+		log_info("the probes are out until this recording is continued");
+	/* Threads that start now would inherit it. */
+	thread_set_urgent(false);
+	stop_signals_suspend();
+
+	int result = recording_resume(session->recording);
+
+	thread_set_urgent(true);
+	return result;
+}
 
 /* Returns 1 if it is time to stop. */
 static int wait_and_act(struct session *session, uint64_t until)
@@ -99,6 +118,7 @@ static int wait_and_act(struct session *session, uint64_t until)
 	struct pollfd events[EVENTS] = {
 		[STOP_SIGNAL] = { .fd = session->signals.fd, .events = POLLIN },
 		[SNAPSHOT_SIGNAL] = { .fd = session->signals.snapshot_fd, .events = POLLIN },
+		[SUSPEND_SIGNAL] = { .fd = session->signals.suspend_fd, .events = POLLIN },
 		[CONTROL] = { .fd = session->control ? control_server_fd(session->control) : -1,
 			      .events = POLLIN },
 	};
@@ -112,6 +132,8 @@ static int wait_and_act(struct session *session, uint64_t until)
 		session_serve(session, false);
 	if (events[STOP_SIGNAL].revents && target_take_signal(&session->target, &session->signals))
 		return true;
+	if (events[SUSPEND_SIGNAL].revents && stop_signals_want_suspension(&session->signals))
+		return suspend(session);
 	return recording_step(session->recording, events, spool_has_room(session->spool));
 }
 

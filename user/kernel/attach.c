@@ -79,6 +79,8 @@ int attacher_attach(struct attacher *attacher, struct attach_request *request,
 {
 	const struct probe_point *points = request->points.items;
 
+	if (__atomic_load_n(&attacher->is_leaving, __ATOMIC_RELAXED))
+		return fail(ESHUTDOWN, "the probes are being removed");
 	vec_sort(&request->points, compare_points);
 	for (size_t first = 0, end = 0; first < request->points.count; first = end) {
 		while (end < request->points.count &&
@@ -121,7 +123,7 @@ static void release_copy(void *copy)
 
 	thread_set_urgent(!__atomic_load_n(&hold->attacher->is_leaving, __ATOMIC_RELAXED));
 	hold->attacher->backend->release(hold);
-	__atomic_fetch_add(&hold->attacher->releases, 1, __ATOMIC_RELAXED);
+	__atomic_fetch_add(&hold->attacher->releases, !hold->is_in_own_code, __ATOMIC_RELAXED);
 	free(hold);
 }
 

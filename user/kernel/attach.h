@@ -74,8 +74,9 @@ struct attacher {
 	struct workers *workers;
 	struct tracefs *tracefs;
 	struct attacher *for_threads; /* see attacher_for_threads() */
-	uint64_t releases;	      /* how many holds have gone */
-	bool is_leaving; /* so releases are many, and must not keep the target from a CPU */
+	uint64_t releases;	      /* how many holds on a target's code have gone */
+	/* For good: nothing more is attached, and the many releases give way to the target. */
+	bool is_leaving;
 };
 
 /* `wanted` is NULL for the best that works. */
@@ -89,7 +90,10 @@ DEFINE_CLEANUP(attacher)
 /* One that can attach through any thread, for a process whose main thread has exited. */
 int attacher_for_threads(struct attacher *attacher, struct attacher **found);
 
-/* -ENOEXEC means that the kernel refused an instruction. Detach after a failure too. */
+/*
+ * -ENOEXEC means that the kernel refused an instruction, -EINVAL that one may be a marker which
+ * another tool is using, and -ESHUTDOWN that the attacher is leaving. Detach after a failure too.
+ */
 int attacher_attach(struct attacher *attacher, struct attach_request *request,
 		    struct attachment *attachment);
 /* Takes the request's points out of an attachment. See `trim` above. */

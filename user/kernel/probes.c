@@ -17,12 +17,12 @@ struct batch {
 struct probes {
 	struct attacher *attacher;
 	struct plan *plan;
-	struct image mapped; /* only its thread and its list of modules */
+	pid_t thread;
+	struct live_code code;
 	VEC(struct batch) batches;
 	VEC(uint32_t) not_yet_live;
 	bool entries_only;
-
-	uint64_t unprobed_ns;
+	struct intervals *gaps;
 	uint32_t batch_of[];
 };
 
@@ -37,7 +37,8 @@ static bool is_live(const struct probes *probes, uint32_t function)
 	return probes->attacher->programs->functions[function].live_since != NOT_LIVE;
 }
 
-int probes_create(struct attacher *attacher, struct plan *plan, pid_t thread, struct probes **out)
+int probes_create(struct attacher *attacher, struct plan *plan, pid_t thread,
+		  struct intervals *gaps, struct probes **out)
 {
 	size_t most_functions = attacher->programs->config.function_count;
 	struct probes *probes = calloc(1, sizeof(*probes) + most_functions * sizeof(uint32_t));
@@ -46,19 +47,22 @@ int probes_create(struct attacher *attacher, struct plan *plan, pid_t thread, st
 		return fail_memory();
 	probes->attacher = attacher;
 	probes->plan = plan;
-	probes->mapped.thread = thread;
+	probes->thread = thread;
+	probes->gaps = gaps;
 	for (size_t i = 0; i < most_functions; i++)
 		probes->batch_of[i] = NO_BATCH;
 	*out = probes;
 	return 0;
 }
 
-int probes_set_modules(struct probes *probes, const struct image *image)
+void probes_set_view(struct probes *probes, struct image *view)
 {
-	probes->mapped.modules.count = 0;
-	vec_for_each(module, &image->modules)
-		TRY(vec_push(&probes->mapped.modules, *module));
-	return 0;
+	live_code_update(&probes->code, probes->plan, view);
+}
+
+struct live_code *probes_code(struct probes *probes)
+{
+	return &probes->code;
 }
 
 const struct backend *probes_backend(const struct probes *probes)
@@ -66,12 +70,35 @@ const struct backend *probes_backend(const struct probes *probes)
 	return probes->attacher->backend;
 }
 
+bool probes_cover(const struct probes *probes, const struct module *module)
+{
+	return image_maps(probes->code.view, module);
+}
+
 bool probes_lack(const struct probes *probes, uint32_t index)
 {
 	const struct planned_function *function = &probes->plan->functions.items[index];
 
 	return function->site_count && probes->batch_of[index] == NO_BATCH &&
-	       image_maps(&probes->mapped, function->module);
+	       probes_cover(probes, function->module);
+}
+
+bool probes_can_place(struct probes *probes, uint32_t function)
+{
+	return probes_lack(probes, function) && !live_code_check(&probes->code, function);
+}
+
+enum obstacle probes_find_obstacle(struct probes *probes, uint32_t function)
+{
+	if (probes->batch_of[function] == NO_BATCH)
+		return live_code_check(&probes->code, function);
+
+	enum obstacle obstacle = live_code_confirm(&probes->code, function);
+
+	/* Probes go with the thread that they were placed through, and are then placed again. */
+	if (obstacle && !process_thread_is_live(probes->code.view->pid, probes->thread))
+		return OBSTACLE_PROCESS_GONE;
+	return obstacle;
 }
 
 static void detach_batch(struct batch *batch)
@@ -81,13 +108,25 @@ static void detach_batch(struct batch *batch)
 	batch->is_stale = batch->lacks_exits = false;
 }
 
+static bool was_hit(const struct probes *probes, const struct batch *batch)
+{
+	vec_for_each(function, &batch->functions)
+		if (probes->attacher->programs->functions[*function].was_hit)
+			return true;
+	return false;
+}
+
 void probes_destroy(struct probes *probes)
 {
 	if (!probes)
 		return;
+	/* Those that are costing the target something go first. */
+	vec_for_each(batch, &probes->batches)
+		if (was_hit(probes, batch))
+			detach_batch(batch);
 	vec_for_each(batch, &probes->batches)
 		detach_batch(batch);
-	vec_free(&probes->mapped.modules);
+	live_code_deinit(&probes->code);
 	vec_free(&probes->batches);
 	vec_free(&probes->not_yet_live);
 	free(probes);
@@ -128,7 +167,7 @@ static int add_points(const struct probes *probes, uint32_t index, struct attach
 
 static struct attach_request new_request(struct probes *probes)
 {
-	return (struct attach_request){ .pid = probes->mapped.thread,
+	return (struct attach_request){ .pid = probes->thread,
 					.serial = ++probes->attacher->programs->last_serial };
 }
 
@@ -269,11 +308,10 @@ static int trim_batch(struct probes *probes, uint32_t index)
 		return 0;
 	}
 	TRY(attachment_trim(&batch->attachment, &request));
-	if (were_live) {
-		probes_go_live(probes, clock_now());
-		probes->unprobed_ns += clock_now() - began;
-	}
-	return 0;
+	if (!were_live)
+		return 0;
+	probes_go_live(probes, clock_now());
+	return intervals_add(probes->gaps, (struct interval){ began, clock_now() });
 }
 
 /*
@@ -328,9 +366,4 @@ int probes_remove(struct probes *probes, const uint32_t *functions, size_t count
 	vec_for_each(index, &stale)
 		TRY(renew_batch(probes, *index));
 	return 0;
-}
-
-uint64_t probes_unprobed_ns(const struct probes *probes)
-{
-	return probes->unprobed_ns;
 }

@@ -4,22 +4,31 @@
  */
 #pragma once
 
+#include "base/intervals.h"
 #include "kernel/attach.h"
-#include "plan/plan.h"
+#include "plan/live_code.h"
 
 struct probes;
 
-/* They are placed through `thread`. */
+/* They are placed through `thread`. `gaps` gets the times when some were out for a change. */
 int probes_create(struct attacher *attacher, struct plan *plan, pid_t thread,
-		  struct probes **probes);
+		  struct intervals *gaps, struct probes **probes);
 /* Starts detaching, which the attacher's workers finish. */
 void probes_destroy(struct probes *probes);
 DEFINE_CLEANUP(probes)
 
-int probes_set_modules(struct probes *probes, const struct image *image);
+/* Takes over the view of what the process maps now. */
+void probes_set_view(struct probes *probes, struct image *view);
+struct live_code *probes_code(struct probes *probes);
 const struct backend *probes_backend(const struct probes *probes);
+/* Whether the process mapped the file when it last got probes. */
+bool probes_cover(const struct probes *probes, const struct module *module);
 /* Whether the process maps the function, and has none of its probes. */
 bool probes_lack(const struct probes *probes, uint32_t function);
+/* The same, and its code in the process is fit for them. Refresh the live code first. */
+bool probes_can_place(struct probes *probes, uint32_t function);
+/* Why a function that the process maps has no breakpoints there, unless it is only muted. */
+enum obstacle probes_find_obstacle(struct probes *probes, uint32_t function);
 
 /*
  * Attaches the functions as one batch. One that the kernel refuses is marked as skipped in the
@@ -44,6 +53,3 @@ enum which_sites {
 
 int add_probe_points(const struct plan *plan, uint32_t function, enum which_sites which,
 		     struct attach_request *request);
-
-/* How long functions that had never run were without probes, for others to be removed. */
-uint64_t probes_unprobed_ns(const struct probes *probes);

@@ -14,6 +14,7 @@ int programs_admit(struct programs *programs, pid_t pid)
 void programs_dismiss(struct programs *programs, pid_t pid)
 {
 	bpf_map_delete_elem(bpf_map__fd(programs->skeleton->maps.family), &pid);
+	bpf_map_delete_elem(bpf_map__fd(programs->skeleton->maps.sampling_scopes), &pid);
 }
 
 bool programs_take_fork_news(struct programs *programs, struct fork_news *news)
@@ -67,4 +68,40 @@ bool programs_take_child_place(struct programs *programs, struct child_place *pl
 {
 	return bpf_map_lookup_and_delete_elem(bpf_map__fd(programs->skeleton->maps.child_places),
 					      NULL, place) == 0;
+}
+
+bool programs_take_wait_status(struct programs *programs, pid_t pid, int *status)
+{
+	return bpf_map_lookup_and_delete_elem(bpf_map__fd(programs->skeleton->maps.wait_statuses),
+					      &pid, status) == 0;
+}
+
+static void publish_scopes(struct programs *programs)
+{
+	__atomic_fetch_add(&programs->skeleton->bss->scopes_version, 1, __ATOMIC_SEQ_CST);
+}
+
+int programs_set_scope(struct programs *programs, pid_t pid, enum sampling_scope scope)
+{
+	int fd = bpf_map__fd(programs->skeleton->maps.sampling_scopes);
+
+	if (scope == SAMPLING_SLOW_CALLS) {
+		if (bpf_map_delete_elem(fd, &pid) < 0)
+			return 0;
+	} else if (bpf_map_update_elem(fd, &pid, &(uint32_t){ scope }, BPF_ANY) < 0) {
+		return programs_fail(errno, "sample a process");
+	}
+	publish_scopes(programs);
+	return 0;
+}
+
+void programs_sample_all(struct programs *programs)
+{
+	programs->skeleton->bss->has_no_probes = true;
+	publish_scopes(programs);
+}
+
+bool programs_samples_all(const struct programs *programs)
+{
+	return __atomic_load_n(&programs->skeleton->bss->has_no_probes, __ATOMIC_RELAXED);
 }

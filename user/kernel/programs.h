@@ -61,6 +61,12 @@ void programs_stop(struct programs *programs);
 int programs_admit(struct programs *programs, pid_t pid);
 void programs_dismiss(struct programs *programs, pid_t pid);
 bool programs_take_fork_news(struct programs *programs, struct fork_news *news);
+/* As waitpid() would give it, for an admitted process that has ended. */
+bool programs_take_wait_status(struct programs *programs, pid_t pid, int *status);
+int programs_set_scope(struct programs *programs, pid_t pid, enum sampling_scope scope);
+/* Gives every process, now and later, the scope SAMPLING_ALL. */
+void programs_sample_all(struct programs *programs);
+bool programs_samples_all(const struct programs *programs);
 /* How many threads a traced process had when it last started one. */
 size_t programs_thread_forecast(const struct programs *programs);
 /* When the process last called exec since it was admitted, or 0. */

@@ -42,18 +42,26 @@ static int skip_overlapping(struct plan *plan, uint32_t first_function)
 	return 0;
 }
 
-static struct site_rules rules_for(const struct image *image, enum exits exits)
+static enum return_probes return_probes_for(const struct image *image, enum exits exits)
 {
-	struct site_rules rules = { .avoid_calls = process_has_shadow_stack(image) };
-
 	/* No one can vouch for Go, whose runtime reads every return address. */
-	if (image->modules.items[0]->file.is_go)
-		return rules;
+	if (image_has_go(image))
+		return RETURN_PROBES_NEVER;
 	if (exits == EXITS_URETPROBE)
-		rules.return_probes = RETURN_PROBES_VOUCHED;
-	else if (exits == EXITS_AUTO && !rules.avoid_calls && process_leaves_stacks_alone(image))
-		rules.return_probes = RETURN_PROBES_ON_LEAVES;
-	return rules;
+		return RETURN_PROBES_VOUCHED;
+	if (exits == EXITS_AUTO && !machine_has_shadow_stacks() &&
+	    process_leaves_stacks_alone(image))
+		return RETURN_PROBES_ON_LEAVES;
+	return RETURN_PROBES_NEVER;
+}
+
+static struct site_rules rules_for(const struct image *image, enum exits exits, bool is_first)
+{
+	/* A file that turns up later may be mapped by any process, and its sites serve them all. */
+	if (exits == EXITS_AUTO && !is_first)
+		exits = EXITS_INSTRUCTION;
+	return (struct site_rules){ .return_probes = return_probes_for(image, exits),
+				    .avoid_calls = image->pid && machine_has_shadow_stacks() };
 }
 
 static int plan_functions(struct planner *planner, const struct selected_functions *selected)
@@ -103,7 +111,7 @@ static int plan_round(struct planner *planner, const struct image *image, bool i
 		if (!(*module)->is_planned)
 			TRY(patches_find(image, *module));
 	planner->image = image;
-	planner->rules = rules_for(image, planner->options.exits);
+	planner->rules = rules_for(image, planner->options.exits, is_first);
 	planner->first_function = (uint32_t)plan->functions.count;
 	planner->first_site = (uint32_t)plan->sites.count;
 
@@ -114,7 +122,10 @@ static int plan_round(struct planner *planner, const struct image *image, bool i
 		plan->sites.count = planner->first_site;
 		return result;
 	}
+	pthread_mutex_lock(&plan->image->lock);
 	plan->nameless_left_out += selected.nameless_left_out;
+	plan->settled = plan->functions.count;
+	pthread_mutex_unlock(&plan->image->lock);
 	vec_for_each(module, &image->modules)
 		(*module)->is_planned = true;
 	return 0;
@@ -142,6 +153,15 @@ struct plan_size plan_guess_size(const struct image *image)
 			functions += MAX((*module)->eh_frame.ranges.count,
 					 (*module)->symbols.symbols.count);
 	return (struct plan_size){ functions, GUESSED_SITES_IN_FUNCTION * functions };
+}
+
+int plan_count_chosen(const struct selection *selection, const struct image *image, size_t *count)
+{
+	AUTO_VEC struct selected_functions selected = { 0 };
+
+	TRY(selection_apply(selection, image, false, &selected));
+	*count = selected.list.count;
+	return 0;
 }
 
 struct plan_size plan_room_for(struct plan_size size)
@@ -179,7 +199,7 @@ uint32_t plan_find_function(const struct plan *plan, const struct module *module
 	uint32_t index;
 
 	return idmap_find(&plan->planner->function_at, module_place_key(module, address), &index) &&
-			       index < plan->functions.count
+			       index < plan->settled
 		       ? index
 		       : NO_FUNCTION;
 }
@@ -194,8 +214,8 @@ size_t plan_traced_count(const struct plan *plan)
 {
 	size_t count = 0;
 
-	vec_for_each(function, &plan->functions)
-		count += planned_function_is_traced(function);
+	for (size_t i = 0; i < plan->settled; i++)
+		count += planned_function_is_traced(&plan->functions.items[i]);
 	return count;
 }
 
@@ -217,4 +237,10 @@ bool plan_uses_return_probes(const struct plan *plan)
 		if (site->probe.kind == SITE_RETURN_PROBE)
 			return true;
 	return false;
+}
+
+bool plan_return_probes_suit(const struct plan *plan, const struct image *view)
+{
+	return !plan_uses_return_probes(plan) ||
+	       return_probes_for(view, plan->planner->options.exits) != RETURN_PROBES_NEVER;
 }

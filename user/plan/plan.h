@@ -46,6 +46,9 @@ struct plan {
 	VEC(struct planned_function) functions;
 	VEC(struct planned_site) sites;
 	size_t nameless_left_out; /* in large libraries */
+	/* How many functions are wholly planned. Other threads read only those, under the image's
+	 * lock. */
+	size_t settled;
 };
 
 int plan_create(struct image *image, const struct plan_options *options, struct plan **plan);
@@ -58,6 +61,8 @@ struct plan_size {
 
 /* Quick, and seldom too small. */
 struct plan_size plan_guess_size(const struct image *image);
+/* How many functions the selection chooses in the modules that are not planned yet. */
+int plan_count_chosen(const struct selection *selection, const struct image *image, size_t *count);
 /* Adds room for code that turns up later. */
 struct plan_size plan_room_for(struct plan_size size);
 /* From here on nothing moves, so other threads may read. */
@@ -65,10 +70,12 @@ int plan_reserve(struct plan *plan, struct plan_size room);
 /* Adds the modules of `view` that are new. Once the room has run out, that is an error. */
 int plan_extend(struct plan *plan, const struct image *view);
 
-/* The function that starts there, or NO_FUNCTION. */
+/* The function that starts there, or NO_FUNCTION. Other threads hold the image's lock. */
 uint32_t plan_find_function(const struct plan *plan, const struct module *module, uint64_t address);
 void plan_skip_function(struct plan *plan, uint32_t function, enum skip skip);
 bool plan_uses_return_probes(const struct plan *plan);
+/* Whether the return probes that it has, if any, are safe in this process. */
+bool plan_return_probes_suit(const struct plan *plan, const struct image *view);
 size_t plan_traced_count(const struct plan *plan);
 void planned_function_name(const struct planned_function *function, struct function_name *name);
 

@@ -35,9 +35,14 @@ int planner_add_function(struct planner *planner, struct planned_function functi
 
 	if (!function.range.size && unwind && unwind->range.start == function.range.start)
 		function.range = unwind->range;
-	TRY(idmap_add(&planner->function_at,
-		      module_place_key(function.module, function.range.start),
-		      (uint32_t)planner->plan->functions.count));
+	pthread_mutex_lock(&planner->plan->image->lock);
+
+	int result = idmap_add(&planner->function_at,
+			       module_place_key(function.module, function.range.start),
+			       (uint32_t)planner->plan->functions.count);
+
+	pthread_mutex_unlock(&planner->plan->image->lock);
+	TRY(result);
 	return planner_push_function(planner, function);
 }
 

@@ -88,12 +88,21 @@ bool process_leaves_stacks_alone(const struct image *image)
 	return true;
 }
 
-bool process_has_shadow_stack(const struct image *image)
-{
-	char features[128];
+static bool has_shadow_stacks;
 
-	return image->pid &&
-	       procfs_field(PROC_PATH(image->pid, "status"), native_cpu->features_field, features,
-			    sizeof(features)) == 0 &&
-	       strstr(features, native_cpu->shadow_stack_feature);
+static void find_shadow_stacks(void)
+{
+	char features[8192];
+
+	has_shadow_stacks =
+		procfs_field("/proc/cpuinfo", "flags", features, sizeof(features)) == 0 &&
+		strstr(features, "user_shstk");
+}
+
+bool machine_has_shadow_stacks(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, find_shadow_stacks);
+	return has_shadow_stacks;
 }

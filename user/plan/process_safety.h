@@ -10,4 +10,5 @@
  */
 bool process_leaves_stacks_alone(const struct image *image);
 
-bool process_has_shadow_stack(const struct image *image);
+/* Any process can then turn one on at any time, as glibc does after its libraries are mapped. */
+bool machine_has_shadow_stacks(void);

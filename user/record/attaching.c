@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "record/coverage.h"
 
 #define UNGOVERNED_BATCH 4096
 /* Libraries are mostly cold, so their batches seldom have to be replaced. */
@@ -11,6 +12,8 @@
 /* Longer than the usual tick, at which the kernel adds up a running thread's CPU time. */
 #define GLANCE (5 * MILLISECOND)
 #define QUIET_LOOKS 15
+/* So few functions do the target no harm, however long a slow machine takes over them. */
+#define FEW_FUNCTIONS 500
 
 struct attaching {
 	struct throttle *throttle;
@@ -20,7 +23,7 @@ struct attaching {
 	struct fleet *fleet;
 	struct probes *probes;
 	bool changes_are_slow;
-	size_t attached;
+	size_t lacking, attached;
 };
 
 /* Where the next batch may take a long time to attach, this one settles first. */
@@ -36,19 +39,21 @@ static int pause_between_batches(const struct attaching *attaching)
 	if (poll(&(struct pollfd){ .fd = attaching->limits->cancel_fd, .events = POLLIN }, 1, 0) >
 	    0)
 		return fail(ECANCELED, "stopped while attaching, so nothing was recorded");
+	if (fleet_is_cancelled(attaching->fleet))
+		return fail(ESHUTDOWN, "the probes are being removed");
+	if (attaching->lacking > FEW_FUNCTIONS && clock_now() > attaching->limits->deadline)
+		return fail(ETIME, "attaching took longer than its price");
+	live_code_refresh(probes_code(attaching->probes));
 	return 0;
 }
 
 static size_t batch_size(const struct attaching *attaching)
 {
 	const struct backend *backend = probes_backend(attaching->probes);
-	size_t count = 0;
 
 	if (!throttle_governor(attaching->throttle))
 		return UNGOVERNED_BATCH;
-	for (uint32_t i = 0; i < attaching->plan->functions.count; i++)
-		count += probes_lack(attaching->probes, i);
-	return MAX(backend->smallest_batch, count / backend->most_batches + 1);
+	return MAX(backend->smallest_batch, attaching->lacking / backend->most_batches + 1);
 }
 
 static int attach_batch(struct attaching *attaching, struct function_list *batch)
@@ -68,7 +73,7 @@ static int attach_module(struct attaching *attaching, const struct module *modul
 {
 	for (uint32_t function = (uint32_t)attaching->plan->functions.count; function-- > 0;) {
 		if (attaching->plan->functions.items[function].module == module &&
-		    probes_lack(attaching->probes, function) &&
+		    probes_can_place(attaching->probes, function) &&
 		    throttle_admit(attaching->throttle, function))
 			TRY(vec_push(&batch->list, function));
 		TRY(batch->list.count < size ? 0 : attach_batch(attaching, batch));
@@ -130,36 +135,47 @@ static bool is_asleep(pid_t pid)
 	return clock_read(clock) - before < GLANCE / 10;
 }
 
-static int attach_locked(struct attaching *attaching)
+static int attach_in_order(struct attaching *attaching)
 {
-	const struct image *image = attaching->image;
 	const struct attach_limits *limits = attaching->limits;
 
-	TRY(fleet_update(attaching->fleet, image, &attaching->probes));
-	TRY(throttle_add_process(attaching->throttle, image->pid));
-	attaching->changes_are_slow = probes_backend(attaching->probes)->is_slow_to_change;
 	if (!throttle_governor(attaching->throttle) || !limits->is_before_start ||
 	    !limits->is_running)
 		return attach_batches(attaching);
 	if (attaching->changes_are_slow)
 		return attach_and_settle(attaching);
-	return is_asleep(image->pid) ? attach_batches(attaching) : attach_entries_first(attaching);
+	if (is_asleep(attaching->image->pid))
+		return attach_batches(attaching);
+	return attach_entries_first(attaching);
 }
 
-int attach_gradually(struct throttle *throttle, const struct plan *plan, const struct image *image,
-		     const struct attach_limits *limits, size_t *attached)
+static int attach_locked(struct attaching *attaching, struct image **view)
+{
+	TRY(fleet_update(attaching->fleet, view, &attaching->probes));
+	TRY(throttle_add_process(attaching->throttle, attaching->image->pid));
+	attaching->plan = probes_code(attaching->probes)->plan;
+	attaching->changes_are_slow = probes_backend(attaching->probes)->is_slow_to_change;
+	for (uint32_t i = 0; i < attaching->plan->functions.count; i++)
+		attaching->lacking += probes_lack(attaching->probes, i);
+	return attach_in_order(attaching);
+}
+
+int attach_gradually(struct throttle *throttle, struct image **view,
+		     const struct attach_limits *limits, struct warnings *warnings,
+		     struct attach_counts *counts)
 {
 	struct attaching attaching = { .throttle = throttle,
-				       .plan = plan,
-				       .image = image,
+				       .image = *view,
 				       .limits = limits,
 				       .fleet = throttle_lock(throttle) };
-	int result = attach_locked(&attaching);
+	int result = attach_locked(&attaching, view);
 
+	*counts = (struct attach_counts){ .attached = attaching.attached };
+	if (result == 0)
+		counts->covered = coverage_check_probes(attaching.probes, warnings);
 	/* It may have been left with entries and no exits, which must never go live. */
-	if (result < 0 && limits->is_before_start)
-		fleet_drop(attaching.fleet, image->pid);
+	else if (limits->is_before_start)
+		fleet_drop(attaching.fleet, attaching.image->pid);
 	throttle_unlock(throttle);
-	*attached = attaching.attached;
 	return result;
 }

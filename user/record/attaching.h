@@ -2,13 +2,21 @@
 #pragma once
 
 #include "record/throttle.h"
+#include "record/warnings.h"
 
 struct attach_limits {
 	bool is_before_start; /* so the new probes are not to go live yet */
 	bool is_running;
-	int cancel_fd; /* attaching gives up, with -ECANCELED, once this is readable */
+	int cancel_fd;	   /* attaching gives up, with -ECANCELED, once this is readable */
+	uint64_t deadline; /* and with -ETIME at this time, unless it has little to do */
 };
 
-/* Attaches the functions that the process lacks, and says how many chosen ones there were. */
-int attach_gradually(struct throttle *throttle, const struct plan *plan, const struct image *image,
-		     const struct attach_limits *limits, size_t *attached);
+struct attach_counts {
+	size_t attached; /* chosen functions that got probes */
+	size_t covered;	 /* chosen functions that have them now, or are muted */
+};
+
+/* Attaches the functions that the process lacks, and checks the result. It may take `*view`. */
+int attach_gradually(struct throttle *throttle, struct image **view,
+		     const struct attach_limits *limits, struct warnings *warnings,
+		     struct attach_counts *counts);

@@ -48,7 +48,7 @@ static uint32_t function_at(struct clearing *clearing, const struct child_place 
 			continue;
 		vec_for_each(module, &clearing->plan->image->modules)
 			if ((*module)->device == mapping->device &&
-			    (*module)->inode == mapping->inode)
+			    (*module)->inode == mapping->inode && module_is_unchanged(*module))
 				return function_in(clearing->plan, *module,
 						   place->address - mapping->start +
 							   mapping->file_offset);
@@ -74,7 +74,7 @@ static int clear_what_is_hit(struct clearing *clearing)
 {
 	AUTO_VEC struct function_list found = { 0 };
 
-	/* The planner can hold this for seconds, and muting must not wait for that. */
+	/* Finding source lines can hold this for long, and muting must not wait for that. */
 	if (pthread_mutex_trylock(&clearing->plan->image->lock) != 0)
 		return 0;
 

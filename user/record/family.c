@@ -3,42 +3,29 @@
 #include <poll.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/error.h"
-#include "base/log.h"
-#include "base/procfs.h"
 #include "base/task.h"
-#include "record/attaching.h"
-#include "symbols/process.h"
+#include "record/target_news.h"
 
-/* Each process's probes slow every hit in all the others. */
-#define MOST_PROCESSES 64
-/* Most children exec or exit at once, and a loader takes a moment to map its libraries. */
-#define GRACE (5 * MILLISECOND)
 #define POLL_PERIOD (50 * MILLISECOND)
 /* For processes that have had no page fault for a second. */
 #define CALM_POLL_PERIOD (100 * MILLISECOND)
+#define DEBUGGER_POLL_PERIOD SECOND
 
-struct relative {
-	pid_t pid;
-	int pidfd;
-	uint64_t changed_at;  /* when it forked, or else was last seen unchanged */
-	uint64_t exec_at;     /* the last that was dealt with */
-	uint64_t code_kib;    /* how much code it mapped then; 0 to look again */
-	uint64_t page_faults; /* by then */
-	pid_t anchor;	      /* the thread that its probes were placed through */
-	uint64_t releases;    /* the fleet's, when that thread was last seen alive */
-	bool is_followed;
+enum {
+	EVENT_STOP,
+	EVENT_BELL,
+	EVENT_WRITER,
+	FIRST_PROCESS_EVENT
 };
 
 struct family {
 	struct family_config config;
-	VEC(struct relative) relatives;
-	uint64_t next_poll, stirred_at;
+	VEC(struct traced_process) processes;
+	VEC(struct pollfd) events;
+	uint64_t next_poll, next_debugger_poll;
 	struct task task;
-	pthread_mutex_t lock; /* over what follows */
+	pthread_mutex_t lock; /* over the totals */
 	struct family_totals totals;
-	VEC(struct unprobed_stretch) stretches;
 };
 
 int family_create(const struct family_config *config, struct family **out)
@@ -56,10 +43,10 @@ void family_destroy(struct family *family)
 	if (!family)
 		return;
 	task_stop(&family->task);
-	vec_for_each(relative, &family->relatives)
-		cleanup_fd(&relative->pidfd);
-	vec_free(&family->stretches);
-	vec_free(&family->relatives);
+	vec_for_each(process, &family->processes)
+		cleanup_fd(&process->pidfd);
+	vec_free(&family->processes);
+	vec_free(&family->events);
 	free(family);
 }
 
@@ -68,285 +55,10 @@ static void add_to_totals(struct family *family, struct family_totals more)
 {
 	pthread_mutex_lock(&family->lock);
 	family->totals.processes += more.processes;
+	family->totals.only_sampled += more.only_sampled;
 	family->totals.not_followed += more.not_followed - more.processes;
-	family->totals.unprobed_ns += more.unprobed_ns;
 	family->totals.has_survivors |= more.has_survivors;
 	pthread_mutex_unlock(&family->lock);
-}
-
-static int add_relative(struct family *family, pid_t pid, uint64_t since)
-{
-	vec_for_each(relative, &family->relatives)
-		if (relative->pid == pid)
-			return 0;
-
-	bool is_wanted = !family->relatives.count ||
-			 (family->config.with_children && family->relatives.count < MOST_PROCESSES);
-	AUTO_CLOSE int pidfd = is_wanted ? process_open_pidfd(pid) : -1;
-
-	/* Sampling follows a child from its birth, whether or not it is listed here. */
-	add_to_totals(family, (struct family_totals){
-				      .not_followed = 1,
-				      .processes = !family->config.plan &&
-						   (family->config.with_children || is_wanted) });
-	if (pidfd < 0)
-		return 0;
-	TRY(programs_admit(family->config.programs, pid));
-	return vec_push(&family->relatives, (struct relative){ .pid = pid,
-							       .pidfd = take_fd(&pidfd),
-							       .anchor = pid,
-							       .changed_at = since });
-}
-
-static void drop_probes(struct family *family, pid_t pid)
-{
-	if (!family->config.plan)
-		return;
-	fleet_drop(throttle_lock(family->config.throttle), pid);
-	throttle_unlock(family->config.throttle);
-}
-
-static void remove_relative(struct family *family, size_t index)
-{
-	struct relative *relative = &family->relatives.items[index];
-
-	drop_probes(family, relative->pid);
-	programs_dismiss(family->config.programs, relative->pid);
-	cleanup_fd(&relative->pidfd);
-	memmove(relative, relative + 1, (--family->relatives.count - index) * sizeof(*relative));
-}
-
-static uint64_t code_size(pid_t pid)
-{
-	unsigned long long libraries = 0;
-
-	procfs_number(PROC_PATH(process_live_thread(pid), "status"), "VmLib:", 10, &libraries);
-	return libraries + 1;
-}
-
-static int attach_to(struct family *family, struct relative *relative, const struct image *image,
-		     const struct attach_limits *limits)
-{
-	size_t attached;
-	int result = attach_gradually(family->config.throttle, family->config.plan, image, limits,
-				      &attached);
-	struct unprobed_stretch stretch = { relative->pid, relative->changed_at, clock_now() };
-
-	relative->anchor = image->thread;
-	if (result == 0 && !relative->is_followed) {
-		relative->is_followed = true;
-		add_to_totals(family, (struct family_totals){ .processes = 1 });
-	}
-	if (!attached || limits->is_before_start)
-		return result;
-	add_to_totals(family, (struct family_totals){ .unprobed_ns = stretch.end - stretch.start });
-	pthread_mutex_lock(&family->lock);
-	result = vec_push(&family->stretches, stretch) ?: result;
-	pthread_mutex_unlock(&family->lock);
-	return result;
-}
-
-/* Probes whatever the process maps that has no probes in it yet. */
-static int catch_up(struct family *family, struct relative *relative,
-		    const struct attach_limits *limits)
-{
-	struct image *owner = family->config.plan->image;
-	AUTO(image) view = NULL;
-
-	relative->code_kib = code_size(relative->pid);
-	pthread_mutex_lock(&owner->lock);
-
-	int result = image_create_view(owner, relative->pid, &view)
-			     ?: plan_extend(family->config.plan, view);
-
-	pthread_mutex_unlock(&owner->lock);
-	if (result == 0 && view->thread != relative->anchor && relative->is_followed) {
-		fleet_interrupt(throttle_lock(family->config.throttle), relative->pid);
-		throttle_unlock(family->config.throttle);
-	}
-	if (result == 0)
-		result = attach_to(family, relative, view, limits);
-	if (result == -ENOMEM || result == -ECANCELED)
-		return result;
-	if (result < 0 && result != -ESRCH)
-		log_info("not following process %d as it is now: %s", relative->pid,
-			 error_message());
-	return 0;
-}
-
-static int add_children_of(struct family *family, pid_t parent)
-{
-	AUTO_VEC struct pids children = { 0 };
-
-	TRY(process_list_children(parent, &children));
-	vec_for_each(child, &children.list)
-		if (*child != getpid())
-			TRY(add_relative(family, *child, clock_now()));
-	return 0;
-}
-
-int family_attach(struct family *family, bool target_is_running, int cancel_fd)
-{
-	struct attach_limits limits = { .is_before_start = true,
-					.is_running = target_is_running,
-					.cancel_fd = cancel_fd };
-	const struct plan *plan = family->config.plan;
-
-	TRY(add_relative(family, family->config.target, clock_now()));
-	if (!family->relatives.count)
-		return process_fail_access(family->config.target, ESRCH);
-	TRY(plan ? attach_to(family, family->relatives.items, plan->image, &limits) : 0);
-	for (size_t i = 0; i < family->relatives.count; i++) {
-		struct process_stat stat;
-
-		/* A server's children are many and mostly asleep, and those need no gentle start.
-		 */
-		limits.is_running = process_read_stat(family->relatives.items[i].pid, &stat) == 0 &&
-				    stat.state == 'R';
-		if (i > 0 && plan)
-			TRY(catch_up(family, &family->relatives.items[i], &limits));
-		TRY(add_children_of(family, family->relatives.items[i].pid));
-	}
-	vec_for_each(relative, &family->relatives)
-		relative->changed_at = clock_now();
-	return 0;
-}
-
-/*
- * The kernel tells a process by one of its threads. Once that has gone, tracefs probes stop. Those
- * of links go on, until a probe on the same instruction is released.
- */
-static bool has_lost_probes(const struct family *family, struct relative *relative)
-{
-	uint64_t releases = fleet_releases(family->config.fleet);
-
-	if (process_thread_is_live(relative->pid, relative->anchor)) {
-		relative->releases = releases;
-		return false;
-	}
-	return (family->config.backend->needs_live_thread || relative->anchor != relative->pid ||
-		releases != relative->releases) &&
-	       process_live_thread(relative->pid) != relative->pid;
-}
-
-/* One read in place of several. New code cannot run without a page fault. */
-static bool may_have_changed(const struct family *family, struct relative *relative)
-{
-	uint64_t releases = fleet_releases(family->config.fleet),
-		 page_faults = relative->page_faults;
-	struct process_stat stat;
-
-	if (relative->anchor != relative->pid || process_read_stat(relative->pid, &stat) < 0 ||
-	    stat.is_exiting)
-		return true;
-	relative->releases = releases;
-	relative->page_faults = stat.page_faults;
-	return !relative->code_kib || stat.page_faults != page_faults;
-}
-
-static int check_relative(struct family *family, struct relative *relative,
-			  const struct attach_limits *limits)
-{
-	uint64_t exec_at = programs_exec_time(family->config.programs, relative->pid),
-		 now = clock_now();
-
-	if (exec_at != relative->exec_at) {
-		/* If another thread called exec, the probes' filter is still waiting for the old
-		 * leader. */
-		drop_probes(family, relative->pid);
-		relative->anchor = relative->pid;
-		relative->changed_at = relative->is_followed ? exec_at : relative->changed_at;
-		relative->exec_at = exec_at;
-		relative->code_kib = 0;
-	}
-	if (!relative->code_kib && now < MAX(relative->changed_at, exec_at) + GRACE) {
-		family->next_poll = MIN(family->next_poll, now + GRACE);
-		return 0;
-	}
-	if (may_have_changed(family, relative)) {
-		family->stirred_at = now;
-		if (has_lost_probes(family, relative) ||
-		    relative->code_kib != code_size(relative->pid))
-			TRY(catch_up(family, relative, limits));
-	}
-	relative->changed_at = now;
-	return 0;
-}
-
-static int take_forks(struct family *family)
-{
-	for (struct fork_news news; programs_take_fork_news(family->config.programs, &news);)
-		TRY(add_relative(family, (pid_t)news.pid, news.time));
-	return 0;
-}
-
-/* Forks come after each end, or a child that was forked just before it would be overlooked. */
-static int take_news(struct family *family)
-{
-	programs_silence_bell(family->config.programs, BELL_FAMILY);
-	TRY(take_forks(family));
-	for (size_t i = 0; i < family->relatives.count;) {
-		if (process_has_ended(family->relatives.items[i].pidfd)) {
-			remove_relative(family, i);
-			TRY(take_forks(family));
-		} else {
-			i++;
-		}
-	}
-	if (family->relatives.count && family->relatives.items[0].pid != family->config.target)
-		add_to_totals(family, (struct family_totals){ .has_survivors = true });
-	return 0;
-}
-
-/* Returns false if it is time to stop. */
-static bool await_news(const struct family *family)
-{
-	struct pollfd events[2 + MOST_PROCESSES] = {
-		{ .fd = family->task.stop_fd, .events = POLLIN },
-		{ .fd = programs_bell_fd(family->config.programs, BELL_FAMILY), .events = POLLIN }
-	};
-	size_t count = 2;
-
-	vec_for_each(relative, &family->relatives)
-		events[count++] = (struct pollfd){ .fd = relative->pidfd, .events = POLLIN };
-	clock_poll_until(events, count, family->next_poll);
-	return !events[0].revents;
-}
-
-static int follow(void *context)
-{
-	struct family *family = context;
-	struct attach_limits limits = { .is_running = true, .cancel_fd = family->task.stop_fd };
-
-	while (family->relatives.count && await_news(family)) {
-		TRY(take_news(family));
-		family->next_poll = clock_next_beat(
-			clock_now() - family->stirred_at < SECOND ? POLL_PERIOD : CALM_POLL_PERIOD);
-		vec_for_each(relative, &family->relatives) {
-			int result =
-				family->config.plan ? check_relative(family, relative, &limits) : 0;
-
-			if (result < 0)
-				return result == -ECANCELED ? 0 : result;
-		}
-	}
-	return take_forks(family);
-}
-
-int family_start(struct family *family)
-{
-	family->stirred_at = clock_now();
-	return task_start(&family->task, follow, family);
-}
-
-int family_stop(struct family *family)
-{
-	return task_stop(&family->task);
-}
-
-int family_ended_fd(const struct family *family)
-{
-	return family->task.done_fd;
 }
 
 struct family_totals family_totals(struct family *family)
@@ -359,14 +71,241 @@ struct family_totals family_totals(struct family *family)
 	return totals;
 }
 
-bool family_stretch(struct family *family, size_t index, struct unprobed_stretch *stretch)
+static bool samples_everything(const struct family *family)
 {
-	pthread_mutex_lock(&family->lock);
+	const struct programs *programs = family->config.programs;
 
-	bool exists = index < family->stretches.count;
+	return !family->config.prober ||
+	       (programs_samples_all(programs) && programs->config.settings.explains);
+}
 
-	if (exists)
-		*stretch = family->stretches.items[index];
-	pthread_mutex_unlock(&family->lock);
-	return exists;
+static void count_if_followed(struct family *family, struct traced_process *process)
+{
+	bool is_sampled =
+		samples_everything(family) || (process->probing == PROCESS_GETS_NO_PROBES &&
+					       family->config.programs->config.settings.explains);
+
+	if (!process->is_counted && (is_sampled || process->probing == PROCESS_IS_PROBED)) {
+		process->is_counted = true;
+		add_to_totals(family, (struct family_totals){ .processes = 1 });
+	}
+	if (is_sampled && !process->is_counted_as_sampled) {
+		process->is_counted_as_sampled = true;
+		add_to_totals(family, (struct family_totals){ .only_sampled = 1 });
+	}
+}
+
+/* `is_newborn` says that its fork was seen, so that the sampler has had it from its birth. */
+static int add_process(struct family *family, pid_t pid, uint64_t since, bool is_newborn)
+{
+	vec_for_each(process, &family->processes)
+		if (process->pid == pid)
+			return 0;
+
+	bool is_wanted = pid == family->config.target || family->config.with_children;
+	AUTO_CLOSE int pidfd =
+		is_wanted && family->processes.count < MAX_PROCESSES ? process_open_pidfd(pid) : -1;
+
+	if (pidfd < 0) {
+		bool is_sampled = is_wanted && is_newborn && samples_everything(family);
+
+		add_to_totals(family, (struct family_totals){ .not_followed = 1,
+							      .processes = is_sampled,
+							      .only_sampled = is_sampled });
+		return 0;
+	}
+	add_to_totals(family, (struct family_totals){ .not_followed = 1 });
+	TRY(programs_admit(family->config.programs, pid));
+	TRY(vec_push(&family->processes, (struct traced_process){ .pid = pid,
+								  .pidfd = take_fd(&pidfd),
+								  .lacks_all_probes = true,
+								  .anchor = pid,
+								  .changed_at = since }));
+	count_if_followed(family, vec_last(&family->processes));
+	return 0;
+}
+
+static void remove_process(struct family *family, size_t index)
+{
+	const struct family_config *config = &family->config;
+	struct traced_process *process = &family->processes.items[index];
+	struct process_ending ending = { .pid = process->pid,
+					 .is_target = process->pid == config->target,
+					 .is_launched = config->is_launched,
+					 .had_breakpoints = config->prober };
+
+	ending.has_status =
+		programs_take_wait_status(config->programs, process->pid, &ending.wait_status);
+	warn_of_ending(config->warnings, &ending);
+	if (config->prober)
+		prober_forget(config->prober, process);
+	programs_dismiss(config->programs, process->pid);
+	cleanup_fd(&process->pidfd);
+	memmove(process, process + 1, (--family->processes.count - index) * sizeof(*process));
+}
+
+static int add_children_of(struct family *family, pid_t parent)
+{
+	AUTO_VEC struct pids children = { 0 };
+
+	TRY(process_list_children(parent, &children));
+	vec_for_each(child, &children.list)
+		if (*child != getpid())
+			TRY(add_process(family, *child, clock_now(), false));
+	return 0;
+}
+
+static int take_forks(struct family *family)
+{
+	for (struct fork_news news; programs_take_fork_news(family->config.programs, &news);)
+		TRY(add_process(family, (pid_t)news.pid, news.time, true));
+	return 0;
+}
+
+static void check_for_debuggers(struct family *family, bool is_leaving)
+{
+	vec_for_each(process, &family->processes)
+		if (process->probing == PROCESS_IS_PROBED)
+			warn_if_debugged(family->config.warnings, process->pid, is_leaving);
+	family->next_debugger_poll = clock_now() + DEBUGGER_POLL_PERIOD;
+}
+
+void family_warn_of_debuggers(struct family *family)
+{
+	check_for_debuggers(family, true);
+}
+
+static int attach_to_all(struct family *family, struct attach_limits limits)
+{
+	struct prober *prober = family->config.prober;
+
+	TRY(prober_attach_target(prober, family->processes.items, &limits));
+	for (size_t i = 1; i < family->processes.count; i++) {
+		struct traced_process *child = &family->processes.items[i];
+		struct process_stat stat;
+
+		/* A server's children are many and mostly asleep, and need no gentle start. */
+		limits.is_running = process_read_stat(child->pid, &stat) == 0 && stat.state == 'R';
+		TRY(prober_attach(prober, child, &limits));
+	}
+	prober_renew_allowance(prober);
+	check_for_debuggers(family, false);
+	return 0;
+}
+
+int family_attach(struct family *family, struct attach_limits limits, size_t *covered)
+{
+	TRY(add_process(family, family->config.target, clock_now(), false));
+	if (!family->processes.count)
+		return process_fail_access(family->config.target, ESRCH);
+	for (size_t i = 0; i < family->processes.count; i++)
+		TRY(add_children_of(family, family->processes.items[i].pid));
+	if (family->config.prober)
+		TRY(attach_to_all(family, limits));
+	*covered = family->processes.items[0].covered;
+	/* The sampler is about to look for their threads. */
+	TRY(take_forks(family));
+	vec_for_each(process, &family->processes) {
+		process->changed_at = clock_now();
+		count_if_followed(family, process);
+	}
+	return 0;
+}
+
+/* Forks come after each end, or a child that was forked just before it would be overlooked. */
+static int take_news(struct family *family)
+{
+	programs_silence_bell(family->config.programs, BELL_FAMILY);
+	TRY(take_forks(family));
+	for (size_t i = family->events.count; i-- > FIRST_PROCESS_EVENT;) {
+		if (family->events.items[i].revents) {
+			remove_process(family, i - FIRST_PROCESS_EVENT);
+			TRY(take_forks(family));
+		}
+	}
+	if (family->processes.count && family->processes.items[0].pid != family->config.target)
+		add_to_totals(family, (struct family_totals){ .has_survivors = true });
+	return 0;
+}
+
+static int await_news(struct family *family)
+{
+	const struct prober *prober = family->config.prober;
+	const int descriptors[] = {
+		[EVENT_STOP] = family->task.stop_fd,
+		[EVENT_BELL] = programs_bell_fd(family->config.programs, BELL_FAMILY),
+		[EVENT_WRITER] = prober ? prober->guard.signal_fd : -1,
+	};
+
+	family->events.count = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(descriptors); i++)
+		TRY(vec_push(&family->events,
+			     (struct pollfd){ .fd = descriptors[i], .events = POLLIN }));
+	vec_for_each(process, &family->processes)
+		TRY(vec_push(&family->events,
+			     (struct pollfd){ .fd = process->pidfd, .events = POLLIN }));
+	clock_poll_until(family->events.items, family->events.count,
+			 prober ? family->next_poll : clock_next_beat(SECOND));
+	return 0;
+}
+
+static int keep_probes_up(struct family *family)
+{
+	struct prober *prober = family->config.prober;
+	struct attach_limits limits = { .is_running = true,
+					.cancel_fd = family->task.stop_fd,
+					.deadline = FOREVER };
+	int all_are_due = prober_check_files(prober);
+
+	TRY(all_are_due);
+	family->next_poll = clock_next_beat(
+		clock_now() - prober->stirred_at < SECOND ? POLL_PERIOD : CALM_POLL_PERIOD);
+	vec_for_each(process, &family->processes) {
+		if (all_are_due)
+			process->code_kib = 0;
+		TRY(prober_check(prober, process, &limits, &family->next_poll));
+		count_if_followed(family, process);
+	}
+	if (clock_now() >= family->next_debugger_poll)
+		check_for_debuggers(family, false);
+	return 0;
+}
+
+static int follow(void *context)
+{
+	struct family *family = context;
+
+	for (;;) {
+		TRY(await_news(family));
+		TRY(take_news(family));
+		if (!family->processes.count || family->events.items[EVENT_STOP].revents)
+			return 0;
+
+		int result = family->config.prober ? keep_probes_up(family) : 0;
+
+		if (result < 0)
+			return result == -ECANCELED ? take_forks(family) : result;
+	}
+}
+
+int family_start(struct family *family)
+{
+	return task_start(&family->task, follow, family);
+}
+
+int family_stop(struct family *family)
+{
+	return task_stop(&family->task);
+}
+
+int family_resume(struct family *family, uint64_t paused_at)
+{
+	vec_for_each(process, &family->processes)
+		TRY(prober_resume(family->config.prober, process, paused_at));
+	return 0;
+}
+
+int family_ended_fd(const struct family *family)
+{
+	return family->task.done_fd;
 }

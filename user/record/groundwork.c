@@ -26,14 +26,13 @@ static int load(void *context)
 {
 	struct groundwork *groundwork = context;
 	const struct recording_options *options = &groundwork->options;
-	bool has_probes = options->mode != MODE_SAMPLE;
+	bool has_probes = options_use_probes(options);
 	struct process_stat stat;
 
 	TRY(process_read_stat(groundwork->target, &stat));
 
 	struct programs_config config = {
-		.settings =
-			options_settings(options, stat.threads, has_probes && groundwork->is_go),
+		.settings = options_settings(options, stat.threads),
 		.uses_tracefs = has_probes && options->backend == &tracefs_backend,
 		.has_no_probes = !has_probes,
 		.function_count = groundwork->room.functions,
@@ -57,14 +56,12 @@ int groundwork_init(struct groundwork *groundwork, const struct recording_option
 {
 	struct plan_size guess = plan_guess_size(image);
 
-	*groundwork = (struct groundwork){ .options = *options,
-					   .target = image->pid,
-					   .is_go = image->modules.items[0]->file.is_go };
+	*groundwork = (struct groundwork){ .options = *options, .target = image->pid };
 	groundwork->options.most_bytes = options_memory_cap(options);
 	raise_descriptor_limit();
 	/* Each has a helper, so with the custodians this leaves half of the limit. */
 	TRY(workers_create(MIN(MOST_WORKERS, spare_tasks() / 8 + 1), &groundwork->workers));
-	if (options->mode == MODE_SAMPLE || guess.functions < FUNCTIONS_WORTH_A_THREAD)
+	if (!options_use_probes(options) || guess.functions < FUNCTIONS_WORTH_A_THREAD)
 		return 0;
 	groundwork->room = plan_room_for(guess);
 	return task_start(&groundwork->task, load, groundwork);

@@ -12,7 +12,6 @@ struct groundwork {
 	struct slots *slots;
 	struct recording_options options;
 	pid_t target;
-	bool is_go;
 	struct plan_size room;
 	struct task task;
 };
@@ -20,6 +19,6 @@ struct groundwork {
 /* It starts at once if the image will take long to plan. */
 int groundwork_init(struct groundwork *groundwork, const struct recording_options *options,
 		    const struct image *image);
-/* Fixes the plan's room too. `plan` is NULL in MODE_SAMPLE. */
+/* Fixes the plan's room too. `plan` is NULL if nothing is probed. */
 int groundwork_finish(struct groundwork *groundwork, struct plan *plan);
 void groundwork_deinit(struct groundwork *groundwork);

@@ -9,10 +9,13 @@
 /* Of an emulated hit. */
 #define COST_OF_EACH_OTHER_PROCESS 0.04
 #define COSTLIEST_LOGGED 20
+/* With fewer ticks than this, what they measured is mostly chance. */
+#define FEWEST_MEASURED_TICKS 20
 
 struct log_position {
 	uint64_t count, cost_ns, watching_ns;
 	uint64_t sharing_ns; /* see sharing_cost() */
+	uint64_t measured_ns;
 };
 
 struct meter {
@@ -21,9 +24,11 @@ struct meter {
 	const struct plan *plan;
 	VEC(struct log_position) positions; /* the slotless log, then each slot's */
 	struct busyness busyness;
-	double shared_load_ns; /* all threads' cost, spread over the CPUs that they use */
-	uint64_t
-		load_so_far; /* that, or the busiest thread's if it is more; read from any thread */
+	/* All threads' cost, spread over the CPUs that they use. */
+	double shared_load_ns, shared_measured_ns;
+	/* Any thread reads these. The load is the shared one, or the busiest thread's if more. */
+	uint64_t load_so_far;
+	double cpus;
 	double hits[SITE_KINDS], entries;
 	double function_cost[];
 };
@@ -39,6 +44,7 @@ int meter_create(const struct programs *programs, const struct slots *slots,
 	meter->programs = programs;
 	meter->slots = slots;
 	meter->plan = plan;
+	meter->cpus = 1;
 	busyness_init(&meter->busyness);
 	*out = meter;
 	return meter_add_process(meter, target);
@@ -97,6 +103,26 @@ static uint64_t cost_at(const struct log_position *position)
 	return position->cost_ns + position->watching_ns + position->sharing_ns;
 }
 
+/* What the sampler saw of traps and stalls counts where that is more than the estimate. */
+static uint64_t measured_load(struct meter *meter, size_t slot_count)
+{
+	uint64_t busiest = 0, fresh = 0;
+
+	for (size_t i = 0; i < slot_count; i++) {
+		struct log_position *position = &meter->positions.items[i + 1];
+		uint64_t measured = slots_at(meter->slots, i)->hits.measured_ns;
+
+		fresh += measured - position->measured_ns;
+		position->measured_ns = measured;
+		busiest = MAX(busiest, measured);
+	}
+	meter->shared_measured_ns += (double)fresh / meter->cpus;
+
+	uint64_t load = MAX(busiest, (uint64_t)meter->shared_measured_ns);
+
+	return load >= FEWEST_MEASURED_TICKS * meter->programs->config.settings.tick_ns ? load : 0;
+}
+
 int meter_read(struct meter *meter, uint64_t now, struct governor *governor, struct load *load)
 {
 	size_t slot_count = slots_count(meter->slots);
@@ -109,7 +135,8 @@ int meter_read(struct meter *meter, uint64_t now, struct governor *governor, str
 					      : programs_slotless_hits(meter->programs);
 		struct log_position *was = &meter->positions.items[i];
 		struct log_position is = { __atomic_load_n(&log->count, __ATOMIC_ACQUIRE),
-					   log->cost_ns, log->watching_ns, was->sharing_ns };
+					   log->cost_ns, log->watching_ns, was->sharing_ns,
+					   was->measured_ns };
 
 		/* Threads race on the slotless log, which can set it back. */
 		if (is.count < was->count || cost_at(&is) <= cost_at(was))
@@ -123,8 +150,13 @@ int meter_read(struct meter *meter, uint64_t now, struct governor *governor, str
 	}
 	if (now - meter->busyness.read_at >= CPU_READING_GAP)
 		busyness_read(&meter->busyness, now);
-	total /= MAX(meter->busyness.cpus, 1);
+	__atomic_store(&meter->cpus, &(double){ MAX(meter->busyness.cpus, 1) }, __ATOMIC_RELAXED);
+	total /= meter->cpus;
 	meter->shared_load_ns += total;
+
+	uint64_t measured = measured_load(meter, slot_count);
+
+	busiest = MAX(busiest, measured);
 	__atomic_store_n(&meter->load_so_far, MAX(busiest, (uint64_t)meter->shared_load_ns),
 			 __ATOMIC_RELAXED);
 	*load = (struct load){ MAX(worst, total), busyness_share(&meter->busyness) };
@@ -138,6 +170,14 @@ double meter_share(const struct meter *meter, uint64_t elapsed_ns)
 		   1);
 }
 
+double meter_cpus(const struct meter *meter)
+{
+	double cpus;
+
+	__atomic_load(&meter->cpus, &cpus, __ATOMIC_RELAXED);
+	return cpus;
+}
+
 double meter_function_cost(const struct meter *meter, uint32_t function)
 {
 	return meter->function_cost[function];
@@ -148,7 +188,7 @@ const struct planned_function *meter_costliest(const struct meter *meter)
 	const struct planned_function *costliest = NULL;
 	double most = 0;
 
-	for (size_t i = 0; i < meter->plan->functions.count; i++) {
+	for (size_t i = 0; i < meter->plan->settled; i++) {
 		if (meter->plan->functions.items[i].is_selected && meter->function_cost[i] > most) {
 			costliest = &meter->plan->functions.items[i];
 			most = meter->function_cost[i];

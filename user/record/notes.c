@@ -52,7 +52,7 @@ static int add_muted(const struct recording *recording, struct timeline *timelin
 	const struct governor *governor = throttle_governor(recording->throttle);
 	AUTO_VEC VEC(struct muted_function) muted = { 0 };
 
-	for (uint32_t i = 0; governor && i < recording->plan->functions.count; i++)
+	for (uint32_t i = 0; governor && i < recording->plan->settled; i++)
 		if (governor_ever_muted(governor, i))
 			TRY(vec_push(
 				&muted,
@@ -68,9 +68,10 @@ static int add_muted(const struct recording *recording, struct timeline *timelin
 
 static int add_skipped_and_modules(const struct plan *plan, struct timeline *timeline)
 {
-	vec_for_each(function, &plan->functions)
-		if (function->is_selected && function->skip)
-			TRY(add_function_note(timeline, CLASS_SKIPPED, function, 0));
+	for (size_t i = 0; i < plan->settled; i++)
+		if (plan->functions.items[i].is_selected && plan->functions.items[i].skip)
+			TRY(add_function_note(timeline, CLASS_SKIPPED, &plan->functions.items[i],
+					      0));
 	vec_for_each(module, &plan->image->modules) {
 		char build_id[BUILD_ID_TEXT_SIZE + 2];
 
@@ -133,7 +134,11 @@ static uint64_t time_clock_reading(void)
 
 static int add_times(const struct recording *recording, const struct trace_ending *ending)
 {
-	uint64_t elapsed = ending->time - ending->catalog->start_ns;
+	uint64_t start = ending->catalog->start_ns, elapsed = ending->time - start;
+	/* A process that has ended pays nothing for the removal of its probes. */
+	uint64_t detach_ns = recording->left_at && !ending->drained.process_ended_at
+				     ? recording->left_at - recording->end
+				     : 0;
 	const struct number_line numbers[] = {
 		{ KEY_ELAPSED, elapsed, false },
 		{ KEY_CLOCK_COST,
@@ -144,8 +149,10 @@ static int add_times(const struct recording *recording, const struct trace_endin
 		{ KEY_END_DATE, clock_read(CLOCK_REALTIME) - (clock_now() - ending->time), false },
 		{ KEY_OVERHEAD,
 		  parts_per_million(meter_share(recording_meter(recording),
-						ending->time - recording->exposed_at)),
+						ending->time + detach_ns - recording->exposed_at)),
 		  false },
+		{ KEY_ATTACH_TIME, start - recording->exposed_at, !recording->plan },
+		{ KEY_DETACH_TIME, detach_ns, !recording->plan },
 	};
 
 	return add_numbers(ending->catalog, numbers, ARRAY_SIZE(numbers));
@@ -160,7 +167,7 @@ static int add_probes(const struct recording *recording, struct trace_catalog *c
 	uint64_t kept = 0, collections = 0;
 	bool has_collector = false;
 
-	for (size_t i = 0; i < plan->functions.count; i++) {
+	for (size_t i = 0; i < plan->settled; i++) {
 		const struct planned_function *function = &plan->functions.items[i];
 		bool is_collector = function->span && strcmp(function->span->name, "gc") == 0;
 
@@ -223,6 +230,7 @@ static int add_totals(const struct recording *recording, const struct trace_endi
 	const struct drain_totals *drained = &ending->drained;
 	struct programs_totals kernel = programs_totals(recording->programs);
 	struct family_totals family = family_totals(recording->family);
+	struct interval whole = { ending->catalog->start_ns, ending->time };
 	struct timeline_totals timeline = timeline_totals(ending->timeline);
 	struct sampling_totals sampled = recording->sampling ? sampling_totals(recording->sampling)
 							     : (struct sampling_totals){ 0 };
@@ -234,8 +242,12 @@ static int add_totals(const struct recording *recording, const struct trace_endi
 		{ KEY_LOST_NO_MEMORY, drained->no_memory + kernel.slotless_events, false },
 		{ KEY_OVERWRITTEN, drained->overwritten, false },
 		{ KEY_UNPROBED,
-		  (recording->fleet ? fleet_unprobed_ns(recording->fleet) : 0) + family.unprobed_ns,
+		  recording->fleet ? intervals_cover(fleet_gaps(recording->fleet), whole) : 0,
 		  false },
+		{ KEY_ONLY_SAMPLED, family.only_sampled, !settings->explains },
+		{ KEY_TRACED, 0, recording->plan || !settings->filter },
+		{ KEY_WARNINGS_LEFT_OUT, recording->warnings.left_out,
+		  !recording->warnings.left_out },
 		{ KEY_PROCESSES, family.processes, false },
 		{ KEY_CHILDREN, family.not_followed + kernel.lost_fork_news, false },
 		{ KEY_UNKNOWN_ENDS, drained->unknown_ends, false },
@@ -254,8 +266,18 @@ static int add_totals(const struct recording *recording, const struct trace_endi
 	return add_numbers(ending->catalog, numbers, ARRAY_SIZE(numbers));
 }
 
+static int add_warnings(const struct warnings *warnings, struct timeline *timeline)
+{
+	for (size_t i = 0; i < warnings_count(warnings); i++)
+		TRY(timeline_note(timeline,
+				  (struct method_line){ CLASS_WARNING, warnings->items[i].kind,
+							"()", warnings->items[i].text, 0 }));
+	return 0;
+}
+
 int notes_add(const struct recording *recording, const struct trace_ending *ending)
 {
+	TRY(add_warnings(&recording->warnings, ending->timeline));
 	TRY(add_settings(recording, ending));
 	TRY(recording->plan ? add_plan(recording, ending) : 0);
 	TRY(add_times(recording, ending));

@@ -25,6 +25,35 @@ const char *mode_name(enum mode mode)
 	return names[mode];
 }
 
+const char *probing_name(enum probing_choice probing)
+{
+	static const char *const names[] = {
+		[PROBE_AUTO] = "auto", [PROBE_ALL] = "all", [PROBE_NONE] = "none"
+	};
+
+	return names[probing];
+}
+
+void options_forgo_probes(struct recording_options *options)
+{
+	static const struct selection everything;
+
+	options->probing = PROBE_NONE;
+	options->selection = &everything;
+	options->no_explaining = false;
+	options->threshold_ns = MAX(options->threshold_ns, BUSY_THRESHOLD);
+	/* Waits have no length on a CPU clock. */
+	if (options->clock != CLOCK_IS_WALL) {
+		options->mode = MODE_SAMPLE;
+		options->interval_ns = EXPLAINING_TICK;
+	}
+}
+
+bool options_use_probes(const struct recording_options *options)
+{
+	return options->mode != MODE_SAMPLE && options->probing != PROBE_NONE;
+}
+
 uint64_t options_memory_cap(const struct recording_options *options)
 {
 	unsigned long long available_kib;
@@ -52,8 +81,7 @@ static uint64_t default_ring(const struct recording_options *options, size_t thr
 	return events;
 }
 
-struct programs_settings options_settings(const struct recording_options *options, size_t threads,
-					  bool is_go)
+struct programs_settings options_settings(const struct recording_options *options, size_t threads)
 {
 	struct programs_settings settings = {
 		.filter = options->mode == MODE_LONG_RUNNING,
@@ -70,9 +98,8 @@ struct programs_settings options_settings(const struct recording_options *option
 	uint64_t ring = settings.overwrites || settings.tick_ns ? SMALLEST_RING : MIN_DRAINED_RING;
 
 	settings.threshold = settings.filter ? options->threshold_ns : 0;
-	/* A goroutine waits in Go's scheduler, of which the kernel's knows nothing. */
 	settings.explains = settings.filter && !options->no_explaining && !settings.has_cpu_clock &&
-			    !is_go && options->threshold_ns >= BUSY_THRESHOLD;
+			    options->threshold_ns >= BUSY_THRESHOLD;
 	if (settings.explains)
 		settings.tick_ns =
 			(uint64_t)(EXPLAINING_TICK *

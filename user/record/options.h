@@ -16,8 +16,15 @@ enum mode {
 	MODE_SAMPLE,
 };
 
+enum probing_choice {
+	PROBE_AUTO, /* wherever attaching is cheap enough */
+	PROBE_ALL,
+	PROBE_NONE,
+};
+
 struct recording_options {
 	enum mode mode;
+	enum probing_choice probing;
 	enum trace_clock clock;
 	const struct selection *selection;
 	const struct backend *backend;
@@ -35,6 +42,9 @@ struct recording_options {
 
 /* As in its option, and in a trace's summary. */
 const char *mode_name(enum mode mode);
+const char *probing_name(enum probing_choice probing);
+/* Leaves only what a recording of slow calls can do without probes. */
+void options_forgo_probes(struct recording_options *options);
+bool options_use_probes(const struct recording_options *options);
 uint64_t options_memory_cap(const struct recording_options *options);
-struct programs_settings options_settings(const struct recording_options *options, size_t threads,
-					  bool is_go);
+struct programs_settings options_settings(const struct recording_options *options, size_t threads);

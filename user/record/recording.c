@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "kernel/calibration.h"
 #include "record/notes.h"
+#include "record/pricing.h"
 #include "symbols/process.h"
 
 #define BACKLOG_EVENTS (1U << 19)
@@ -15,7 +16,9 @@
 #define DRAIN_PERIOD (100 * MILLISECOND)
 /* Soon enough to read a brief process's map. */
 #define SAMPLING_PERIOD (10 * MILLISECOND)
-#define SUMMARY_BYTES 1800
+#define SUMMARY_BYTES 1950
+/* A little more than the most that an attach is priced at. */
+#define ATTACH_TIME (2 * SECOND)
 
 static int prepare_probes(struct recording *recording)
 {
@@ -80,6 +83,7 @@ int recording_create(const struct groundwork *groundwork, struct plan *plan,
 					 .programs = groundwork->programs,
 					 .slots = groundwork->slots };
 	process_command_line(target, recording->target_command, sizeof(recording->target_command));
+	warnings_init(&recording->warnings);
 	TRY(glossary_init(&recording->glossary, plan));
 	TRY(plan ? prepare_probes(recording)
 		 : meter_create(recording->programs, recording->slots, NULL, target,
@@ -105,9 +109,11 @@ void recording_destroy(struct recording *recording)
 	if (!recording)
 		return;
 	family_destroy(recording->family);
+	watchdog_destroy(recording->watchdog);
 	throttle_destroy(recording->throttle);
 	meter_destroy(recording->meter);
 	fleet_destroy(recording->fleet);
+	prober_destroy(recording->prober);
 	attacher_destroy(recording->attacher);
 	drain_destroy(recording->drain);
 	watchers_destroy(recording->watchers);
@@ -118,45 +124,74 @@ void recording_destroy(struct recording *recording)
 	free(recording);
 }
 
+static int prepare_prober(struct recording *recording, const struct target *target)
+{
+	const struct recording_options *options = &recording->options;
+
+	TRY(throttle_create(recording->attacher, recording->slots, recording->fleet,
+			    recording->plan, options->budget, &recording->throttle));
+	if (options->budget > 0)
+		TRY(watchdog_create(
+			&(struct watchdog_config){ recording->programs, recording->slots,
+						   recording->throttle, &recording->warnings,
+						   options->budget, target->is_launched,
+						   options->backend->is_slow_to_change },
+			&recording->watchdog));
+	return prober_create(&(struct prober_config){ options, recording->programs, recording->plan,
+						      recording->fleet, recording->throttle,
+						      recording->watchdog, &recording->warnings,
+						      recording->target },
+			     &recording->prober);
+}
+
 static int attach_family(struct recording *recording, const struct target *target, int cancel_fd)
 {
 	struct plan *plan = recording->plan;
 	size_t planned = plan ? plan_traced_count(plan) : 0;
+	bool is_timed = !target->is_held && pricing_applies(&recording->options);
 
 	if (plan)
-		TRY(throttle_create(recording->attacher, recording->slots, recording->fleet, plan,
-				    recording->options.budget, &recording->throttle));
+		TRY(prepare_prober(recording, target));
 	TRY(family_create(&(struct family_config){ recording->programs, recording->target,
-						   !recording->options.no_children, plan,
-						   recording->options.backend, recording->fleet,
-						   recording->throttle },
+						   !recording->options.no_children,
+						   target->is_launched, &recording->warnings,
+						   recording->prober },
 			  &recording->family));
-	TRY(family_attach(recording->family, !target->is_held, cancel_fd));
-	recording->functions_traced = plan ? plan_traced_count(plan) : 0;
-	if (planned && !recording->functions_traced)
+	TRY(family_attach(recording->family,
+			  (struct attach_limits){ .is_before_start = true,
+						  .is_running = !target->is_held,
+						  .cancel_fd = cancel_fd,
+						  .deadline = is_timed ? clock_now() + ATTACH_TIME
+								       : FOREVER },
+			  &recording->functions_traced));
+	if (planned && !plan_traced_count(plan))
 		return fail(
 			ENOEXEC,
 			"the kernel refused to probe every chosen function; choose others with -f");
 	return 0;
 }
 
-static int start_watching(struct recording *recording)
+/* Before any probe is placed, so that it measures what attaching costs too. */
+static int start_sampler(struct recording *recording)
 {
 	int result = recording->sampling ? watchers_start_ticks(recording->watchers) : 0;
 
-	if (result < 0 && !recording->plan)
+	if (result < 0 && recording->options.mode == MODE_SAMPLE)
 		return result;
 	if (result < 0)
 		log_info("what runs inside slow calls will not be shown: %s", error_message());
-	return watchers_start(recording->watchers);
+	if (!recording->plan)
+		programs_sample_all(recording->programs);
+	return 0;
 }
 
 int recording_start(struct recording *recording, const struct target *target, int cancel_fd)
 {
 	uint64_t began = clock_now();
 
+	TRY(start_sampler(recording));
 	TRY(attach_family(recording, target, cancel_fd));
-	TRY(start_watching(recording));
+	TRY(watchers_start(recording->watchers));
 
 	uint64_t start = recording->catalog->start_ns = clock_now();
 
@@ -166,11 +201,40 @@ int recording_start(struct recording *recording, const struct target *target, in
 	if (recording->sampling)
 		sampling_start(recording->sampling, start, !target->is_held);
 	if (recording->plan) {
-		fleet_go_live(recording->fleet, start);
+		fleet_go_live(throttle_lock(recording->throttle), start);
+		throttle_unlock(recording->throttle);
 		TRY(throttle_start(recording->throttle));
 	}
 	/* The stacks of waiting threads are to be read before they wake. */
 	TRY(drain_poll(recording->drain, true));
+	return family_start(recording->family);
+}
+
+bool recording_has_probes(const struct recording *recording)
+{
+	return recording->plan && !throttle_is_cancelled(recording->throttle);
+}
+
+int recording_pause(struct recording *recording)
+{
+	if (!recording->plan)
+		return 0;
+	TRY(family_stop(recording->family));
+	family_warn_of_debuggers(recording->family);
+	recording->paused_at = clock_now();
+	prober_pause(recording->prober);
+	if (recording->watchdog)
+		watchdog_allow_stop(recording->watchdog, true);
+	return 0;
+}
+
+int recording_resume(struct recording *recording)
+{
+	if (!recording->plan)
+		return 0;
+	if (recording->watchdog)
+		watchdog_allow_stop(recording->watchdog, false);
+	TRY(family_resume(recording->family, recording->paused_at));
 	return family_start(recording->family);
 }
 
@@ -179,6 +243,11 @@ enum {
 	THROTTLE_FAILED,
 	DRAIN_BELL
 };
+
+static bool samples_any_process(const struct recording *recording)
+{
+	return family_totals(recording->family).only_sampled > 0;
+}
 
 uint64_t recording_prepare_wait(const struct recording *recording,
 				struct pollfd events[RECORDING_EVENTS])
@@ -194,7 +263,7 @@ uint64_t recording_prepare_wait(const struct recording *recording,
 				 .events = POLLIN };
 	if (slots_are_growing(recording->slots))
 		return clock_now() + DRAIN_PAUSE;
-	return clock_next_beat(recording->plan ? DRAIN_PERIOD : SAMPLING_PERIOD);
+	return clock_next_beat(samples_any_process(recording) ? SAMPLING_PERIOD : DRAIN_PERIOD);
 }
 
 int recording_step(struct recording *recording, const struct pollfd events[RECORDING_EVENTS],
@@ -240,21 +309,37 @@ static int look_at_threads(struct recording *recording)
 	return drain_inspect_threads(recording->drain);
 }
 
+/* The probes go first, as the family's thread may be in the midst of planning. */
+static int remove_probes(struct recording *recording)
+{
+	throttle_cancel(recording->throttle);
+
+	int watched = recording->watchdog ? watchdog_stop(recording->watchdog) : 0;
+	int throttled = throttle_stop(recording->throttle);
+
+	fleet_drop_all(throttle_lock(recording->throttle));
+	throttle_unlock(recording->throttle);
+	fleet_await_removals(recording->fleet);
+	recording->left_at = clock_now();
+	log_debug("%.4f detached in %.1f ms", (double)recording->left_at / SECOND,
+		  (double)(recording->left_at - recording->end) / MILLISECOND);
+	return throttled ?: watched;
+}
+
 int recording_stop(struct recording *recording)
 {
 	int inspected = look_at_threads(recording);
 
 	recording->end = clock_now();
 	programs_stop(recording->programs);
+	if (!recording->plan)
+		return family_stop(recording->family) ?: inspected;
 
-	int followed = family_stop(recording->family);
-	int throttled = recording->throttle ? throttle_stop(recording->throttle) : 0;
+	int removed = remove_probes(recording), followed = family_stop(recording->family);
 
-	if (recording->fleet)
-		fleet_detach_all(recording->fleet);
-	log_debug("%.4f detached in %.1f ms", (double)clock_now() / SECOND,
-		  (double)(clock_now() - recording->end) / MILLISECOND);
-	return throttled ?: followed ?: inspected;
+	write_guard_release(&recording->prober->guard);
+	family_warn_of_debuggers(recording->family);
+	return removed ?: followed ?: inspected ?: throttle_finish(recording->throttle);
 }
 
 /* Each has a track of its own, as it concerns all of a process's threads. */
@@ -262,8 +347,8 @@ static int add_unprobed_stretches(struct recording *recording, uint64_t end, str
 {
 	struct unprobed_stretch stretch;
 
-	for (size_t i = 0; recording->options.clock != CLOCK_IS_CPU &&
-			   family_stretch(recording->family, i, &stretch);
+	for (size_t i = 0; recording->options.clock != CLOCK_IS_CPU && recording->prober &&
+			   prober_stretch(recording->prober, i, &stretch);
 	     i++) {
 		struct track track = { .pid = (uint32_t)stretch.pid,
 				       .tid = (uint32_t)stretch.pid,

@@ -18,6 +18,7 @@ struct recording {
 	char target_command[256];
 	struct trace_catalog *catalog;
 	struct glossary glossary;
+	struct warnings warnings;
 
 	/* These three are the groundwork's. */
 	struct workers *workers;
@@ -31,16 +32,20 @@ struct recording {
 	struct backlog *backlog;
 	struct timeline *timeline;
 
-	/* In MODE_SAMPLE these are NULL, and there is a meter in place of the throttle's. */
+	/* If nothing is probed these are NULL, and there is a meter in place of the throttle's. */
 	struct plan *plan;
 	struct attacher *attacher;
 	struct fleet *fleet;
 	struct throttle *throttle;
+	struct watchdog *watchdog; /* also NULL with no budget */
+	struct prober *prober;
 	struct meter *meter;
 
 	size_t functions_traced;
+	uint64_t paused_at;
 	uint64_t exposed_at; /* when the target could first hit a probe */
 	uint64_t end;	     /* once it has stopped */
+	uint64_t left_at;    /* once its probes have gone */
 };
 
 struct recording_progress {
@@ -48,7 +53,7 @@ struct recording_progress {
 	double overhead;
 };
 
-/* Prepares everything, and does not touch the target yet. `plan` is NULL in MODE_SAMPLE. */
+/* Prepares everything, and does not touch the target yet. `plan` is NULL if nothing is probed. */
 int recording_create(const struct groundwork *groundwork, struct plan *plan,
 		     struct trace_catalog *catalog, struct trace_sink sink,
 		     struct recording **recording);
@@ -67,7 +72,13 @@ uint64_t recording_prepare_wait(const struct recording *recording,
 int recording_step(struct recording *recording, const struct pollfd events[RECORDING_EVENTS],
 		   bool sink_has_room);
 struct recording_progress recording_progress(const struct recording *recording);
+/* Whether it has any, or may get some. */
+bool recording_has_probes(const struct recording *recording);
 const struct meter *recording_meter(const struct recording *recording);
+
+/* Takes the probes out, for tracer to be stopped, and has them placed again afterwards. */
+int recording_pause(struct recording *recording);
+int recording_resume(struct recording *recording);
 
 /* Detaches. An error says why the recording ended early; what it holds is still sound. */
 int recording_stop(struct recording *recording);

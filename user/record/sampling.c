@@ -47,7 +47,8 @@ int sampling_create(const struct sampling_config *config, struct sampling **out)
 	sampling->rules = (struct story_rules){ .glossary = config->glossary,
 						.functions = config->programs->functions,
 						.threshold = settings->threshold,
-						.only_samples = !settings->explains };
+						.only_samples = !settings->explains,
+						.tick = settings->tick_ns };
 	sampling->names =
 		(struct frame_names){ .glossary = config->glossary,
 				      .selection = settings->explains ? NULL : config->selection };
@@ -95,12 +96,14 @@ static int find_teller(struct sampling *sampling, const struct thread_slot *slot
 	}
 	*teller = &sampling->tellers.items[index];
 	if (!(*teller)->is_in_use)
-		**teller = (struct teller){ .is_in_use = true,
-					    .story = { .rules = &sampling->rules,
-						       .awaits_first_stack =
-							       !sampling->rules.only_samples &&
-							       sampling->target_was_running &&
-							       slot->watch.was_there_at_start } };
+		**teller = (struct teller){
+			.is_in_use = true,
+			.story = { .rules = &sampling->rules,
+				   .is_goroutine = slot->stack_kind == STACK_GOROUTINE,
+				   .awaits_first_stack = !sampling->rules.only_samples &&
+							 sampling->target_was_running &&
+							 slot->watch.was_there_at_start }
+		};
 	return 0;
 }
 
@@ -141,9 +144,13 @@ static int unwind(struct sampling *sampling, const struct thread_slot *slot,
 	return 0;
 }
 
-static int describe(struct sampling *sampling, const struct stack_sample *sample,
-		    const struct track *holder, struct observation *observation)
+static int describe(struct sampling *sampling, const struct thread_slot *slot,
+		    const struct stack_sample *sample, const struct track *holder,
+		    struct observation *observation)
 {
+	uint64_t unprobed_since = slot->watch.unprobed_since;
+
+	observation->is_unprobed = unprobed_since && sample->time >= unprobed_since;
 	observation->kind = sample->kind;
 	observation->time = sample->time;
 	observation->end = sample->end;
@@ -189,7 +196,7 @@ int sampling_take(void *context, const struct stack_sample *sample)
 	if (slot_state(slot) == SLOT_FREE || sample->end < slot->claimed_at)
 		return 0;
 	TRY(find_teller(sampling, slot, &teller));
-	TRY(describe(sampling, sample, NULL, &observation));
+	TRY(describe(sampling, slot, sample, NULL, &observation));
 	TRY(sample->kind == SAMPLE_WAIT && teller->wait.time == sample->time
 		    ? copy_frames(&teller->wait, &observation)
 		    : unwind(sampling, slot, sample, &observation));
@@ -252,7 +259,7 @@ int sampling_look_at_wait(struct sampling *sampling, const struct thread_slot *s
 		return 0;
 	if (teller->wait.time != sample->time)
 		TRY(read_and_unwind(sampling, slot, &teller->wait));
-	TRY(describe(sampling, sample,
+	TRY(describe(sampling, slot, sample,
 		     in_full && find_holder(slot, sample, &holder) ? &holder : NULL,
 		     &teller->wait));
 	if (!slot_is_still_waiting(slot, sequence))

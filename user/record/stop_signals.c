@@ -9,7 +9,7 @@
 int stop_signals_init(struct stop_signals *signals)
 {
 	struct sigaction hangup;
-	sigset_t set, snapshot;
+	sigset_t set, snapshot, suspend;
 
 	sigemptyset(&set);
 	sigaddset(&set, SIGINT);
@@ -21,9 +21,16 @@ int stop_signals_init(struct stop_signals *signals)
 	sigemptyset(&snapshot);
 	sigaddset(&snapshot, SIGUSR1);
 	signals->snapshot_fd = signalfd(-1, &snapshot, SFD_CLOEXEC | SFD_NONBLOCK);
-	if (signals->fd < 0 || signals->snapshot_fd < 0)
+	sigemptyset(&suspend);
+	sigaddset(&suspend, SIGTSTP);
+	sigaddset(&suspend, SIGTTIN);
+	sigaddset(&suspend, SIGTTOU);
+	signals->suspend_fd = signalfd(-1, &suspend, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (signals->fd < 0 || signals->snapshot_fd < 0 || signals->suspend_fd < 0)
 		return fail(errno, "cannot watch for signals: %s", strerror(errno));
+	sigorset(&set, &set, &suspend);
 	sigaddset(&set, SIGUSR1);
+	sigaddset(&set, SIGIO);
 	sigaddset(&set, SIGPIPE);
 	sigaddset(&set, SIGXFSZ);
 	sigprocmask(SIG_BLOCK, &set, &signals->original_mask);
@@ -34,6 +41,7 @@ void stop_signals_deinit(struct stop_signals *signals)
 {
 	cleanup_fd(&signals->fd);
 	cleanup_fd(&signals->snapshot_fd);
+	cleanup_fd(&signals->suspend_fd);
 }
 
 int stop_signals_next(struct stop_signals *signals, bool *from_terminal)
@@ -51,4 +59,23 @@ bool stop_signals_want_snapshot(struct stop_signals *signals)
 	struct signalfd_siginfo info;
 
 	return read(signals->snapshot_fd, &info, sizeof(info)) == sizeof(info);
+}
+
+bool stop_signals_want_suspension(struct stop_signals *signals)
+{
+	struct signalfd_siginfo info;
+
+	return read(signals->suspend_fd, &info, sizeof(info)) == sizeof(info);
+}
+
+/* Not SIGSTOP: the kernel ignores this one where no shell is there to continue the job. */
+void stop_signals_suspend(void)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGTSTP);
+	raise(SIGTSTP);
+	pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+	pthread_sigmask(SIG_BLOCK, &set, NULL);
 }

@@ -7,6 +7,7 @@
 struct stop_signals {
 	int fd;
 	int snapshot_fd; /* SIGUSR1, which stops nothing */
+	int suspend_fd;	 /* Ctrl-Z, and the like for a job in the background */
 	sigset_t original_mask;
 };
 
@@ -17,3 +18,6 @@ void stop_signals_deinit(struct stop_signals *signals);
 /* The next signal, or 0. A terminal sends its signals to a launched command too. */
 int stop_signals_next(struct stop_signals *signals, bool *from_terminal);
 bool stop_signals_want_snapshot(struct stop_signals *signals);
+bool stop_signals_want_suspension(struct stop_signals *signals);
+/* Stops tracer as Ctrl-Z would have, and returns once it is continued. */
+void stop_signals_suspend(void);

@@ -308,12 +308,31 @@ static bool is_wanted(const struct story *story, const struct observation *obser
 	if (observation->kind == SAMPLE_CALL ||
 	    (story->awaits_first_stack && is_worth_waiting(story, observation, observation->end)))
 		return false;
-	if (story->awaits_first_stack || count_certain(story, INT64_MIN))
+	if (story->awaits_first_stack || observation->is_unprobed ||
+	    count_certain(story, INT64_MIN))
 		return true;
 	vec_for_each(frame, &observation->frames)
 		if (observation->kind == SAMPLE_WAIT && frame->function != NO_FUNCTION)
 			return true;
 	return false;
+}
+
+static bool is_long_block(const struct story *story, const struct observation *observation)
+{
+	return observation->kind == SAMPLE_WAIT &&
+	       (observation->woken_at ?: observation->end) - observation->time >=
+		       story->rules->threshold;
+}
+
+/* Without probes, a long block stands alone, so that each stretch of work between two does too. */
+static int tell_unprobed_wait(struct story *story, const struct observation *wait,
+			      struct history *told)
+{
+	TRY(tell_wait(story, wait, told));
+	if (wait->end == FOREVER)
+		return 0;
+	story->joins_until += story->rules->tick + story->rules->tick / 2;
+	return is_long_block(story, wait) ? close_unseen(story, 0, wait->end, told) : 0;
 }
 
 static int tell_observation(struct story *story, const struct observation *observation,
@@ -322,9 +341,14 @@ static int tell_observation(struct story *story, const struct observation *obser
 	if (!is_wanted(story, observation) || observation->end < story->rules->start)
 		return 0;
 	story->cpu = MAX(story->cpu, observation->cpu);
+	if (observation->is_unprobed && (!story->is_unprobed || is_long_block(story, observation)))
+		TRY(close_unseen(story, 0, observation->time, told));
+	story->is_unprobed = observation->is_unprobed;
 	TRY(align(story, observation, INT64_MIN, observation->time, told));
 	if (story->rules->only_samples) {
 		confirm(story, FOREVER);
+	} else if (observation->kind == SAMPLE_WAIT && observation->is_unprobed) {
+		TRY(tell_unprobed_wait(story, observation, told));
 	} else if (observation->kind == SAMPLE_WAIT) {
 		TRY(tell_wait(story, observation, told));
 	} else {
@@ -387,10 +411,11 @@ static int tell_exit(struct story *story, uint64_t time, enum event_kind kind,
 		     const struct time_spent *spent, struct history *told)
 {
 	const struct story_item *item = vec_last(&story->open);
-	struct call_facts facts;
+	struct call_facts facts = { 0 };
 
-	TRY(call_facts_find(story->rules->glossary, time - MIN(time, item->start), &item->spent,
-			    spent, &facts));
+	if (!story->is_goroutine)
+		TRY(call_facts_find(story->rules->glossary, time - MIN(time, item->start),
+				    &item->spent, spent, &facts));
 	for (size_t i = 0; i < facts.count; i++) {
 		TRY(tell(story, time, facts.labels[i], EVENT_ENTRY, told));
 		TRY(tell(story, time, facts.labels[i], EVENT_EXIT, told));

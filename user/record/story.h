@@ -19,6 +19,7 @@ struct observation {
 	uint64_t woken_at;	 /* of a wait, or 0 */
 	uint32_t blocked_label;
 	bool is_whole;
+	bool is_unprobed;	       /* so no measured call will give it a place */
 	VEC(struct seen_frame) frames; /* outermost first */
 };
 
@@ -30,6 +31,7 @@ struct story_rules {
 	bool only_samples;     /* then each stack lasts until the next */
 	size_t pending_frames; /* in all the stories' observations */
 	uint64_t thinned;      /* observations dropped to bound those */
+	uint64_t tick;
 };
 
 enum item_kind {
@@ -48,6 +50,8 @@ struct story_item {
 struct story {
 	struct story_rules *rules;
 	bool awaits_first_stack; /* of a thread that was running before the start */
+	bool is_goroutine;	 /* whose waits the kernel's scheduler does not see */
+	bool is_unprobed;	 /* from now on */
 	int64_t highest; /* the frame address up to which no call from before the start is left */
 	VEC(struct story_item) open;
 	VEC(struct observation) pending; /* they may be inside calls that have yet to prove slow */

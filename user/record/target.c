@@ -55,7 +55,8 @@ bool target_take_signal(struct target *target, struct stop_signals *signals)
 int target_wait(struct target *target, struct stop_signals *signals)
 {
 	struct pollfd events[] = { { .fd = target->pidfd, .events = POLLIN },
-				   { .fd = signals->fd, .events = POLLIN } };
+				   { .fd = signals->fd, .events = POLLIN },
+				   { .fd = signals->suspend_fd, .events = POLLIN } };
 	int status;
 
 	if (!target->owed_signal && !process_has_ended(target->pidfd))
@@ -66,6 +67,8 @@ int target_wait(struct target *target, struct stop_signals *signals)
 		target->owed_signal = 0;
 		poll(events, ARRAY_SIZE(events), -1);
 		target_take_signal(target, signals);
+		if (stop_signals_want_suspension(signals))
+			stop_signals_suspend();
 	}
 	return waitpid(target->pid, &status, 0) < 0 ? STATUS_TRACER_FAILED : shell_status(status);
 }

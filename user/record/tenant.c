@@ -67,6 +67,42 @@ static uint64_t decided_until(const struct reading *reading, uint64_t copied_at)
 	return copied_at - SETTLING_TIME;
 }
 
+static struct stack_ending ending_of(const struct tenant *tenant, const struct reading *reading,
+				     uint64_t end)
+{
+	const struct thread_slot *slot = tenant->slot;
+	const struct slot_copy *copy = &reading->copy;
+	bool found_dead = tenant->dead_start && tenant->dead_index < copy->stack.depth &&
+			  copy->frames[tenant->dead_index].start == tenant->dead_start;
+	uint32_t first_dead = found_dead ? tenant->dead_index : MAX_DEPTH;
+
+	return (struct stack_ending){ .time = slot_state(slot) == SLOT_RUNNING ? end
+									       : slot->ended_at,
+				      .cpu = slot->cpu,
+				      .spent = copy->spent,
+				      .is_parked = slot->is_parked,
+				      /* Without probes, any of them may have returned unseen. */
+				      .first_dead = slot->watch.unprobed_since ? 0 : first_dead,
+				      .functions = reading->programs->functions };
+}
+
+/* Once the probes have gone, the calls that were open end here, before the samples go on. */
+static int take_measured(struct tenant *tenant, struct reading *reading, struct history *measured)
+{
+	struct thread_slot *slot = tenant->slot;
+
+	if (!tenant->has_left_probes)
+		TRY(history_add_ring(measured, reading->memory, slot, &reading->copy));
+	__atomic_store_n(&slot->tail, reading->copy.head, __ATOMIC_RELEASE);
+	if (tenant->has_left_probes || !slot->watch.unprobed_since)
+		return 0;
+	tenant->has_left_probes = true;
+
+	struct stack_ending ending = ending_of(tenant, reading, slot->watch.unprobed_since);
+
+	return history_add_stack(measured, &reading->memory->settings, &reading->copy, &ending);
+}
+
 /* Samples are read after the slot, so that those which belong to its events are there. */
 static int take_story(struct tenant *tenant, struct reading *reading, struct history *told)
 {
@@ -82,11 +118,12 @@ static int take_story(struct tenant *tenant, struct reading *reading, struct his
 	if ((slot->head == slot->tail && !story_has_pending(story)) ||
 	    !slot_copy_at_once(reading->memory, slot, &reading->copy))
 		return 0;
-	TRY(history_add_ring(&measured, reading->memory, slot, &reading->copy));
-	__atomic_store_n(&slot->tail, reading->copy.head, __ATOMIC_RELEASE);
+	TRY(take_measured(tenant, reading, &measured));
 	TRY(watchers_read_samples(reading->watchers));
 	TRY(sampling_story(reading->sampling, slot, &story));
-	return story_tell(story, &measured, decided_until(reading, now), told);
+	return story_tell(
+		story, &measured,
+		tenant->has_left_probes ? now - SETTLING_TIME : decided_until(reading, now), told);
 }
 
 int tenant_drain(struct tenant *tenant, struct reading *reading, struct history *history)
@@ -140,23 +177,6 @@ int tenant_inspect(struct tenant *tenant, struct reading *reading)
 	return reading->sampling ? sampling_look_at_wait(reading->sampling, tenant->slot, true) : 0;
 }
 
-static struct stack_ending ending_of(const struct tenant *tenant, const struct reading *reading,
-				     uint64_t end)
-{
-	const struct thread_slot *slot = tenant->slot;
-	const struct slot_copy *copy = &reading->copy;
-	bool found_dead = tenant->dead_start && tenant->dead_index < copy->stack.depth &&
-			  copy->frames[tenant->dead_index].start == tenant->dead_start;
-
-	return (struct stack_ending){ .time = slot_state(slot) == SLOT_RUNNING ? end
-									       : slot->ended_at,
-				      .cpu = slot->cpu,
-				      .spent = copy->spent,
-				      .is_parked = slot->is_parked,
-				      .first_dead = found_dead ? tenant->dead_index : MAX_DEPTH,
-				      .functions = reading->programs->functions };
-}
-
 static int read_measured(struct tenant *tenant, struct reading *reading, struct history *history)
 {
 	int result = -EAGAIN;
@@ -194,7 +214,10 @@ static int read_to_end(struct tenant *tenant, struct reading *reading, uint64_t 
 	struct stack_ending ending = ending_of(tenant, reading, end);
 
 	ending.thread_ended = thread_ended;
-	TRY(history_add_stack(first, &reading->memory->settings, &reading->copy, &ending));
+	if (tenant->has_left_probes)
+		measured.events.count = 0;
+	else
+		TRY(history_add_stack(first, &reading->memory->settings, &reading->copy, &ending));
 	return reading->sampling ? finish_story(tenant, reading, &measured, &ending, story, history)
 				 : 0;
 }

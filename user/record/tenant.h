@@ -9,6 +9,7 @@ struct tenant {
 	/* The lowest frame found to be over. Its start time tells it from a later frame there. */
 	uint32_t dead_index;
 	uint64_t dead_start;
+	bool has_left_probes; /* its measured calls are all told, and only samples follow */
 	uint64_t stuck_start; /* of the last call that was reported as stuck */
 };
 

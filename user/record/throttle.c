@@ -28,7 +28,7 @@ struct throttle {
 	struct decisions decisions;
 	struct overhead recent;
 	double recent_load_ns;
-	uint64_t recent_since;
+	uint64_t recent_since, last_look;
 	struct clearing clearing;
 	bool is_watching, has_warned;
 	struct task task;
@@ -100,7 +100,8 @@ static void warn_if_costly(struct throttle *throttle, uint64_t now, double load_
 
 static int look(struct throttle *throttle)
 {
-	if (throttle->governor && throttle->backend->is_slow_to_change)
+	if (throttle->governor && throttle->backend->is_slow_to_change &&
+	    !throttle_is_cancelled(throttle))
 		clock_sleep(GATHERING_TIME);
 
 	const struct decisions *decisions = &throttle->decisions;
@@ -108,7 +109,12 @@ static int look(struct throttle *throttle)
 	struct load load;
 
 	programs_silence_bell(throttle->programs, BELL_GOVERNOR);
-	TRY(throttle->backend->burdens_children ? clearing_step(&throttle->clearing) : 0);
+	__atomic_store_n(&throttle->last_look, now, __ATOMIC_RELAXED);
+	throttle->decisions.mute.list.count = 0;
+	if (throttle_is_cancelled(throttle))
+		return meter_read(throttle->meter, now, NULL, &load);
+	if (throttle->backend->burdens_children)
+		TRY(clearing_step(&throttle->clearing));
 	TRY(meter_read(throttle->meter, now, throttle->governor, &load));
 	warn_if_costly(throttle, now, load.cost_ns);
 	if (!throttle->governor)
@@ -151,7 +157,7 @@ bool throttle_admit(struct throttle *throttle, uint32_t function)
 {
 	if (throttle->governor && throttle->plan->functions.items[function].is_kept) {
 		governor_keep(throttle->governor, function);
-		throttle->recent.any_kept = true;
+		__atomic_store_n(&throttle->recent.any_kept, true, __ATOMIC_RELAXED);
 	}
 	return !throttle->governor || !governor_is_muted(throttle->governor, function);
 }
@@ -159,7 +165,8 @@ bool throttle_admit(struct throttle *throttle, uint32_t function)
 /* A look that the bell asked for stands in for the next regular one. */
 static uint64_t next_look(const struct throttle *throttle, bool has_bell_rung)
 {
-	if (throttle->backend->burdens_children && clearing_is_busy(&throttle->clearing))
+	if (throttle->backend->burdens_children && !throttle_is_cancelled(throttle) &&
+	    clearing_is_busy(&throttle->clearing))
 		return clock_now() + MILLISECOND;
 	return clock_next_beat(IDLE_LOOK_PERIOD) + (has_bell_rung ? IDLE_LOOK_PERIOD : 0);
 }
@@ -186,6 +193,35 @@ static int look_until_stopped(void *context)
 	return 0;
 }
 
+bool throttle_cancel(struct throttle *throttle)
+{
+	return fleet_cancel(throttle->fleet);
+}
+
+bool throttle_is_cancelled(const struct throttle *throttle)
+{
+	return fleet_is_cancelled(throttle->fleet);
+}
+
+int throttle_remove_probes(struct throttle *throttle)
+{
+	uint64_t now = clock_now();
+
+	fleet_remove_all(throttle_lock(throttle));
+	throttle_unlock(throttle);
+	return intervals_add(fleet_gaps(throttle->fleet), (struct interval){ now, FOREVER });
+}
+
+uint64_t throttle_last_look(const struct throttle *throttle)
+{
+	return __atomic_load_n(&throttle->last_look, __ATOMIC_RELAXED);
+}
+
+bool throttle_has_kept(const struct throttle *throttle)
+{
+	return __atomic_load_n(&throttle->recent.any_kept, __ATOMIC_RELAXED);
+}
+
 int throttle_start(struct throttle *throttle)
 {
 	/* What attaching cost is over, so it is left to the closing report. */
@@ -199,11 +235,16 @@ int throttle_start(struct throttle *throttle)
 
 int throttle_stop(struct throttle *throttle)
 {
-	struct load load;
 	int result = task_stop(&throttle->task);
 
-	if (result < 0)
-		return fail(-result, "stopped early, to spare the target: %s", error_message());
+	return result < 0 ? fail(-result, "stopped early, to spare the target: %s", error_message())
+			  : 0;
+}
+
+int throttle_finish(struct throttle *throttle)
+{
+	struct load load;
+
 	TRY(meter_read(throttle->meter, clock_now(), NULL, &load));
 	return meter_log(throttle->meter);
 }

@@ -24,11 +24,22 @@ int throttle_look(struct throttle *throttle, bool *has_muted);
 /* Whether a function that is about to get probes may have them. */
 bool throttle_admit(struct throttle *throttle, uint32_t function);
 
+/* These five are safe from any thread that does not hold the lock. See fleet_cancel(). */
+bool throttle_cancel(struct throttle *throttle);
+bool throttle_is_cancelled(const struct throttle *throttle);
+/* After throttle_cancel(), and for good. */
+int throttle_remove_probes(struct throttle *throttle);
+uint64_t throttle_last_look(const struct throttle *throttle);
+bool throttle_has_kept(const struct throttle *throttle);
+
 int throttle_start(struct throttle *throttle);
 /* Returns the error that ended the thread early, if any. */
 int throttle_stop(struct throttle *throttle);
 /* Readable if there was one. */
 int throttle_failure_fd(const struct throttle *throttle);
+
+/* Counts the last hits, once the probes have gone. */
+int throttle_finish(struct throttle *throttle);
 
 const struct meter *throttle_meter(const struct throttle *throttle);
 /* NULL with no budget. */

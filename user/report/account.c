@@ -14,16 +14,39 @@
 
 static bool is_of_class(const struct trace_method *method, const char *class_name)
 {
-	return method->kind == METHOD_NOTE && strcmp(method->text.class_name, class_name) == 0;
+	return strcmp(method->text.class_name, class_name) == 0;
 }
 
-static size_t count_class(const struct trace_catalog *catalog, const char *class_name)
+size_t report_count_notes(const struct trace_catalog *catalog, const char *class_name)
 {
 	size_t count = 0;
 
 	vec_for_each(method, &catalog->methods)
 		count += is_of_class(method, class_name);
 	return count;
+}
+
+bool report_has_unprobed_code(const struct trace_catalog *catalog)
+{
+	vec_for_each(method, &catalog->methods)
+		if (is_of_class(method, CLASS_WARNING) &&
+		    (strcmp(method->text.name, WARNING_NO_PROBES) == 0 ||
+		     strcmp(method->text.name, WARNING_PROBES_REMOVED) == 0 ||
+		     strcmp(method->text.name, WARNING_CODE_NOT_PROBED) == 0))
+			return true;
+	return false;
+}
+
+static void print_warnings(FILE *out, const struct trace_catalog *catalog)
+{
+	if (report_count_notes(catalog, CLASS_WARNING))
+		fputs("Warnings:\n", out);
+	vec_for_each(method, &catalog->methods)
+		if (is_of_class(method, CLASS_WARNING))
+			fprintf(out, "  %s\n", method->text.source);
+	if (trace_catalog_number(catalog, KEY_WARNINGS_LEFT_OUT))
+		fprintf(out, "  ... %" PRIu64 " more of the same kinds\n",
+			trace_catalog_number(catalog, KEY_WARNINGS_LEFT_OUT));
 }
 
 static void print_muted(FILE *out, const struct trace_catalog *catalog, size_t count)
@@ -66,11 +89,11 @@ static void print_skipped(FILE *out, const struct trace_catalog *catalog)
 
 static void print_functions(FILE *out, const struct trace_catalog *catalog)
 {
-	size_t muted = count_class(catalog, CLASS_MUTED);
+	size_t muted = report_count_notes(catalog, CLASS_MUTED);
 
 	fprintf(out, "Functions: %" PRIu64 " traced, %zu muted, %zu skipped\n",
 		trace_catalog_number(catalog, KEY_TRACED), muted,
-		count_class(catalog, CLASS_SKIPPED));
+		report_count_notes(catalog, CLASS_SKIPPED));
 	print_muted(out, catalog, muted);
 	print_skipped(out, catalog);
 	if (trace_catalog_number(catalog, KEY_NAMELESS))
@@ -113,7 +136,7 @@ static void print_events(FILE *out, const struct trace_catalog *catalog, uint64_
 	if (trace_catalog_number(catalog, KEY_UNPROBED))
 		fprintf(out,
 			"  for %s in all, some code had no probes: after a fork, exec or dlopen, "
-			"or while tracefs was changed\n",
+			"or while probes were out\n",
 			TIME_TEXT(trace_catalog_number(catalog, KEY_UNPROBED)));
 }
 
@@ -131,8 +154,13 @@ static void print_overhead(FILE *out, const struct trace_catalog *catalog)
 	if (overhead.budget > 0)
 		fprintf(out, " (budget %g%%)", 100 * overhead.budget);
 	fputc('\n', out);
-	if (!trace_catalog_text(catalog, KEY_TRACED))
+	if (!trace_catalog_text(catalog, KEY_BACKEND))
 		return;
+	if (trace_catalog_number(catalog, KEY_ATTACH_TIME))
+		fprintf(out,
+			"  that includes attaching, which took %s, and leaving, which took %s\n",
+			TIME_TEXT(trace_catalog_number(catalog, KEY_ATTACH_TIME)),
+			TIME_TEXT(trace_catalog_number(catalog, KEY_DETACH_TIME)));
 	if (overhead_warning(&overhead, warning, sizeof(warning)))
 		fprintf(out, "  warning: %s\n", warning);
 	if (trace_catalog_number(catalog, KEY_PROCESSES) > 1)
@@ -184,10 +212,16 @@ void report_account(FILE *out, const struct trace_catalog *catalog, uint64_t eve
 		return;
 	}
 	print_counts(out, catalog);
-	if (trace_catalog_text(catalog, KEY_TRACED))
+	if (trace_catalog_text(catalog, KEY_BACKEND) || trace_catalog_number(catalog, KEY_TRACED))
 		print_functions(out, catalog);
+	if (trace_catalog_number(catalog, KEY_ONLY_SAMPLED))
+		fprintf(out,
+			"Processes: %" PRIu64 " followed, %" PRIu64 " by samples and waits only\n",
+			trace_catalog_number(catalog, KEY_PROCESSES),
+			trace_catalog_number(catalog, KEY_ONLY_SAMPLED));
 	if (trace_catalog_text(catalog, KEY_STACKS))
 		print_stacks(out, catalog);
 	print_events(out, catalog, events);
 	print_overhead(out, catalog);
+	print_warnings(out, catalog);
 }

@@ -238,6 +238,20 @@ static void write_untraced(struct json_writer *json, const struct trace_catalog 
 	json_close(json, ']');
 }
 
+static void write_warnings(struct json_writer *json, const struct trace_catalog *catalog)
+{
+	json_open(json, "warnings", '[');
+	vec_for_each(method, &catalog->methods) {
+		if (strcmp(method->text.class_name, CLASS_WARNING) != 0)
+			continue;
+		json_open(json, NULL, '{');
+		json_text(json, "kind", method->text.name);
+		json_text(json, "text", method->text.source);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
 /* A figure that the file does not hold is null, except where scripts count on a number. */
 static void write_summary(struct json_writer *json, const struct trace_catalog *catalog)
 {
@@ -252,6 +266,9 @@ static void write_summary(struct json_writer *json, const struct trace_catalog *
 		{ "unprobed_ns", KEY_UNPROBED, false },
 		{ "processes", KEY_PROCESSES, false },
 		{ "children_not_followed", KEY_CHILDREN, false },
+		{ "processes_only_sampled", KEY_ONLY_SAMPLED, false },
+		{ "attach_ns", KEY_ATTACH_TIME, false },
+		{ "detach_ns", KEY_DETACH_TIME, false },
 		{ "unknown_ends", KEY_UNKNOWN_ENDS, false },
 		{ "events_over_max_size", KEY_EVENTS_LEFT_OUT, false },
 		{ "sample_interval_ns", KEY_INTERVAL, false },
@@ -306,7 +323,9 @@ int report_json(FILE *out, const struct analysis *analysis, size_t most_trees)
 	write_trees(&json, "slowest", analysis, &trees.finished);
 	write_trees(&json, "long_waits", analysis, &trees.waits);
 	write_trees(&json, "still_running", analysis, &trees.running);
+	write_trees(&json, "busy_runs", analysis, &trees.busy);
 	write_untraced(&json, catalog);
+	write_warnings(&json, catalog);
 	json_close(&json, '}');
 	return 0;
 }

@@ -12,5 +12,8 @@ int report_text(FILE *out, const struct analysis *analysis, size_t most_trees);
 int report_detail(FILE *out, const struct analysis *analysis, size_t most);
 int report_json(FILE *out, const struct analysis *analysis, size_t most_trees);
 
+size_t report_count_notes(const struct trace_catalog *catalog, const char *class_name);
+/* Whether a warning says that chosen code had no probes. */
+bool report_has_unprobed_code(const struct trace_catalog *catalog);
 /* The end of the text report: what was traced, what was not, and what it cost. */
 void report_account(FILE *out, const struct trace_catalog *catalog, uint64_t events);

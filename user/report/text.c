@@ -36,18 +36,34 @@ static void print_trees(struct page *page, const char *title, const struct call_
 		tree_print(page->out, page->analysis, &trees[i]);
 }
 
+static bool has_no_probes(const struct trace_catalog *catalog)
+{
+	return trace_catalog_number(catalog, KEY_ONLY_SAMPLED) &&
+	       !trace_catalog_number(catalog, KEY_TRACED);
+}
+
+static const char *advice_for_no_calls(const struct trace_catalog *catalog)
+{
+	if (report_count_notes(catalog, CLASS_MUTED))
+		return "A muted function may have had one: --sample shows where the time goes, and "
+		       "--keep GLOB measures it.";
+	if (report_has_unprobed_code(catalog))
+		return "Some code had no probes, as the warnings below say.";
+	return "Record for longer, or lower --threshold.";
+}
+
 static void print_finished(struct page *page)
 {
-	uint64_t threshold = trace_catalog_number(page->analysis->catalog, KEY_THRESHOLD);
+	const struct trace_catalog *catalog = page->analysis->catalog;
+	uint64_t threshold = trace_catalog_number(catalog, KEY_THRESHOLD);
 	const struct tree_list *finished = &page->trees->finished;
-	char nothing[128] = "No traced call finished.";
+	char nothing[256] = "No traced call finished.";
 
 	if (threshold)
 		snprintf(nothing, sizeof(nothing),
-			 "No traced call finished that took %s or more. Record for longer, or "
-			 "lower --threshold.",
-			 TIME_TEXT(threshold));
-	if (!finished->list.count)
+			 "No traced call finished that took %s or more. %s", TIME_TEXT(threshold),
+			 advice_for_no_calls(catalog));
+	if (!finished->list.count && !has_no_probes(catalog))
 		begin_section(page, nothing);
 	print_trees(page, "Slowest calls", finished->list.items, finished->list.count);
 }
@@ -79,6 +95,8 @@ static void print_all_trees(struct page *page)
 	       tree_last_running(&running[locked])->call->duration > longest_of(&trees->finished))
 		locked++;
 	print_trees(page, "Still waiting for a mutex at the end", running, locked);
+	print_trees(page, "Longest runs of work, from samples; one run can hold many calls",
+		    trees->busy.list.items, trees->busy.list.count);
 	if (waits_lead)
 		print_waits(page);
 	print_finished(page);
@@ -129,7 +147,7 @@ static int compare_self(const void *left, const void *right)
 static int print_totals(struct page *page, size_t most)
 {
 	const struct trace_catalog *catalog = page->analysis->catalog;
-	bool only_samples = analysis_is_only_samples(page->analysis);
+	bool only_samples = analysis_is_only_samples(page->analysis) || has_no_probes(catalog);
 	AUTO_VEC VEC(struct function_totals) listed = { 0 };
 
 	vec_for_each(totals, &page->analysis->functions)

@@ -5,9 +5,11 @@
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "report/reason.h"
+#include "trace/vocabulary.h"
 
 #define MOST_REPEATS 3
 #define MOST_WAITS 3
+#define MAX_BUSY_RUNS 3
 #define MOST_CHECKED_FOR_MUTING 1000 /* functions */
 #define MOST_CALLEES 12
 #define MOST_MEASURED_ROWS 48
@@ -26,7 +28,9 @@ struct place {
 	uint32_t callee_methods[MOST_CALLEES];
 	uint32_t running_callee; /* or NONE */
 	bool is_in_muted;	 /* in or itself a sampled frame of a muted function */
-	bool is_in_finished;	 /* in or itself a finished call that could be a subject */
+	bool is_in_busy_run;
+	bool holds_block;    /* a blocked wait is in it */
+	bool is_in_finished; /* in or itself a finished call that could be a subject */
 };
 
 struct chooser {
@@ -249,6 +253,43 @@ static int offer(struct chooser *chooser, uint32_t index)
 	return place->is_in_finished ? offer_measured_callee(chooser, index, caller) : 0;
 }
 
+/* Callees come after their callers. */
+static void find_blocks(struct chooser *chooser)
+{
+	for (uint32_t i = (uint32_t)chooser->count; i-- > 0;) {
+		struct place *place = &chooser->places[i];
+
+		place->holds_block |= kind_of(chooser, i) == METHOD_BLOCKED;
+		if (place->caller != NONE)
+			chooser->places[place->caller].holds_block |= place->holds_block;
+	}
+}
+
+/* Where there are no probes, each outermost frame is one long block or one run of work. */
+static int offer_busy_runs(struct chooser *chooser)
+{
+	struct tree_list *busy = &chooser->trees->busy;
+	/* One or two samples are as likely to be of brief work. */
+	uint64_t shortest = MAX(trace_catalog_number(chooser->catalog, KEY_THRESHOLD),
+				3 * trace_catalog_number(chooser->catalog, KEY_INTERVAL));
+
+	find_blocks(chooser);
+	for (uint32_t i = 0; i < chooser->count; i++) {
+		struct place *place = &chooser->places[i];
+
+		if (place->caller != NONE) {
+			place->is_in_busy_run = chooser->places[place->caller].is_in_busy_run;
+		} else if (kind_of(chooser, i) == METHOD_SAMPLED && !place->holds_block &&
+			   !chooser->calls[i].measured_callees &&
+			   chooser->calls[i].duration >= shortest &&
+			   busy->list.count < MIN(MAX_BUSY_RUNS, chooser->limits.trees)) {
+			place->is_in_busy_run = true;
+			TRY(plant_and_fill(chooser, i, busy));
+		}
+	}
+	return 0;
+}
+
 /* Those in muted functions come first, as probes would have shown such a call. */
 static int offer_all_waits(struct chooser *chooser)
 {
@@ -258,6 +299,7 @@ static int offer_all_waits(struct chooser *chooser)
 		for (uint32_t i = 0; i < chooser->count; i++)
 			if (chooser->places[i].is_in_muted == wanted &&
 			    !chooser->places[i].is_in_finished && !is_running(chooser, i) &&
+			    !chooser->places[i].is_in_busy_run &&
 			    kind_of(chooser, i) >= METHOD_BLOCKED &&
 			    has_room(chooser, &trees->waits, MOST_WAITS, i))
 				TRY(plant_tree(chooser, i, &trees->waits));
@@ -271,7 +313,8 @@ static int offer_all_running(struct chooser *chooser)
 {
 	for (int wanted = true; wanted >= false; wanted--) {
 		for (uint32_t i = 0; i < chooser->count; i++) {
-			if (!is_running(chooser, i) || chooser->places[i].caller != NONE)
+			if (!is_running(chooser, i) || chooser->places[i].caller != NONE ||
+			    chooser->places[i].is_in_busy_run)
 				continue;
 
 			const struct trace_method *last =
@@ -377,7 +420,10 @@ static int choose(struct chooser *chooser)
 	TRY(vec_reserve(&trees->finished.list, chooser->limits.trees));
 	TRY(vec_reserve(&trees->running.list, chooser->limits.trees));
 	TRY(vec_reserve(&trees->waits.list, MOST_WAITS));
+	TRY(vec_reserve(&trees->busy.list, MAX_BUSY_RUNS));
 	TRY(link_callers(chooser));
+	if (trace_catalog_number(chooser->catalog, KEY_ONLY_SAMPLED))
+		TRY(offer_busy_runs(chooser));
 	TRY(offer_all_running(chooser));
 	TRY(offer_all_waits(chooser));
 	for (uint32_t i = 0; i < chooser->count; i++)
@@ -385,6 +431,8 @@ static int choose(struct chooser *chooser)
 	vec_for_each(tree, &trees->finished.list)
 		TRY(arrange(tree));
 	vec_for_each(tree, &trees->running.list)
+		TRY(arrange(tree));
+	vec_for_each(tree, &trees->busy.list)
 		TRY(arrange(tree));
 	return 0;
 }
@@ -429,6 +477,7 @@ void call_trees_deinit(struct call_trees *trees)
 	tree_list_deinit(&trees->finished);
 	tree_list_deinit(&trees->waits);
 	tree_list_deinit(&trees->running);
+	tree_list_deinit(&trees->busy);
 }
 
 const struct tree_row *tree_last_running(const struct call_tree *tree)

@@ -29,6 +29,7 @@ struct call_trees {
 	struct tree_list finished; /* slowest first */
 	struct tree_list waits;	   /* that lie in no finished, measured call */
 	struct tree_list running;  /* one for each thread that was in a call at the end */
+	struct tree_list busy;	   /* unbroken runs of samples in processes without probes */
 	size_t more_running;	   /* threads beyond the limit */
 	bool first_wait_is_in_muted;
 };

@@ -6,10 +6,8 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
-#include "base/log.h"
 #include "base/procfs.h"
 #include "base/text.h"
-#include "symbols/process.h"
 
 static int image_create(pid_t pid, pid_t thread, struct image **image)
 {
@@ -31,19 +29,28 @@ void image_destroy(struct image *image)
 		if (!image->owner)
 			module_destroy(*module);
 	vec_free(&image->modules);
+	code_mappings_deinit(&image->mappings);
 	cleanup_fd(&image->memory_fd);
 	free(image);
 }
 
-static int add_module(struct image *image, int fd, const char *path)
+static int add_module(struct image *image, int fd, const char *path,
+		      const struct code_mapping *mapping)
 {
 	AUTO(module) module = NULL;
 
 	TRY(module_create(fd, path, &module));
 	module->serial = image->modules.count;
-	TRY(vec_push(&image->modules, module));
-	module = NULL;
-	return 0;
+	module->device = mapping ? mapping->device : 0;
+	module->inode = mapping ? mapping->inode : 0;
+	pthread_mutex_lock(&image->lock);
+
+	int result = vec_push(&image->modules, module);
+
+	pthread_mutex_unlock(&image->lock);
+	if (result == 0)
+		module = NULL;
+	return result;
 }
 
 static void set_bias(struct module *module, const struct code_mapping *mapping)
@@ -67,12 +74,26 @@ static void note_started_name(struct module *module, pid_t pid)
 	snprintf(module->started_as, sizeof(module->started_as), "%s", basename(command));
 }
 
+/* A file can be overwritten in place, and is another module then. */
+static bool is_current(const struct module *module)
+{
+	if (module->file_state == FILE_UNGUARDED)
+		return !module_file_has_changed(module);
+	return module->file_state != FILE_CHANGED;
+}
+
 static struct module *find_known(const struct image *image, const struct code_mapping *mapping)
 {
 	vec_for_each(module, &image->modules)
-		if ((*module)->device == mapping->device && (*module)->inode == mapping->inode)
+		if ((*module)->device == mapping->device && (*module)->inode == mapping->inode &&
+		    is_current(*module))
 			return *module;
 	return NULL;
+}
+
+static bool is_same_file(const struct code_mapping *a, const struct code_mapping *b)
+{
+	return a->device == b->device && a->inode == b->inode;
 }
 
 static int add_mapped_module(struct image *image, const struct code_mapping *mapping,
@@ -85,20 +106,16 @@ static int add_mapped_module(struct image *image, const struct code_mapping *map
 		int fd = code_mapping_open(mapping, image->thread);
 
 		TRY(fd);
-		TRY(add_module(owner, fd, mapping->path));
+		TRY(add_module(owner, fd, mapping->path, mapping));
 		module = *vec_last(&owner->modules);
-		module->device = mapping->device;
-		module->inode = mapping->inode;
 	}
 	set_bias(module, mapping);
 	if (is_executable)
 		note_started_name(module, image->thread);
+	vec_for_each(each, &image->mappings.list)
+		if (is_same_file(each, mapping))
+			each->module = module;
 	return image->owner ? vec_push(&image->modules, module) : 0;
-}
-
-static bool is_same_file(const struct code_mapping *a, const struct code_mapping *b)
-{
-	return a->device == b->device && a->inode == b->inode;
 }
 
 static const struct code_mapping *find_executable(const struct code_mappings *mappings, pid_t pid)
@@ -119,45 +136,38 @@ static const struct code_mapping *find_executable(const struct code_mappings *ma
 	return mappings->list.items;
 }
 
-static int add_libraries(struct image *image, const struct code_mappings *mappings,
-			 const struct code_mapping *executable)
+static int add_libraries(struct image *image)
 {
-	vec_for_each(mapping, &mappings->list) {
-		const struct code_mapping *first = mappings->list.items;
+	vec_for_each(mapping, &image->mappings.list) {
+		const struct code_mapping *first = image->mappings.list.items;
 
 		while (!is_same_file(first, mapping))
 			first++;
-		if (first != mapping || is_same_file(mapping, executable))
+		if (first != mapping || mapping->module)
 			continue;
 
 		int result = add_mapped_module(image, mapping, false);
 
 		if (result == -ENOMEM)
 			return result;
-		/* Runtimes map generated code from files that are not ELF. */
-		if (result < 0 && result != -ENOEXEC)
-			log_line(image->owner ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO,
-				 "leaving out a library: %s", error_message());
+		if (result < 0 && !(mapping->problem = strdup(error_message())))
+			return fail_memory();
 	}
 	return 0;
 }
 
 int image_create_view(struct image *owner, pid_t pid, struct image **out)
 {
-	CLEANUP(code_mappings_deinit) struct code_mappings mappings = { 0 };
 	AUTO(image) image = NULL;
 	pid_t thread = process_live_thread(pid);
 
-	TRY(code_mappings_init(&mappings, thread));
-	if (!mappings.list.count)
-		return process_fail_access(pid, ESRCH);
-
-	const struct code_mapping *executable = find_executable(&mappings, thread);
-
 	TRY(image_create(pid, thread, &image));
 	image->owner = owner;
-	TRY(add_mapped_module(image, executable, true));
-	TRY(add_libraries(image, &mappings, executable));
+	TRY(code_mappings_init(&image->mappings, thread));
+	if (!image->mappings.list.count)
+		return process_fail_access(pid, ESRCH);
+	TRY(add_mapped_module(image, find_executable(&image->mappings, thread), true));
+	TRY(add_libraries(image));
 	*out = TAKE(image);
 	return 0;
 }
@@ -176,9 +186,17 @@ int image_create_from_file(const char *path, struct image **out)
 		return fail(errno, "cannot open %s: %s; check the path, or name a process with -p",
 			    path, strerror(errno));
 	TRY(image_create(0, 0, &image));
-	TRY(add_module(image, take_fd(&fd), path));
+	TRY(add_module(image, take_fd(&fd), path, NULL));
 	*out = TAKE(image);
 	return 0;
+}
+
+bool image_has_go(const struct image *image)
+{
+	vec_for_each(module, &image->modules)
+		if ((*module)->file.is_go)
+			return true;
+	return false;
 }
 
 bool image_maps(const struct image *image, const struct module *module)

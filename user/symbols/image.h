@@ -6,14 +6,16 @@
 #include <sys/types.h>
 
 #include "symbols/module.h"
+#include "symbols/process.h"
 
 struct image {
 	pid_t pid;     /* 0 for a file */
 	pid_t thread;  /* through which it was read: the same, unless the main thread has exited */
 	int memory_fd; /* read-only, or -1 */
 	VEC(struct module *) modules; /* the executable is first */
-	pthread_mutex_t lock;	      /* for an owner whose files several threads read */
-	struct image *owner;	      /* of the modules, if this is a view */
+	struct code_mappings mappings;
+	pthread_mutex_t lock; /* one thread adds to an owner, and others hold this to read it */
+	struct image *owner;  /* of the modules, if this is a view */
 };
 
 struct code_location {
@@ -28,6 +30,7 @@ int image_create_view(struct image *owner, pid_t pid, struct image **view);
 void image_destroy(struct image *image);
 DEFINE_CLEANUP(image)
 
+bool image_has_go(const struct image *image);
 bool image_maps(const struct image *image, const struct module *module);
 
 /* The function that `module` reaches through its import slot at `slot`. */

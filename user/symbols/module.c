@@ -14,6 +14,7 @@ int module_create(int fd, const char *path, struct module **out)
 		close(fd);
 		return fail_memory();
 	}
+	fstat(fd, &module->status);
 	TRY(elf_file_init(&module->file, fd, path));
 	module->path = strdup(path);
 	if (!module->path)
@@ -43,10 +44,27 @@ int module_find_stripped_names(struct module *module, pid_t pid)
 {
 	GElf_Shdr header;
 
-	if (elf_find_section(module->file.elf, ".symtab", &header))
+	if (module->has_stripped_names || elf_find_section(module->file.elf, ".symtab", &header))
 		return 0;
+	module->has_stripped_names = true;
 	debug_file_init(&module->debug, &module->file, module->path, pid);
 	return symbol_table_add_stripped(&module->symbols, &module->file, module->debug.elf);
+}
+
+static bool is_same_time(struct timespec a, struct timespec b)
+{
+	return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
+}
+
+/* `cp -p` puts the time of the last write back, and an upgrade changes the other by unlinking. */
+bool module_file_has_changed(const struct module *module)
+{
+	const struct stat *was = &module->status;
+	struct stat is;
+
+	return fstat(module->file.fd, &is) == 0 &&
+	       (is.st_size != was->st_size || !is_same_time(is.st_mtim, was->st_mtim) ||
+		(is.st_nlink == was->st_nlink && !is_same_time(is.st_ctim, was->st_ctim)));
 }
 
 void module_name_address(const struct module *module, uint64_t address, char *out, size_t size)

@@ -1,11 +1,20 @@
 /* One program or library, with all that is known about its code. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "symbols/debug_file.h"
 #include "symbols/eh_frame.h"
 #include "symbols/elf_file.h"
 #include "symbols/source_lines.h"
 #include "symbols/symbol_table.h"
+
+enum file_state {
+	FILE_UNGUARDED,
+	FILE_LEASED, /* so it cannot be written without our knowing first */
+	FILE_BEING_WRITTEN,
+	FILE_CHANGED, /* for good: what is there now is another module */
+};
 
 struct module {
 	char *path;
@@ -13,7 +22,9 @@ struct module {
 	char started_as[256];	/* an executable's name on its command line, or empty */
 	uint64_t device, inode; /* as a process's map gives them */
 	uint64_t serial;	/* its place among the modules of the image that owns it */
-	bool is_planned;
+	struct stat status;	/* of the file, from before it was read */
+	enum file_state file_state;
+	bool is_planned, has_stripped_names;
 	uint64_t decoded_bytes; /* by the planner, which bounds its work with this */
 	uint64_t bias; /* address in the process last looked at, minus address in the file */
 	struct elf_file file;
@@ -29,10 +40,18 @@ int module_create(int fd, const char *path, struct module **module);
 void module_destroy(struct module *module);
 DEFINE_CLEANUP(module)
 
-/* Looks elsewhere for the names of a stripped file. Call once, before keeping any symbol. */
+/* Looks elsewhere for the names of a stripped file. Call before keeping any symbol. */
 int module_find_stripped_names(struct module *module, pid_t pid);
 /* "file+0x1234", for a function that has no name. */
 void module_name_address(const struct module *module, uint64_t address, char *out, size_t size);
+
+/* Asks the file system, which also counts a change of mode or owner. */
+bool module_file_has_changed(const struct module *module);
+
+static inline bool module_is_unchanged(const struct module *module)
+{
+	return module->file_state <= FILE_LEASED;
+}
 
 /* The loader, or a C or C++ runtime library. */
 bool module_is_runtime(const struct module *module);

@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/procfs.h"
+#include "base/text.h"
 
 #define EXITING_FLAG 0x4
 #define KERNEL_THREAD_FLAG 0x00200000
@@ -190,6 +191,45 @@ bool process_has_ended(int pidfd)
 	return poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, 0) > 0;
 }
 
+pid_t process_debugger(pid_t pid)
+{
+	unsigned long long debugger = 0;
+
+	procfs_number(PROC_PATH(pid, "status"), "TracerPid:", 10, &debugger);
+	return (pid_t)debugger;
+}
+
+static bool runs_program(pid_t pid, const struct stat *program)
+{
+	struct stat own;
+
+	return stat(PROC_PATH(pid, "exe"), &own) == 0 && own.st_dev == program->st_dev &&
+	       own.st_ino == program->st_ino;
+}
+
+bool process_runs_same_program(pid_t pid, pid_t other)
+{
+	struct stat program;
+
+	return stat(PROC_PATH(other, "exe"), &program) == 0 && runs_program(pid, &program);
+}
+
+size_t process_count_same_program(pid_t pid)
+{
+	AUTO_CLOSEDIR DIR *processes = opendir("/proc");
+	struct stat program;
+	size_t count = 1;
+
+	if (!processes || stat(PROC_PATH(pid, "exe"), &program) < 0)
+		return count;
+	for (const struct dirent *entry; (entry = readdir(processes));) {
+		pid_t other = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		count += other > 0 && other != pid && runs_program(other, &program);
+	}
+	return count;
+}
+
 static void strip_suffix(char *text, const char *suffix)
 {
 	size_t length = strlen(text), suffix_length = strlen(suffix);
@@ -198,7 +238,7 @@ static void strip_suffix(char *text, const char *suffix)
 		text[length - suffix_length] = '\0';
 }
 
-/* START-END rwxp OFFSET MAJOR:MINOR INODE PATH */
+/* START-END rwxp OFFSET MAJOR:MINOR INODE PATH. Returns whether it is of code. */
 static bool parse_mapping(char *line, struct code_mapping *mapping)
 {
 	char *at = line;
@@ -207,6 +247,8 @@ static bool parse_mapping(char *line, struct code_mapping *mapping)
 	mapping->end = strtoull(at + 1, &at, 16);
 	if (strlen(at) < 6 || at[3] != 'x')
 		return false;
+	mapping->is_writable = at[2] == 'w';
+	mapping->is_shared = at[4] == 's';
 	mapping->file_offset = strtoull(at + 5, &at, 16);
 	mapping->device = strtoull(at, &at, 16) << 32;
 	mapping->device |= strtoull(at + 1, &at, 16);
@@ -214,7 +256,14 @@ static bool parse_mapping(char *line, struct code_mapping *mapping)
 	mapping->path = at + strspn(at, " ");
 	strip_suffix(mapping->path, "\n");
 	strip_suffix(mapping->path, " (deleted)");
-	return mapping->inode && mapping->path[0] == '/';
+	return true;
+}
+
+/* The kernel's own pages, such as the vDSO, have other names in brackets. */
+static bool is_anonymous(const struct code_mapping *mapping)
+{
+	return !*mapping->path || text_starts_with(mapping->path, "[anon") ||
+	       strcmp(mapping->path, "[heap]") == 0;
 }
 
 int code_mappings_init(struct code_mappings *mappings, pid_t pid)
@@ -227,9 +276,12 @@ int code_mappings_init(struct code_mappings *mappings, pid_t pid)
 	if (!maps)
 		return process_fail_access(pid, errno);
 	while (getline(&line, &capacity, maps) > 0) {
-		struct code_mapping mapping;
+		struct code_mapping mapping = { 0 };
 
 		if (!parse_mapping(line, &mapping))
+			continue;
+		mappings->has_anonymous_code |= is_anonymous(&mapping);
+		if (!mapping.inode || mapping.path[0] != '/')
 			continue;
 		TRY(vec_reserve(&mappings->list, mappings->list.count + 1));
 		mapping.path = strdup(mapping.path);
@@ -242,9 +294,25 @@ int code_mappings_init(struct code_mappings *mappings, pid_t pid)
 
 void code_mappings_deinit(struct code_mappings *mappings)
 {
-	vec_for_each(mapping, &mappings->list)
+	vec_for_each(mapping, &mappings->list) {
 		free(mapping->path);
+		free(mapping->problem);
+	}
 	vec_free(&mappings->list);
+}
+
+uint64_t code_mappings_digest(const struct code_mappings *mappings)
+{
+	uint64_t digest = mappings->has_anonymous_code;
+
+	vec_for_each(mapping, &mappings->list) {
+		const uint64_t fields[] = { mapping->start,  mapping->end,   mapping->file_offset,
+					    mapping->device, mapping->inode, mapping->is_writable };
+
+		for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+			digest = (digest ^ digest >> 32 ^ fields[i]) * 0x9e3779b97f4a7c15;
+	}
+	return digest;
 }
 
 /* A path from the target must not lead out of its root. Nothing is opened yet. */

@@ -21,11 +21,16 @@ struct process_stat {
 struct code_mapping {
 	uint64_t start, end, file_offset;
 	uint64_t device, inode;
+	bool is_writable, is_shared;
 	char *path;
+	/* An image fills in one of these. */
+	struct module *module;
+	char *problem;
 };
 
 struct code_mappings {
 	VEC(struct code_mapping) list;
+	bool has_anonymous_code;
 };
 
 struct pids {
@@ -51,9 +56,16 @@ int process_list_children(pid_t pid, struct pids *children);
 /* The descriptor is readable once the process has ended. */
 int process_open_pidfd(pid_t pid);
 bool process_has_ended(int pidfd);
+/* The process that has it under ptrace, or 0. */
+pid_t process_debugger(pid_t pid);
+bool process_runs_same_program(pid_t pid, pid_t other);
+/* How many on this machine do, itself included. */
+size_t process_count_same_program(pid_t pid);
 int process_fail_access(pid_t pid, int code);
 
 int code_mappings_init(struct code_mappings *mappings, pid_t pid);
 void code_mappings_deinit(struct code_mappings *mappings);
+/* Differs, but for chance, if any of them does. */
+uint64_t code_mappings_digest(const struct code_mappings *mappings);
 /* Opens the very file that is mapped, also if it was deleted or is in another mount namespace. */
 int code_mapping_open(const struct code_mapping *mapping, pid_t pid);

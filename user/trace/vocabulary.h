@@ -12,6 +12,15 @@
 #define CLASS_SKIPPED "[skipped]"
 #define CLASS_MODULE "[module]"
 #define CLASS_TRACK "[track]"
+#define CLASS_WARNING "[warning]"
+
+/* The names of warnings. */
+#define WARNING_NO_PROBES "no-probes"
+#define WARNING_PROBES_REMOVED "probes-removed"
+#define WARNING_CODE_NOT_PROBED "code-not-probed"
+#define WARNING_CODE_NOT_READ "code-not-read"
+#define WARNING_DEBUGGER "debugger"
+#define WARNING_PROCESS_ENDED "process-ended"
 
 #define TRACK_PID_PREFIX "(pid "
 #define TRACK_RENAMED "(renamed)"
@@ -78,6 +87,10 @@
 #define KEY_UNPROBED "tracer-unprobed-nsec"
 #define KEY_CHILDREN "tracer-children-not-followed"
 #define KEY_PROCESSES "tracer-processes"
+#define KEY_ONLY_SAMPLED "tracer-processes-only-sampled"
+#define KEY_ATTACH_TIME "tracer-attach-nsec"
+#define KEY_DETACH_TIME "tracer-detach-nsec"
+#define KEY_WARNINGS_LEFT_OUT "tracer-warnings-left-out"
 #define KEY_WAS_CUT_OFF "tracer-was-cut-off"
 #define KEY_MADE_UP_TIMES "tracer-times-are-made-up"
 #define KEY_END_DATE "tracer-end-realtime-nsec"

@@ -1,0 +1,47 @@
+/*
+ * Measures the time that tracer takes from a thread, as a check on the estimate from hit counts.
+ * Each rule errs towards too little, since a false alarm would cost the user the probes.
+ */
+#pragma once
+
+#include "hits.h"
+
+#define BREAKPOINT 0xcc
+
+/* The kernel was entered by an interrupt or a fault at a breakpoint, or is stepping past one. */
+INLINE bool is_in_probe_trap(struct task_struct *task, bool in_kernel, bool has_faulted)
+{
+	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+	__u64 address, system_call;
+	__u8 code[2];
+
+	bpf_probe_read_kernel(&address, sizeof(address), &cpu_instruction_pointer(regs));
+	bpf_probe_read_kernel(&system_call, sizeof(system_call), cpu_system_call_address(regs));
+	if (address / CPU_PAGE_SIZE == return_trampoline() / CPU_PAGE_SIZE)
+		return true;
+	if (!in_kernel || (__s64)system_call >= 0)
+		return false;
+	bpf_probe_read_user(code, sizeof(code), (void *)(address - 1));
+	/* Early in the trap the thread is one byte on, as it can also be in a page fault. */
+	return code[1] == BREAKPOINT || (code[0] == BREAKPOINT && !has_faulted);
+}
+
+INLINE void measure_tick(struct thread_state *thread, struct task_struct *task, bool in_kernel)
+{
+	struct thread_slot *slot = slot_at(thread->stack.slot);
+	__u32 page_faults = task->min_flt + task->maj_flt;
+
+	if (slot && is_in_probe_trap(task, in_kernel, page_faults != thread->page_faults))
+		slot->hits.measured_ns += config.tick_ns;
+	thread->page_faults = page_faults;
+}
+
+/* Placing or removing a probe holds the lock on the process's memory map, and stalls its faults. */
+INLINE void measure_stall(struct thread_state *thread, struct task_struct *task)
+{
+	struct thread_slot *slot = slot_of(thread, task);
+	__u64 since = thread->stalled_at;
+
+	if (slot && since)
+		slot->hits.measured_ns += bpf_ktime_get_ns() - since;
+}
