@@ -41,8 +41,11 @@ static bool symbol_matches(const char *glob, const struct symbol *symbol)
 	demangle(symbol->name, &name);
 	if (strcmp(name.name, symbol->name) != 0) {
 		snprintf(variant, sizeof(variant), "%s%s", name.name, name.signature);
-		return text_matches(glob, name.name) ||
-		       (strchr(glob, '(') && text_matches(glob, variant));
+		if (text_matches(glob, name.name) ||
+		    (strchr(glob, '(') && text_matches(glob, variant)))
+			return true;
+		name.name[strcspn(name.name, "@")] = '\0';
+		return strchr(symbol->name, '@') && text_matches(glob, name.name);
 	}
 
 	/* "parse" also means the compiler's "parse.isra.0" and the linker's "parse@@V2". */
@@ -292,6 +295,11 @@ int selection_apply(const struct selection *selection, const struct image *image
 		if ((*module)->is_planned || !is_selected(selection, image, *module))
 			continue;
 		TRY(module_find_stripped_names(*module, image->pid));
+		if ((*module)->symbols.lacks_go_names)
+			log_info("the Go functions of %s cannot be traced, as it is stripped and "
+				 "their table was not found; build it with Go 1.18 or later, or "
+				 "keep its symbols",
+				 (*module)->name);
 		TRY(select_named(&matchers, *module, selected));
 		if (wants_unnamed(selection, image, *module))
 			TRY(select_unnamed(&matchers, *module, selected));

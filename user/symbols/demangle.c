@@ -56,7 +56,7 @@ static void find_signature(const char *symbol, struct function_name *out)
 	}
 }
 
-void demangle(const char *symbol, struct function_name *out)
+static void demangle_plain(const char *symbol, struct function_name *out)
 {
 	bool may_be_mangled = symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R');
 
@@ -69,4 +69,22 @@ void demangle(const char *symbol, struct function_name *out)
 		find_signature(symbol, out);
 	else
 		snprintf(out->name, sizeof(out->name), "%s", symbol);
+}
+
+/* The demanglers know nothing of the linker's "@VERSION". */
+void demangle(const char *symbol, struct function_name *out)
+{
+	const char *version = symbol[0] == '_' ? strchr(symbol, '@') : NULL;
+	char plain[FUNCTION_NAME_SIZE];
+
+	if (!version) {
+		demangle_plain(symbol, out);
+		return;
+	}
+	snprintf(plain, sizeof(plain), "%.*s", (int)(version - symbol), symbol);
+	demangle_plain(plain, out);
+
+	size_t length = strlen(out->name);
+
+	snprintf(out->name + length, sizeof(out->name) - length, "%s", version);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/cursor.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -122,7 +123,8 @@ static int read_segments(struct elf_file *file, const char *path)
 			     (struct segment){ .address = header.p_vaddr,
 					       .file_offset = header.p_offset,
 					       .size = header.p_filesz,
-					       .is_code = header.p_flags & PF_X }));
+					       .is_code = header.p_flags & PF_X,
+					       .is_writable = header.p_flags & PF_W }));
 	}
 	return 0;
 }
@@ -223,6 +225,15 @@ const uint8_t *elf_file_bytes(struct elf_file *file, uint64_t address, size_t *a
 
 	*available = bytes ? segment->size - (address - segment->address) : 0;
 	return bytes ? bytes + (address - segment->address) : NULL;
+}
+
+uint64_t elf_file_number(struct elf_file *file, uint64_t address, size_t size)
+{
+	size_t available;
+	const uint8_t *bytes = elf_file_bytes(file, address, &available);
+	struct cursor cursor = cursor_over(bytes, available);
+
+	return cursor_unsigned(&cursor, size);
 }
 
 bool elf_file_is_code(const struct elf_file *file, uint64_t address)

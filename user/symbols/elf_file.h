@@ -12,12 +12,18 @@
 
 struct segment {
 	uint64_t address, file_offset, size;
-	bool is_code;
+	bool is_code, is_writable;
 	const uint8_t *bytes; /* read on first use */
 };
 
 struct address_range {
 	uint64_t start, size;
+};
+
+#define ALL_ADDRESSES ((struct address_range){ 0, UINT64_MAX })
+
+struct address_ranges {
+	VEC(struct address_range) list;
 };
 
 struct elf_file {
@@ -41,6 +47,8 @@ void elf_file_deinit(struct elf_file *file);
 
 /* The bytes from `address` to the end of its segment, or NULL. */
 const uint8_t *elf_file_bytes(struct elf_file *file, uint64_t address, size_t *available);
+/* The unsigned number of `size` bytes at `address`, or 0. */
+uint64_t elf_file_number(struct elf_file *file, uint64_t address, size_t size);
 const struct segment *elf_file_segment(const struct elf_file *file, uint64_t address);
 bool elf_file_is_code(const struct elf_file *file, uint64_t address);
 bool elf_file_is_stub(const struct elf_file *file, uint64_t address);

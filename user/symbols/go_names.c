@@ -1,78 +1,142 @@
+/*
+ * The function table has no section of its own under some linkers, and its addresses count from a
+ * start that it need not state. So it is found as the runtime finds it, from the module data.
+ */
 #include "symbols/go_names.h"
 
 #include <string.h>
 
-#include "base/cursor.h"
 #include "base/error.h"
+#include "symbols/pointers.h"
 
 #define MAGIC_1_18 0xfffffff0U
 #define MAGIC_1_20 0xfffffff1U
+#define WORD sizeof(uint64_t)
+#define MAX_NAME 4096
 
-/* The header's 8-byte words. */
+/* Words of the runtime's pcHeader. */
 enum {
-	WORD_MAGIC,
-	WORD_FUNCTIONS,
-	WORD_FILES,
-	WORD_TEXT,
-	WORD_NAMES,
-	WORD_FUNCTION_TABLE = 8,
-	WORDS
+	HEADER_FUNCTION_COUNT = 1,
+	HEADER_NAMES = 4,
+	HEADER_FUNCTIONS = 8
 };
 
-static struct cursor cursor_from(const Elf_Data *data, uint64_t offset)
-{
-	size_t skipped = MIN(offset, data->d_size);
+/* Words of its moduledata. A slice is a pointer, a length and a capacity. */
+enum {
+	MODULE_HEADER,
+	MODULE_NAMES,
+	MODULE_FUNCTIONS = 16,
+	MODULE_FUNCTIONS_LENGTH,
+	MODULE_FUNCTIONS_CAPACITY,
+	MODULE_LOWEST_CODE = 20,
+	MODULE_HIGHEST_CODE,
+	MODULE_TEXT,
+	MODULE_WORDS
+};
 
-	return cursor_over((const char *)data->d_buf + skipped, data->d_size - skipped);
+/* `functions` has two 4-byte offsets for each, of its code and of its record, and then the end. */
+struct go_table {
+	uint64_t text, names, functions, count;
+};
+
+static uint64_t function_start(struct elf_file *file, const struct go_table *go, uint64_t index)
+{
+	return go->text + elf_file_number(file, go->functions + index * WORD, 4);
 }
 
-/* A function's record holds its entry again, and then where its name is. */
-static const char *name_of(const Elf_Data *data, const uint64_t *header, uint64_t record_offset)
+/* The module data and the table's header must agree, as the runtime too demands at its start. */
+static bool read_module_data(const struct pointers *pointers, uint64_t address, struct go_table *go)
 {
-	struct cursor record = cursor_from(data, header[WORD_FUNCTION_TABLE] + record_offset);
-	struct cursor name =
-		cursor_from(data, header[WORD_NAMES] + (cursor_unsigned(&record, 8) >> 32));
+	struct elf_file *file = pointers->file;
+	uint64_t header = pointers_read(pointers, address + MODULE_HEADER * WORD);
+	uint64_t magic = elf_file_number(file, header, 4), module[MODULE_WORDS];
 
-	return !record.overrun && memchr(name.at, '\0', MIN(cursor_left(&name), 4096))
-		       ? (const char *)name.at
-		       : "";
+	if (magic != MAGIC_1_18 && magic != MAGIC_1_20)
+		return false;
+	for (size_t i = 0; i < MODULE_WORDS; i++)
+		module[i] = pointers_read(pointers, address + i * WORD);
+	*go = (struct go_table){
+		.text = module[MODULE_TEXT],
+		.names = header + elf_file_number(file, header + HEADER_NAMES * WORD, WORD),
+		.functions = header + elf_file_number(file, header + HEADER_FUNCTIONS * WORD, WORD),
+		.count = elf_file_number(file, header + HEADER_FUNCTION_COUNT * WORD, WORD),
+	};
+	return go->names == module[MODULE_NAMES] && go->functions == module[MODULE_FUNCTIONS] &&
+	       go->count + 1 == module[MODULE_FUNCTIONS_LENGTH] &&
+	       function_start(file, go, 0) == module[MODULE_LOWEST_CODE] &&
+	       function_start(file, go, go->count) == module[MODULE_HIGHEST_CODE] &&
+	       elf_file_is_code(file, module[MODULE_LOWEST_CODE]);
 }
 
-int go_names_add(struct symbol_table *table, const struct elf_file *file)
+/* A quick test that needs no relocations. */
+static bool may_be_module_data(const uint8_t *bytes)
 {
-	GElf_Shdr section, text;
-	Elf_Data *data = elf_rawdata(
-		elf_find_section(file->elf, ".gopclntab", &section)
-			?: elf_find_section(file->elf, ".data.rel.ro.gopclntab", &section),
-		NULL);
-	uint64_t header[WORDS];
+	uint64_t length, capacity;
 
-	if (!data || !data->d_buf || !elf_find_section(file->elf, ".text", &text))
-		return 0;
+	memcpy(&length, bytes + MODULE_FUNCTIONS_LENGTH * WORD, WORD);
+	memcpy(&capacity, bytes + MODULE_FUNCTIONS_CAPACITY * WORD, WORD);
+	return length > 1 && length == capacity;
+}
 
-	struct cursor cursor = cursor_from(data, 0);
+static bool find_table(const struct pointers *pointers, struct go_table *go)
+{
+	vec_for_each(segment, &pointers->file->segments) {
+		size_t size = 0;
+		const uint8_t *bytes =
+			segment->is_writable
+				? elf_file_bytes(pointers->file, segment->address, &size)
+				: NULL;
 
-	for (int i = 0; i < WORDS; i++)
-		header[i] = cursor_unsigned(&cursor, 8);
-	if ((uint32_t)header[WORD_MAGIC] != MAGIC_1_18 &&
-	    (uint32_t)header[WORD_MAGIC] != MAGIC_1_20)
-		return 0;
-	cursor = cursor_from(data, header[WORD_FUNCTION_TABLE]);
+		for (size_t at = -segment->address % WORD;
+		     bytes && at + MODULE_WORDS * WORD <= size; at += WORD)
+			if (may_be_module_data(bytes + at) &&
+			    read_module_data(pointers, segment->address + at, go))
+				return true;
+	}
+	return false;
+}
 
-	uint64_t base = header[WORD_TEXT] ?: text.sh_addr, start = cursor_unsigned(&cursor, 4);
+/* A function's record holds its start again, and then where its name is. */
+static const char *name_of(struct elf_file *file, const struct go_table *go, uint64_t index)
+{
+	uint64_t record =
+		go->functions + elf_file_number(file, go->functions + index * WORD + 4, 4);
+	size_t available;
+	const uint8_t *name =
+		elf_file_bytes(file, go->names + elf_file_number(file, record + 4, 4), &available);
 
-	for (uint64_t i = 0; i < header[WORD_FUNCTIONS]; i++) {
-		const char *name = name_of(data, header, cursor_unsigned(&cursor, 4));
-		uint64_t end = cursor_unsigned(&cursor, 4);
+	if (go->text + elf_file_number(file, record, 4) != function_start(file, go, index))
+		return "";
+	return name && memchr(name, '\0', MIN(available, MAX_NAME)) ? (const char *)name : "";
+}
 
-		if (cursor.overrun || end < start)
+static int add_functions(struct symbol_table *table, struct elf_file *file,
+			 const struct go_table *go)
+{
+	size_t available;
+
+	elf_file_bytes(file, go->functions, &available);
+	for (uint64_t i = 0; i < MIN(go->count, available / WORD); i++) {
+		uint64_t start = function_start(file, go, i), end = function_start(file, go, i + 1);
+		const char *name = name_of(file, go, i);
+
+		if (end < start)
 			break;
-		if (*name && elf_file_is_code(file, base + start))
-			TRY(vec_push(&table->symbols, (struct symbol){ .address = base + start,
+		if (*name && end > start && elf_file_is_code(file, start))
+			TRY(vec_push(&table->symbols, (struct symbol){ .address = start,
 								       .size = end - start,
 								       .name = name,
 								       .is_local = true }));
-		start = end;
 	}
 	return 0;
+}
+
+int go_names_add(struct symbol_table *table, struct elf_file *file)
+{
+	CLEANUP(pointers_deinit) struct pointers pointers = { 0 };
+	struct go_table go;
+
+	TRY(pointers_init(&pointers, file));
+	table->lacks_go_names = !find_table(&pointers, &go);
+	return table->lacks_go_names ? 0 : add_functions(table, file, &go);
 }

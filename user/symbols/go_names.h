@@ -2,5 +2,8 @@
 
 #include "symbols/symbol_table.h"
 
-/* Adds the functions in .gopclntab, which Go 1.18 and later keep even in a stripped program. */
-int go_names_add(struct symbol_table *table, const struct elf_file *file);
+/*
+ * Adds the functions in the table that Go 1.18 and later keep even in a stripped file. Sets
+ * `lacks_go_names` if there is none whose addresses can be proved.
+ */
+int go_names_add(struct symbol_table *table, struct elf_file *file);

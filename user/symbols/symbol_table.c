@@ -4,10 +4,27 @@
 
 #include "base/error.h"
 #include "symbols/go_names.h"
+#include "symbols/versions.h"
+
+#define VERSION_IS_HIDDEN 0x8000
+
+static uint16_t old_version_of(Elf_Data *versions, int index)
+{
+	GElf_Versym version;
+
+	return versions && gelf_getversym(versions, index, &version) && version & VERSION_IS_HIDDEN
+		       ? version & ~VERSION_IS_HIDDEN
+		       : 0;
+}
 
 static int read_symbols(struct symbol_table *table, const struct elf_file *file, Elf *holder,
 			Elf_Scn *section, const GElf_Shdr *header)
 {
+	Elf_Data *versions =
+		header->sh_type == SHT_DYNSYM
+			? elf_getdata(elf_find_section(holder, ".gnu.version", &(GElf_Shdr){ 0 }),
+				      NULL)
+			: NULL;
 	Elf_Data *data = elf_getdata(section, NULL);
 	GElf_Sym entry;
 
@@ -15,8 +32,8 @@ static int read_symbols(struct symbol_table *table, const struct elf_file *file,
 		int type = GELF_ST_TYPE(entry.st_info);
 		bool is_local = GELF_ST_BIND(entry.st_info) == STB_LOCAL;
 
-		if ((type != STT_FUNC && type != STT_GNU_IFUNC) || entry.st_shndx == SHN_UNDEF ||
-		    !elf_file_is_code(file, entry.st_value))
+		if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
+		    entry.st_shndx == SHN_UNDEF || !elf_file_is_code(file, entry.st_value))
 			continue;
 
 		const char *name = elf_strptr(holder, header->sh_link, entry.st_name);
@@ -25,9 +42,14 @@ static int read_symbols(struct symbol_table *table, const struct elf_file *file,
 					 .name = name,
 					 .is_exported = header->sh_type == SHT_DYNSYM && !is_local,
 					 .is_local = is_local,
-					 .is_resolver = type == STT_GNU_IFUNC };
+					 .is_resolver = type == STT_GNU_IFUNC,
+					 .old_version = old_version_of(versions, i) };
 
-		if (name && *name)
+		if (!name || !*name)
+			continue;
+		if (type == STT_NOTYPE)
+			TRY(vec_push(&table->labels, symbol));
+		else
 			TRY(vec_push(&table->symbols, symbol));
 	}
 	return 0;
@@ -88,7 +110,7 @@ static int compare_symbols(const void *left, const void *right)
 	       strcmp(a->name, b->name);
 }
 
-/* Of several versions of a name, as memcpy has, the ifunc is the one in use. */
+/* If several have one name, the ifunc is the one in use. */
 static int compare_exports(const void *left, const void *right)
 {
 	const struct symbol *a = *(const struct symbol **)left, *b = *(const struct symbol **)right;
@@ -134,7 +156,13 @@ static int index_symbols(struct symbol_table *table)
 	return 0;
 }
 
-int symbol_table_init(struct symbol_table *table, const struct elf_file *file)
+/* The runtime's setg_gcc is local, so any stripping takes it, even one that leaves a .symtab. */
+static bool is_stripped_go(const struct symbol_table *table, const struct elf_file *file)
+{
+	return file->is_go && !symbol_table_named(table, "setg_gcc");
+}
+
+int symbol_table_init(struct symbol_table *table, struct elf_file *file)
 {
 	*table = (struct symbol_table){ 0 };
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
@@ -147,18 +175,24 @@ int symbol_table_init(struct symbol_table *table, const struct elf_file *file)
 		else if (header.sh_type == SHT_RELA)
 			TRY(read_imports(table, file, section, &header));
 	}
+	TRY(versions_add_to_names(table, file->elf));
+	if (is_stripped_go(table, file) &&
+	    elf_find_section(file->elf, ".symtab", &(GElf_Shdr){ 0 }))
+		TRY(go_names_add(table, file));
 	vec_sort(&table->imports, compare_imports);
 	vec_sort(&table->ifunc_slots, compare_ifunc_slots);
 	return index_symbols(table);
 }
 
-int symbol_table_add_stripped(struct symbol_table *table, const struct elf_file *file, Elf *debug)
+int symbol_table_add_stripped(struct symbol_table *table, struct elf_file *file, Elf *debug)
 {
 	GElf_Shdr header;
 	Elf_Scn *section = debug ? elf_find_section(debug, ".symtab", &header) : NULL;
 
-	TRY(section ? read_symbols(table, file, debug, section, &header)
-		    : go_names_add(table, file));
+	if (section)
+		TRY(read_symbols(table, file, debug, section, &header));
+	if (is_stripped_go(table, file))
+		TRY(go_names_add(table, file));
 	return index_symbols(table);
 }
 
@@ -169,6 +203,10 @@ void symbol_table_deinit(struct symbol_table *table)
 	vec_free(&table->imports);
 	vec_free(&table->ifunc_slots);
 	vec_free(&table->relocated_code);
+	vec_free(&table->labels);
+	vec_for_each(name, &table->made_names)
+		free(*name);
+	vec_free(&table->made_names);
 }
 
 const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)

@@ -8,7 +8,8 @@ struct symbol {
 	const char *name;
 	bool is_exported;
 	bool is_local;
-	bool is_resolver; /* an ifunc: the code here only picks an implementation */
+	bool is_resolver;     /* an ifunc: the code here only picks an implementation */
+	uint16_t old_version; /* the index of its version, unless that is the default one */
 };
 
 struct import {
@@ -27,13 +28,16 @@ struct symbol_table {
 	VEC(struct import) imports;	    /* by slot */
 	VEC(struct ifunc_slot) ifunc_slots; /* by resolver */
 	VEC(uint64_t) relocated_code;	    /* where the loader writes into code */
+	VEC(struct symbol) labels;	    /* named places in code that are not functions */
+	VEC(char *) made_names;
+	bool lacks_go_names; /* it is stripped Go whose own table was not found */
 };
 
-int symbol_table_init(struct symbol_table *table, const struct elf_file *file);
+int symbol_table_init(struct symbol_table *table, struct elf_file *file);
 void symbol_table_deinit(struct symbol_table *table);
 
-/* Adds those of `debug` or, if that is NULL, Go's own table. It moves the symbols. */
-int symbol_table_add_stripped(struct symbol_table *table, const struct elf_file *file, Elf *debug);
+/* Adds those of `debug`, which may be NULL, or else Go's own table. It moves the symbols. */
+int symbol_table_add_stripped(struct symbol_table *table, struct elf_file *file, Elf *debug);
 
 /* The function that contains `address`, or NULL. */
 const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address);
