@@ -2,6 +2,7 @@
 
 #include <endian.h>
 #include <string.h>
+#include <zstd.h>
 
 #include "base/error.h"
 
@@ -9,6 +10,7 @@
 /* DWARF packs to a third or a fifth. A bomb packs to a thousandth. */
 #define MOST_EXPANSION 32
 #define ALWAYS_UNPACKED (16U << 20)
+#define PACKED_BY_ZSTD 2 /* ELFCOMPRESS_ZSTD */
 
 static bool is_modest(uint64_t unpacked, uint64_t packed)
 {
@@ -27,14 +29,35 @@ static bool has_gnu_header(Elf_Scn *section, uint64_t *size)
 	return true;
 }
 
-static bool unpack(Elf_Scn *section, const GElf_Shdr *header)
+/* libelf does this itself only from 0.189. */
+static bool unpack_zstd(struct source_lines *lines, Elf_Scn *section, GElf_Shdr header, size_t size)
+{
+	Elf_Data *data = elf_getdata(section, NULL);
+	AUTO_FREE void *bytes = malloc(size);
+
+	header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+	if (!bytes || !data || data->d_size < sizeof(Elf64_Chdr) ||
+	    ZSTD_decompress(bytes, size, (char *)data->d_buf + sizeof(Elf64_Chdr),
+			    data->d_size - sizeof(Elf64_Chdr)) != size ||
+	    !gelf_update_shdr(section, &header) || vec_push(&lines->unpacked, bytes) < 0)
+		return false;
+	data->d_buf = TAKE(bytes);
+	data->d_size = size;
+	data->d_type = ELF_T_BYTE;
+	return true;
+}
+
+static bool unpack(struct source_lines *lines, Elf_Scn *section, const GElf_Shdr *header)
 {
 	GElf_Chdr packed;
 	uint64_t size;
 
 	if (header->sh_flags & SHF_COMPRESSED) {
-		if (!gelf_getchdr(section, &packed) ||
-		    !is_modest(packed.ch_size, header->sh_size) || elf_compress(section, 0, 0) < 0)
+		if (!gelf_getchdr(section, &packed) || !is_modest(packed.ch_size, header->sh_size))
+			return false;
+		if (packed.ch_type == PACKED_BY_ZSTD
+			    ? !unpack_zstd(lines, section, *header, packed.ch_size)
+			    : elf_compress(section, 0, 0) < 0)
 			return false;
 	} else if (has_gnu_header(section, &size) &&
 		   (!is_modest(size, header->sh_size) || elf_compress_gnu(section, 0, 0) < 0)) {
@@ -53,8 +76,8 @@ static void end_last_string(Elf_Scn *section)
 }
 
 /* False if lines do not need the section, or it is unfit. `seen` has a bit for each kind. */
-static bool prepare_section(Elf_Scn *section, const GElf_Shdr *header, const char *name,
-			    unsigned *seen)
+static bool prepare_section(struct source_lines *lines, Elf_Scn *section, const GElf_Shdr *header,
+			    const char *name, unsigned *seen)
 {
 	static const struct {
 		const char *name;
@@ -70,7 +93,7 @@ static bool prepare_section(Elf_Scn *section, const GElf_Shdr *header, const cha
 		if (strcmp(name, needed[i].name) != 0 || *seen & 1U << i)
 			continue;
 		*seen |= 1U << i;
-		if (!unpack(section, header))
+		if (!unpack(lines, section, header))
 			return false;
 		if (needed[i].has_strings)
 			end_last_string(section);
@@ -83,7 +106,7 @@ static bool prepare_section(Elf_Scn *section, const GElf_Shdr *header, const cha
  * Hides the other debug sections, in our copy of the headers. That saves reading them, and one of
  * them, .gnu_debugaltlink, names a file that libdw would open outside the target's root.
  */
-static Dwarf *open_dwarf(Elf *elf)
+static Dwarf *open_dwarf(struct source_lines *lines, Elf *elf)
 {
 	unsigned seen = 0;
 
@@ -91,7 +114,7 @@ static Dwarf *open_dwarf(Elf *elf)
 		GElf_Shdr header;
 		const char *name = elf_section_name(elf, section, &header);
 
-		if (!strstr(name, "debug") || prepare_section(section, &header, name, &seen))
+		if (!strstr(name, "debug") || prepare_section(lines, section, &header, name, &seen))
 			continue;
 		header.sh_name = 0;
 		header.sh_type = SHT_NOBITS;
@@ -132,6 +155,9 @@ void source_lines_deinit(struct source_lines *lines)
 {
 	vec_free(&lines->units);
 	dwarf_end(lines->dwarf);
+	vec_for_each(bytes, &lines->unpacked)
+		free(*bytes);
+	vec_free(&lines->unpacked);
 }
 
 /* Of the rows for one address, the first is the function's and the rest are inlined code's. */
@@ -167,7 +193,7 @@ const char *source_lines_find(struct source_lines *lines, Elf *elf, uint64_t add
 {
 	if (!lines->opened) {
 		lines->opened = true;
-		lines->dwarf = open_dwarf(elf);
+		lines->dwarf = open_dwarf(lines, elf);
 		if (lines->dwarf && index_units(lines) < 0)
 			vec_free(&lines->units);
 	}

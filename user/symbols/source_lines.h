@@ -14,6 +14,7 @@ struct source_lines {
 	bool opened;
 	Dwarf *dwarf;
 	VEC(struct unit_range) units; /* by address */
+	VEC(void *) unpacked;	      /* sections that libelf does not own */
 };
 
 void source_lines_deinit(struct source_lines *lines);
