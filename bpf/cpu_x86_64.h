@@ -16,7 +16,7 @@
 	(&(regs)->orig_rax) /* negative in an interrupt or a fault                                 \
 			     */
 #define cpu_thread_pointer(task) ((task)->thread.fsbase)
-/* Go keeps the running goroutine in the last word before the thread pointer. */
+/* From the thread pointer to the running goroutine, in a Go program with no C thread-locals. */
 #define CPU_GOROUTINE_OFFSET (-8)
 #define CPU_PAGE_SIZE 4096U
 #define CPU_KERNEL_STACK_SIZE (16U << 10)

@@ -153,8 +153,12 @@ INLINE bool read_call(struct step *step, struct pt_regs *regs, struct function_s
 {
 	const struct probe_site *site = step->site;
 	struct hit *hit = &step->hit;
-	__u32 own = step->slot->block,
-	      slot_index = site->flags & SITE_IN_GO ? place_on_goroutine(own, hit) : own;
+	__u32 own = step->slot->block, slot_index = own;
+
+	if (site->flags & SITE_IN_GO)
+		slot_index = place_on_goroutine(
+			own, goroutine_at_site(site, cpu_instruction_pointer(regs)), hit);
+
 	struct thread_slot *slot = slot_index == own ? step->slot : slot_at(slot_index);
 
 	if (!slot) {
@@ -205,7 +209,7 @@ INLINE bool read_hit(struct step *step, struct pt_regs *regs)
 	if (function->live_since > hit->time)
 		return false;
 	if (step->action == ACTION_END_GOROUTINE) {
-		end_goroutine();
+		end_goroutine(goroutine_at_site(site, cpu_instruction_pointer(regs)));
 		return false;
 	}
 	if (step->action != ACTION_UNWIND && step->action != ACTION_SWITCH)

@@ -39,9 +39,9 @@ INLINE __u32 goroutine_slot_index(__u64 pointer)
 	return new.stack.slot;
 }
 
-ONCE int end_goroutine(void)
+ONCE int end_goroutine(__u64 pointer)
 {
-	struct stack_key key = key_of(running_goroutine());
+	struct stack_key key = key_of(pointer);
 	struct parked_stack *known = bpf_map_lookup_elem(&parked_stacks, &key);
 	__u32 slot_index = known ? known->stack.slot : 0;
 	struct thread_slot *slot = slot_at(slot_index);
@@ -57,9 +57,8 @@ ONCE int end_goroutine(void)
 
 /* Puts the hit on its goroutine's stack. Returns the slot, which is the thread's if there is none.
  */
-ONCE int place_on_goroutine(__u32 thread_slot_index, struct hit *hit)
+ONCE int place_on_goroutine(__u32 thread_slot_index, __u64 pointer, struct hit *hit)
 {
-	__u64 pointer = running_goroutine();
 	__u64 stack_high = hit ? goroutine_stack_end(pointer, hit->frame_address) : 0;
 
 	if (!stack_high)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel_types.h"
+#include "probe_site.h"
 
 INLINE __u64 read_word(__u64 address)
 {
@@ -11,9 +12,23 @@ INLINE __u64 read_word(__u64 address)
 	return word;
 }
 
+INLINE __u64 read_thread_local(__s64 offset)
+{
+	return read_word(cpu_thread_pointer(bpf_get_current_task_btf()) + offset);
+}
+
+/* A guess, good only for sizing the copy of a stack. */
 INLINE __u64 running_goroutine(void)
 {
-	return read_word(cpu_thread_pointer(bpf_get_current_task_btf()) + CPU_GOROUTINE_OFFSET);
+	return read_thread_local(CPU_GOROUTINE_OFFSET);
+}
+
+INLINE __u64 goroutine_at_site(const struct probe_site *site, __u64 site_address)
+{
+	__s64 offset = site->goroutine.offset;
+
+	return read_thread_local(
+		site->goroutine.is_indirect ? (__s64)read_word(site_address + offset) : offset);
 }
 
 /* The end of the goroutine's stack if `address` is on it, else 0. Its record begins with the

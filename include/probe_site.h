@@ -63,6 +63,15 @@ struct allocation_size {
 	__u8 frees_at_zero;		    /* as realloc does, if its first argument is not null */
 };
 
+/*
+ * Where Go keeps the running goroutine: at `offset` from the thread pointer. A shared library gets
+ * that number from the loader, in each process, and `offset` then leads from the site to it.
+ */
+struct goroutine_pointer {
+	__s32 offset;
+	__u32 is_indirect;
+};
+
 struct probe_site {
 	__u32 function;
 	__u32 callee;	       /* of a tail call, or NO_FUNCTION */
@@ -74,6 +83,7 @@ struct probe_site {
 	__u8 condition; /* the CPU's condition code, or CONDITION_ALWAYS */
 	__u8 if_taken, if_not_taken;
 	struct allocation_size allocation;
+	struct goroutine_pointer goroutine; /* with SITE_IN_GO */
 };
 
 #define NOT_LIVE 0xffffffffffffffffULL
@@ -90,5 +100,5 @@ struct function_state {
 	__u16 was_slow, was_hit;
 };
 
-_Static_assert(sizeof(struct probe_site) == 32, "shared with BPF");
+_Static_assert(sizeof(struct probe_site) == 40, "shared with BPF");
 _Static_assert(sizeof(struct function_state) == 32, "shared with BPF");

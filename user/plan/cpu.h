@@ -60,13 +60,34 @@ struct instruction {
 	uint8_t written_register;
 };
 
+/* A variable's distance from the thread pointer, or the slot in which the loader puts that. */
+struct thread_local
+{
+	int64_t offset;
+	uint64_t slot; /* or 0 */
+};
+
+enum value_kind {
+	VALUE_UNKNOWN,
+	VALUE_NUMBER,
+	VALUE_ADDRESS,	    /* in the file */
+	VALUE_NEAR_ADDRESS, /* worked out from that address, as by rounding it */
+};
+
+struct value {
+	enum value_kind kind;
+	uint64_t number;
+};
+
+#define MAX_REGISTERS 32
+
 struct cpu {
 	const char *name;
 	uint16_t elf_machine;
 	unsigned dwarf_stack_pointer, dwarf_frame_pointer;
 	/* These three are words of struct pt_regs. */
 	uint8_t dwarf_registers[17]; /* the last is the program counter */
-	uint8_t argument_registers[3];
+	uint8_t argument_registers[5];
 	uint8_t system_call_register;
 	uint8_t direct_call_size;
 	int return_address_size;			   /* what a call pushes */
@@ -80,6 +101,16 @@ struct cpu {
 		       struct instruction *instruction);
 	/* How many bytes come before the first that could begin a LOADS_STACK_POINTER. */
 	size_t (*skip_to_stack_load)(const uint8_t *bytes, size_t size);
+	/* How many come before the first that could begin a call or jump to `target`, or through
+	 * it. */
+	size_t (*skip_to_call)(const uint8_t *bytes, size_t size, uint64_t address,
+			       uint64_t *target);
+	/* Applies one instruction to what is known of the registers, by their words. */
+	void (*track_values)(const uint8_t *bytes, size_t available, uint64_t address,
+			     struct value registers[MAX_REGISTERS]);
+	/* The thread-local variable in which a function begins by storing its first argument. */
+	bool (*find_thread_local_store)(const uint8_t *bytes, size_t size, uint64_t address,
+					struct thread_local *variable);
 	const char *(*mnemonic)(const uint8_t *bytes, size_t available);
 };
 

@@ -4,6 +4,7 @@
 #include <asm/ptrace.h>
 #include <elf.h>
 #include <emmintrin.h>
+#include <string.h>
 
 struct decoded {
 	ZydisDecodedInstruction head;
@@ -357,6 +358,126 @@ static size_t skip_to_stack_load(const uint8_t *bytes, size_t size)
 	return size;
 }
 
+/* The calls e8 and ff 15, and the jumps e9 and ff 25, all end with a distance from the end of the
+ * instruction. */
+static size_t skip_to_call(const uint8_t *bytes, size_t size, uint64_t address, uint64_t *target)
+{
+	int32_t distance;
+
+	for (size_t at = 0; at + 2 + sizeof(distance) <= size; at++) {
+		bool is_direct = (bytes[at] & 0xfe) == 0xe8;
+
+		if (!is_direct &&
+		    (bytes[at] != 0xff || (bytes[at + 1] != 0x15 && bytes[at + 1] != 0x25)))
+			continue;
+
+		size_t operand = at + (is_direct ? 1 : 2);
+
+		memcpy(&distance, bytes + operand, sizeof(distance));
+		*target = address + operand + sizeof(distance) + (uint64_t)(int64_t)distance;
+		return at;
+	}
+	return size;
+}
+
+/* NULL unless it is a general register. */
+static struct value *value_in(ZydisRegister which, struct value *registers)
+{
+	uint8_t word = saved_register(whole(which));
+
+	return word == NO_REGISTER ? NULL : &registers[word];
+}
+
+static struct value value_near(const struct value *value)
+{
+	if (!value || value->kind == VALUE_UNKNOWN)
+		return (struct value){ VALUE_UNKNOWN, 0 };
+	return (struct value){ VALUE_NEAR_ADDRESS, value->number };
+}
+
+/* What the instruction leaves in its first operand, a register. `next` is where it ends. */
+static struct value value_written(const struct decoded *decoded, uint64_t next,
+				  struct value *registers)
+{
+	const ZydisDecodedOperand *to = &decoded->operands[0], *from = &decoded->operands[1];
+	ZydisMnemonic mnemonic = decoded->head.mnemonic;
+	bool is_constant = from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+
+	if (mnemonic == ZYDIS_MNEMONIC_MOV && is_constant)
+		return (struct value){ VALUE_NUMBER, from->imm.value.u };
+	if (mnemonic == ZYDIS_MNEMONIC_MOV && from->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	    value_in(from->reg.value, registers))
+		return *value_in(from->reg.value, registers);
+	if (mnemonic == ZYDIS_MNEMONIC_LEA && from->mem.base == ZYDIS_REGISTER_RIP)
+		return (struct value){ VALUE_ADDRESS, next + (uint64_t)from->mem.disp.value };
+	if (mnemonic == ZYDIS_MNEMONIC_LEA && from->mem.index == ZYDIS_REGISTER_NONE)
+		return value_near(value_in(from->mem.base, registers));
+	if ((mnemonic == ZYDIS_MNEMONIC_AND || mnemonic == ZYDIS_MNEMONIC_ADD) && is_constant)
+		return value_near(value_in(to->reg.value, registers));
+	return value_near(NULL);
+}
+
+static void track_values(const uint8_t *bytes, size_t available, uint64_t address,
+			 struct value registers[MAX_REGISTERS])
+{
+	static const uint8_t lost_in_calls[] = { WORD_OF(rax), WORD_OF(rcx), WORD_OF(rdx),
+						 WORD_OF(rsi), WORD_OF(rdi), WORD_OF(r8),
+						 WORD_OF(r9),  WORD_OF(r10), WORD_OF(r11) };
+	struct decoded decoded;
+
+	if (!decode_bytes(bytes, available, &decoded))
+		return;
+	for (int i = 0; i < decoded.head.operand_count; i++) {
+		const ZydisDecodedOperand *operand = &decoded.operands[i];
+		struct value *value = operand->type == ZYDIS_OPERAND_TYPE_REGISTER
+					      ? value_in(operand->reg.value, registers)
+					      : NULL;
+
+		if (value && operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+			*value = i == 0 ? value_written(&decoded, address + decoded.head.length,
+							registers)
+					: value_near(NULL);
+	}
+	for (size_t i = 0;
+	     decoded.head.mnemonic == ZYDIS_MNEMONIC_CALL && i < sizeof(lost_in_calls); i++)
+		registers[lost_in_calls[i]] = value_near(NULL);
+}
+
+static bool stores_argument(const struct decoded *decoded, ZydisRegister base)
+{
+	const ZydisDecodedOperand *to = &decoded->operands[0];
+
+	return decoded->head.mnemonic == ZYDIS_MNEMONIC_MOV &&
+	       to->type == ZYDIS_OPERAND_TYPE_MEMORY && to->mem.segment == ZYDIS_REGISTER_FS &&
+	       to->mem.base == base && to->mem.index == ZYDIS_REGISTER_NONE &&
+	       is_register(&decoded->operands[1], ZYDIS_REGISTER_RDI);
+}
+
+/* The offset is in the store itself, or one move before it fetches a constant or reads a slot. */
+static bool find_thread_local_store(const uint8_t *bytes, size_t size, uint64_t address,
+				    struct thread_local *variable)
+{
+	struct decoded first, second;
+	const ZydisDecodedOperand *to = &first.operands[0], *from = &first.operands[1];
+
+	*variable = (struct thread_local){ 0 };
+	if (!decode_bytes(bytes, size, &first))
+		return false;
+	if (stores_argument(&first, ZYDIS_REGISTER_NONE)) {
+		variable->offset = to->mem.disp.value;
+		return true;
+	}
+	if (first.head.mnemonic != ZYDIS_MNEMONIC_MOV || to->type != ZYDIS_OPERAND_TYPE_REGISTER ||
+	    !decode_bytes(bytes + first.head.length, size - first.head.length, &second) ||
+	    !stores_argument(&second, to->reg.value) || second.operands[0].mem.disp.value)
+		return false;
+	if (from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+		variable->offset = from->imm.value.s;
+	else if (from->type == ZYDIS_OPERAND_TYPE_MEMORY && from->mem.base == ZYDIS_REGISTER_RIP)
+		variable->slot = address + first.head.length + (uint64_t)from->mem.disp.value;
+	return variable->offset || variable->slot;
+}
+
 static const char *mnemonic(const uint8_t *bytes, size_t available)
 {
 	struct decoded decoded;
@@ -381,7 +502,8 @@ static const struct cpu cpu_x86_64 = {
 	.elf_machine = EM_X86_64,
 	.dwarf_stack_pointer = 7,
 	.dwarf_frame_pointer = 6,
-	.argument_registers = { WORD_OF(rdi), WORD_OF(rsi), WORD_OF(rdx) },
+	.argument_registers = { WORD_OF(rdi), WORD_OF(rsi), WORD_OF(rdx), WORD_OF(rcx),
+				WORD_OF(r8) },
 	.dwarf_registers = { WORD_OF(rax), WORD_OF(rdx), WORD_OF(rcx), WORD_OF(rbx), WORD_OF(rsi),
 			     WORD_OF(rdi), WORD_OF(rbp), WORD_OF(rsp), WORD_OF(r8), WORD_OF(r9),
 			     WORD_OF(r10), WORD_OF(r11), WORD_OF(r12), WORD_OF(r13), WORD_OF(r14),
@@ -396,6 +518,9 @@ static const struct cpu cpu_x86_64 = {
 	.calibration_code = { calibrate_emulated, calibrate_stepped, calibrate_return },
 	.decode = decode,
 	.skip_to_stack_load = skip_to_stack_load,
+	.skip_to_call = skip_to_call,
+	.track_values = track_values,
+	.find_thread_local_store = find_thread_local_store,
 	.mnemonic = mnemonic,
 };
 

@@ -59,6 +59,16 @@ bool stack_is_in_use(const struct module *module, uint64_t address)
 		rule.offset != native_cpu->return_address_size);
 }
 
+struct address_range function_around(const struct module *module, uint64_t address)
+{
+	const struct unwind_range *unwind = eh_frame_find(&module->eh_frame, address);
+	const struct symbol *symbol = symbol_table_find(&module->symbols, address);
+
+	if (symbol && symbol->size)
+		return (struct address_range){ symbol->address, symbol->size };
+	return unwind ? unwind->range : (struct address_range){ 0 };
+}
+
 /* Symbols can overlap, and so have the same code decoded any number of times. */
 static bool may_decode(struct module *module, uint64_t size)
 {

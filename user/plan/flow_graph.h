@@ -11,8 +11,14 @@
 #define NO_NODE UINT32_MAX
 #define NO_EDGE UINT32_MAX
 
+/* Where the two pointers are before an instruction. Only stack_balance.c uses it. */
+struct stack_position {
+	int32_t stack, frame;
+};
+
 struct node {
 	struct instruction instruction;
+	struct stack_position position;
 	uint32_t first_in, first_out; /* edges */
 	bool ends_part;
 	bool reached;
@@ -57,3 +63,5 @@ uint32_t flow_graph_node(const struct flow_graph *graph, uint64_t address);
 
 /* Whether the unwind table says that more than a return address is on the stack there. */
 bool stack_is_in_use(const struct module *module, uint64_t address);
+/* By its symbol or its unwind entry. Empty if it has neither. */
+struct address_range function_around(const struct module *module, uint64_t address);

@@ -19,6 +19,12 @@ const char *skip_reason(enum skip skip)
 		[SKIP_PATCHED] = "its code in memory differs from its file",
 		[SKIP_HALF_A_SPAN] = "holds only one end of a span",
 		[SKIP_KERNEL_REFUSED] = "the kernel refused one of its instructions",
+		[SKIP_UNBALANCED_STACK] = "leaves data on the stack",
+		[SKIP_NO_GOROUTINE_POINTER] = "Go's pointer to the running goroutine was not found",
+		[SKIP_HASHED_AT_START] =
+			"the program hashes this code as it starts; start it, then attach with -p",
+		[SKIP_COPIED_AT_START] = "the program remaps a copy of this code, as for huge "
+					 "pages; turn that off, or use --sample",
 	};
 
 	return reasons[skip];

@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
+#include "plan/goroutines.h"
+#include "plan/stack_balance.h"
 #include "plan/tail_callees.h"
 
 #define FUNCTIONS_IN_LOT 128
@@ -76,12 +78,14 @@ static int choose_sites(struct surveyor *surveyor, const struct planned_function
 {
 	struct site_rules rules = surveyor->planner->rules;
 
-	/* The user vouches for the functions that they chose, not for what those jump to. */
-	if (!function->is_selected)
+	/* The user vouches for the functions that they chose, not for what those jump to. No one
+	 * can vouch for Go, which reads every return address. */
+	if (!function->is_selected || function->module->file.is_go)
 		rules.return_probes = RETURN_PROBES_NEVER;
 	rules.reads_arguments = function->is_allocator;
 	TRY(flow_graph_build(&surveyor->graph, function->module, function->range,
 			     function->symbol ? function->symbol->name : NULL));
+	TRY(stack_balance_check(&surveyor->graph));
 	make_way_for_spans(surveyor->planner, &surveyor->graph);
 	return sites_choose(&surveyor->graph, &rules, &surveyor->choice);
 }
@@ -129,8 +133,6 @@ static int adopt_sites(struct planner *planner, uint32_t index, const struct lot
 {
 	/* A copy, as finding a callee can move the functions. */
 	const struct planned_function function = planner->plan->functions.items[index];
-	uint8_t flags = (function.is_selected ? 0 : SITE_HIDDEN) |
-			(function.module->file.is_go ? SITE_IN_GO : 0);
 
 	planner->plan->functions.items[index].first_site = (uint32_t)planner->plan->sites.count;
 	for (uint32_t i = 0; i < function.site_count; i++) {
@@ -138,7 +140,7 @@ static int adopt_sites(struct planner *planner, uint32_t index, const struct lot
 		struct probe_site probe = site->probe;
 
 		probe.function = index;
-		probe.flags |= flags;
+		probe.flags |= function.is_selected ? 0 : SITE_HIDDEN;
 		if (i == 0 && function.is_allocator) {
 			probe.flags |= SITE_ALLOCATES;
 			probe.allocation = function.allocation;
@@ -190,5 +192,6 @@ int survey_functions(struct planner *planner)
 	     first < (end = (uint32_t)planner->plan->functions.count); first = end)
 		TRY(survey_from(planner, first, end));
 	drop_cold_parts(planner);
+	goroutines_mark_functions(planner);
 	return 0;
 }

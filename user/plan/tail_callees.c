@@ -2,8 +2,7 @@
 
 #include "base/error.h"
 
-/* The import slot that the PLT stub at `address` jumps through, or 0. */
-static uint64_t slot_of_stub(struct module *module, uint64_t address)
+uint64_t slot_of_stub(struct module *module, uint64_t address)
 {
 	struct instruction instruction = { .flags = IS_LANDING_MARK };
 

@@ -8,3 +8,5 @@ struct code_location tail_callee_locate(const struct image *image, struct module
 					const struct chosen_site *site);
 /* Once a round's sites are chosen: takes the probes off the callees that turn out to need none. */
 int tail_callees_settle(struct planner *planner);
+/* The import slot that the PLT stub at `address` jumps through, or 0. */
+uint64_t slot_of_stub(struct module *module, uint64_t address);

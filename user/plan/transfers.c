@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "plan/goroutines.h"
 
 /* The unwinder's functions are about 1 kB, and switches are far smaller. */
 #define LARGEST_FUNCTION 4096
@@ -108,16 +109,6 @@ static int search_function(const struct flow_graph *graph, struct transfers *fou
 	return 0;
 }
 
-static struct address_range function_around(const struct module *module, uint64_t address)
-{
-	const struct unwind_range *unwind = eh_frame_find(&module->eh_frame, address);
-	const struct symbol *symbol = symbol_table_find(&module->symbols, address);
-
-	if (symbol && symbol->size)
-		return (struct address_range){ symbol->address, symbol->size };
-	return unwind ? unwind->range : (struct address_range){ 0 };
-}
-
 /* Every goroutine ends with the last call that runtime.goexit1 makes before it could return. */
 static int find_goroutine_end(struct module *module, struct flow_graph *graph,
 			      struct transfers *found)
@@ -139,7 +130,8 @@ static int find_goroutine_end(struct module *module, struct flow_graph *graph,
 
 		if (!graph->skip && node->reached && call->flow == FLOW_CALL &&
 		    call->probing != PROBING_NEVER && callee &&
-		    strcmp(callee->name, "runtime.mcall") == 0)
+		    strcmp(callee->name, "runtime.mcall") == 0 &&
+		    goroutines_mark_site(module, call->address, &probe))
 			return vec_push(&found->list,
 					(struct transfer){ graph->parts.items[0].range,
 							   call->address, probe });
