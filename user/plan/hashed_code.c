@@ -1,0 +1,133 @@
+#include "plan/hashed_code.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "symbols/pointers.h"
+
+/* In .go.fipsinfo, after a magic string, the hash and a pointer to itself. */
+#define GO_FIPS_CODE_BOUNDS 56
+
+static bool holds_text(const void *bytes, size_t size, const char *text)
+{
+	return bytes && memmem(bytes, size, text, strlen(text));
+}
+
+/* Every Go from 1.24 has the module, but checks it only if GODEBUG or the build says so. */
+static bool go_fips_is_on(const struct elf_file *file, const struct invocation *invocation)
+{
+	static const char *const settings[] = { "fips140=on", "fips140=debug", "fips140=auto" };
+	Elf_Data *build =
+		elf_rawdata(elf_find_section(file->elf, ".go.buildinfo", &(GElf_Shdr){ 0 }), NULL);
+
+	for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
+		if (invocation_may_match(invocation, settings[i]) ||
+		    (build && holds_text(build->d_buf, build->d_size, settings[i])))
+			return true;
+	return false;
+}
+
+static int add_between(struct address_ranges *found, uint64_t start, uint64_t end)
+{
+	if (!start || end < start)
+		return vec_push(&found->list, ALL_ADDRESSES);
+	return vec_push(&found->list, (struct address_range){ start, end - start });
+}
+
+static int find_go_module(struct elf_file *file, const struct invocation *invocation,
+			  struct address_ranges *found)
+{
+	CLEANUP(pointers_deinit) struct pointers pointers = { 0 };
+	GElf_Shdr info;
+
+	if (!elf_find_section(file->elf, ".go.fipsinfo", &info) || !go_fips_is_on(file, invocation))
+		return 0;
+	TRY(pointers_init(&pointers, file));
+
+	uint64_t bounds = info.sh_addr + GO_FIPS_CODE_BOUNDS;
+
+	return add_between(found, pointers_read(&pointers, bounds),
+			   pointers_read(&pointers, bounds + sizeof(uint64_t)));
+}
+
+/* By the end of its name, as a vendored copy gets a prefix. 0 if there is none. */
+static uint64_t address_of(const struct symbol_table *table, const char *name)
+{
+	vec_for_each(label, &table->labels)
+		if (text_ends_with(label->name, name))
+			return label->address;
+	vec_for_each(symbol, &table->symbols)
+		if (text_ends_with(symbol->name, name))
+			return symbol->address;
+	return 0;
+}
+
+/* A static build keeps its constants among its code, so this holds for a stripped file too. */
+static bool has_boringssl_check(struct module *module)
+{
+	vec_for_each(segment, &module->file.segments) {
+		size_t size = 0;
+		const uint8_t *bytes =
+			segment->is_code ? elf_file_bytes(&module->file, segment->address, &size)
+					 : NULL;
+
+		if (holds_text(bytes, size, "FIPS integrity test"))
+			return true;
+	}
+	return symbol_table_export(&module->symbols, "BORINGSSL_integrity_test");
+}
+
+/* The module's bounds are not known, but linkers put C before or after Go, not among it. */
+static int add_all_but_go(const struct module *module, struct address_ranges *found)
+{
+	uint64_t start = 0, end = 0;
+
+	vec_for_each(symbol, &module->symbols.symbols) {
+		if (module->file.is_go &&
+		    (strchr(symbol->name, '/') || text_starts_with(symbol->name, "main."))) {
+			start = start ?: symbol->address;
+			end = symbol->address + symbol->size;
+		}
+	}
+	TRY(vec_push(&found->list, (struct address_range){ 0, start }));
+	return vec_push(&found->list, (struct address_range){ end, UINT64_MAX - end });
+}
+
+/* BoringSSL and AWS-LC. */
+static int find_boringssl_module(struct module *module, struct address_ranges *found)
+{
+	uint64_t start = address_of(&module->symbols, "BORINGSSL_bcm_text_start");
+
+	if (start)
+		return add_between(found, start,
+				   address_of(&module->symbols, "BORINGSSL_bcm_text_end"));
+	return has_boringssl_check(module) ? add_all_but_go(module, found) : 0;
+}
+
+/* wolfCrypt, and OpenSSL's FIPS Object Module, lie between two functions. */
+static int find_bracketed_modules(const struct symbol_table *table, struct address_ranges *found)
+{
+	static const char *const brackets[][2] = { { "wolfCrypt_FIPS_first",
+						     "wolfCrypt_FIPS_last" },
+						   { "FIPS_text_start", "FIPS_text_end" } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(brackets); i++) {
+		const struct symbol *first = symbol_table_named(table, brackets[i][0]);
+		const struct symbol *last =
+			first ? symbol_table_named(table, brackets[i][1]) : NULL;
+
+		if (first)
+			TRY(add_between(found, first->address,
+					last ? last->address + last->size : 0));
+	}
+	return 0;
+}
+
+int hashed_code_find(struct module *module, const struct invocation *invocation,
+		     struct address_ranges *found)
+{
+	TRY(find_go_module(&module->file, invocation, found));
+	TRY(find_boringssl_module(module, found));
+	return find_bracketed_modules(&module->symbols, found);
+}

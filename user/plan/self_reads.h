@@ -1,0 +1,10 @@
+/*
+ * Some programs read their own code as they start. One that hashes it finds our breakpoints and
+ * aborts. One that runs a copy of it dies of them, as the kernel does not know the copies.
+ */
+#pragma once
+
+#include "plan/planner.h"
+
+/* Skips this round's functions that have a site in such code, and says so. */
+int self_reads_skip(struct planner *planner);
