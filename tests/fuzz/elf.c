@@ -64,7 +64,10 @@ static void unwind_and_find_markers(const struct module *module, const uint8_t *
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	struct selection everything = { 0 };
-	struct plan_options options = { &everything, size % 3, size % 2 };
+	struct plan_options options = { .selection = &everything,
+					.exits = size % 3,
+					.only_slow_calls = size % 2,
+					.is_before_start = true };
 	AUTO(image) image = NULL;
 	AUTO(plan) plan = NULL;
 

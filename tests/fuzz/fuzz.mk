@@ -6,7 +6,8 @@ FUZZED_SOURCES := $(filter-out user/kernel/% user/record/%,$(TESTED_SOURCES))
 FUZZ_SECONDS ?= 600
 FUZZ_LIMITS := -timeout=25 -rss_limit_mb=2048 -malloc_limit_mb=512 -max_len=65536 -close_fd_mask=2
 
-SMALL_ELF_FILES := $(addprefix build/fuzz/seeds/,c cpp packed packed-gnu mini go)
+SMALL_ELF_FILES := $(addprefix build/fuzz/seeds/,c cpp packed packed-gnu packed-zstd mini go \
+	remapper versions)
 FUZZ_SEEDS_elf := build/tests/shapes.so $(SMALL_ELF_FILES)
 FUZZ_RUNS_elf := 10000
 
@@ -25,7 +26,8 @@ $(FUZZERS:%=build/fuzz/%): build/fuzz/%: build/fuzz/tests/fuzz/%.o build/fuzz/tr
 	$(CLANG) $(SANITIZE) -fsanitize=fuzzer $^ $(LIBS) -o $@
 
 $(SMALL_ELF_FILES) &: tests/fuzz/make-elf-seeds \
-		tests/fuzz/go_table.S $(addprefix $(PROGRAM_SOURCES)/,shapes.c classes.cpp)
+		tests/fuzz/go_table.S tests/unit/fixtures/versions.S \
+		$(addprefix $(PROGRAM_SOURCES)/,shapes.c classes.cpp self_reader.c)
 	$< build/fuzz/seeds
 
 fuzz_seeds = $(or $(FUZZ_SEEDS_$(1)),$(wildcard tests/data/*.trace))

@@ -92,6 +92,14 @@ Test(planner, data_is_never_probed_and_doubt_skips_the_function)
 	expect_plan(EXITS_AUTO, "unprobeable", skip_reason(SKIP_NO_PROBE_SITE));
 }
 
+Test(planner, code_without_unwind_rules_must_leave_the_stack_as_it_found_it)
+{
+	expect_plan(EXITS_AUTO, "pops_more", skip_reason(SKIP_NOT_CALLED));
+	expect_plan(EXITS_AUTO, "leaves_anothers_frame", skip_reason(SKIP_NOT_CALLED));
+	expect_plan(EXITS_AUTO, "pushes_an_argument", skip_reason(SKIP_UNBALANCED_STACK));
+	expect_plan(EXITS_AUTO, "falls_from_abort", "[jz sp+0 entry][ret sp+0 exit]");
+}
+
 Test(planner, a_return_probe_needs_the_return_address_on_top_and_left_alone)
 {
 	expect_plan(EXITS_URETPROBE, "loops", "[push sp+0 entry][uretprobe sp-8 exit]");

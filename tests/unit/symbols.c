@@ -120,6 +120,64 @@ Test(symbols, lines_are_read_from_packed_sections_unless_they_claim_too_much)
 	cr_assert_not(has_lines(&copy));
 }
 
+Test(symbols, lines_are_read_from_sections_packed_by_zstd_unless_they_are_damaged)
+{
+	struct copy copy = copy_of("build/fuzz/seeds/packed-zstd");
+	Elf64_Chdr packed;
+	void *header = bytes_at(&copy, section_of(&copy, ".debug_info")->sh_offset);
+
+	memcpy(&packed, header, sizeof(packed));
+	cr_assert_eq(packed.ch_type, 2);
+	cr_assert(has_lines(&copy));
+	packed.ch_size++;
+	memcpy(header, &packed, sizeof(packed));
+	cr_assert_not(has_lines(&copy));
+}
+
+/* The names of the functions that `glob` chooses, each followed by a space. */
+static const char *chosen_names(const char *path, const char *glob)
+{
+	static char names[256];
+	struct selection selection = { .functions.list = { &glob, 1, 1 } };
+	AUTO(image) image = NULL;
+	AUTO(plan) plan = NULL;
+
+	cr_assert_eq(image_create_from_file(path, &image), 0, "%s", error_message());
+	if (plan_create(image, &(struct plan_options){ .selection = &selection }, &plan) < 0)
+		return image->modules.items[0]->symbols.lacks_go_names ? "no Go table" : "none";
+	names[0] = '\0';
+	vec_for_each(function, &plan->functions) {
+		struct function_name name;
+
+		planned_function_name(function, &name);
+		snprintf(names + strlen(names), sizeof(names) - strlen(names), "%s ", name.name);
+	}
+	return names;
+}
+
+Test(symbols, an_old_version_of_a_function_is_named_as_such)
+{
+	const char *path = "build/fuzz/seeds/versions";
+
+	cr_assert_str_eq(chosen_names(path, "work"), "work@V1 work ");
+	cr_assert_str_eq(chosen_names(path, "work@V1"), "work@V1 ");
+	cr_assert_str_eq(chosen_names(path, "shop::add"), "shop::add@V1 shop::add ");
+	cr_assert_str_eq(chosen_names(path, "same"), "same ");
+}
+
+Test(symbols, gos_table_is_not_used_unless_the_module_data_agrees_with_it)
+{
+	struct copy copy = copy_of("build/fuzz/seeds/go");
+	char *header = bytes_at(&copy, section_of(&copy, ".gopclntab")->sh_offset);
+	uint32_t first_function = 1;
+	uint64_t functions;
+
+	cr_assert_str_eq(chosen_names(copy.path, "main.*"), "main.first ");
+	memcpy(&functions, header + 8 * sizeof(functions), sizeof(functions));
+	memcpy(header + functions, &first_function, sizeof(first_function));
+	cr_assert_str_eq(chosen_names(copy.path, "main.*"), "no Go table");
+}
+
 Test(symbols, the_last_string_of_a_debug_section_need_not_end)
 {
 	struct copy copy = copy_of("build/fuzz/seeds/c");
