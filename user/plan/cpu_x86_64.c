@@ -380,24 +380,24 @@ static size_t skip_to_call(const uint8_t *bytes, size_t size, uint64_t address, 
 	return size;
 }
 
-/* NULL unless it is a general register. */
-static struct value *value_in(ZydisRegister which, struct value *registers)
+static const struct value unknown_value = { VALUE_UNKNOWN, 0 };
+
+static struct value value_in(ZydisRegister which, const struct value *registers)
 {
 	uint8_t word = saved_register(whole(which));
 
-	return word == NO_REGISTER ? NULL : &registers[word];
+	return word == NO_REGISTER ? unknown_value : registers[word];
 }
 
-static struct value value_near(const struct value *value)
+static struct value value_near(struct value value)
 {
-	if (!value || value->kind == VALUE_UNKNOWN)
-		return (struct value){ VALUE_UNKNOWN, 0 };
-	return (struct value){ VALUE_NEAR_ADDRESS, value->number };
+	return value.kind == VALUE_UNKNOWN ? value
+					   : (struct value){ VALUE_NEAR_ADDRESS, value.number };
 }
 
 /* What the instruction leaves in its first operand, a register. `next` is where it ends. */
 static struct value value_written(const struct decoded *decoded, uint64_t next,
-				  struct value *registers)
+				  const struct value *registers)
 {
 	const ZydisDecodedOperand *to = &decoded->operands[0], *from = &decoded->operands[1];
 	ZydisMnemonic mnemonic = decoded->head.mnemonic;
@@ -405,16 +405,15 @@ static struct value value_written(const struct decoded *decoded, uint64_t next,
 
 	if (mnemonic == ZYDIS_MNEMONIC_MOV && is_constant)
 		return (struct value){ VALUE_NUMBER, from->imm.value.u };
-	if (mnemonic == ZYDIS_MNEMONIC_MOV && from->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-	    value_in(from->reg.value, registers))
-		return *value_in(from->reg.value, registers);
+	if (mnemonic == ZYDIS_MNEMONIC_MOV && from->type == ZYDIS_OPERAND_TYPE_REGISTER)
+		return value_in(from->reg.value, registers);
 	if (mnemonic == ZYDIS_MNEMONIC_LEA && from->mem.base == ZYDIS_REGISTER_RIP)
 		return (struct value){ VALUE_ADDRESS, next + (uint64_t)from->mem.disp.value };
 	if (mnemonic == ZYDIS_MNEMONIC_LEA && from->mem.index == ZYDIS_REGISTER_NONE)
 		return value_near(value_in(from->mem.base, registers));
 	if ((mnemonic == ZYDIS_MNEMONIC_AND || mnemonic == ZYDIS_MNEMONIC_ADD) && is_constant)
 		return value_near(value_in(to->reg.value, registers));
-	return value_near(NULL);
+	return unknown_value;
 }
 
 static void track_values(const uint8_t *bytes, size_t available, uint64_t address,
@@ -429,18 +428,19 @@ static void track_values(const uint8_t *bytes, size_t available, uint64_t addres
 		return;
 	for (int i = 0; i < decoded.head.operand_count; i++) {
 		const ZydisDecodedOperand *operand = &decoded.operands[i];
-		struct value *value = operand->type == ZYDIS_OPERAND_TYPE_REGISTER
-					      ? value_in(operand->reg.value, registers)
-					      : NULL;
+		uint8_t word = operand->type == ZYDIS_OPERAND_TYPE_REGISTER
+				       ? saved_register(whole(operand->reg.value))
+				       : NO_REGISTER;
 
-		if (value && operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
-			*value = i == 0 ? value_written(&decoded, address + decoded.head.length,
-							registers)
-					: value_near(NULL);
+		if (word != NO_REGISTER && operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+			registers[word] =
+				i == 0 ? value_written(&decoded, address + decoded.head.length,
+						       registers)
+				       : unknown_value;
 	}
 	for (size_t i = 0;
 	     decoded.head.mnemonic == ZYDIS_MNEMONIC_CALL && i < sizeof(lost_in_calls); i++)
-		registers[lost_in_calls[i]] = value_near(NULL);
+		registers[lost_in_calls[i]] = unknown_value;
 }
 
 static bool stores_argument(const struct decoded *decoded, ZydisRegister base)

@@ -269,6 +269,17 @@ static int check_all_used(const struct selection *selection, const struct image 
 	return 0;
 }
 
+static int find_names(struct module *module, pid_t pid)
+{
+	TRY(module_find_stripped_names(module, pid));
+	if (module->symbols.lacks_go_names)
+		log_info("the Go functions of %s cannot be traced, as it is stripped and "
+			 "their table was not found; build it with Go 1.18 or later, or "
+			 "keep its symbols",
+			 module->name);
+	return 0;
+}
+
 int selection_apply(const struct selection *selection, const struct image *image, bool must_match,
 		    struct selected_functions *selected)
 {
@@ -294,12 +305,7 @@ int selection_apply(const struct selection *selection, const struct image *image
 	vec_for_each(module, &image->modules) {
 		if ((*module)->is_planned || !is_selected(selection, image, *module))
 			continue;
-		TRY(module_find_stripped_names(*module, image->pid));
-		if ((*module)->symbols.lacks_go_names)
-			log_info("the Go functions of %s cannot be traced, as it is stripped and "
-				 "their table was not found; build it with Go 1.18 or later, or "
-				 "keep its symbols",
-				 (*module)->name);
+		TRY(find_names(*module, image->pid));
 		TRY(select_named(&matchers, *module, selected));
 		if (wants_unnamed(selection, image, *module))
 			TRY(select_unnamed(&matchers, *module, selected));

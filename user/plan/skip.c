@@ -23,8 +23,8 @@ const char *skip_reason(enum skip skip)
 		[SKIP_NO_GOROUTINE_POINTER] = "Go's pointer to the running goroutine was not found",
 		[SKIP_HASHED_AT_START] =
 			"the program hashes this code as it starts; start it, then attach with -p",
-		[SKIP_COPIED_AT_START] = "the program remaps a copy of this code, as for huge "
-					 "pages; turn that off, or use --sample",
+		[SKIP_COPIED_AT_START] = ("the program remaps a copy of this code, as for huge "
+					  "pages; turn that off, or use --sample"),
 	};
 
 	return reasons[skip];
