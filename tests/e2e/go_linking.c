@@ -43,6 +43,12 @@ Test(go_linking, each_goroutine_has_its_own_calls_with_the_newest_go)
 	assert_goroutines_are_apart("newest-go");
 }
 
+Test(go_linking, the_goroutine_pointer_is_found_in_a_plugin)
+{
+	assert_contains(run_ok("$TRACER list $PROGRAMS/debian-go/plugin.so -f '*.tOuter'").out,
+			"\tentry ");
+}
+
 Test(go_linking, without_the_goroutine_pointer_only_c_is_traced)
 {
 	const char *list = "$TRACER list $PROGRAMS/debian-go/no-pointer";

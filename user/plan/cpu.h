@@ -108,7 +108,7 @@ struct cpu {
 	/* Applies one instruction to what is known of the registers, by their words. */
 	void (*track_values)(const uint8_t *bytes, size_t available, uint64_t address,
 			     struct value registers[MAX_REGISTERS]);
-	/* The thread-local variable in which a function begins by storing its first argument. */
+	/* The thread-local variable in which a function begins by storing a register. */
 	bool (*find_thread_local_store)(const uint8_t *bytes, size_t size, uint64_t address,
 					struct thread_local *variable);
 	const char *(*mnemonic)(const uint8_t *bytes, size_t available);

@@ -443,14 +443,14 @@ static void track_values(const uint8_t *bytes, size_t available, uint64_t addres
 		registers[lost_in_calls[i]] = unknown_value;
 }
 
-static bool stores_argument(const struct decoded *decoded, ZydisRegister base)
+static bool stores_register(const struct decoded *decoded, ZydisRegister base)
 {
 	const ZydisDecodedOperand *to = &decoded->operands[0];
 
 	return decoded->head.mnemonic == ZYDIS_MNEMONIC_MOV &&
 	       to->type == ZYDIS_OPERAND_TYPE_MEMORY && to->mem.segment == ZYDIS_REGISTER_FS &&
 	       to->mem.base == base && to->mem.index == ZYDIS_REGISTER_NONE &&
-	       is_register(&decoded->operands[1], ZYDIS_REGISTER_RDI);
+	       decoded->operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER;
 }
 
 /* The offset is in the store itself, or one move before it fetches a constant or reads a slot. */
@@ -463,13 +463,13 @@ static bool find_thread_local_store(const uint8_t *bytes, size_t size, uint64_t 
 	*variable = (struct thread_local){ 0 };
 	if (!decode_bytes(bytes, size, &first))
 		return false;
-	if (stores_argument(&first, ZYDIS_REGISTER_NONE)) {
+	if (stores_register(&first, ZYDIS_REGISTER_NONE)) {
 		variable->offset = to->mem.disp.value;
 		return true;
 	}
 	if (first.head.mnemonic != ZYDIS_MNEMONIC_MOV || to->type != ZYDIS_OPERAND_TYPE_REGISTER ||
 	    !decode_bytes(bytes + first.head.length, size - first.head.length, &second) ||
-	    !stores_argument(&second, to->reg.value) || second.operands[0].mem.disp.value)
+	    !stores_register(&second, to->reg.value) || second.operands[0].mem.disp.value)
 		return false;
 	if (from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
 		variable->offset = from->imm.value.s;

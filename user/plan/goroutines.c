@@ -1,9 +1,11 @@
 #include "plan/goroutines.h"
 
-/* The linker places the pointer among any C thread-locals. All that setg_gcc does is to set it. */
+#include "symbols/go_names.h"
+
+/* The linker places the pointer among any C thread-locals. */
 static bool find_pointer(struct module *module, struct thread_local *pointer)
 {
-	const struct symbol *setter = symbol_table_named(&module->symbols, "setg_gcc");
+	const struct symbol *setter = go_names_find_setter(&module->symbols);
 	size_t available;
 	const uint8_t *bytes =
 		setter ? elf_file_bytes(&module->file, setter->address, &available) : NULL;

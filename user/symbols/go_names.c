@@ -140,3 +140,9 @@ int go_names_add(struct symbol_table *table, struct elf_file *file)
 	table->lacks_go_names = !find_table(&pointers, &go);
 	return table->lacks_go_names ? 0 : add_functions(table, file, &go);
 }
+
+/* A plugin has only the second, and Go before 1.17 only the first. */
+const struct symbol *go_names_find_setter(const struct symbol_table *table)
+{
+	return symbol_table_named(table, "setg_gcc") ?: symbol_table_named(table, "gogo");
+}

@@ -7,3 +7,5 @@
  * `lacks_go_names` if there is none whose addresses can be proved.
  */
 int go_names_add(struct symbol_table *table, struct elf_file *file);
+/* A function of the runtime that begins by setting the running goroutine, or NULL. */
+const struct symbol *go_names_find_setter(const struct symbol_table *table);

@@ -156,10 +156,10 @@ static int index_symbols(struct symbol_table *table)
 	return 0;
 }
 
-/* The runtime's setg_gcc is local, so any stripping takes it, even one that leaves a .symtab. */
+/* That function is local, so any stripping takes it, even one that leaves a .symtab. */
 static bool is_stripped_go(const struct symbol_table *table, const struct elf_file *file)
 {
-	return file->is_go && !symbol_table_named(table, "setg_gcc");
+	return file->is_go && !go_names_find_setter(table);
 }
 
 int symbol_table_init(struct symbol_table *table, struct elf_file *file)
