@@ -126,6 +126,7 @@ static int make_plan(struct session *session)
 	const struct selection *selection = options->selection;
 	struct plan_options planning = { .selection = selection,
 					 .exits = session->settings.target.exits,
+					 .is_before_start = session->settings.command,
 					 .only_slow_calls =
 						 options->mode == MODE_LONG_RUNNING &&
 						 options->threshold_ns >= BRIEF_CALL_TIME };
@@ -137,7 +138,7 @@ static int make_plan(struct session *session)
 				     "its own; use --clock wall, or --sample");
 	TRY(plan_create(session->image, &planning, &session->plan));
 	return plan_traced_count(session->plan) || selection->may_match_later ||
-			       selection->counts_allocations
+			       selection->counts_allocations || session->plan->spares_self_reads
 		       ? 0
 		       : fail_all_skipped(session->plan);
 }

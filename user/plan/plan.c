@@ -4,6 +4,7 @@
 #include "plan/extra_sites.h"
 #include "plan/patches.h"
 #include "plan/process_safety.h"
+#include "plan/self_reads.h"
 #include "plan/survey.h"
 #include "plan/tail_callees.h"
 
@@ -89,6 +90,8 @@ static int plan_functions(struct planner *planner, const struct selected_functio
 	TRY(extra_sites_add_transfers(planner));
 	TRY(extra_sites_add_spans(planner));
 	TRY(skip_overlapping(plan, planner->first_function));
+	if (planner->options.is_before_start)
+		TRY(self_reads_skip(planner));
 	return counts_allocations ? extra_sites_check_allocators(planner) : 0;
 }
 
@@ -178,6 +181,7 @@ int plan_reserve(struct plan *plan, struct plan_size room)
 
 int plan_extend(struct plan *plan, const struct image *view)
 {
+	plan->planner->options.is_before_start = true;
 	vec_for_each(module, &view->modules)
 		if (!(*module)->is_planned)
 			return plan_round(plan->planner, view, false);

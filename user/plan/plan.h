@@ -16,6 +16,7 @@ struct plan_options {
 	const struct selection *selection;
 	enum exits exits;
 	bool only_slow_calls; /* so a function that cannot be slow needs no probe */
+	bool is_before_start; /* the program has yet to run. Later rounds always assume so */
 };
 
 struct planned_function {
@@ -49,6 +50,7 @@ struct plan {
 	/* How many functions are wholly planned. Other threads read only those, under the image's
 	 * lock. */
 	size_t settled;
+	bool spares_self_reads;	  /* some code has no probes, as the program would read them */
 };
 
 int plan_create(struct image *image, const struct plan_options *options, struct plan **plan);

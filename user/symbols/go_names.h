@@ -2,5 +2,10 @@
 
 #include "symbols/symbol_table.h"
 
-/* Adds the functions in .gopclntab, which Go 1.18 and later keep even in a stripped program. */
-int go_names_add(struct symbol_table *table, const struct elf_file *file);
+/*
+ * Adds the functions in the table that Go 1.18 and later keep even in a stripped file. Sets
+ * `lacks_go_names` if there is none whose addresses can be proved.
+ */
+int go_names_add(struct symbol_table *table, struct elf_file *file);
+/* A function of the runtime that begins by setting the running goroutine, or NULL. */
+const struct symbol *go_names_find_setter(const struct symbol_table *table);
