@@ -1,8 +1,14 @@
 #include "base/error.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+
+#include "base/descriptors.h"
+
+/* A step that failed for want of one may have closed a few before it says so. */
+#define FEW_DESCRIPTORS 4
 
 static _Thread_local char message[ERROR_MESSAGE_SIZE];
 
@@ -16,6 +22,18 @@ void error_set(const char *format, ...)
 	vsnprintf(composed, sizeof(composed), format, arguments);
 	va_end(arguments);
 	memcpy(message, composed, sizeof(message));
+}
+
+/* Libraries report a want of descriptors as all kinds of errors, so the table itself is asked. */
+void error_blame_limit(int code)
+{
+	if (code == ENFILE)
+		error_set("the machine is out of file descriptors; raise the sysctl fs.file-max");
+	else if ((code == EMFILE && strstr(message, strerror(EMFILE))) ||
+		 !descriptors_are_free(FEW_DESCRIPTORS))
+		error_set("out of file descriptors, as the limit is %" PRIu64
+			  "; raise it with 'ulimit -n'",
+			  descriptors_limit());
 }
 
 const char *error_message(void)

@@ -11,11 +11,15 @@
 void error_set(const char *format, ...) __attribute__((format(printf, 1, 2)));
 const char *error_message(void);
 
+/* Replaces the message if the real cause is a want of descriptors. */
+void error_blame_limit(int code);
+
 /* Sets the message and yields -code. `code` is read first, so it may be errno. */
 #define fail(code, ...)                                                                            \
 	({                                                                                         \
 		int failure_ = -(code);                                                            \
 		error_set(__VA_ARGS__);                                                            \
+		error_blame_limit(-failure_);                                                      \
 		failure_ < 0 ? failure_ : -EIO;                                                    \
 	})
 

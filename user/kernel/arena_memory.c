@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/task.h"
 #include "kernel/skeleton.h"
 
@@ -18,6 +19,7 @@ struct chunk {
 	struct arena *arena;
 	uint32_t index;
 	uint32_t state; /* set by a worker */
+	int error;
 };
 
 struct arena {
@@ -26,6 +28,7 @@ struct arena {
 	char *base;
 	size_t reserved_chunks, most_chunks, requested, ready;
 	uint64_t used;
+	int error; /* that ended its growth */
 	struct chunk chunks[];
 };
 
@@ -89,6 +92,7 @@ static void add_chunk(void *argument)
 		if (bpf_map_update_elem(chunk->arena->chunks_fd, &chunk->index, &fd, BPF_ANY) == 0)
 			return;
 	}
+	chunk->error = errno;
 	__atomic_store_n(&chunk->state, CHUNK_FAILED, __ATOMIC_RELEASE);
 }
 
@@ -114,6 +118,24 @@ bool arena_is_growing(const struct arena *arena)
 	return arena->ready < MIN(arena->requested, arena->most_chunks);
 }
 
+int arena_check(const struct arena *arena)
+{
+	if (arena->error == EMFILE || arena->error == ENFILE)
+		return programs_fail(arena->error, "add memory for the rings");
+	if (arena->error)
+		return fail(ENOMEM, "the kernel has no memory for the rings; lower --buffer");
+	return 0;
+}
+
+static void stop_growing(struct arena *arena, int error)
+{
+	arena->most_chunks = arena->ready;
+	arena->error = error;
+	/* With none at all, the recording fails and says why. */
+	if (arena->ready && arena_check(arena) < 0)
+		log_info("further threads may lose events: %s", error_message());
+}
+
 uint64_t arena_ready(struct arena *arena)
 {
 	while (arena_is_growing(arena)) {
@@ -121,7 +143,7 @@ uint64_t arena_ready(struct arena *arena)
 		uint32_t state = __atomic_load_n(&chunk->state, __ATOMIC_ACQUIRE), map_id;
 
 		if (state == CHUNK_FAILED)
-			arena->most_chunks = arena->ready;
+			stop_growing(arena, chunk->error);
 		if (state != CHUNK_MAPPED ||
 		    bpf_map_lookup_elem(arena->chunks_fd, &chunk->index, &map_id) != 0)
 			break;

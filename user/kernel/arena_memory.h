@@ -19,3 +19,5 @@ uint32_t arena_allocate(struct arena *arena, uint64_t size, double share);
 /* How far from the start the memory has come. */
 uint64_t arena_ready(struct arena *arena);
 bool arena_is_growing(const struct arena *arena);
+/* Fails with the reason if a chunk could not be added. */
+int arena_check(const struct arena *arena);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/descriptors.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/vec.h"
@@ -10,6 +11,8 @@
 #include "tracefs_probe.h"
 
 #define SAMPLE_BUFFER_SIZE (8U << 20)
+/* For the types, and for libbpf's trials of what the kernel can do. */
+#define DESCRIPTORS_TO_LOAD 8
 
 static int log_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
 {
@@ -90,6 +93,13 @@ static int open_skeleton(const struct programs *programs, bool for_tracefs, stru
 
 static int load(struct tracer_bpf *skeleton)
 {
+	const struct bpf_object_skeleton *parts = skeleton->skeleton;
+
+	/* libbpf takes a trial that got no descriptor to mean that the kernel lacks the feature. */
+	if (!descriptors_are_free((unsigned)(parts->map_cnt + parts->prog_cnt) +
+				  DESCRIPTORS_TO_LOAD))
+		return programs_fail(EMFILE, "load the BPF programs");
+
 	int result = tracer_bpf__load(skeleton);
 
 	return result < 0 ? programs_fail(-result, "load the BPF programs") : 0;

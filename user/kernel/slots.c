@@ -136,7 +136,7 @@ int slots_create(struct programs *programs, struct workers *workers, size_t thre
 	for (offer_what_has_arrived(slots); slots_are_growing(slots); offer_what_has_arrived(slots))
 		clock_sleep(MILLISECOND / 4);
 	if (!slots_count(slots))
-		return fail(ENOMEM, "the kernel has no memory for the rings; lower --buffer");
+		return arena_check(slots->arena) ?: fail_memory();
 	*out = TAKE(slots);
 	return 0;
 }
