@@ -1,6 +1,7 @@
 #include "cmd/trace_input.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -155,6 +156,38 @@ static int read_again(void *input, struct trace_sink sink)
 	return trace_input_read(input, sink);
 }
 
+static bool is_input(const struct trace_input *input, const struct stat *other)
+{
+	struct stat status;
+
+	return fstat(fileno(input->stream), &status) == 0 && S_ISREG(status.st_mode) &&
+	       status.st_dev == other->st_dev && status.st_ino == other->st_ino;
+}
+
+/* An input that is the output too becomes OUT.old, but one that is OUT.old would be lost. */
+static int check_input_survives(const struct trace_input *input, const struct output_file *file)
+{
+	struct stat old;
+
+	if (file->old_path && access(file->final_path, F_OK) == 0 &&
+	    lstat(file->old_path, &old) == 0 && is_input(input, &old))
+		return fail(EEXIST,
+			    "writing %s would move it over %s, which is the input; choose another "
+			    "path with -o",
+			    file->name, file->old_path);
+	return 0;
+}
+
+static void log_written(const struct trace_input *input, const struct output_file *file)
+{
+	struct stat old;
+
+	if (file->old_path && lstat(file->old_path, &old) == 0 && is_input(input, &old))
+		log_info("wrote %s; the input is now %s", file->name, file->old_path);
+	else if (!file->is_standard_output)
+		log_info("wrote %s", file->name);
+}
+
 int trace_input_write(struct trace_input *input, const char *path, bool is_text,
 		      int (*write)(struct conversion *conversion, const void *context),
 		      const void *context)
@@ -166,10 +199,17 @@ int trace_input_write(struct trace_input *input, const char *path, bool is_text,
 					 .out = stdout,
 					 .name = "standard output" };
 	struct invoker invoker = invoker_find();
+	struct stat output;
 
+	if (strcmp(path, "-") == 0 && fstat(STDOUT_FILENO, &output) == 0 &&
+	    is_input(input, &output))
+		return fail(EEXIST,
+			    "standard output goes to %s, which is the input; name a file with -o",
+			    input->name);
 	if (is_text && strcmp(path, "-") == 0)
 		return write(&conversion, context);
 	TRY(output_file_init(&file, path, &invoker));
+	TRY(check_input_survives(input, &file));
 	conversion.out = file.stream;
 	conversion.name = file.name;
 
@@ -180,7 +220,6 @@ int trace_input_write(struct trace_input *input, const char *path, bool is_text,
 		unlink(file.partial_path);
 	TRY(result);
 	TRY(ferror(file.stream) ? output_file_fail(&file, errno) : output_file_commit(&file));
-	if (!file.is_standard_output)
-		log_info("wrote %s", file.name);
+	log_written(input, &file);
 	return 0;
 }

@@ -7,6 +7,7 @@
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "record/output_guard.h"
 
 static int fail_output(const char *path, int code)
 {
@@ -51,18 +52,38 @@ static int give_to_invoker(int fd, const struct invoker *invoker)
 	return invoker->used_sudo && fchown(fd, invoker->uid, invoker->gid) < 0 ? -errno : 0;
 }
 
+/* NAME.old is replaced only if there is a NAME to move there, and a link there is not followed. */
+static int check_replaced(const struct output_file *file)
+{
+	struct stat status;
+
+	if (!file->old_path || lstat(file->final_path, &status) < 0)
+		return 0;
+	TRY(output_guard_check(file->final_path, file->target));
+	if (lstat(file->old_path, &status) < 0 || S_ISLNK(status.st_mode))
+		return 0;
+	return output_guard_check(file->old_path, file->target);
+}
+
+static char *with_suffix(const char *path, const char *suffix)
+{
+	char *joined;
+
+	return path && asprintf(&joined, "%s%s", path, suffix) >= 0 ? joined : NULL;
+}
+
 static int use_partial_file(struct output_file *file, const char *path,
 			    const struct invoker *invoker)
 {
-	AUTO_FREE char *partial_path = NULL;
-
 	/* A symbolic link keeps pointing at the trace. */
 	file->final_path = realpath(path, NULL) ?: strdup(path);
-	if (!file->final_path ||
-	    asprintf(&partial_path, "%s.partial-XXXXXX", file->final_path) < 0) {
-		partial_path = NULL;
+	file->old_path = with_suffix(file->final_path, ".old");
+
+	AUTO_FREE char *partial_path = with_suffix(file->final_path, ".partial-XXXXXX");
+
+	if (!file->old_path || !partial_path)
 		return fail_memory();
-	}
+	TRY(check_replaced(file));
 
 	int fd = mkostemp(partial_path, O_CLOEXEC);
 
@@ -101,23 +122,23 @@ int output_file_init(struct output_file *file, const char *path, const struct in
 	return use_partial_file(file, path, invoker);
 }
 
+int output_file_protect_target(struct output_file *file, pid_t target)
+{
+	file->target = target;
+	return check_replaced(file);
+}
+
 int output_file_publish(struct output_file *file)
 {
-	AUTO_FREE char *old_path = NULL;
-
 	if (!file->partial_path)
 		return 0;
-
-	if (asprintf(&old_path, "%s.old", file->final_path) < 0) {
-		old_path = NULL;
-		return fail_memory();
-	}
-	if (rename(file->final_path, old_path) < 0 && errno != ENOENT)
-		return fail_output(old_path, errno);
+	TRY(check_replaced(file));
+	if (rename(file->final_path, file->old_path) < 0 && errno != ENOENT)
+		return fail_output(file->old_path, errno);
 	if (rename(file->partial_path, file->final_path) < 0) {
 		int result = fail_output(file->name, errno);
 
-		rename(old_path, file->final_path);
+		rename(file->old_path, file->final_path);
 		return result;
 	}
 	free(TAKE(file->partial_path));
@@ -158,4 +179,5 @@ void output_file_deinit(struct output_file *file)
 		unlink(file->partial_path);
 	free(file->partial_path);
 	free(file->final_path);
+	free(file->old_path);
 }

@@ -5,18 +5,22 @@
 #pragma once
 
 #include <stdio.h>
+#include <sys/types.h>
 
 #include "record/invoker.h"
 
 struct output_file {
 	FILE *stream;
-	const char *name;		 /* for messages */
-	char *final_path, *partial_path; /* NULL for a pipe or a device */
+	const char *name;			    /* for messages */
+	char *final_path, *partial_path, *old_path; /* NULL for a pipe or a device */
+	pid_t target;				    /* whose files it must not replace, or 0 */
 	bool is_standard_output;
 };
 
 /* "-" is standard output. */
 int output_file_init(struct output_file *file, const char *path, const struct invoker *invoker);
+/* Fails, now or when it is moved into place, if it would replace a file that `target` uses. */
+int output_file_protect_target(struct output_file *file, pid_t target);
 /* Moves it into place now, for others to read as it grows. Keeps the file that was there as
  * NAME.old. */
 int output_file_publish(struct output_file *file);
