@@ -5,6 +5,7 @@
 #include "record/launch.h"
 
 #include <fcntl.h>
+#include <link.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -13,13 +14,16 @@
 #include "plan/cpu.h"
 #include "symbols/image.h"
 
-/* Loaders call this before they map libraries, and again when they have. */
+/* Loaders call this before they map files, and again when they have. glibc says which in the
+ * second. */
 #define LOADER_HOOK "_dl_debug_state"
+#define LOADER_STATE "_r_debug"
 
 struct child {
 	const char *name;
 	pid_t pid;
 	int status; /* once it has ended, else -1 */
+	bool is_at_exec;
 };
 
 struct child_failure {
@@ -63,6 +67,7 @@ static int await_trap(struct child *child, enum __ptrace_request resume)
 				    "without tracer",
 				    child->name, child->status);
 		}
+		child->is_at_exec = status >> 16 == PTRACE_EVENT_EXEC;
 		if (WSTOPSIG(status) == SIGTRAP)
 			return 0;
 		ptrace(resume, child->pid, 0, WSTOPSIG(status));
@@ -130,7 +135,8 @@ static void remove_breakpoint(pid_t pid, const struct breakpoint *breakpoint)
 		ptrace(PTRACE_POKETEXT, pid, breakpoint->address, breakpoint->original);
 }
 
-/* Leaves the child at whichever address it reaches first, with its code as it was. */
+/* Leaves the child at whichever address it reaches first, with its code as it was; or at an exec.
+ */
 static int run_to_either(struct child *child, uint64_t first, uint64_t second, uint64_t *reached)
 {
 	struct breakpoint breakpoints[] = { { .address = first }, { .address = second } };
@@ -138,6 +144,8 @@ static int run_to_either(struct child *child, uint64_t first, uint64_t second, u
 	insert_breakpoint(child->pid, &breakpoints[0]);
 	insert_breakpoint(child->pid, &breakpoints[1]);
 	TRY(resume_until_trap(child, PTRACE_CONT));
+	if (child->is_at_exec)
+		return 0;
 	remove_breakpoint(child->pid, &breakpoints[1]);
 	remove_breakpoint(child->pid, &breakpoints[0]);
 	*reached = (uint64_t)ptrace(PTRACE_PEEKUSER, child->pid, native_cpu->ptrace_program_counter,
@@ -151,36 +159,89 @@ static int run_to_either(struct child *child, uint64_t first, uint64_t second, u
 	return 0;
 }
 
-static uint64_t find_loader_hook(const struct image *image)
+/* Where the child is to stop. An address that is not known is 0. */
+struct stops {
+	uint64_t entry, hook;
+	uint64_t state; /* which tells the hook's calls apart */
+};
+
+/* A module's symbols are only its functions. */
+static uint64_t find_variable(const struct module *module, const char *name)
 {
+	GElf_Shdr header;
+	GElf_Sym symbol;
+	Elf_Scn *table = elf_find_section(module->file.elf, ".dynsym", &header);
+	Elf_Data *data = table ? elf_getdata(table, NULL) : NULL;
+
+	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
+		if (symbol.st_shndx != SHN_UNDEF &&
+		    strcmp(elf_strptr(module->file.elf, header.sh_link, symbol.st_name) ?: "",
+			   name) == 0)
+			return symbol.st_value + module->bias;
+	return 0;
+}
+
+static bool is_adding_files(pid_t pid, const struct stops *stops)
+{
+	return stops->state &&
+	       (int)ptrace(PTRACE_PEEKDATA, pid, stops->state + offsetof(struct r_debug, r_state),
+			   0) == RT_ADD;
+}
+
+/* Both are 0 for a static program. A loader that was named as the command has no entry yet. */
+static int find_stops(pid_t pid, struct stops *stops)
+{
+	AUTO(image) image = NULL;
+
+	*stops = (struct stops){ 0 };
+	TRY(image_create_from_process(pid, &image));
+
+	const struct module *executable = image->modules.items[0];
+
+	if (executable->file.has_interpreter)
+		stops->entry = executable->file.entry + executable->bias;
+	else if (!module_is_runtime(executable))
+		return 0;
 	vec_for_each(module, &image->modules) {
 		const struct symbol *symbol = symbol_table_export(&(*module)->symbols, LOADER_HOOK);
 
-		if (symbol)
-			return symbol->address + (*module)->bias;
+		if (symbol && !stops->hook) {
+			stops->hook = symbol->address + (*module)->bias;
+			stops->state = find_variable(*module, LOADER_STATE);
+		}
 	}
 	return 0;
 }
 
 static int run_loader(struct child *child)
 {
-	AUTO(image) image = NULL;
-	uint64_t reached;
+	struct stops stops;
+	uint64_t reached = 0;
 
+	child->is_at_exec = false;
+	TRY(find_stops(child->pid, &stops));
+	if (!stops.entry && !stops.hook)
+		return 0;
+	for (int calls = 1;; calls++) {
+		TRY(run_to_either(child, stops.entry, stops.hook, &reached));
+		if (child->is_at_exec || reached == stops.entry ||
+		    (calls > 1 && !is_adding_files(child->pid, &stops)))
+			return 0;
+		if (!stops.entry)
+			TRY(find_stops(child->pid, &stops));
+		TRY(resume_until_trap(child, PTRACE_SINGLESTEP));
+	}
+}
+
+static int load_command(struct child *child)
+{
 	/* If tracer dies now, a command with our breakpoints in it must not go on. */
-	ptrace(PTRACE_SETOPTIONS, child->pid, 0, PTRACE_O_EXITKILL);
-	TRY(image_create_from_process(child->pid, &image));
-
-	const struct module *executable = image->modules.items[0];
-	uint64_t entry = executable->file.entry + executable->bias, hook = find_loader_hook(image);
-
-	if (!executable->file.has_interpreter)
-		return 0;
-	TRY(run_to_either(child, entry, hook, &reached));
-	if (reached == entry)
-		return 0;
-	TRY(resume_until_trap(child, PTRACE_SINGLESTEP));
-	return run_to_either(child, entry, hook, &reached);
+	ptrace(PTRACE_SETOPTIONS, child->pid, 0, PTRACE_O_EXITKILL | PTRACE_O_TRACEEXEC);
+	/* A loader that is given a static program executes it. */
+	do
+		TRY(run_loader(child));
+	while (child->is_at_exec);
+	return 0;
 }
 
 int launch_and_hold(const struct launch_options *options, pid_t *pid, int *status)
@@ -189,7 +250,7 @@ int launch_and_hold(const struct launch_options *options, pid_t *pid, int *statu
 	int result = start_child(options, &child);
 
 	if (result == 0)
-		result = run_loader(&child);
+		result = load_command(&child);
 	if (result < 0 && child.pid > 0 && child.status < 0)
 		launch_abandon(child.pid);
 	*status = child.status < 0 ? STATUS_TRACER_FAILED : child.status;
