@@ -6,8 +6,10 @@
 #include <sys/syscall.h>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/vec.h"
 #include "kernel/skeleton.h"
+#include "kernel/timer_log.h"
 
 struct watchers {
 	struct tracer_bpf *skeleton;
@@ -16,6 +18,7 @@ struct watchers {
 	int (*on_sample)(void *context, const struct stack_sample *sample);
 	void *context;
 	VEC(int) perf_events;
+	VEC(struct timer_log) timer_logs;
 };
 
 static int hand_over(void *context, void *sample, size_t size)
@@ -98,11 +101,22 @@ void watchers_destroy(struct watchers *watchers)
 {
 	if (!watchers)
 		return;
+	vec_for_each(log, &watchers->timer_logs)
+		timer_log_deinit(log);
+	vec_free(&watchers->timer_logs);
 	vec_for_each(fd, &watchers->perf_events)
 		close(*fd);
 	vec_free(&watchers->perf_events);
 	ring_buffer__free(watchers->samples);
 	free(watchers);
+}
+
+static int add_timer_log(struct watchers *watchers, int fd)
+{
+	TRY(vec_reserve(&watchers->timer_logs, watchers->timer_logs.count + 1));
+	TRY(timer_log_init(&watchers->timer_logs.items[watchers->timer_logs.count], fd));
+	watchers->timer_logs.count++;
+	return 0;
 }
 
 /* One timer to a CPU: one to a thread would be set and cancelled at every switch, which costs more.
@@ -113,7 +127,10 @@ int watchers_start_ticks(struct watchers *watchers)
 					      .size = sizeof(attributes),
 					      .config = PERF_COUNT_SW_CPU_CLOCK,
 					      .sample_period = watchers->settings.tick_ns,
+					      .sample_type = PERF_SAMPLE_TID,
+					      .sample_id_all = 1,
 					      .exclude_idle = 1 };
+	bool has_logs = true;
 
 	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
 		int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1,
@@ -125,6 +142,11 @@ int watchers_start_ticks(struct watchers *watchers)
 		if (is_online && ioctl(fd, PERF_EVENT_IOC_SET_BPF,
 				       bpf_program__fd(watchers->skeleton->progs.on_tick)) < 0)
 			return programs_fail(errno, "start the sampler");
+		if (is_online && has_logs && add_timer_log(watchers, fd) < 0) {
+			log_info("samples that the kernel throttles will not be counted: %s",
+				 error_message());
+			has_logs = false;
+		}
 	}
 	return 0;
 }
@@ -151,6 +173,29 @@ int watchers_read_samples(struct watchers *watchers)
 {
 	TRY(ring_buffer__consume(watchers->samples));
 	return 0;
+}
+
+static bool is_in_family(void *context, uint32_t pid)
+{
+	const struct watchers *watchers = context;
+
+	return bpf_map_lookup_elem(bpf_map__fd(watchers->skeleton->maps.family), &pid,
+				   &(uint64_t){ 0 }) == 0;
+}
+
+void watchers_count_throttled(struct watchers *watchers)
+{
+	vec_for_each(log, &watchers->timer_logs)
+		timer_log_read(log, is_in_family, watchers);
+}
+
+uint64_t watchers_throttled_ticks(const struct watchers *watchers)
+{
+	uint64_t ticks = 0;
+
+	vec_for_each(log, &watchers->timer_logs)
+		ticks += timer_log_missed_ticks(log, watchers->settings.tick_ns);
+	return ticks;
 }
 
 void watchers_settle_counters(struct watchers *watchers)

@@ -20,6 +20,9 @@ int watchers_start_ticks(struct watchers *watchers);
 /* Watches the threads that the admitted processes have now. Later ones are watched from birth. */
 int watchers_start(struct watchers *watchers);
 int watchers_read_samples(struct watchers *watchers);
+/* Call it often, and the second gives an estimate of the target's ticks that the kernel dropped. */
+void watchers_count_throttled(struct watchers *watchers);
+uint64_t watchers_throttled_ticks(const struct watchers *watchers);
 /* Brings the counts of running threads up to date. */
 void watchers_settle_counters(struct watchers *watchers);
 /* What threads without a slot have counted. */
