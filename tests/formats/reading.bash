@@ -1,5 +1,5 @@
 # Each format, quirk and wrapping. make-samples says what is in the files.
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # run sets the variables
 
 in_microseconds='100000.>>f 250000..>>g 300000..<<g 1000000.<<f'
 in_nanoseconds='100.>>f 250..>>g 300..<<g 1000.<<f'
@@ -209,4 +209,16 @@ test_limits() {
 	{ head -c 32 whole/v2d && printf '\x02\x07\0\0\0\0\0\0\0\0\x20\0' && head -c 2097152 /dev/zero; } >huge
 	refuses 1 "deeper than the limit of 1000000" convert --to v2 huge
 	same "$(tracer dump reports/deep | sed -n 10002p)" "10002.>> main app f () a.c"
+}
+
+# The sanitizers would take several times as long.
+test_a_recording_of_over_two_million_threads() {
+	"$python" -S -c "import struct, sys
+out, line, summary = sys.stdout.buffer, b'app\tf\t()\ta.c\t1\n', b'*version\n4\n*end\n'
+out.write(b'SLOW\4\0' + bytes(24) + b'tr' + struct.pack('<BQH', 1, 1, len(line)) + line)
+thread = struct.Struct('<BIHcBIHBI3s').pack
+out.writelines(thread(0, id, 1, b't', 2, id, 2, 0, 3, b'\4\1\5') for id in range(1, 2000002))
+out.write(struct.pack('<BH', 3, len(summary)) + summary)" >crowded
+	holds "$("$root/build/tracer" report crowded)" "Events: 4000002,"
+	rm crowded
 }

@@ -58,6 +58,11 @@ static int fail_too_many(const struct trace_file *file, int limit, const char *t
 		file->source.name, limit, things);
 }
 
+static bool is_over_limit(const struct trace_file *file, uint32_t index, uint64_t limit)
+{
+	return index >= MIN(limit + file->name_blocks, INT32_MAX);
+}
+
 /* ART once wrote whole ids in the key, and their low halves in the records. */
 static int note_short_id(struct trace_file *file, uint32_t id, uint32_t index)
 {
@@ -87,7 +92,7 @@ int reader_thread(struct trace_file *file, uint32_t id, const char *name, uint32
 	    is_known_by_short_id(file, id, name, index))
 		return 0;
 	*index = (uint32_t)file->catalog->threads.count;
-	if (*index == MOST_THREADS)
+	if (is_over_limit(file, *index, MOST_THREADS))
 		return fail_too_many(file, MOST_THREADS, "threads");
 	snprintf(number, sizeof(number), "%" PRIu32, id);
 	TRY(file->record_size ? note_short_id(file, id, *index) : 0);
@@ -100,7 +105,7 @@ static int add_method(struct trace_file *file, uint64_t id, uint32_t *index)
 
 	snprintf(name, sizeof(name), "0x%" PRIx64, id);
 	*index = (uint32_t)file->catalog->methods.count;
-	if (*index == MOST_METHODS)
+	if (is_over_limit(file, *index, MOST_METHODS))
 		return fail_too_many(file, MOST_METHODS, "methods");
 	TRY(trace_catalog_add_method(file->catalog,
 				     (struct method_line){ .name = name, .signature = "()" }));

@@ -9,7 +9,8 @@
 #define BATCH_EVENTS 4096
 #define MOST_REMARKS 12
 #define RECENT_BITS 14
-/* So that a small file cannot claim much memory, and a large one not all of it. */
+/* So that a small file cannot claim much memory. A V2 block that declares one does not count, as
+ * a long recording has any number. */
 #define MOST_THREADS 2000000
 #define MOST_METHODS 10000000
 #define MOST_SUMMARY_LINES 2000
@@ -53,6 +54,7 @@ struct trace_file {
 	struct remark remarks[MOST_REMARKS];
 
 	uint64_t events_offset, records_promised;
+	uint64_t name_blocks;
 	uint64_t wall_unit, cpu_unit; /* in nanoseconds */
 	unsigned version, record_size;
 	uint64_t start_counter, frequency;

@@ -51,6 +51,7 @@ static int read_text_block(struct walk *walk, enum v2_tag tag)
 	walk->proven_offset = tag == V2_METHOD ? walk->offset : walk->proven_offset;
 	if (!walk->takes_names)
 		return 0;
+	walk->file->name_blocks++;
 	TRY(reader_text(walk->file, bytes, &text));
 	if (tag == V2_THREAD)
 		return reader_thread(walk->file, (uint32_t)id, text, &(uint32_t){ 0 });
