@@ -10,6 +10,9 @@
 #define BLOCK_EVENTS 16384
 #define LONGEST_RECORD (3 * LONGEST_LEB)
 
+/* Beyond the id of any of the catalog's methods. */
+#define FIRST_TRACK_LINE_ID (UINT64_C(1) << 32)
+
 /* Perfetto multiplies ticks by 10^9 in 64 bits, unless the frequency is 0. */
 #define LAST_SCALABLE_TICK (INT64_MAX / SECOND)
 
@@ -19,7 +22,8 @@ struct v2_writer {
 	const struct trace_catalog *catalog;
 	bool began;
 	off_t header_offset; /* -1 if it cannot be written again */
-	size_t threads_declared, methods_declared;
+	size_t methods_declared;
+	uint64_t threads_declared, track_lines_declared; /* with those that were pruned since */
 	uint64_t last_tick, written;
 	uint8_t block[1 + V2_ENTRIES_HEADER_SIZE + BLOCK_EVENTS * LONGEST_RECORD];
 };
@@ -91,13 +95,18 @@ size_t v2_format_method(const struct method_line *line, char text[V2_LONGEST_TEX
 				line->name, line->signature, line->source, line->line);
 }
 
-static int write_method(struct v2_writer *writer, size_t index)
+static int write_method(struct v2_writer *writer, uint64_t id, const struct method_line *line)
 {
-	uint8_t *at = put_unsigned(put_unsigned(writer->block, V2_METHOD, 1), method_id(index), 8);
+	uint8_t *at = put_unsigned(put_unsigned(writer->block, V2_METHOD, 1), id, 8);
 
-	return write_text_block(
-		writer, at,
-		v2_format_method(&writer->catalog->methods.items[index].text, (char *)at + 2));
+	return write_text_block(writer, at, v2_format_method(line, (char *)at + 2));
+}
+
+/* The index of the first item that is new. After a failed write, some may be gone unwritten. */
+static size_t first_new(uint64_t *declared, uint64_t pruned)
+{
+	*declared = MAX(*declared, pruned);
+	return *declared - pruned;
 }
 
 static int declare_new_names(struct v2_writer *writer)
@@ -106,10 +115,16 @@ static int declare_new_names(struct v2_writer *writer)
 
 	if (!writer->began)
 		TRY(write_header(writer));
-	while (writer->threads_declared < catalog->threads.count)
-		TRY(write_thread(writer, &catalog->threads.items[writer->threads_declared++]));
-	while (writer->methods_declared < catalog->methods.count)
-		TRY(write_method(writer, writer->methods_declared++));
+	for (size_t i = first_new(&writer->threads_declared, catalog->pruned.threads);
+	     i < catalog->threads.count; i++, writer->threads_declared++)
+		TRY(write_thread(writer, &catalog->threads.items[i]));
+	for (size_t i = writer->methods_declared; i < catalog->methods.count;
+	     i++, writer->methods_declared++)
+		TRY(write_method(writer, method_id(i), &catalog->methods.items[i].text));
+	for (size_t i = first_new(&writer->track_lines_declared, catalog->pruned.track_lines);
+	     i < catalog->track_lines.count; i++, writer->track_lines_declared++)
+		TRY(write_method(writer, FIRST_TRACK_LINE_ID + writer->track_lines_declared,
+				 &catalog->track_lines.items[i]));
 	return 0;
 }
 
@@ -252,5 +267,7 @@ static uint64_t size_with_names(void *context)
 
 struct trace_sink v2_writer_sink(struct v2_writer *writer)
 {
-	return (struct trace_sink){ take_events, writer, size_with_names };
+	return (struct trace_sink){ .take = take_events,
+				    .context = writer,
+				    .size = size_with_names };
 }

@@ -83,7 +83,7 @@ static int forget_oldest(struct backlog *backlog)
 	}
 	if (run->count)
 		(*residue)->last = run->events[run->count - 1];
-	if (!(*residue)->open.count)
+	if (!(*residue)->open.count || run->track.has_ended)
 		drop_residue(residue);
 	return 0;
 }

@@ -83,6 +83,7 @@ static int retire(struct drain *drain, const struct track *track, struct history
 
 	while (drain->oldest && drain->retired_bytes > room) {
 		drain->totals.overwritten += drain->oldest->history.events.count;
+		TRY(glossary_release_track(drain->config.glossary, &drain->oldest->track));
 		forget_oldest(drain);
 	}
 	return 0;
@@ -165,10 +166,13 @@ static int finish_thread(struct drain *drain, struct tenant *tenant)
 	if (slot_state(slot) == SLOT_PROCESS_ENDED)
 		park_goroutines_of(drain, slot);
 	TRY(read_rest(drain, tenant, 0, &track, &history, &drain->totals));
-	if (!drain->reading.memory->settings.overwrites)
+	track.has_ended = true;
+	if (!drain->reading.memory->settings.overwrites) {
 		TRY(give(drain->config.sink, &track, &history));
-	else if (track.serial)
+		TRY(glossary_release_track(drain->config.glossary, &track));
+	} else if (track.serial) {
 		TRY(retire(drain, &track, &history));
+	}
 	if (drain->config.sampling)
 		sampling_forget(drain->config.sampling, slot);
 	*tenant = (struct tenant){ .slot = slot };
@@ -213,6 +217,7 @@ static int poll_tenant(struct drain *drain, struct tenant *tenant)
 int drain_poll(struct drain *drain, bool sink_has_room)
 {
 	TRY(admit_new_slots(drain));
+	watchers_count_throttled(drain->config.watchers);
 	if (sink_has_room && drain->config.sampling)
 		TRY(watchers_read_samples(drain->config.watchers));
 	vec_for_each(tenant, &drain->tenants)

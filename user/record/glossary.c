@@ -2,9 +2,13 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/procfs.h"
 #include "trace/vocabulary.h"
+
+/* After so many labels that name a waker, the next need a wait that is twice as long. */
+#define WAKERS_PER_DOUBLING 1024
 
 int glossary_init(struct glossary *glossary, const struct plan *plan)
 {
@@ -26,6 +30,7 @@ void glossary_deinit(struct glossary *glossary)
 {
 	trace_catalog_deinit(&glossary->labels);
 	idmap_deinit(&glossary->by_text);
+	vec_free(&glossary->free_tracks);
 }
 
 /* FNV-1a, with the terminator. */
@@ -37,20 +42,39 @@ static uint64_t hash_text(uint64_t hash, const char *text)
 	return hash;
 }
 
+static uint64_t hash_line(const struct method_line *line)
+{
+	uint64_t hash = hash_text(0xcbf29ce484222325 + (uint32_t)line->line, line->class_name);
+
+	return hash_text(hash_text(hash_text(hash, line->name), line->signature),
+			 line->source ?: "");
+}
+
 int glossary_label(struct glossary *glossary, struct method_line line, uint32_t *label)
 {
-	uint64_t key =
-		hash_text(hash_text(hash_text(hash_text(0xcbf29ce484222325 + (uint32_t)line.line,
-							line.class_name),
-					      line.name),
-				    line.signature),
-			  line.source ?: "");
+	uint64_t key = hash_line(&line);
 
 	if (idmap_find(&glossary->by_text, key, label))
 		return 0;
 	*label = FIRST_LABEL + (uint32_t)glossary->labels.methods.count;
 	TRY(trace_catalog_add_method(&glossary->labels, line));
 	return idmap_add(&glossary->by_text, key, *label);
+}
+
+int glossary_waker_label(struct glossary *glossary, struct method_line line, uint64_t wait_ns,
+			 uint32_t *label)
+{
+	unsigned doublings = MIN(glossary->wakers_named / WAKERS_PER_DOUBLING, 63);
+
+	if (idmap_find(&glossary->by_text, hash_line(&line), label))
+		return true;
+	if (doublings && wait_ns >> doublings < MILLISECOND) {
+		glossary->wakers_left_out++;
+		return false;
+	}
+	glossary->wakers_named++;
+	TRY(glossary_label(glossary, line, label));
+	return true;
 }
 
 struct method_line glossary_line(const struct glossary *glossary, uint32_t index,
@@ -75,7 +99,16 @@ struct method_line glossary_line(const struct glossary *glossary, uint32_t index
 
 void glossary_number_track(struct glossary *glossary, struct track *track)
 {
-	track->serial = track->serial ?: ++glossary->last_track;
+	if (track->serial)
+		return;
+	track->serial = glossary->free_tracks.count
+				? glossary->free_tracks.items[--glossary->free_tracks.count]
+				: ++glossary->last_track;
+}
+
+int glossary_release_track(struct glossary *glossary, const struct track *track)
+{
+	return track->serial ? vec_push(&glossary->free_tracks, track->serial) : 0;
 }
 
 void track_name_thread(struct track *track, const char *last_name, bool is_running)

@@ -24,6 +24,9 @@ struct glossary {
 	struct trace_catalog labels;
 	struct idmap by_text;
 	uint32_t last_track;
+	VEC(uint32_t) free_tracks;
+	uint32_t wakers_named;
+	uint64_t wakers_left_out;
 };
 
 int glossary_init(struct glossary *glossary, const struct plan *plan);
@@ -31,11 +34,19 @@ void glossary_deinit(struct glossary *glossary);
 
 /* The same text always gives the same label. */
 int glossary_label(struct glossary *glossary, struct method_line line, uint32_t *label);
+/*
+ * The same for a wait that names the thread which ended it. There is no end to such lines, so the
+ * more there are, the longer a wait must be to add one. Returns false, and counts it, if it is not.
+ */
+int glossary_waker_label(struct glossary *glossary, struct method_line line, uint64_t wait_ns,
+			 uint32_t *label);
 /* The line may point into `name`. */
 struct method_line glossary_line(const struct glossary *glossary, uint32_t function,
 				 struct function_name *name);
 
 /* Gives the track its number, unless it has one. */
 void glossary_number_track(struct glossary *glossary, struct track *track);
+/* Lets another track have the number of one that has ended. */
+int glossary_release_track(struct glossary *glossary, const struct track *track);
 /* A thread is often named after it starts, so this prefers its name now to `last_name`. */
 void track_name_thread(struct track *track, const char *last_name, bool is_running);

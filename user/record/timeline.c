@@ -9,6 +9,7 @@
 /* A ring event gives at most the end of a gap, itself and the two events of a mark. */
 #define MOST_PER_EVENT 4
 #define NO_METHOD_YET UINT32_MAX
+#define ENDED_TRACKS_PER_PRUNING 4096
 
 /* Upper bounds on what things take in a file, in bytes. */
 #define RECORD_BYTES 30
@@ -34,8 +35,8 @@ struct timeline {
 	struct timeline_totals totals;
 	VEC(struct track_state) tracks; /* by serial */
 	struct methods functions, labels;
-	struct idmap used_tids;
-	uint32_t next_track_id;
+	uint8_t used_tids[FIRST_TRACK_ID / 8 + 1]; /* a bit for each */
+	uint32_t next_track_id, ended_since_pruning;
 	uint64_t ending_bytes;	/* what it would take to end all open calls */
 	uint64_t unsized_bytes; /* at most so many have been added since the sink was last asked */
 	uint64_t size;
@@ -60,7 +61,6 @@ void timeline_destroy(struct timeline *timeline)
 	vec_free(&timeline->tracks);
 	vec_free(&timeline->functions.list);
 	vec_free(&timeline->labels.list);
-	idmap_deinit(&timeline->used_tids);
 	free(timeline);
 }
 
@@ -87,39 +87,55 @@ static inline bool claim_room(struct timeline *timeline, uint64_t bytes)
 	return true;
 }
 
+static bool claim_room_for_note(struct timeline *timeline, const struct method_line *line)
+{
+	bool fits = claim_room(timeline, size_of_line(line));
+
+	timeline->totals.notes_left_out += !fits;
+	return fits;
+}
+
 int timeline_note(struct timeline *timeline, struct method_line line)
 {
-	if (claim_room(timeline, size_of_line(&line)))
-		return trace_catalog_add_method(timeline->config.catalog, line);
-	timeline->totals.notes_left_out++;
-	return 0;
+	if (!claim_room_for_note(timeline, &line))
+		return 0;
+	return trace_catalog_add_method(timeline->config.catalog, line);
 }
 
 static int add_track_line(struct timeline *timeline, const struct track_state *state,
 			  const char *signature, const char *source)
 {
+	struct trace_catalog *catalog = timeline->config.catalog;
 	char id[16];
+	struct method_line line = { CLASS_TRACK, id, signature, source, 0 };
 
-	snprintf(id, sizeof(id), "%u", timeline->config.catalog->threads.items[state->index].id);
-	return timeline_note(timeline,
-			     (struct method_line){ CLASS_TRACK, id, signature, source, 0 });
+	snprintf(id, sizeof(id), "%u", catalog->threads.items[state->index].id);
+	if (!claim_room_for_note(timeline, &line))
+		return 0;
+	return trace_catalog_add_track_line(catalog, state->index, line);
+}
+
+/* An id that the trace already has would merge two threads. */
+static bool claim_tid(struct timeline *timeline, uint32_t tid)
+{
+	if (tid >= FIRST_TRACK_ID || isset(timeline->used_tids, tid))
+		return false;
+	setbit(timeline->used_tids, tid);
+	return true;
 }
 
 static int declare_track(struct timeline *timeline, const struct track *track,
 			 struct track_state *state)
 {
-	/* An id that the trace already has would merge two threads. */
-	bool has_own_id =
-		track->is_thread && !idmap_find(&timeline->used_tids, track->tid, &(uint32_t){ 0 });
+	bool has_own_id = track->is_thread && claim_tid(timeline, track->tid);
 	uint32_t id = has_own_id ? track->tid : timeline->next_track_id++;
 	char signature[48];
 
 	state->is_declared = true;
 	state->index = (uint32_t)timeline->config.catalog->threads.count;
 	strcpy(state->name, track->name);
-	TRY(trace_catalog_add_thread(timeline->config.catalog, id, track->name));
-	if (has_own_id)
-		TRY(idmap_add(&timeline->used_tids, id, state->index));
+	TRY(trace_catalog_add_recorded_thread(timeline->config.catalog, id, track->pid,
+					      track->name));
 	if (has_own_id && track->pid == timeline->config.pid)
 		return 0;
 	snprintf(signature, sizeof(signature), TRACK_PID_PREFIX "%u, tid %u)", track->pid,
@@ -346,6 +362,35 @@ static size_t add_plain_events(struct timeline *timeline, struct track_state *st
 	return done;
 }
 
+static int prune_threads(struct timeline *timeline)
+{
+	const struct trace_sink *sink = &timeline->config.sink;
+	size_t count = timeline->config.catalog->threads.count;
+	AUTO_FREE bool *is_kept = calloc(count, sizeof(*is_kept));
+	AUTO_FREE uint32_t *new_index = calloc(count, sizeof(*new_index));
+
+	if (!is_kept || !new_index)
+		return fail_memory();
+	vec_for_each(state, &timeline->tracks)
+		is_kept[state->index] |= state->is_declared;
+	sink->prune(sink->context, &(struct thread_pruning){ is_kept, new_index });
+	vec_for_each(state, &timeline->tracks)
+		state->index = new_index[state->index];
+	timeline->ended_since_pruning = 0;
+	return 0;
+}
+
+/* Makes way for the next track with this serial. */
+static int end_track(struct timeline *timeline, struct track_state *state)
+{
+	set_depth(timeline, state, 0);
+	*state = (struct track_state){ 0 };
+	if (timeline->config.sink.prune &&
+	    ++timeline->ended_since_pruning >= ENDED_TRACKS_PER_PRUNING)
+		return prune_threads(timeline);
+	return 0;
+}
+
 static int add_run(void *context, const struct track *track, const struct ring_event *events,
 		   size_t count)
 {
@@ -368,7 +413,9 @@ static int add_run(void *context, const struct track *track, const struct ring_e
 	TRY(state ? flush(timeline, state) : 0);
 	TRY(state && track->has_counts ? note_counts(timeline, track, state) : 0);
 	timeline->totals.events_left_out += count - done;
-	return done < count && !timeline->totals.is_full ? end_all_calls(timeline) : 0;
+	if (done < count && !timeline->totals.is_full)
+		return end_all_calls(timeline);
+	return state && track->has_ended ? end_track(timeline, state) : 0;
 }
 
 struct track_sink timeline_sink(struct timeline *timeline)

@@ -8,10 +8,11 @@
 #include "thread_slot.h"
 
 struct track {
-	uint32_t serial; /* tracks are numbered from 1 as they get their first event */
+	uint32_t serial; /* from 1, given with its first event; another track may get it later */
 	uint32_t pid, tid;
 	char name[THREAD_NAME_SIZE + 1];
 	bool is_thread;	 /* as against a coroutine or goroutine, which only began on that thread */
+	bool has_ended;	 /* with this run of events */
 	bool has_counts; /* only with its last run of events */
 	uint64_t counts[MOST_COUNTERS];
 };

@@ -1,5 +1,7 @@
 #include "trace/calls.h"
 
+#include <string.h>
+
 #include "base/error.h"
 
 #define FEW_THREADS 1000
@@ -30,6 +32,12 @@ static int make_room(struct thread_calls *thread)
 	return 0;
 }
 
+static void free_stack(struct thread_calls *thread)
+{
+	vec_free(&thread->open);
+	vec_free(&thread->open_methods);
+}
+
 static int switch_thread(struct call_builder *builder, uint32_t index)
 {
 	TRY(vec_cover(&builder->threads, MAX(index, builder->current_thread)));
@@ -38,10 +46,8 @@ static int switch_thread(struct call_builder *builder, uint32_t index)
 
 	/* There can be very many threads that have ended. */
 	if (index != builder->current_thread && !previous->open.count &&
-	    builder->threads.count > FEW_THREADS) {
-		vec_free(&previous->open);
-		vec_free(&previous->open_methods);
-	}
+	    builder->threads.count > FEW_THREADS)
+		free_stack(previous);
 	builder->current_thread = index;
 	return 0;
 }
@@ -55,6 +61,7 @@ static int begin_call(struct call_builder *builder, struct thread_calls *thread,
 
 	struct call *call = &thread->open.items[thread->open.count++];
 
+	builder->max_depth = MAX(builder->max_depth, (uint32_t)depth + 1);
 	/* A compound literal is cleared with a string instruction, which is slow to start. */
 	*call = builder->blank_call;
 	call->serial = builder->next_serial++;
@@ -173,11 +180,35 @@ int call_builder_finish(struct call_builder *builder)
 	return 0;
 }
 
+void call_builder_keep_threads(const struct call_builder *builder, struct thread_pruning *pruning)
+{
+	for (size_t i = 0; i < builder->threads.count; i++)
+		pruning->is_kept[i] |= builder->threads.items[i].open.count > 0;
+}
+
+void call_builder_prune(struct call_builder *builder, const struct thread_pruning *pruning)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < builder->threads.count; i++) {
+		struct thread_calls thread = builder->threads.items[i];
+
+		/* A vector's unused room must be zero. */
+		memset(&builder->threads.items[i], 0, sizeof(thread));
+		vec_for_each(call, &thread.open)
+			call->thread = pruning->new_index[i];
+		if (pruning->is_kept[i])
+			builder->threads.items[kept++] = thread;
+		else
+			free_stack(&thread);
+	}
+	builder->threads.count = kept;
+	builder->current_thread = 0;
+}
+
 void call_builder_deinit(struct call_builder *builder)
 {
-	vec_for_each(thread, &builder->threads) {
-		vec_free(&thread->open);
-		vec_free(&thread->open_methods);
-	}
+	vec_for_each(thread, &builder->threads)
+		free_stack(thread);
 	vec_free(&builder->threads);
 }

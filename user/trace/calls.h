@@ -52,6 +52,7 @@ struct call_builder {
 
 	struct call blank_call;
 	uint32_t current_thread;
+	uint32_t max_depth; /* in levels, of which a mark takes one too */
 	uint64_t next_serial, events, latest;
 	uint64_t orphan_exits;	   /* of calls that began before the trace */
 	uint64_t mismatched_exits; /* that name another method than the call which they end */
@@ -60,6 +61,10 @@ struct call_builder {
 struct trace_sink call_builder_sink(struct call_builder *builder);
 /* Ends the calls that are still open, at the end of the trace. */
 int call_builder_finish(struct call_builder *builder);
+/* Keeps the threads that have open calls. */
+void call_builder_keep_threads(const struct call_builder *builder, struct thread_pruning *pruning);
+/* Follows the catalog, once that has been pruned. */
+void call_builder_prune(struct call_builder *builder, const struct thread_pruning *pruning);
 void call_builder_deinit(struct call_builder *builder);
 
 /* A measured call's includes whatever was only inferred in it. */

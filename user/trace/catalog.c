@@ -17,14 +17,26 @@ const char *trace_clock_name(enum trace_clock clock)
 	return names[clock];
 }
 
+static void thread_deinit(struct trace_thread *thread)
+{
+	free(thread->name);
+	free(thread->counts);
+}
+
+static void free_track_lines(struct trace_catalog *catalog)
+{
+	vec_for_each(line, &catalog->track_lines)
+		free((char *)line->class_name);
+	vec_free(&catalog->track_lines);
+}
+
 void trace_catalog_deinit(struct trace_catalog *catalog)
 {
 	vec_for_each(method, &catalog->methods)
 		free((char *)method->text.class_name);
-	vec_for_each(thread, &catalog->threads) {
-		free(thread->name);
-		free(thread->counts);
-	}
+	vec_for_each(thread, &catalog->threads)
+		thread_deinit(thread);
+	free_track_lines(catalog);
 	vec_for_each(line, &catalog->summary) {
 		free(line->key);
 		free(line->value);
@@ -85,6 +97,15 @@ static int replace_text(char **text, const char *new)
 	return 0;
 }
 
+static int update_thread(struct trace_thread *thread, const struct method_line *line)
+{
+	if (strcmp(line->signature, TRACK_RENAMED) == 0)
+		return replace_text(&thread->name, line->source);
+	if (strcmp(line->signature, TRACK_COUNTS) == 0)
+		return replace_text(&thread->counts, line->source);
+	return 0;
+}
+
 static int note_track(struct trace_catalog *catalog, const struct method_line *line)
 {
 	uint64_t id = strtoull(line->name, NULL, 10);
@@ -92,12 +113,8 @@ static int note_track(struct trace_catalog *catalog, const struct method_line *l
 
 	if (strcmp(line->class_name, CLASS_TRACK) != 0)
 		return 0;
-	if (strcmp(line->signature, TRACK_RENAMED) == 0 &&
-	    idmap_find(&catalog->index_of_thread, id, &index))
-		return replace_text(&catalog->threads.items[index].name, line->source);
-	if (strcmp(line->signature, TRACK_COUNTS) == 0 &&
-	    idmap_find(&catalog->index_of_thread, id, &index))
-		return replace_text(&catalog->threads.items[index].counts, line->source);
+	if (idmap_find(&catalog->index_of_thread, id, &index))
+		TRY(update_thread(&catalog->threads.items[index], line));
 	if (!text_starts_with(line->signature, TRACK_PID_PREFIX) ||
 	    idmap_find(&catalog->pid_of_track, id, &index))
 		return 0;
@@ -105,9 +122,10 @@ static int note_track(struct trace_catalog *catalog, const struct method_line *l
 			 (uint32_t)strtoul(line->signature + strlen(TRACK_PID_PREFIX), NULL, 10));
 }
 
-int trace_catalog_set_method(struct trace_catalog *catalog, uint32_t index, struct method_line line)
+/* Points the line at an escaped copy of its text, in one allocation. */
+static int copy_line(struct method_line *line)
 {
-	const char **fields[] = { &line.class_name, &line.name, &line.signature, &line.source };
+	const char **fields[] = { &line->class_name, &line->name, &line->signature, &line->source };
 	char packed[ARRAY_SIZE(fields) * FIELD_SIZE];
 	size_t starts[ARRAY_SIZE(fields)], used = 0;
 
@@ -126,6 +144,12 @@ int trace_catalog_set_method(struct trace_catalog *catalog, uint32_t index, stru
 	memcpy(copy, packed, used);
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		*fields[i] = copy + starts[i];
+	return 0;
+}
+
+int trace_catalog_set_method(struct trace_catalog *catalog, uint32_t index, struct method_line line)
+{
+	TRY(copy_line(&line));
 	free((char *)catalog->methods.items[index].text.class_name);
 	catalog->methods.items[index] = method_of(&line);
 	return note_track(catalog, &line);
@@ -147,7 +171,8 @@ static char *escaped_copy(const char *text)
 	return strdup(escaped);
 }
 
-int trace_catalog_add_thread(struct trace_catalog *catalog, uint32_t id, const char *name)
+int trace_catalog_add_recorded_thread(struct trace_catalog *catalog, uint32_t id, uint32_t pid,
+				      const char *name)
 {
 	TRY(vec_reserve(&catalog->threads, catalog->threads.count + 1));
 
@@ -156,8 +181,44 @@ int trace_catalog_add_thread(struct trace_catalog *catalog, uint32_t id, const c
 	if (!copy)
 		return fail_memory();
 	catalog->threads.items[catalog->threads.count++] =
-		(struct trace_thread){ .id = id, .name = copy };
+		(struct trace_thread){ .id = id, .pid = pid, .name = copy };
+	return 0;
+}
+
+int trace_catalog_add_thread(struct trace_catalog *catalog, uint32_t id, const char *name)
+{
+	TRY(trace_catalog_add_recorded_thread(catalog, id, 0, name));
 	return idmap_add(&catalog->index_of_thread, id, (uint32_t)catalog->threads.count - 1);
+}
+
+int trace_catalog_add_track_line(struct trace_catalog *catalog, uint32_t thread,
+				 struct method_line line)
+{
+	TRY(vec_reserve(&catalog->track_lines, catalog->track_lines.count + 1));
+	TRY(copy_line(&line));
+	catalog->track_lines.items[catalog->track_lines.count++] = line;
+	return update_thread(&catalog->threads.items[thread], &line);
+}
+
+void trace_catalog_prune(struct trace_catalog *catalog, struct thread_pruning *pruning)
+{
+	uint32_t kept = 0;
+
+	for (size_t i = 0; i < catalog->threads.count; i++) {
+		struct trace_thread *thread = &catalog->threads.items[i];
+
+		if (pruning->is_kept[i]) {
+			pruning->new_index[i] = kept;
+			catalog->threads.items[kept++] = *thread;
+		} else {
+			catalog->pruned.threads++;
+			catalog->pruned.threads_with_counts += thread->counts != NULL;
+			thread_deinit(thread);
+		}
+	}
+	catalog->threads.count = kept;
+	catalog->pruned.track_lines += catalog->track_lines.count;
+	free_track_lines(catalog);
 }
 
 int trace_catalog_add_text(struct trace_catalog *catalog, const char *key, const char *value)
@@ -194,9 +255,9 @@ uint64_t trace_catalog_number(const struct trace_catalog *catalog, const char *k
 
 uint32_t trace_catalog_pid(const struct trace_catalog *catalog, size_t thread)
 {
-	uint32_t pid;
+	uint32_t pid = catalog->threads.items[thread].pid;
 
-	if (idmap_find(&catalog->pid_of_track, catalog->threads.items[thread].id, &pid))
+	if (pid || idmap_find(&catalog->pid_of_track, catalog->threads.items[thread].id, &pid))
 		return pid;
 	return (uint32_t)trace_catalog_number(catalog, KEY_PID);
 }

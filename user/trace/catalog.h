@@ -37,6 +37,7 @@ struct trace_method {
 
 struct trace_thread {
 	uint32_t id;
+	uint32_t pid; /* of a recorded thread; trace_catalog_pid() knows all */
 	char *name;
 	char *counts; /* "instructions=12 page-faults=3", or NULL */
 };
@@ -67,6 +68,18 @@ struct trace_catalog {
 	VEC(struct summary_line) summary;
 	struct idmap pid_of_track;
 	struct idmap index_of_thread;
+
+	/* A recording's threads come and go without end, so it drops what has been written. */
+	VEC(struct method_line) track_lines; /* once read from a file, they are among the methods */
+	struct {
+		uint64_t threads, threads_with_counts, track_lines;
+	} pruned;
+};
+
+/* Says which threads stay when the ended ones are dropped, and then where each has moved. */
+struct thread_pruning {
+	bool *is_kept;
+	uint32_t *new_index;
 };
 
 void trace_catalog_deinit(struct trace_catalog *catalog);
@@ -78,6 +91,15 @@ int trace_catalog_set_method(struct trace_catalog *catalog, uint32_t index,
 int trace_catalog_add_thread(struct trace_catalog *catalog, uint32_t id, const char *name);
 int trace_catalog_add_text(struct trace_catalog *catalog, const char *key, const char *value);
 int trace_catalog_add_number(struct trace_catalog *catalog, const char *key, uint64_t value);
+
+/* These three are for the catalog of a recording. */
+int trace_catalog_add_recorded_thread(struct trace_catalog *catalog, uint32_t id, uint32_t pid,
+				      const char *name);
+int trace_catalog_add_track_line(struct trace_catalog *catalog, uint32_t thread,
+				 struct method_line line);
+/* Drops all track lines and the threads that are not kept, and fills in `new_index`. The rest keep
+ * their order. */
+void trace_catalog_prune(struct trace_catalog *catalog, struct thread_pruning *pruning);
 
 /* NULL and 0 for a key that is absent. */
 const char *trace_catalog_text(const struct trace_catalog *catalog, const char *key);

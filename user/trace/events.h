@@ -30,6 +30,8 @@ struct trace_event {
 	uint64_t cpu; /* the thread's CPU time, in a trace with both clocks */
 };
 
+struct thread_pruning;
+
 /* Gets each thread's events in order, a run at a time. `thread` is an index into the catalog. */
 struct trace_sink {
 	int (*take)(void *context, uint32_t thread, const struct trace_event *events, size_t count);
@@ -37,4 +39,6 @@ struct trace_sink {
 	/* Only of one that writes a file: how large that is by now, with all the catalog's names.
 	 */
 	uint64_t (*size)(void *context);
+	/* Only of a recording's: keeps the threads that it still needs, and prunes the catalog. */
+	void (*prune)(void *context, struct thread_pruning *pruning);
 };

@@ -1,0 +1,1 @@
+test-programs bench-programs: $(PROGRAMS)/brief_threads
