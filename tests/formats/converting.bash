@@ -113,3 +113,47 @@ test_very_many_stacks_still_add_up() {
 	same "$("$root/build/tracer" convert varied --to folded 2>/dev/null | awk '{ sum += $NF } END { printf "%d %.0f", (NR > 262144), sum }')" \
 		"1 $("$root/build/tracer" report --json varied | value "sum(each['self_ns'] for each in j['functions'])")"
 }
+
+test_an_output_never_costs_the_input() {
+	cp whole/v2d own
+	quietly convert own --to classic -o own
+	said "the input is now $(realpath own.old)"
+	refuses 1 "own.old, which is the input" convert own.old --to folded -o own
+	refuses 1 "own.old, which is the input" view own.old --no-open -o own
+	# shellcheck disable=SC2094 # that is the mistake
+	holds "$(tracer convert own.old --to folded 2>&1 >>own.old)" "which is the input"
+	cmp own.old whole/v2d
+}
+
+# nested LEVELS: a trace with one call in another, that deep.
+nested() {
+	"$python" -S -c "import struct, sys
+n = $1
+records = b'\4\1' + b'\4\0' * (n - 1) + b'\5' + b'\4' * (n - 1)
+line, summary = b'app\tf\t()\ta.c\t1\n', b'*version\n4\n*end\n'
+sys.stdout.buffer.write(b'SLOW\4\0' + bytes(24) + b'tr' + struct.pack('<BIH', 0, 7, 1) + b'm' +
+    struct.pack('<BQH', 1, 1, len(line)) + line + struct.pack('<BIHBI', 2, 7, 2 * n, 0, len(records)) +
+    records + struct.pack('<BH', 3, len(summary)) + summary)"
+}
+
+test_a_trace_too_deep_for_perfetto_is_said_to_be() {
+	nested 512 >deep-enough
+	nested 513 >too-deep
+	holds "$(tracer report too-deep)" "calls nest 513 levels deep, and Perfetto"
+	[[ $(tracer report deep-enough) != *Perfetto* ]]
+	same "$(tracer report --json too-deep | value "j['max_depth']")" 513
+	for format in v2 classic streaming chrome; do
+		quietly convert too-deep --to $format >/dev/null
+		said "calls nest 513 levels deep, and Perfetto"
+	done
+	quietly convert deep-enough --to v2 >/dev/null
+	said_nothing
+}
+
+test_perfetto_holds_512_levels() {
+	[[ -x $PERFETTO_QUERY ]] || skip "$PERFETTO_QUERY is not there"
+	for levels in 512 513; do
+		nested $levels >for-perfetto
+		holds "$("$PERFETTO_QUERY" for-perfetto "select 'levels ' || (max(depth) + 1) from slice" 2>&1)" "levels 512"
+	done
+}

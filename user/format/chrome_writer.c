@@ -109,6 +109,8 @@ static int write_chrome(struct conversion *conversion)
 	return 0;
 }
 
-const struct writer chrome_writer = {
-	.name = "chrome", .write = write_chrome, .is_text = true, .needs_times = true
-};
+const struct writer chrome_writer = { .name = "chrome",
+				      .write = write_chrome,
+				      .is_text = true,
+				      .needs_times = true,
+				      .is_perfetto_timeline = true };

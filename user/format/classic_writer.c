@@ -203,9 +203,10 @@ static int write_streaming(struct conversion *conversion)
 	return write_either(conversion, true);
 }
 
-const struct writer classic_writer = { .name = "classic",
-				       .write = write_plain,
-				       .needs_times = true };
+const struct writer classic_writer = {
+	.name = "classic", .write = write_plain, .needs_times = true, .is_perfetto_timeline = true
+};
 const struct writer streaming_writer = { .name = "streaming",
 					 .write = write_streaming,
-					 .needs_times = true };
+					 .needs_times = true,
+					 .is_perfetto_timeline = true };

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "format/v2.h"
+#include "trace/perfetto.h"
 #include "trace/vocabulary.h"
 
 /* Each stack is written whole, so the output grows with the square of this. */
@@ -116,11 +117,17 @@ static int write_v2(struct conversion *conversion)
 	return v2_writer_finish(writer);
 }
 
-const struct writer v2d_writer = { .name = "v2", .write = write_v2, .needs_times = true };
+const struct writer v2d_writer = {
+	.name = "v2", .write = write_v2, .needs_times = true, .is_perfetto_timeline = true
+};
 
 int convert(const struct writer *writer, struct conversion *conversion)
 {
+	char warning[PERFETTO_WARNING_SIZE];
+
 	TRY(writer->write(conversion));
+	if (writer->is_perfetto_timeline && perfetto_depth_warning(conversion->max_depth, warning))
+		log_info("%s", warning);
 	return fflush(conversion->out) != 0 || ferror(conversion->out)
 		       ? conversion_fail_write(conversion)
 		       : 0;

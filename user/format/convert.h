@@ -22,6 +22,7 @@ struct conversion {
 	FILE *out;
 	const char *name; /* of that */
 	struct trace_extent extent;
+	size_t max_depth; /* of the calls that were written */
 };
 
 struct writer {
@@ -29,6 +30,7 @@ struct writer {
 	int (*write)(struct conversion *conversion);
 	bool is_text;
 	bool needs_times;
+	bool is_perfetto_timeline;
 };
 
 extern const struct writer v2d_writer, v2a_writer, classic_writer, streaming_writer, chrome_writer,

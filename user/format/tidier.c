@@ -22,7 +22,7 @@ struct tidier {
 	struct trace_sink sink;
 	VEC(struct tidy_thread) threads;
 	VEC(uint32_t) with_waiting;
-	size_t waiting;
+	size_t waiting, max_depth;
 	uint64_t orphans, too_deep, mismatched, stepped_back;
 };
 
@@ -82,6 +82,7 @@ static int tidy(struct tidier *tidier, uint32_t index, struct trace_event event)
 		tidier->too_deep++;
 		return 0;
 	}
+	tidier->max_depth = MAX(tidier->max_depth, thread->open.count);
 	TRY(thread->waiting.count ? 0 : vec_push(&tidier->with_waiting, index));
 	tidier->waiting++;
 	return vec_push(&thread->waiting, event);
@@ -159,6 +160,7 @@ int conversion_read(struct conversion *conversion, struct tidy_rules rules, stru
 	struct tidier tidier = { .conversion = conversion, .rules = rules, .sink = sink };
 
 	TRY(read_tidily(conversion, &tidier));
+	conversion->max_depth = tidier.max_depth;
 	log_changes(&tidier);
 	return 0;
 }
