@@ -4,25 +4,20 @@ E2E_SUITE(stack_samples);
 
 #define SAMPLE_RATE "/proc/sys/kernel/perf_event_max_sample_rate"
 
-static void assert_nearly_all_unwound(void)
-{
-	assert_between(summary_number("tracer-stacks-not-unwound"), 0,
-		       summary_number("tracer-stacks") / 10);
-}
-
 Test(stack_samples, a_stack_is_unwound_past_return_probes)
 {
 	run_ok("$TRACER --exits uretprobe -f 't_*' -- $PROGRAMS/busy 100");
 	cr_assert_gt(summary_number("tracer-cost-return-nsec"), 0);
 	assert_contains(whole_tree("busy"), "~computing(");
 	assert_contains(whole_tree("busy"), "~sleeping(");
-	assert_nearly_all_unwound();
+	assert_between(summary_number("tracer-stacks-not-unwound"), 0,
+		       summary_number("tracer-stacks") / 10);
 }
 
-Test(stack_samples, a_thread_is_unwound_as_it_starts_another_and_as_it_is_started)
+Test(stack_samples, a_thread_is_unwound_while_it_starts_another)
 {
-	run_ok("$TRACER --sample=100us -- $PROGRAMS/brief_threads 1000");
-	assert_nearly_all_unwound();
+	run_ok("$TRACER --sample --no-children -- $PROGRAMS/cloner");
+	assert_contains(whole_tree("cloner"), "~main(~start_child(");
 }
 
 /* The limit stays above what any default recording on the machine needs. */

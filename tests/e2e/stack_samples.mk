@@ -1,1 +1,1 @@
-test-programs: $(PROGRAMS)/busy
+test-programs: $(PROGRAMS)/busy $(PROGRAMS)/cloner
