@@ -3,6 +3,7 @@
 
 #include "target_memory.h"
 #include "threads.h"
+#include "uprobe_changes.h"
 
 #define MOST_BYTES_OF_UNKNOWN_STACK (32U << 10)
 
@@ -77,6 +78,7 @@ INLINE void describe_task(struct thread_slot *slot, struct task_struct *task)
 	sample->code_pages = task->mm->exec_vm;
 	bpf_probe_read_kernel(sample->registers, sizeof(sample->registers),
 			      (void *)bpf_task_pt_regs(task));
+	read_uprobe_changes(task, &sample->uprobes);
 }
 
 INLINE void copy_stack(struct thread_slot *slot, __u64 stack_pointer, __u64 size, __u64 room)

@@ -5,6 +5,17 @@
 
 #define MOST_OPERANDS 8
 
+static uint64_t unprobed_word(const struct uprobe_changes *uprobes, uint64_t location,
+			      uint64_t word)
+{
+	if (!uprobes || word != uprobes->trampoline)
+		return word;
+	for (size_t i = 0; i < uprobes->return_count && i < MAX_PROBED_RETURNS; i++)
+		if (uprobes->returns[i].location == location)
+			return uprobes->returns[i].address;
+	return word;
+}
+
 bool frame_state_read(const struct frame_state *state, uint64_t address, uint64_t *word)
 {
 	uint64_t offset = address - state->stack_start, size = cursor_left(&state->stack);
@@ -12,6 +23,7 @@ bool frame_state_read(const struct frame_state *state, uint64_t address, uint64_
 	if (offset > size || size - offset < sizeof(*word))
 		return false;
 	memcpy(word, state->stack.at + offset, sizeof(*word));
+	*word = unprobed_word(state->uprobes, address, *word);
 	return true;
 }
 

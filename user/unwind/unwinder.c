@@ -1,6 +1,7 @@
 #include "unwind/unwinder.h"
 
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "base/error.h"
 #include "base/idmap.h"
@@ -11,6 +12,8 @@
 #define MOST_SPOTS 100000
 #define UNKNOWN_CODE 0 /* the first place */
 #define TRAMPOLINE_SIZE 4096
+#define STEPPING_SLOT_SIZE 128
+#define RESULT_REGISTER 0 /* in DWARF's numbering */
 #define WORD sizeof(uint64_t)
 
 /* What is known of one address in a file. */
@@ -32,6 +35,7 @@ struct walk {
 	const struct code_map *map;
 	struct frame_state state;
 	struct unwound_stack *stack;
+	bool is_in_clone;
 	bool is_at_call; /* the program counter is a return address */
 	size_t certain;	 /* frames that were found without a guess; 0 while that is all of them */
 };
@@ -125,7 +129,7 @@ static uint64_t *stack_pointer(struct walk *walk)
 	return &walk->state.registers[native_cpu->dwarf_stack_pointer];
 }
 
-/* These two return whether there is a caller, and set the frame's address if they can. */
+/* These return whether there is a caller, and set the frame's address if they can. */
 static bool step_by_table(struct walk *walk, const struct spot *spot, struct unwound_frame *frame)
 {
 	uint64_t cfa;
@@ -182,6 +186,29 @@ static bool step_by_frame_pointer(struct walk *walk, const struct place *place,
 	return true;
 }
 
+/* glibc ends its unwind entry before this system call, as the new thread has no caller. */
+static bool step_out_of_clone(struct walk *walk, struct unwound_frame *frame)
+{
+	walk->stack->is_whole = walk->state.registers[RESULT_REGISTER] == 0;
+	if (walk->stack->is_whole || !frame_state_read(&walk->state, frame->address,
+						       &walk->state.registers[PROGRAM_COUNTER]))
+		return false;
+	*stack_pointer(walk) = frame->address + WORD;
+	return true;
+}
+
+static bool step_to_caller(struct walk *walk, const struct spot *spot, struct unwound_frame *frame)
+{
+	const struct place *place = unwinder_place(walk->unwinder, spot->place);
+
+	if (spot->has_row)
+		return step_by_table(walk, spot, frame);
+	if (walk->is_in_clone && walk->stack->frames.count == 1 && place->module &&
+	    !place->module->file.is_go)
+		return step_out_of_clone(walk, frame);
+	return step_by_frame_pointer(walk, place, frame);
+}
+
 /* Adds the frame that the registers are in. Returns 1 if it has a caller. */
 static int step(struct walk *walk)
 {
@@ -198,22 +225,50 @@ static int step(struct walk *walk)
 		stack->frames.count--;
 	TRY(vec_push(&stack->frames, (struct unwound_frame){ spot->place, *stack_pointer(walk) }));
 
-	bool has_caller =
-		spot->has_row
-			? step_by_table(walk, spot, vec_last(&stack->frames))
-			: step_by_frame_pointer(walk, unwinder_place(walk->unwinder, spot->place),
-						vec_last(&stack->frames));
+	bool has_caller = step_to_caller(walk, spot, vec_last(&stack->frames));
 
 	walk->is_at_call = !spot->is_signal_frame;
 	return has_caller && walk->state.registers[PROGRAM_COUNTER];
 }
 
-int unwinder_run(struct unwinder *unwinder, pid_t pid, const struct stack_sample *sample,
-		 uint64_t trampoline, struct unwound_stack *stack)
+static bool is_in_trampoline(const struct walk *walk)
 {
+	uint64_t trampoline = walk->state.uprobes->trampoline;
+
+	return trampoline && walk->state.registers[PROGRAM_COUNTER] - trampoline < TRAMPOLINE_SIZE;
+}
+
+/* The thread is running a copy of a probed instruction, or is returning through a probe. */
+static void leave_trampoline(struct walk *walk)
+{
+	const struct uprobe_changes *uprobes = walk->state.uprobes;
+	uint64_t *program_counter = &walk->state.registers[PROGRAM_COUNTER];
+
+	if (*program_counter - uprobes->trampoline >= STEPPING_SLOT_SIZE) {
+		if (*program_counter - uprobes->stepping_at < STEPPING_SLOT_SIZE)
+			*program_counter += uprobes->stepped_address - uprobes->stepping_at;
+		return;
+	}
+	/* The first slot is the return probes'. Those further down were left by a long jump. */
+	for (size_t i = 0; i < MIN(uprobes->return_count, MAX_PROBED_RETURNS); i++) {
+		if (uprobes->returns[i].location + WORD >= *stack_pointer(walk)) {
+			*program_counter = uprobes->returns[i].address;
+			*stack_pointer(walk) = uprobes->returns[i].location + WORD;
+			walk->is_at_call = true;
+			return;
+		}
+	}
+}
+
+int unwinder_run(struct unwinder *unwinder, pid_t pid, const struct stack_sample *sample,
+		 struct unwound_stack *stack)
+{
+	uint64_t system_call = sample->registers[native_cpu->system_call_register];
 	struct walk walk = { .unwinder = unwinder,
+			     .is_in_clone = system_call == SYS_clone || system_call == SYS_clone3,
 			     .stack = stack,
-			     .state.stack = cursor_over(sample->bytes, sample->size) };
+			     .state.stack = cursor_over(sample->bytes, sample->size),
+			     .state.uprobes = &sample->uprobes };
 	int has_caller = true;
 
 	stack->frames.count = 0;
@@ -222,9 +277,10 @@ int unwinder_run(struct unwinder *unwinder, pid_t pid, const struct stack_sample
 	for (int i = 0; i < UNWOUND_REGISTERS; i++)
 		walk.state.registers[i] = sample->registers[native_cpu->dwarf_registers[i]];
 	walk.state.stack_start = *stack_pointer(&walk);
-	for (int steps = 0; walk.map && has_caller && steps < MOST_FRAMES &&
-			    walk.state.registers[PROGRAM_COUNTER] - trampoline >= TRAMPOLINE_SIZE;
-	     steps++)
+	if (is_in_trampoline(&walk))
+		leave_trampoline(&walk);
+	for (int steps = 0;
+	     walk.map && has_caller && steps < MOST_FRAMES && !is_in_trampoline(&walk); steps++)
 		TRY(has_caller = step(&walk));
 	/* A guess that did not lead to the outermost frame was probably wrong. */
 	if (!stack->is_whole && walk.certain)

@@ -27,8 +27,7 @@ int unwinder_create(pid_t target, struct unwinder **unwinder);
 void unwinder_destroy(struct unwinder *unwinder);
 DEFINE_CLEANUP(unwinder)
 
-/* `trampoline` is the page in which the kernel runs probed instructions. Reuses the stack's memory.
- */
+/* Reuses the stack's memory. */
 int unwinder_run(struct unwinder *unwinder, pid_t pid, const struct stack_sample *sample,
-		 uint64_t trampoline, struct unwound_stack *stack);
+		 struct unwound_stack *stack);
 const struct place *unwinder_place(const struct unwinder *unwinder, uint32_t place);
