@@ -27,6 +27,20 @@ struct wait {
 	char waker_name[THREAD_NAME_SIZE];
 };
 
+/* As many return probes as the kernel lets a thread have pending. */
+#define MAX_PROBED_RETURNS 64
+
+/* What uprobes have changed in a thread, and an unwinder must undo. */
+struct uprobe_changes {
+	__u64 trampoline; /* the page to which probed calls return, and in which code is stepped */
+	__u64 stepped_address; /* where the instruction that is being stepped came from */
+	__u64 stepping_at;     /* and where its copy is, or 0 */
+	__u64 return_count;
+	struct probed_return {
+		__u64 location, address; /* on the stack, and what was there */
+	} returns[MAX_PROBED_RETURNS];	 /* newest first */
+};
+
 struct stack_sample {
 	__u64 time, end, cpu;
 	__u64 program;
@@ -35,5 +49,6 @@ struct stack_sample {
 	__u32 code_pages; /* changes when the process maps or unmaps code */
 	struct wait wait;
 	__u64 registers[SAVED_REGISTERS];
+	struct uprobe_changes uprobes;
 	__u8 bytes[];
 };

@@ -169,6 +169,7 @@ static int take_snapshot(const struct remote_settings *settings)
 
 	TRY(check_snapshot(settings, path));
 	TRY(is_printed ? 0 : output_file_init(&file, path, &invoker));
+	TRY(output_file_protect_target(&file, settings->pid));
 	TRY(ask(settings->pid, CONTROL_SNAPSHOT, &reply, &trace));
 	if (is_printed)
 		return write_base64(&trace, stdout);

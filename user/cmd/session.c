@@ -10,6 +10,7 @@
 #include "record/coverage.h"
 #include "record/pricing.h"
 #include "record/target_news.h"
+#include "report/pruning.h"
 #include "report/report.h"
 #include "report/terminal.h"
 #include "symbols/process.h"
@@ -79,6 +80,15 @@ static uint64_t size_of_file(void *session)
 	struct trace_sink file = v2_writer_sink(((struct session *)session)->writer);
 
 	return file.size(file.context);
+}
+
+static void prune_threads(void *context, struct thread_pruning *pruning)
+{
+	struct session *session = context;
+
+	if (!session->write_failed)
+		session_note_write(session, v2_writer_flush(session->writer));
+	prune_ended_threads(&session->catalog, &session->analysis, &session->live, pruning);
 }
 
 static int open_target(struct session *session)
@@ -192,6 +202,7 @@ static int prepare(struct session *session)
 	TRY(output_file_init(&session->output, session->settings.output, &session->invoker));
 	TRY(stop_signals_init(&session->signals));
 	TRY(open_target(session));
+	TRY(output_file_protect_target(&session->output, session->target.pid));
 	TRY(open_control(session));
 	TRY(image_create_from_process(session->target.pid, &session->image));
 	TRY(choose_options(session));
@@ -203,9 +214,10 @@ static int prepare(struct session *session)
 	TRY(spool_create(fileno(session->output.stream), session->signals.fd, &session->spool));
 	TRY(v2_writer_create(spool_stream(session->spool), session->output.name, &session->catalog,
 			     &session->writer));
-	TRY(recording_create(&session->groundwork, session->plan, &session->catalog,
-			     (struct trace_sink){ take_events, session, size_of_file },
-			     &session->recording));
+	TRY(recording_create(
+		&session->groundwork, session->plan, &session->catalog,
+		(struct trace_sink){ take_events, session, size_of_file, prune_threads },
+		&session->recording));
 	warn_if_unprobed(session);
 	return snapshots_init(&session->snapshots, session->recording, &session->output,
 			      &session->invoker);

@@ -64,13 +64,20 @@ int blocked_label_find(struct glossary *glossary, const struct stack_sample *sam
 		snprintf(cause, sizeof(cause), "system call %" PRId64, number);
 	snprintf(other, sizeof(other), "%.*s", THREAD_NAME_SIZE,
 		 holder ? holder->name : sample->wait.waker_name);
-	if (holder || sample->wait.waker)
+
+	struct method_line line = { CLASS_TRACER, FRAME_NAME_BLOCKED, signature, other, 0 };
+
+	if (holder || sample->wait.waker) {
 		snprintf(signature, sizeof(signature), "(%s, %s by %u)", cause,
 			 holder ? "held" : "woken", holder ? holder->tid : sample->wait.waker);
-	else
-		snprintf(signature, sizeof(signature), "(%s)", cause);
-	return glossary_label(
-		glossary,
-		(struct method_line){ CLASS_TRACER, FRAME_NAME_BLOCKED, signature, other, 0 },
-		label);
+
+		int is_named =
+			glossary_waker_label(glossary, line, sample->end - sample->time, label);
+
+		if (is_named)
+			return MIN(is_named, 0);
+		line.source = NULL;
+	}
+	snprintf(signature, sizeof(signature), "(%s)", cause);
+	return glossary_label(glossary, line, label);
 }

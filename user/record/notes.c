@@ -234,6 +234,7 @@ static int add_totals(const struct recording *recording, const struct trace_endi
 	struct timeline_totals timeline = timeline_totals(ending->timeline);
 	struct sampling_totals sampled = recording->sampling ? sampling_totals(recording->sampling)
 							     : (struct sampling_totals){ 0 };
+	uint64_t throttled = watchers_throttled_ticks(recording->watchers);
 	const struct number_line numbers[] = {
 		{ KEY_RECORDS, timeline.events, false },
 		{ KEY_LOST, notes_lost_events(recording, drained), false },
@@ -256,7 +257,10 @@ static int add_totals(const struct recording *recording, const struct trace_endi
 		{ KEY_NOTES_LEFT_OUT, timeline.notes_left_out, !recording->options.largest_file },
 		{ KEY_STACKS, sampled.stacks, !recording->sampling },
 		{ KEY_STACKS_CUT_SHORT, sampled.cut_short, !recording->sampling },
-		{ KEY_STACKS_LOST, sampled.lost, !recording->sampling },
+		{ KEY_STACKS_LOST, sampled.lost + throttled, !recording->sampling },
+		{ KEY_STACKS_THROTTLED, throttled, !recording->sampling },
+		{ KEY_WAKERS_LEFT_OUT, recording->glossary.wakers_left_out,
+		  !recording->glossary.wakers_left_out },
 		{ KEY_ALLOCATIONS, drained->allocations, !settings->counts_allocations },
 		{ KEY_ALLOCATED, drained->allocated_bytes, !settings->counts_allocations },
 		{ KEY_TRIGGERS_PASSED, recording->programs->trigger_news->passed_over,

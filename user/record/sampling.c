@@ -129,8 +129,7 @@ static int unwind(struct sampling *sampling, const struct thread_slot *slot,
 {
 	struct unwound_stack *stack = &sampling->stack;
 
-	TRY(unwinder_run(sampling->unwinder, (pid_t)slot->pid, sample,
-			 programs_totals(sampling->config.programs).trampoline, stack));
+	TRY(unwinder_run(sampling->unwinder, (pid_t)slot->pid, sample, stack));
 	observation->is_whole = stack->is_whole;
 	observation->frames.count = 0;
 	for (size_t i = stack->frames.count; i-- > 0;) {

@@ -177,6 +177,16 @@ static void print_stacks(FILE *out, const struct trace_catalog *catalog)
 		trace_catalog_number(catalog, KEY_STACKS),
 		trace_catalog_number(catalog, KEY_STACKS_CUT_SHORT),
 		trace_catalog_number(catalog, KEY_STACKS_LOST));
+	if (trace_catalog_number(catalog, KEY_STACKS_THROTTLED))
+		fprintf(out,
+			"  about %" PRIu64 " lost as the kernel throttled the sampler; raise the "
+			"sysctl kernel.perf_event_max_sample_rate, or sample less often\n",
+			trace_catalog_number(catalog, KEY_STACKS_THROTTLED));
+	if (trace_catalog_number(catalog, KEY_WAKERS_LEFT_OUT))
+		fprintf(out,
+			"  %" PRIu64 " short waits do not say who woke them, as thousands of "
+			"threads had been named; a shorter recording names all\n",
+			trace_catalog_number(catalog, KEY_WAKERS_LEFT_OUT));
 }
 
 static void print_counts(FILE *out, const struct trace_catalog *catalog)
@@ -196,6 +206,7 @@ static void print_counts(FILE *out, const struct trace_catalog *catalog)
 		if (thread->counts && threads++ < MOST_COUNTED_THREADS)
 			fprintf(out, "  %s (%" PRIu32 "): %s\n", thread->name, thread->id,
 				thread->counts);
+	threads += catalog->pruned.threads_with_counts;
 	if (threads > MOST_COUNTED_THREADS)
 		fprintf(out, "  ... %zu more, which 'tracer report --json' lists\n",
 			threads - MOST_COUNTED_THREADS);

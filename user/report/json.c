@@ -275,6 +275,7 @@ static void write_summary(struct json_writer *json, const struct trace_catalog *
 		{ "stacks", KEY_STACKS, false },
 		{ "stacks_not_unwound", KEY_STACKS_CUT_SHORT, false },
 		{ "stacks_lost", KEY_STACKS_LOST, false },
+		{ "stacks_throttled", KEY_STACKS_THROTTLED, false },
 		{ "alloc_count", KEY_ALLOCATIONS, false },
 		{ "alloc_size", KEY_ALLOCATED, false },
 		{ "gc_count", KEY_COLLECTIONS, false },
@@ -316,6 +317,7 @@ int report_json(FILE *out, const struct analysis *analysis, size_t most_trees)
 	json_unsigned(&json, "lost_events", trace_catalog_number(catalog, KEY_LOST));
 	json_unsigned(&json, "orphan_exits", analysis->builder.orphan_exits);
 	json_unsigned(&json, "mismatched_exits", analysis->builder.mismatched_exits);
+	json_unsigned(&json, "max_depth", analysis->builder.max_depth);
 	json_bool(&json, "truncated", catalog->truncated);
 	write_summary(&json, catalog);
 	write_threads(&json, analysis);

@@ -8,6 +8,7 @@
 #include "report/figures.h"
 #include "report/report.h"
 #include "report/tree_text.h"
+#include "trace/perfetto.h"
 #include "trace/vocabulary.h"
 
 struct page {
@@ -203,5 +204,10 @@ int report_text(FILE *out, const struct analysis *analysis, size_t most_trees)
 	else
 		report_account(out, analysis->catalog, analysis->builder.events);
 	print_odd_exits(out, &analysis->builder);
+
+	char warning[PERFETTO_WARNING_SIZE];
+
+	if (perfetto_depth_warning(analysis->builder.max_depth, warning))
+		fprintf(out, "Note: %s\n", warning);
 	return 0;
 }

@@ -156,6 +156,28 @@ static int add_libraries(struct image *image)
 	return 0;
 }
 
+/* To the kernel, the executable of "ld.so PROGRAM" is the loader. */
+static void put_program_first(struct image *image)
+{
+	struct module *loader = image->modules.items[0];
+
+	if (loader->file.has_interpreter || !module_is_runtime(loader))
+		return;
+	vec_for_each(module, &image->modules) {
+		struct module *program = *module;
+
+		if (!program->file.has_interpreter || program->file.soname)
+			continue;
+		image->modules.items[0] = program;
+		*module = loader;
+		if (!image->owner) {
+			loader->serial = program->serial;
+			program->serial = 0;
+		}
+		return;
+	}
+}
+
 int image_create_view(struct image *owner, pid_t pid, struct image **out)
 {
 	AUTO(image) image = NULL;
@@ -168,6 +190,7 @@ int image_create_view(struct image *owner, pid_t pid, struct image **out)
 		return process_fail_access(pid, ESRCH);
 	TRY(add_mapped_module(image, find_executable(&image->mappings, thread), true));
 	TRY(add_libraries(image));
+	put_program_first(image);
 	*out = TAKE(image);
 	return 0;
 }

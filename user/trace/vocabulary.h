@@ -98,6 +98,8 @@
 #define KEY_STACKS "tracer-stacks"
 #define KEY_STACKS_CUT_SHORT "tracer-stacks-not-unwound"
 #define KEY_STACKS_LOST "tracer-stacks-lost"
+#define KEY_STACKS_THROTTLED "tracer-stacks-throttled"
+#define KEY_WAKERS_LEFT_OUT "tracer-wakers-left-out"
 #define KEY_COUNTS "tracer-counts"
 #define KEY_UNREAD_TRACKS "tracer-tracks-unread"
 #define KEY_EVENTS_LEFT_OUT "tracer-events-over-max-size"
