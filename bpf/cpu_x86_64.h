@@ -18,6 +18,7 @@
 #define cpu_thread_pointer(task) ((task)->thread.fsbase)
 /* From the thread pointer to the running goroutine, in a Go program with no C thread-locals. */
 #define CPU_GOROUTINE_OFFSET (-8)
+#define CPU_BREAKPOINT 0xcc
 #define CPU_PAGE_SIZE 4096U
 #define CPU_KERNEL_STACK_SIZE (16U << 10)
 

@@ -108,7 +108,7 @@ INLINE bool admit_hit(struct step *step, __u64 cookie)
 	const struct probe_site *site = bpf_map_lookup_elem(&sites, &site_index);
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	if (!site || stopped)
+	if (!site)
 		return false;
 
 	struct thread_state *thread = make_state(task);
@@ -117,8 +117,15 @@ INLINE bool admit_hit(struct step *step, __u64 cookie)
 	if (thread && !thread->stack.slot && !calibrating && !is_in_family(task))
 		return false;
 
-	struct thread_slot *slot = thread ? slot_of(thread, task) : NULL;
+	struct thread_slot *slot = !thread   ? NULL
+				   : stopped ? slot_at(thread->stack.slot)
+					     : slot_of(thread, task);
 
+	/* While the probes are being removed, a hit still counts towards the overhead. */
+	if (stopped) {
+		log_hit(slot ? &slot->hits : &slotless_hits, site_index, site->kind);
+		return false;
+	}
 	if (!slot) {
 		log_hit(&slotless_hits, site_index, site->kind);
 		count_slotless(site);

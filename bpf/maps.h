@@ -9,7 +9,7 @@
 /* Fixed before loading, so the verifier drops the branches that do not apply. */
 const volatile struct programs_settings config = {};
 
-__u32 stopped;
+__u32 has_started, stopped;
 __u32 has_no_probes;  /* so every process is sampled as SAMPLING_ALL has it */
 __u32 scopes_version; /* grows when that or `sampling_scopes` changes */
 __u64 own_memory_map; /* tracer's, which its helper processes share */

@@ -3,14 +3,11 @@
 
 #include "counters.h"
 #include "hits.h"
-#include "waits.h"
+#include "wait_samples.h"
 
 /* What a hook costs beyond the part that it can time, as measured in an AMD EPYC guest. */
 #define TICK_COST_NS 3000
 #define SWITCH_COST_NS 150
-/* After a burst, stacks are copied at switches for at most this long in the time of a tick. */
-#define COPYING_NS_IN_TICK 10000
-#define COPYING_BURST_NS 50000000
 /* A long call needs fewer samples: about this many as it doubles in age, and at least so often. */
 #define SAMPLES_PER_DOUBLING 256
 #define MOST_TICKS_BETWEEN 16
@@ -99,69 +96,18 @@ INLINE void take_tick(struct thread_state *thread, struct task_struct *task)
 	charge_watching(slot, TICK_COST_NS + bpf_ktime_get_ns() - now);
 }
 
-/* Whether the wait will be long is not known yet, and once it is over the stack is out of reach. */
-INLINE void begin_wait(struct thread_state *thread, struct task_struct *task, bool stays_runnable)
+INLINE void leave_cpu(struct thread_state *thread, struct task_struct *task, bool stays_runnable)
 {
 	struct thread_slot *slot = slot_of(thread, task);
 	__u64 now = bpf_ktime_get_ns();
 
 	if (!slot)
 		return;
-
-	struct thread_watch *watch = &slot->watch;
-	bool can_pay = !config.explains || watch->copying_paid_at < now + COPYING_BURST_NS;
-
-	watch->sequence++;
-	cpu_order_memory();
-	wait_begin(watch, now, stays_runnable);
-	watch->sample_is_of_wait =
-		!watch->is_capturing && scope_of(thread, task, slot, now) != SAMPLING_NONE;
 	if (config.has_cpu_clock)
 		charge_cpu(thread, slot);
-	if (watch->sample_is_of_wait)
-		capture(slot->block, can_pay);
-	cpu_order_memory();
-	watch->sequence++;
-
-	__u64 cost = bpf_ktime_get_ns() - now;
-
-	if (can_pay)
-		watch->copying_paid_at =
-			(watch->copying_paid_at > now ? watch->copying_paid_at : now) +
-			cost * config.tick_ns / COPYING_NS_IN_TICK;
-	charge_watching(slot, SWITCH_COST_NS + cost);
-}
-
-/*
- * Plain sampling sees a wait only if a tick would have fallen in it, or short ones would count too
- * much. Without probes, a preemption is seen in the same way, to join the ticks on either side.
- */
-INLINE bool is_worth_sending(const struct thread_watch *watch, __u64 now)
-{
-	__u64 since = watch->wait.since;
-	bool spans_tick = now / config.tick_ns != since / config.tick_ns;
-
-	if (!config.explains)
-		return spans_tick;
-	return now - since >= config.threshold ||
-	       (spans_tick && watch->unprobed_since && watch->wait.woken_at == since);
-}
-
-INLINE void end_wait(struct thread_slot *slot)
-{
-	struct thread_watch *watch = &slot->watch;
-	__u64 now = bpf_ktime_get_ns(), since = watch->wait.since;
-
-	if (!since)
-		return;
-	watch->sequence++;
-	cpu_order_memory();
-	wait_end(watch, now);
-	if (watch->sample_is_of_wait && (watch->owes_first_sample || is_worth_sending(watch, now)))
-		send_sample(slot->block, SAMPLE_WAIT, since, now);
-	watch->wait.since = 0;
-	cpu_order_memory();
-	watch->sequence++;
+	begin_wait(slot, now, stays_runnable ? WAIT_RUNNABLE : WAIT_BLOCKED,
+		   scope_of(thread, task, slot, now) != SAMPLING_NONE);
+	charge_watching(slot, SWITCH_COST_NS);
 }
 
 /* An interrupt runs on a stack of its own, or else came from user mode. Either way it is no doing

@@ -6,8 +6,6 @@
 
 #include "hits.h"
 
-#define BREAKPOINT 0xcc
-
 /* The kernel was entered by an interrupt or a fault at a breakpoint, or is stepping past one. */
 INLINE bool is_in_probe_trap(struct task_struct *task, bool in_kernel, bool has_faulted)
 {
@@ -23,7 +21,7 @@ INLINE bool is_in_probe_trap(struct task_struct *task, bool in_kernel, bool has_
 		return false;
 	bpf_probe_read_user(code, sizeof(code), (void *)(address - 1));
 	/* Early in the trap the thread is one byte on, as it can also be in a page fault. */
-	return code[1] == BREAKPOINT || (code[0] == BREAKPOINT && !has_faulted);
+	return code[1] == CPU_BREAKPOINT || (code[0] == CPU_BREAKPOINT && !has_faulted);
 }
 
 INLINE void measure_tick(struct thread_state *thread, struct task_struct *task, bool in_kernel)
@@ -39,7 +37,7 @@ INLINE void measure_tick(struct thread_state *thread, struct task_struct *task, 
 /* Placing or removing a probe holds the lock on the process's memory map, and stalls its faults. */
 INLINE void measure_stall(struct thread_state *thread, struct task_struct *task)
 {
-	struct thread_slot *slot = slot_of(thread, task);
+	struct thread_slot *slot = stopped ? slot_at(thread->stack.slot) : slot_of(thread, task);
 	__u64 since = thread->stalled_at;
 
 	if (slot && since)

@@ -9,6 +9,7 @@
 
 #include "shadow_stack.h"
 #include "threads.h"
+#include "wait_samples.h"
 
 /* A goroutine's stack moves as it grows, so its frames are placed as if it ended here. */
 #define GOROUTINE_STACK_END (1LL << 40)
@@ -138,9 +139,23 @@ INLINE bool unpark(__u64 stack_pointer, __u32 function, struct stack_state *foun
 APART void switch_stacks(struct thread_state *thread, const struct probe_site *site,
 			 const struct stack_state *next, __u64 stack_pointer, __u64 time)
 {
-	if (site->if_taken == ACTION_UNWIND && thread->stack.kind == STACK_COROUTINE)
-		end_slot(thread->stack.slot, SLOT_THREAD_ENDED);
-	else
-		park(&thread->stack, stack_pointer, time);
+	struct stack_state left = thread->stack;
+	struct thread_slot *slot = config.explains ? slot_at(next->slot) : NULL;
+
+	/* The scheduler's hooks use the thread's slot, so each is changed while it is not that. */
+	if (slot) {
+		slot->watch.was_woken_on_cpu = false;
+		end_wait(slot);
+	}
+	cpu_order_memory();
 	thread->stack = *next;
+	cpu_order_memory();
+	if (site->if_taken == ACTION_UNWIND && left.kind == STACK_COROUTINE) {
+		end_slot(left.slot, SLOT_THREAD_ENDED);
+		return;
+	}
+	park(&left, stack_pointer, time);
+	slot = config.explains ? slot_at(left.slot) : NULL;
+	if (slot)
+		begin_wait(slot, bpf_ktime_get_ns(), WAIT_SUSPENDED, true);
 }

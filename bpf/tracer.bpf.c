@@ -180,7 +180,8 @@ int watch_threads(struct bpf_iter__task *context)
 	struct thread_state *thread =
 		task && !(task->flags & PF_EXITING) && is_in_family(task) ? make_state(task) : NULL;
 
-	if (thread && !thread->is_watched)
+	/* Until the start, a thread needs its state only for stalls to be measured. */
+	if (thread && !thread->is_watched && has_started)
 		begin_watching(thread, task);
 	return 0;
 }
@@ -257,7 +258,7 @@ int on_switch(__u64 *arguments)
 	if (to && config.has_cpu_clock)
 		cpu_clock_adjust(&to->cpu_clock, arriving);
 	if (from && was_watched && config.tick_ns)
-		begin_wait(from, leaving, (bool)arguments[0] || is_awake(leaving));
+		leave_cpu(from, leaving, (bool)arguments[0] || is_awake(leaving));
 	else if (from && was_watched)
 		slot_of(from, leaving);
 	if (config.counters && (was_watched || is_watched))

@@ -278,7 +278,7 @@ int fleet_clear_children(struct fleet *fleet, const uint32_t *functions, size_t 
 	int result = attacher_attach(fleet->attacher, &request, &attachment);
 
 	attachment_detach(&attachment);
-	return result == -ENOEXEC ? 0 : unless_gone(result);
+	return result == -ENOEXEC || result == -EINVAL ? 0 : unless_gone(result);
 }
 
 struct intervals *fleet_gaps(struct fleet *fleet)

@@ -202,17 +202,27 @@ static int attach_batch(struct probes *probes, const uint32_t *functions, size_t
 	return result;
 }
 
+static bool has_span(const struct probes *probes, const uint32_t *functions, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (probes->plan->functions.items[functions[i]].span)
+			return true;
+	return false;
+}
+
 /* A refusal does not name the instruction, so halve the batch until one function is left. */
 static int attach_what_is_accepted(struct probes *probes, const uint32_t *functions, size_t count)
 {
 	int result = count ? attach_batch(probes, functions, count) : 0;
+	bool is_conflict = result == -EINVAL && has_span(probes, functions, count);
 
-	if (result != -ENOEXEC)
+	if (result != -ENOEXEC && !is_conflict)
 		return result;
 	if (count == 1) {
 		set_live_since(probes, functions[0], NOT_LIVE);
 		probes->batch_of[functions[0]] = NO_BATCH;
-		plan_skip_function(probes->plan, functions[0], SKIP_KERNEL_REFUSED);
+		plan_skip_function(probes->plan, functions[0],
+				   is_conflict ? SKIP_MARKER_IN_USE : SKIP_KERNEL_REFUSED);
 		return 0;
 	}
 	TRY(attach_what_is_accepted(probes, functions, count / 2));

@@ -70,6 +70,12 @@ bool programs_take_child_place(struct programs *programs, struct child_place *pl
 					      NULL, place) == 0;
 }
 
+bool programs_is_exiting(const struct programs *programs, pid_t pid)
+{
+	return bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.wait_statuses), &pid,
+				   &(uint32_t){ 0 }) == 0;
+}
+
 bool programs_take_wait_status(struct programs *programs, pid_t pid, int *status)
 {
 	return bpf_map_lookup_and_delete_elem(bpf_map__fd(programs->skeleton->maps.wait_statuses),

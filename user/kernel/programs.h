@@ -61,6 +61,8 @@ void programs_stop(struct programs *programs);
 int programs_admit(struct programs *programs, pid_t pid);
 void programs_dismiss(struct programs *programs, pid_t pid);
 bool programs_take_fork_news(struct programs *programs, struct fork_news *news);
+/* Whether all its threads are on their way out. */
+bool programs_is_exiting(const struct programs *programs, pid_t pid);
 /* As waitpid() would give it, for an admitted process that has ended. */
 bool programs_take_wait_status(struct programs *programs, pid_t pid, int *status);
 int programs_set_scope(struct programs *programs, pid_t pid, enum sampling_scope scope);

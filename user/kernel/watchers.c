@@ -93,6 +93,7 @@ int watchers_create(struct programs *programs, const struct counter_list *counte
 	TRY(attach_if_loaded(skeleton->progs.on_switch, &skeleton->links.on_switch));
 	TRY(attach_if_loaded(skeleton->progs.on_waking, &skeleton->links.on_waking));
 	TRY(attach_if_loaded(skeleton->progs.on_runtime, &skeleton->links.on_runtime));
+	TRY(attach_if_loaded(skeleton->progs.watch_threads, &skeleton->links.watch_threads));
 	*out = TAKE(watchers);
 	return 0;
 }
@@ -151,13 +152,11 @@ int watchers_start_ticks(struct watchers *watchers)
 	return 0;
 }
 
-int watchers_start(struct watchers *watchers)
+int watchers_find_threads(struct watchers *watchers)
 {
 	struct tracer_bpf *skeleton = watchers->skeleton;
 	char nothing;
 
-	TRY(attach_if_loaded(skeleton->progs.on_birth, &skeleton->links.on_birth));
-	TRY(attach_if_loaded(skeleton->progs.watch_threads, &skeleton->links.watch_threads));
 	if (!skeleton->links.watch_threads)
 		return 0;
 
@@ -165,6 +164,16 @@ int watchers_start(struct watchers *watchers)
 
 	if (walk < 0 || read(walk, &nothing, sizeof(nothing)) < 0)
 		return programs_fail(errno, "find the target's threads");
+	return 0;
+}
+
+int watchers_start(struct watchers *watchers)
+{
+	struct tracer_bpf *skeleton = watchers->skeleton;
+
+	skeleton->bss->has_started = true;
+	TRY(attach_if_loaded(skeleton->progs.on_birth, &skeleton->links.on_birth));
+	TRY(watchers_find_threads(watchers));
 	watchers_settle_counters(watchers);
 	return 0;
 }

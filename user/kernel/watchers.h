@@ -17,6 +17,8 @@ DEFINE_CLEANUP(watchers)
 
 /* Starts the timer that samples running threads. */
 int watchers_start_ticks(struct watchers *watchers);
+/* Has the stalls of the admitted processes' threads measured, from before the start. */
+int watchers_find_threads(struct watchers *watchers);
 /* Watches the threads that the admitted processes have now. Later ones are watched from birth. */
 int watchers_start(struct watchers *watchers);
 int watchers_read_samples(struct watchers *watchers);

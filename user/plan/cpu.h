@@ -91,7 +91,7 @@ struct cpu {
 	uint8_t system_call_register;
 	uint8_t direct_call_size;
 	int return_address_size;			   /* what a call pushes */
-	const char *features_field, *shadow_stack_feature; /* in /proc/PID/status */
+	const char *features_field, *shadow_stack_feature; /* in /proc/cpuinfo */
 	uint8_t breakpoint;	       /* one byte, after which the program counter stops */
 	size_t ptrace_program_counter; /* its offset for PTRACE_PEEKUSER */
 	/* Functions of our own, each beginning with an instruction on which to time that kind. */

@@ -131,6 +131,8 @@ static enum obstacle check_site(struct live_code *code, const struct planned_fun
 
 	if (site->probe.kind == SITE_RETURN_PROBE && !code->allows_return_probes)
 		return OBSTACLE_RETURN_PROBE;
+	if (!obstacle && mapping->is_read_by_program)
+		return OBSTACLE_READ_BY_PROGRAM;
 	if (obstacle || range_contains(function->range, site->address))
 		return obstacle;
 	return compare(code, function->module,
@@ -196,6 +198,7 @@ const char *obstacle_reason(enum obstacle obstacle)
 					  "was read",
 		[OBSTACLE_RETURN_PROBE] = "return probes are not safe in that process; use --exits "
 					  "instruction",
+		[OBSTACLE_READ_BY_PROGRAM] = "a process copies or hashes that code as it starts; attach to it with -p once it is up",
 		[OBSTACLE_MOVED] = "the code is no longer mapped from the file, as after a move to "
 				   "anonymous or huge pages",
 		[OBSTACLE_WRITABLE] =

@@ -12,6 +12,7 @@ enum obstacle {
 	OBSTACLE_PROCESS_GONE, /* it has ended or called exec, which is no news to the user */
 	OBSTACLE_FILE_CHANGED,
 	OBSTACLE_RETURN_PROBE,
+	OBSTACLE_READ_BY_PROGRAM,
 	OBSTACLE_MOVED,
 	OBSTACLE_WRITABLE,
 	OBSTACLE_SHARED,

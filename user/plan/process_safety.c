@@ -95,8 +95,8 @@ static void find_shadow_stacks(void)
 	char features[8192];
 
 	has_shadow_stacks =
-		procfs_field("/proc/cpuinfo", "flags", features, sizeof(features)) == 0 &&
-		strstr(features, "user_shstk");
+		procfs_field("/proc/cpuinfo", native_cpu->features_field, features, sizeof(features)) == 0 &&
+		strstr(features, native_cpu->shadow_stack_feature);
 }
 
 bool machine_has_shadow_stacks(void)

@@ -39,32 +39,34 @@ static void skip_ranges(struct planner *planner, const struct module *module,
 		 skip_reason(skip));
 }
 
-static bool has_sites(const struct planner *planner, const struct module *module)
+static bool has_sites(const struct plan *plan, uint32_t first_function, const struct module *module)
 {
-	const struct plan *plan = planner->plan;
-
-	for (uint32_t i = planner->first_function; i < plan->functions.count; i++)
+	for (uint32_t i = first_function; i < plan->functions.count; i++)
 		if (plan->functions.items[i].module == module &&
 		    plan->functions.items[i].site_count)
 			return true;
 	return false;
 }
 
-static int skip_in_module(struct planner *planner, struct module *module,
-			  const struct invocation *invocation, bool all_is_remapped)
-{
-	AUTO_VEC struct address_ranges hashed = { 0 };
-	AUTO_VEC struct address_ranges remapped = { 0 };
+struct self_reads {
+	struct address_ranges hashed, remapped;
+};
 
-	if (all_is_remapped)
-		TRY(vec_push(&remapped.list, ALL_ADDRESSES));
-	else if (!module_is_runtime(module))
-		TRY(remapped_code_find(module, invocation, &remapped));
-	skip_ranges(planner, module, &remapped, SKIP_COPIED_AT_START);
-	if (!module_is_runtime(module))
-		TRY(hashed_code_find(module, invocation, &hashed));
-	skip_ranges(planner, module, &hashed, SKIP_HASHED_AT_START);
-	return 0;
+static void self_reads_deinit(struct self_reads *reads)
+{
+	vec_free(&reads->hashed.list);
+	vec_free(&reads->remapped.list);
+}
+
+static int find_self_reads(const struct image *image, struct module *module,
+			   const struct invocation *invocation, struct self_reads *reads)
+{
+	if (remapped_code_is_everywhere(image, invocation))
+		return vec_push(&reads->remapped.list, ALL_ADDRESSES);
+	if (module_is_runtime(module))
+		return 0;
+	TRY(remapped_code_find(module, invocation, &reads->remapped));
+	return hashed_code_find(module, invocation, &reads->hashed);
 }
 
 int self_reads_skip(struct planner *planner)
@@ -72,11 +74,29 @@ int self_reads_skip(struct planner *planner)
 	CLEANUP(invocation_deinit) struct invocation invocation = { 0 };
 
 	TRY(invocation_init(&invocation, planner->image->thread));
+	vec_for_each(module, &planner->image->modules) {
+		CLEANUP(self_reads_deinit) struct self_reads reads = { 0 };
 
-	bool all_is_remapped = remapped_code_is_everywhere(planner->image, &invocation);
-
-	vec_for_each(module, &planner->image->modules)
-		if (has_sites(planner, *module))
-			TRY(skip_in_module(planner, *module, &invocation, all_is_remapped));
+		if (has_sites(planner->plan, planner->first_function, *module))
+			TRY(find_self_reads(planner->image, *module, &invocation, &reads));
+		skip_ranges(planner, *module, &reads.remapped, SKIP_COPIED_AT_START);
+		skip_ranges(planner, *module, &reads.hashed, SKIP_HASHED_AT_START);
+	}
 	return 0;
+}
+
+int self_reads_meet_sites(const struct plan *plan, const struct image *view, struct module *module)
+{
+	CLEANUP(invocation_deinit) struct invocation invocation = { 0 };
+	CLEANUP(self_reads_deinit) struct self_reads reads = { 0 };
+
+	if (!has_sites(plan, 0, module))
+		return false;
+	TRY(invocation_init(&invocation, view->thread));
+	TRY(find_self_reads(view, module, &invocation, &reads));
+	vec_for_each(function, &plan->functions)
+		if (function->module == module && (has_site_in(plan, function, &reads.remapped) ||
+						   has_site_in(plan, function, &reads.hashed)))
+			return true;
+	return false;
 }

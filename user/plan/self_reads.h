@@ -8,3 +8,5 @@
 
 /* Skips this round's functions that have a site in such code, and says so. */
 int self_reads_skip(struct planner *planner);
+/* Whether this process reads any site of a file that was planned for another. */
+int self_reads_meet_sites(const struct plan *plan, const struct image *view, struct module *module);

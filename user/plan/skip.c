@@ -18,6 +18,7 @@ const char *skip_reason(enum skip skip)
 		[SKIP_SHARED_CODE] = "shares code with another function",
 		[SKIP_PATCHED] = "its code in memory differs from its file",
 		[SKIP_HALF_A_SPAN] = "holds only one end of a span",
+		[SKIP_MARKER_IN_USE] = "another tool is using its USDT marker in another way",
 		[SKIP_KERNEL_REFUSED] = "the kernel refused one of its instructions",
 		[SKIP_UNBALANCED_STACK] = "leaves data on the stack",
 		[SKIP_NO_GOROUTINE_POINTER] = "Go's pointer to the running goroutine was not found",

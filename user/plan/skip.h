@@ -22,6 +22,7 @@ enum skip {
 	SKIP_NO_GOROUTINE_POINTER,
 	SKIP_HASHED_AT_START,
 	SKIP_COPIED_AT_START,
+	SKIP_MARKER_IN_USE,
 };
 
 const char *skip_reason(enum skip skip);

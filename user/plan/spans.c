@@ -25,11 +25,9 @@ struct search {
 static int search_module(const struct span *span, struct module *module, struct search *search,
 			 struct span_sites *sites)
 {
-	AUTO_VEC struct markers markers = { 0 };
 	size_t before = sites->list.count, begins = 0;
 
-	TRY(markers_find(&module->file, &markers));
-	vec_for_each(marker, &markers.list) {
+	vec_for_each(marker, &module->markers.list) {
 		bool is_begin = marker_matches(marker, span->begin);
 		char name[128];
 

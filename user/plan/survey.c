@@ -74,6 +74,14 @@ static void make_way_for_spans(const struct planner *planner, struct flow_graph 
 		graph->skip = SKIP_HALF_A_SPAN;
 }
 
+/* All who probe a marker must agree on its semaphore, or the kernel refuses the later one. */
+static void avoid_markers(struct flow_graph *graph)
+{
+	for (size_t i = 0; graph->module->markers.list.count && i < graph->nodes.count; i++)
+		if (module_has_marker_at(graph->module, graph->nodes.items[i].instruction.address))
+			graph->nodes.items[i].instruction.probing = PROBING_NEVER;
+}
+
 static int choose_sites(struct surveyor *surveyor, const struct planned_function *function)
 {
 	struct site_rules rules = surveyor->planner->rules;
@@ -86,6 +94,7 @@ static int choose_sites(struct surveyor *surveyor, const struct planned_function
 	TRY(flow_graph_build(&surveyor->graph, function->module, function->range,
 			     function->symbol ? function->symbol->name : NULL));
 	TRY(stack_balance_check(&surveyor->graph));
+	avoid_markers(&surveyor->graph);
 	make_way_for_spans(surveyor->planner, &surveyor->graph);
 	return sites_choose(&surveyor->graph, &rules, &surveyor->choice);
 }

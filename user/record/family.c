@@ -38,13 +38,19 @@ int family_create(const struct family_config *config, struct family **out)
 	return 0;
 }
 
+static void release_process(struct traced_process *process)
+{
+	cleanup_fd(&process->pidfd);
+	vec_free(&process->self_read);
+}
+
 void family_destroy(struct family *family)
 {
 	if (!family)
 		return;
 	task_stop(&family->task);
 	vec_for_each(process, &family->processes)
-		cleanup_fd(&process->pidfd);
+		release_process(process);
 	vec_free(&family->processes);
 	vec_free(&family->events);
 	free(family);
@@ -140,7 +146,7 @@ static void remove_process(struct family *family, size_t index)
 	if (config->prober)
 		prober_forget(config->prober, process);
 	programs_dismiss(config->programs, process->pid);
-	cleanup_fd(&process->pidfd);
+	release_process(process);
 	memmove(process, process + 1, (--family->processes.count - index) * sizeof(*process));
 }
 
@@ -193,13 +199,18 @@ static int attach_to_all(struct family *family, struct attach_limits limits)
 	return 0;
 }
 
-int family_attach(struct family *family, struct attach_limits limits, size_t *covered)
+int family_find(struct family *family)
 {
 	TRY(add_process(family, family->config.target, clock_now(), false));
 	if (!family->processes.count)
 		return process_fail_access(family->config.target, ESRCH);
 	for (size_t i = 0; i < family->processes.count; i++)
 		TRY(add_children_of(family, family->processes.items[i].pid));
+	return 0;
+}
+
+int family_attach(struct family *family, struct attach_limits limits, size_t *covered)
+{
 	if (family->config.prober)
 		TRY(attach_to_all(family, limits));
 	*covered = family->processes.items[0].covered;

@@ -24,7 +24,9 @@ int family_create(const struct family_config *config, struct family **family);
 void family_destroy(struct family *family);
 DEFINE_CLEANUP(family)
 
-/* Attaches to the target and to the descendants that it has now. `covered` gets how many of the
+/* Admits the target and the descendants that it has now. */
+int family_find(struct family *family);
+/* Attaches to them. `covered` gets how many of the
  * chosen functions could be probed in the target. */
 int family_attach(struct family *family, struct attach_limits limits, size_t *covered);
 /* Follows them on a thread of its own, as attaching to one can take seconds. */

@@ -1,6 +1,7 @@
 #include "record/prober.h"
 
 #include "base/procfs.h"
+#include "plan/self_reads.h"
 #include "record/coverage.h"
 #include "record/pricing.h"
 #include "trace/vocabulary.h"
@@ -143,7 +144,8 @@ static int attach_view(struct prober *prober, struct traced_process *process, st
 	process->covered = counts.covered;
 	if (result == 0)
 		set_probing(prober, process, PROCESS_IS_PROBED);
-	if (counts.attached && !limits->is_before_start)
+	if (counts.attached && !limits->is_before_start &&
+	    !programs_is_exiting(config->programs, process->pid))
 		TRY(add_stretch(prober, (struct unprobed_stretch){
 						process->pid, process->changed_at, clock_now() }));
 	if (result == -ETIME)
@@ -184,17 +186,47 @@ static int pay_for(struct prober *prober, const struct image *view)
 	return attach_allowance_spend(&prober->allowance, attach_price(&size), clock_now());
 }
 
+static bool is_covered(struct prober *prober, pid_t pid, const struct module *module)
+{
+	bool covers = fleet_covers(throttle_lock(prober->config.throttle), pid, module);
+
+	throttle_unlock(prober->config.throttle);
+	return covers;
+}
+
 /* They count as planned, with no functions, so that a later and smaller library can still fit. */
 static void leave_out_new_files(struct prober *prober, const struct image *view)
 {
 	vec_for_each(module, &view->modules) {
-		if (!fleet_covers(prober->config.fleet, view->pid, *module))
+		if (!is_covered(prober, view->pid, *module))
 			warn_now(prober->config.warnings, WARNING_CODE_NOT_PROBED,
 				 "no probes on %s: attaching to so much new code would take too "
 				 "long; choose less with -f or -m, or accept that with --probe all",
 				 (*module)->name);
 		(*module)->is_planned = true;
 	}
+}
+
+/* The planner looks at new files. One that it planned earlier may be used otherwise here. */
+static int mark_self_reads(struct prober *prober, struct traced_process *process, struct image *view)
+{
+	bool is_starting_code = process->exec_at || !process->lacks_all_probes;
+
+	vec_for_each(module, &view->modules) {
+		if (!is_starting_code || !(*module)->is_planned ||
+		    is_covered(prober, process->pid, *module))
+			continue;
+
+		int meets = self_reads_meet_sites(prober->config.plan, view, *module);
+
+		TRY(meets);
+		if (meets)
+			TRY(vec_push(&process->self_read, *module));
+	}
+	vec_for_each(mapping, &view->mappings.list)
+		vec_for_each(module, &process->self_read)
+			mapping->is_read_by_program |= mapping->module == *module;
+	return 0;
 }
 
 static int attach_if_affordable(struct prober *prober, struct traced_process *process,
@@ -219,11 +251,10 @@ static int attach_if_affordable(struct prober *prober, struct traced_process *pr
 			       "attaching to them would take too long; choose less with -f or -m, "
 			       "or accept that with --probe all");
 	if (!fits) {
-		throttle_lock(prober->config.throttle);
 		leave_out_new_files(prober, view);
-		throttle_unlock(prober->config.throttle);
 		return 0;
 	}
+	TRY(mark_self_reads(prober, process, view));
 	TRY(plan_extend(prober->config.plan, view));
 	return attach_view(prober, process, &view, limits);
 }
@@ -314,6 +345,7 @@ static void note_exec(struct prober *prober, struct traced_process *process, uin
 	/* If another thread called exec, the probes' filter is still waiting for the old leader. */
 	drop_probes(prober, process);
 	process->anchor = process->pid;
+	process->self_read.count = 0;
 	if (process->probing == PROCESS_IS_PROBED)
 		process->changed_at = exec_at;
 	process->exec_at = exec_at;
@@ -336,7 +368,8 @@ int prober_check(struct prober *prober, struct traced_process *process,
 		*next_poll = MIN(*next_poll, now + GRACE);
 		return 0;
 	}
-	if (is_due(prober, process))
+	/* The main thread of a process that is ending often goes before the others. */
+	if (is_due(prober, process) && !programs_is_exiting(prober->config.programs, process->pid))
 		TRY(prober_attach(prober, process, limits));
 	/* A change may be waiting for the next reading of its mappings. */
 	if (!process->has_faulted)

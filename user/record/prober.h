@@ -30,6 +30,7 @@ struct traced_process {
 	bool has_faulted;  /* since its mappings were last read */
 	pid_t anchor;	   /* the thread that its probes were placed through */
 	uint64_t releases; /* the fleet's, when that thread was last seen alive */
+	VEC(const struct module *) self_read; /* see self_reads_meet_sites() */
 	size_t covered;	   /* chosen functions that have probes in it, or are muted */
 };
 

@@ -157,6 +157,9 @@ static int attach_family(struct recording *recording, const struct target *targe
 						   target->is_launched, &recording->warnings,
 						   recording->prober },
 			  &recording->family));
+	TRY(family_find(recording->family));
+	if (plan)
+		TRY(watchers_find_threads(recording->watchers));
 	TRY(family_attach(recording->family,
 			  (struct attach_limits){ .is_before_start = true,
 						  .is_running = !target->is_held,

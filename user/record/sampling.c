@@ -273,7 +273,8 @@ int sampling_add_wait(struct sampling *sampling, const struct thread_slot *slot,
 	struct teller *teller;
 
 	TRY(find_teller(sampling, slot, &teller));
-	if (!teller->wait.time || teller->wait.time != slot->watch.wait.since)
+	/* A coroutine that is never resumed is not waiting for anything. */
+	if (slot->is_parked || !teller->wait.time || teller->wait.time != slot->watch.wait.since)
 		return 0;
 	wait = teller->wait;
 	memset(&wait.frames, 0, sizeof(wait.frames));

@@ -14,7 +14,7 @@
 
 static bool is_of_class(const struct trace_method *method, const char *class_name)
 {
-	return strcmp(method->text.class_name, class_name) == 0;
+	return method->kind == METHOD_NOTE && strcmp(method->text.class_name, class_name) == 0;
 }
 
 size_t report_count_notes(const struct trace_catalog *catalog, const char *class_name)

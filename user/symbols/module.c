@@ -6,6 +6,12 @@
 
 #include "base/error.h"
 
+static int compare_markers(const void *left, const void *right)
+{
+	return COMPARE(((const struct marker *)left)->address,
+		       ((const struct marker *)right)->address);
+}
+
 int module_create(int fd, const char *path, struct module **out)
 {
 	AUTO(module) module = calloc(1, sizeof(*module));
@@ -22,6 +28,8 @@ int module_create(int fd, const char *path, struct module **out)
 	module->name = basename(module->path);
 	TRY(symbol_table_init(&module->symbols, &module->file));
 	TRY(eh_frame_init(&module->eh_frame, &module->file));
+	TRY(markers_find(&module->file, &module->markers));
+	vec_sort(&module->markers.list, compare_markers);
 	*out = TAKE(module);
 	return 0;
 }
@@ -31,6 +39,7 @@ void module_destroy(struct module *module)
 	if (!module)
 		return;
 	vec_free(&module->patches);
+	vec_free(&module->markers.list);
 	source_lines_deinit(&module->lines);
 	eh_frame_deinit(&module->eh_frame);
 	symbol_table_deinit(&module->symbols);
@@ -70,6 +79,13 @@ bool module_file_has_changed(const struct module *module)
 void module_name_address(const struct module *module, uint64_t address, char *out, size_t size)
 {
 	snprintf(out, size, "%s+0x%" PRIx64, module->name, address);
+}
+
+bool module_has_marker_at(const struct module *module, uint64_t address)
+{
+	size_t at = vec_partition(&module->markers.list, marker, marker->address < address);
+
+	return at < module->markers.list.count && module->markers.list.items[at].address == address;
 }
 
 bool module_is_runtime(const struct module *module)

@@ -6,6 +6,7 @@
 #include "symbols/debug_file.h"
 #include "symbols/eh_frame.h"
 #include "symbols/elf_file.h"
+#include "symbols/markers.h"
 #include "symbols/source_lines.h"
 #include "symbols/symbol_table.h"
 
@@ -32,6 +33,7 @@ struct module {
 	struct symbol_table symbols;
 	struct eh_frame eh_frame;
 	struct source_lines lines;
+	struct markers markers; /* by address */
 	VEC(struct address_range) patches; /* where its code differed in memory, by address */
 };
 
@@ -53,6 +55,7 @@ static inline bool module_is_unchanged(const struct module *module)
 	return module->file_state <= FILE_LEASED;
 }
 
+bool module_has_marker_at(const struct module *module, uint64_t address);
 /* The loader, or a C or C++ runtime library. */
 bool module_is_runtime(const struct module *module);
 /* By file name, soname or the name it was started under; by path if `glob` has a slash. */

@@ -26,6 +26,7 @@ struct code_mapping {
 	/* An image fills in one of these. */
 	struct module *module;
 	char *problem;
+	bool is_read_by_program; /* as it starts, so that breakpoints would be copied or hashed */
 };
 
 struct code_mappings {

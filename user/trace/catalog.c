@@ -67,6 +67,7 @@ enum method_kind trace_method_kind(const struct method_line *line)
 		{ CLASS_SKIPPED, NULL, METHOD_NOTE },
 		{ CLASS_MODULE, NULL, METHOD_NOTE },
 		{ CLASS_TRACK, NULL, METHOD_NOTE },
+		{ CLASS_WARNING, NULL, METHOD_NOTE },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)

@@ -1,0 +1,72 @@
+/* Takes the stack as a wait begins, and sends it if the wait proves long. */
+#pragma once
+
+#include "sampler.h"
+#include "waits.h"
+
+/* After a burst, stacks are copied at switches for at most this long in the time of a tick. */
+#define COPYING_NS_IN_TICK 10000
+#define COPYING_BURST_NS 50000000
+
+enum wait_kind {
+	WAIT_BLOCKED,
+	WAIT_RUNNABLE,
+	WAIT_SUSPENDED,
+};
+
+/* Whether the wait will be long is not known yet, and once it is over the stack is out of reach. */
+INLINE void begin_wait(struct thread_slot *slot, __u64 now, enum wait_kind kind, bool wants_stack)
+{
+	struct thread_watch *watch = &slot->watch;
+	bool can_pay = !config.explains || watch->copying_paid_at < now + COPYING_BURST_NS;
+
+	watch->sequence++;
+	cpu_order_memory();
+	wait_begin(watch, now, kind == WAIT_RUNNABLE);
+	watch->wait.is_suspension = kind == WAIT_SUSPENDED;
+	watch->sample_is_of_wait = !watch->is_capturing && wants_stack;
+	if (watch->sample_is_of_wait)
+		capture(slot->block, can_pay);
+	cpu_order_memory();
+	watch->sequence++;
+
+	__u64 cost = bpf_ktime_get_ns() - now;
+
+	if (can_pay)
+		watch->copying_paid_at =
+			(watch->copying_paid_at > now ? watch->copying_paid_at : now) +
+			cost * config.tick_ns / COPYING_NS_IN_TICK;
+	charge_watching(slot, cost);
+}
+
+/*
+ * Plain sampling sees a wait only if a tick would have fallen in it, or short ones would count too
+ * much. Without probes, a preemption is seen in the same way, to join the ticks on either side.
+ */
+INLINE bool is_worth_sending(const struct thread_watch *watch, __u64 now)
+{
+	__u64 since = watch->wait.since;
+	bool spans_tick = now / config.tick_ns != since / config.tick_ns;
+
+	if (!config.explains)
+		return spans_tick;
+	return now - since >= config.threshold ||
+	       (spans_tick && watch->unprobed_since && watch->wait.woken_at == since);
+}
+
+INLINE void end_wait(struct thread_slot *slot)
+{
+	struct thread_watch *watch = &slot->watch;
+	__u64 now = bpf_ktime_get_ns(), since = watch->wait.since;
+
+	if (!since)
+		return;
+	watch->sequence++;
+	cpu_order_memory();
+	wait_end(watch, now);
+	if (watch->sample_is_of_wait && (watch->owes_first_sample || is_worth_sending(watch, now)))
+		send_sample(slot->block, SAMPLE_WAIT, since, now);
+	watch->wait.since = 0;
+	cpu_order_memory();
+	watch->sequence++;
+}
