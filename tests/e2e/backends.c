@@ -11,12 +11,6 @@ E2E_SUITE(backends);
 #define ADMIN_AND_DAC_OVERRIDE "200002"
 #define PTRACE_TOO "c000080000"
 
-static void need_links(void)
-{
-	if (link_backend.check() < 0)
-		cr_skip_test("this kernel has no uprobe_multi links");
-}
-
 static size_t definitions(const char *group)
 {
 	return count_text(read_file("mounted/uprobe_events"), group);
@@ -51,7 +45,7 @@ Test(backends, every_variant_of_the_programs_passes_the_verifier)
 
 Test(backends, links_are_chosen_where_they_work_and_either_can_be_forced)
 {
-	bool has_links = link_backend.check() == 0;
+	bool has_links = kernel_has_links();
 	struct outcome forced = run("$TRACER --backend uprobe_multi -- $PROGRAMS/scenarios");
 
 	assert_number(forced.status, has_links ? 0 : 125);
@@ -168,8 +162,8 @@ Test(backends, doctor_names_the_back_end_the_costs_and_the_fix)
 	const char *healthy = run_ok("cp $TRACER .; ./tracer doctor").out;
 	struct outcome powerless = run("$PROGRAMS/as_nobody 0 ./tracer doctor");
 
-	assert_contains(healthy, link_backend.check() == 0 ? "back end        uprobe_multi\n"
-							   : "back end        tracefs\n");
+	assert_contains(healthy, kernel_has_links() ? "back end        uprobe_multi\n"
+						    : "back end        tracefs\n");
 	assert_number(count_text(healthy, "s a hit\n"), 3);
 	assert_number(count_text(healthy, " 0 ns"), 0);
 	assert_number(powerless.status, 1);

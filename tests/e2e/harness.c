@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <ftw.h>
+#include <glob.h>
 #include <net/if.h>
 #include <sched.h>
 #include <stdarg.h>
@@ -9,11 +10,15 @@
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/shelter.h"
 #include "base/text.h"
 #include "base/vec.h"
+#include "kernel/attach.h"
 #include "record/launch.h"
 
 /* Long enough for an emulated machine. */
@@ -149,11 +154,42 @@ void await_output(const struct process *process, const char *wanted)
 	}
 }
 
+static int open_if_helper(pid_t pid)
+{
+	bool is_helper = strcmp(read_file(text("/proc/%d/comm", pid)), HELPER_NAME "\n") == 0;
+
+	return is_helper ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
+}
+
+/* A killed tracer's descriptors stay open until its helpers have ended too. */
+static void kill_and_await_helpers(pid_t pid)
+{
+	AUTO_VEC VEC(int) helpers = { 0 };
+	glob_t lists = { 0 };
+
+	glob(text("/proc/%d/task/*/children", pid), 0, NULL, &lists);
+	for (size_t i = 0; i < lists.gl_pathc; i++) {
+		char *rest = (char *)read_file(lists.gl_pathv[i]);
+
+		for (pid_t child; (child = (pid_t)strtol(rest, &rest, 10));)
+			cr_assert_eq(vec_push(&helpers, open_if_helper(child)), 0);
+	}
+	globfree(&lists);
+	kill(pid, SIGKILL);
+	vec_for_each(helper, &helpers) {
+		if (*helper >= 0)
+			poll(&(struct pollfd){ .fd = *helper, .events = POLLIN }, 1, -1);
+		cleanup_fd(helper);
+	}
+}
+
 struct outcome stop(struct process *process, int signal)
 {
 	int status;
 
-	if (signal)
+	if (signal == SIGKILL)
+		kill_and_await_helpers(process->pid);
+	else if (signal)
 		kill(process->pid, signal);
 	else
 		cleanup_fd(&process->input);
@@ -205,6 +241,21 @@ struct process start_tracer(const struct process *target, const char *options)
 
 	await_output(&tracer, "tracer: recording");
 	return tracer;
+}
+
+/* The release is asked first, so that a fault in tracer's own check cannot turn into a skip. */
+bool kernel_has_links(void)
+{
+	struct utsname system;
+
+	cr_assert_eq(uname(&system), 0);
+	return strverscmp(system.release, "6.10") >= 0 || link_backend.check() == 0;
+}
+
+void need_links(void)
+{
+	if (!kernel_has_links())
+		cr_skip_test("this kernel has no uprobe_multi links");
 }
 
 void remove_control_socket(const struct process *target)

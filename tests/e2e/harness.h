@@ -50,6 +50,11 @@ struct process start_scenario(const char *arguments);
 /* Starts tracer on the process, and waits until it is recording. */
 struct process start_tracer(const struct process *target, const char *options);
 
+/* Whether this kernel must have working uprobe_multi links, or else is found to have them. */
+bool kernel_has_links(void);
+/* Skips the test if it has none. */
+void need_links(void);
+
 /* So that a second tracer does not see the first, as if that were in another container. */
 void remove_control_socket(const struct process *target);
 

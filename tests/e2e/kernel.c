@@ -1,6 +1,11 @@
 /* What no command line can bring about, and what a killed tracer leaves. */
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/perf_event.h>
+#include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -129,6 +134,13 @@ static void await_probes(pid_t pid)
 	}
 }
 
+/* stop() would first look for the tracer's helpers. */
+static int kill_at_once(struct process *tracer)
+{
+	kill(tracer->pid, SIGKILL);
+	return finish(tracer).status;
+}
+
 /* The first kill comes as the first probe does, and later ones while hot functions are muted. */
 Test(kernel, a_tracer_killed_while_it_attaches_or_mutes_leaves_the_code_as_it_was)
 {
@@ -142,7 +154,7 @@ Test(kernel, a_tracer_killed_while_it_attaches_or_mutes_leaves_the_code_as_it_wa
 
 		await_probes(target.pid);
 		clock_sleep(random_below(&seed, latest * MILLISECOND));
-		assert_number(stop(&tracer, SIGKILL).status, 128 + SIGKILL);
+		assert_number(kill_at_once(&tracer), 128 + SIGKILL);
 		left = bytes_left_changed(target.pid);
 	}
 
@@ -153,9 +165,80 @@ Test(kernel, a_tracer_killed_while_it_attaches_or_mutes_leaves_the_code_as_it_wa
 	assert_number(left, 0);
 }
 
+/* Once it is enabled, the process is killed as any of its threads enters this system call. */
+static int open_kill_switch(pid_t pid, int call)
+{
+	struct perf_event_attr attributes = {
+		.type = PERF_TYPE_TRACEPOINT,
+		.size = sizeof(attributes),
+		.config = strtoull(read_file(MOUNT_POINT "/events/raw_syscalls/sys_enter/id"), NULL,
+				   10),
+		.sample_period = 1,
+		.disabled = 1,
+		.inherit = 1
+	};
+	int fd = (int)syscall(SYS_perf_event_open, &attributes, pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+	cr_assert(fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, text("id == %d", call)) == 0 &&
+			  fcntl(fd, F_SETOWN, pid) == 0 && fcntl(fd, F_SETSIG, SIGKILL) == 0 &&
+			  fcntl(fd, F_SETFL, O_ASYNC) == 0,
+		  "%s", strerror(errno));
+	return fd;
+}
+
+/* A thread that starts from now on runs only when no older one can, so at a kill it ends last. */
+static void favour_present_threads(pid_t pid)
+{
+	AUTO_CLOSEDIR DIR *threads = opendir(text("/proc/%d/task", pid));
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	for (struct dirent *entry; threads && (entry = readdir(threads));) {
+		pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (thread && sched_setaffinity(thread, sizeof(one), &one) == 0)
+			sched_setscheduler(thread, SCHED_FIFO | SCHED_RESET_ON_FORK,
+					   &(struct sched_param){ .sched_priority = 1 });
+	}
+}
+
+static void kill_in_call(const struct process *target, int call)
+{
+	struct process tracer = start("sh -c 'read line; exec $TRACER -p %d -d 60'", target->pid);
+	AUTO_CLOSE int kill_switch = open_kill_switch(tracer.pid, call);
+
+	send_line(&tracer);
+	await_probes(target->pid);
+	favour_present_threads(tracer.pid);
+	cr_assert_eq(ioctl(kill_switch, PERF_EVENT_IOC_ENABLE, 0), 0);
+	assert_number(finish(&tracer).status, 128 + SIGKILL);
+}
+
+/* A call that drops the last reference to a link removes its probes with SIGKILL pending. */
+Test(kernel, a_tracer_killed_inside_a_call_that_can_release_a_link_leaves_the_code_as_it_was)
+{
+	static const int calls[] = { SYS_close_range, SYS_close, SYS_exit };
+
+	need_links();
+	mount_privately("tracefs", NULL);
+
+	struct process target = start("$PROGRAMS/hazards busy");
+
+	await_output(&target, "ready");
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
+		kill_in_call(&target, calls[i]);
+
+		size_t left = bytes_left_changed(target.pid);
+
+		cr_assert_eq(left, 0, "%zu left by a kill in system call %d", left, calls[i]);
+	}
+	assert_text(finish(&target).out, "ready\n0 wrong\n");
+}
+
 Test(kernel, a_forked_child_is_rid_of_the_breakpoints_while_its_parent_keeps_them)
 {
-	if (link_backend.check() < 0)
+	if (!kernel_has_links())
 		cr_skip_test(
 			"on tracefs the kernel removes each inherited breakpoint when it is hit");
 
@@ -186,7 +269,7 @@ Test(kernel, a_tracer_killed_while_it_detaches_leaves_the_code_as_it_was)
 	kill(tracer.pid, SIGINT);
 	while (changed_bytes(target.pid) == probed)
 		continue;
-	stop(&tracer, SIGKILL);
+	kill_at_once(&tracer);
 	assert_number(bytes_left_changed(target.pid), 0);
 }
 

@@ -1,5 +1,6 @@
 #include "base/custodian.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdbool.h>
@@ -8,16 +9,19 @@
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
+#include "base/last_closer.h"
 #include "base/shelter.h"
 #include "base/task_limit.h"
 
 #define STACK_SIZE (128U << 10)
-#define MOST_CUSTODIANS 1000
+#define MAX_CUSTODIANS 1000
 
 struct custodian {
 	pthread_t thread;
 	sem_t has_tried, must_close;
-	int shared_fd, own_fd;
+	const struct opener *opener; /* until it has tried */
+	bool has_own_table;
+	int fd; /* or a negative errno */
 	int niceness;
 };
 
@@ -29,25 +33,43 @@ static void await(sem_t *semaphore)
 		continue;
 }
 
-static int copy_to_own_table(int shared_fd)
+static bool copy_to_own_table(const int shared[OPENER_FDS], int own[OPENER_FDS])
 {
-	if (close_range(0, ~0U, CLOSE_RANGE_UNSHARE) != 0)
-		return -1;
+	if (!leave_shared_table())
+		return false;
 
 	AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, getpid(), 0);
 
-	return (int)syscall(SYS_pidfd_getfd, process, shared_fd, 0);
+	for (int i = 0; i < OPENER_FDS; i++) {
+		own[i] = (int)syscall(SYS_pidfd_getfd, process, shared[i], 0);
+		if (own[i] < 0)
+			return false;
+	}
+	return true;
+}
+
+static void open_in_own_table(struct custodian *custodian)
+{
+	const struct opener *opener = custodian->opener;
+	int fds[OPENER_FDS];
+
+	custodian->has_own_table = copy_to_own_table(opener->fds, fds);
+	if (!custodian->has_own_table)
+		return;
+	custodian->fd = opener->open(fds, opener->context);
+	for (int i = 0; i < OPENER_FDS; i++)
+		close(fds[i]);
 }
 
 static void *keep(void *argument)
 {
 	struct custodian *custodian = argument;
 
-	custodian->own_fd = copy_to_own_table(custodian->shared_fd);
+	open_in_own_table(custodian);
 	sem_post(&custodian->has_tried);
 	await(&custodian->must_close);
 	setpriority(PRIO_PROCESS, (id_t)gettid(), custodian->niceness);
-	sheltered_close(&custodian->own_fd);
+	sheltered_close(&custodian->fd);
 	return NULL;
 }
 
@@ -68,32 +90,57 @@ static bool start(struct custodian *custodian)
 	return !error;
 }
 
-struct custodian *custodian_take(int *fd)
+static void stop(struct custodian *custodian)
 {
-	AUTO_FREE struct custodian *custodian = calloc(1, sizeof(*custodian));
+	custodian->niceness = getpriority(PRIO_PROCESS, (id_t)gettid());
+	sem_post(&custodian->must_close);
+	pthread_join(custodian->thread, NULL);
+	__atomic_fetch_sub(&custodian_count, 1, __ATOMIC_RELAXED);
+}
 
-	if (!custodian || __atomic_load_n(&custodian_count, __ATOMIC_RELAXED) >=
-				  MIN(MOST_CUSTODIANS, spare_tasks() / 4))
-		return NULL;
-	custodian->shared_fd = *fd;
-	if (!start(custodian))
-		return NULL;
+static bool open_in_thread(struct custodian *custodian)
+{
+	if (__atomic_load_n(&custodian_count, __ATOMIC_RELAXED) >=
+		    MIN(MAX_CUSTODIANS, spare_tasks() / 4) ||
+	    !start(custodian))
+		return false;
 	__atomic_fetch_add(&custodian_count, 1, __ATOMIC_RELAXED);
 	await(&custodian->has_tried);
-	if (custodian->own_fd >= 0)
-		cleanup_fd(fd);
+	if (!custodian->has_own_table)
+		stop(custodian);
+	return custodian->has_own_table;
+}
+
+int custodian_open(const struct opener *opener, struct custodian **out)
+{
+	struct custodian *custodian = malloc(sizeof(*custodian));
+
+	if (!custodian)
+		return -ENOMEM;
+	*custodian = (struct custodian){ .opener = opener, .fd = -1 };
+	if (!open_in_thread(custodian)) {
+		last_closer_acquire();
+		custodian->fd = opener->open(opener->fds, opener->context);
+	}
+
+	int result = MIN(custodian->fd, 0);
+
+	if (result < 0)
+		custodian_close(custodian);
 	else
-		custodian_close(TAKE(custodian));
-	return TAKE(custodian);
+		*out = custodian;
+	return result;
 }
 
 void custodian_close(struct custodian *custodian)
 {
 	if (!custodian)
 		return;
-	custodian->niceness = getpriority(PRIO_PROCESS, (id_t)gettid());
-	sem_post(&custodian->must_close);
-	pthread_join(custodian->thread, NULL);
-	__atomic_fetch_sub(&custodian_count, 1, __ATOMIC_RELAXED);
+	if (custodian->has_own_table) {
+		stop(custodian);
+	} else {
+		sheltered_close(&custodian->fd);
+		last_closer_release();
+	}
 	free(custodian);
 }

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -44,7 +43,7 @@ __attribute__((no_sanitize("address"))) static void make_call(struct call *call)
 __attribute__((no_sanitize("address"))) static int run_apart(void *call)
 {
 	syscall(SYS_setsid);
-	syscall(SYS_prctl, PR_SET_NAME, "probe-keeper");
+	syscall(SYS_prctl, PR_SET_NAME, HELPER_NAME);
 	make_call(call);
 	return 0;
 }
@@ -107,4 +106,18 @@ void sheltered_close(int *fd)
 {
 	if (*fd >= 0)
 		sheltered_syscall(SYS_close, (long[SHELTERED_ARGUMENTS]){ take_fd(fd) });
+}
+
+/*
+ * The kernel copies the first 64 descriptors before it closes them. A helper that closed one of
+ * those meanwhile would leave the last reference to us, so this takes a turn as helpers do.
+ */
+bool leave_shared_table(void)
+{
+	wait_for_turn();
+
+	bool has_left = close_range(0, ~0U, CLOSE_RANGE_UNSHARE) == 0;
+
+	end_turn(HELPER_IS_STARTING);
+	return has_left;
 }

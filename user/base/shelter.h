@@ -3,12 +3,20 @@
  * that thread is placing or removing probes just then, the breakpoints stay for good. So those
  * system calls are made by a brief process of their own, which shares our memory and descriptors,
  * and finishes even if we are killed.
+ *
+ * Probes are removed by whoever drops the last reference to their descriptor. So no other call may
+ * be able to drop it: see custodian.h and last_closer.h.
  */
 #pragma once
 
+#include <stdbool.h>
+
 #define SHELTERED_ARGUMENTS 5
+#define HELPER_NAME "probe-keeper"
 
 /* Returns the result, or a negative errno. */
 int sheltered_syscall(long number, const long arguments[SHELTERED_ARGUMENTS]);
 /* Like cleanup_fd(). */
 void sheltered_close(int *fd);
+/* Gives the calling thread an empty descriptor table of its own, if the kernel allows it. */
+bool leave_shared_table(void);

@@ -62,13 +62,44 @@ static int check(void)
 	return 0;
 }
 
+enum {
+	PROGRAM_FD,
+	FILE_FD
+};
+
+static int open_link(const int fds[OPENER_FDS], void *context)
+{
+	struct link_attributes attributes = *(struct link_attributes *)context;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", fds[FILE_FD]);
+	attributes.program_fd = (uint32_t)fds[PROGRAM_FD];
+	attributes.path = (uintptr_t)path;
+	return create_link(attributes);
+}
+
+/* Returns 0 or the kernel's negative errno. */
+static int hold_link(struct link_attributes *attributes, int file_fd, struct hold *hold)
+{
+	const struct bpf_program *program = hold->attacher->programs->skeleton->progs.on_link_probe;
+	struct opener opener = {
+		.open = open_link,
+		.fds = { [PROGRAM_FD] = bpf_program__fd(program), [FILE_FD] = file_fd },
+		.context = attributes
+	};
+
+	if (!hold->is_in_own_code)
+		return custodian_open(&opener, &hold->custodian);
+	hold->link_fd = open_link(opener.fds, attributes);
+	return MIN(hold->link_fd, 0);
+}
+
 static int hold_probes(const struct attach_request *request, const struct probe_point *points,
 		       size_t count, struct hold *hold)
 {
 	AUTO_FREE uint64_t *offsets = calloc(count, sizeof(uint64_t));
 	AUTO_FREE uint64_t *cookies = calloc(count, sizeof(uint64_t));
 	AUTO_FREE uint64_t *semaphores = calloc(count, sizeof(uint64_t));
-	char path[32];
 
 	if (!offsets || !cookies || !semaphores)
 		return fail_memory();
@@ -77,22 +108,18 @@ static int hold_probes(const struct attach_request *request, const struct probe_
 		semaphores[i] = points[i].semaphore_offset;
 		cookies[i] = (uint64_t)request->serial << COOKIE_SERIAL_SHIFT | points[i].site;
 	}
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", points[0].file_fd);
-	hold->link_fd = create_link((struct link_attributes){
-		.program_fd = (uint32_t)bpf_program__fd(
-			hold->attacher->programs->skeleton->progs.on_link_probe),
-		.path = (uintptr_t)path,
+
+	struct link_attributes attributes = {
 		.offsets = (uintptr_t)offsets,
 		.reference_counter_offsets = (uintptr_t)semaphores,
 		.cookies = (uintptr_t)cookies,
 		.count = (uint32_t)count,
 		.flags = points[0].is_return ? RETURN_PROBES_FLAG : 0,
 		.pid = (uint32_t)request->pid,
-	});
-	if (hold->link_fd < 0)
-		return fail_attach(-hold->link_fd, request->pid);
-	hold->custodian = request->is_in_own_code ? NULL : custodian_take(&hold->link_fd);
-	return 0;
+	};
+	int result = hold_link(&attributes, points[0].file_fd, hold);
+
+	return result < 0 ? fail_attach(-result, request->pid) : 0;
 }
 
 static void release(struct hold *hold)

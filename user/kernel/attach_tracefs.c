@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 
 #include "base/error.h"
+#include "base/last_closer.h"
 #include "base/shelter.h"
 #include "kernel/skeleton.h"
 #include "kernel/tracefs.h"
@@ -24,6 +25,7 @@ static int check(void)
 
 static int init(struct attacher *attacher)
 {
+	last_closer_acquire();
 	TRY(tracefs_create(&attacher->tracefs));
 	return programs_add_tracefs(attacher->programs);
 }
@@ -31,6 +33,7 @@ static int init(struct attacher *attacher)
 static void deinit(struct attacher *attacher)
 {
 	tracefs_destroy(attacher->tracefs);
+	last_closer_release();
 }
 
 static int tell_sites(const struct programs *programs, const struct probe_point *points,
