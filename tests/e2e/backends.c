@@ -2,7 +2,8 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "harness.h"
-#include "kernel/attach.h"
+#include "kernel/programs.h"
+#include "kernel/skeleton.h"
 
 E2E_SUITE(backends);
 
@@ -16,31 +17,84 @@ static size_t definitions(const char *group)
 	return count_text(read_file("mounted/uprobe_events"), group);
 }
 
-Test(backends, every_variant_of_the_programs_passes_the_verifier)
+/* Returns a bit for each program that reached the kernel. */
+static uint64_t verify(struct programs_config config, const char *variant)
 {
-	for (int variant = 0; variant < 8; variant++) {
-		bool has_all = variant & 4;
-		struct programs_config config = {
-			.uses_tracefs = variant & 1,
-			.settings = { .filter = variant & 2,
-				      .overwrites = !(variant & 2) && has_all,
-				      .threshold = variant & 2 ? 1000 : 0,
-				      .bell_cost_ns = has_all ? 1000 : 0,
-				      .ring_mask = has_all ? (1 << 20) - 1 : MIN_DRAINED_RING - 1,
-				      .has_cpu_clock = has_all,
-				      .has_triggers = has_all,
-				      .has_spans = has_all,
-				      .counts_allocations = has_all,
-				      .tick_ns = has_all ? 1000000 : 0,
-				      .explains = has_all && variant & 2,
-				      .counters = has_all ? MOST_COUNTERS : 0 }
-		};
-		AUTO(programs) programs = NULL;
+	AUTO(programs) programs = NULL;
+	uint64_t loaded = 0;
 
-		log_set_level(LOG_LEVEL_DEBUG);
-		cr_assert_eq(programs_create(&config, &programs), 0, "variant %d: %s", variant,
-			     error_message());
+	log_set_level(LOG_LEVEL_DEBUG);
+	cr_assert_eq(programs_create(&config, &programs), 0, "%s: %s", variant, error_message());
+
+	const struct bpf_object_skeleton *skeleton = programs->skeleton->skeleton;
+
+	for (int i = 0; i < skeleton->prog_cnt; i++)
+		loaded |= (uint64_t)(bpf_program__fd(*skeleton->progs[i].prog) >= 0) << i;
+	return loaded;
+}
+
+enum option {
+	TRACEFS = 1 << 0,
+	FILTER = 1 << 1,
+	OVERWRITES = 1 << 2,
+	BUDGET = 1 << 3,
+	LARGE_RING = 1 << 4,
+	CPU_CLOCK = 1 << 5,
+	TRIGGERS = 1 << 6,
+	SPANS = 1 << 7,
+	ALLOCATIONS = 1 << 8,
+	SAMPLES = 1 << 9,
+	COUNTERS = 1 << 10,
+	ALL_OPTIONS = (1 << 11) - 1
+};
+
+static uint64_t verify_with(unsigned options)
+{
+	bool filters = options & FILTER;
+	struct programs_settings settings = { .filter = filters,
+					      .overwrites = !filters && options & OVERWRITES,
+					      .threshold = filters ? 1000 : 0,
+					      .bell_cost_ns = options & BUDGET ? 1000 : 0,
+					      .ring_mask = options & LARGE_RING
+								   ? (1 << 20) - 1
+								   : MIN_DRAINED_RING - 1,
+					      .has_cpu_clock = (options & CPU_CLOCK) != 0,
+					      .has_triggers = (options & TRIGGERS) != 0,
+					      .has_spans = (options & SPANS) != 0,
+					      .counts_allocations = (options & ALLOCATIONS) != 0,
+					      .tick_ns = options & SAMPLES ? 1000000 : 0,
+					      .explains = filters && options & SAMPLES,
+					      .counters = options & COUNTERS ? MOST_COUNTERS : 0 };
+
+	return verify(
+		(struct programs_config){ .settings = settings, .uses_tracefs = options & TRACEFS },
+		text("options %#x", options));
+}
+
+/* The verifier skips what an option switches off, and never sees a program that is not loaded. */
+Test(backends, every_program_passes_the_verifier_with_no_option_and_with_all)
+{
+	struct tracer_bpf *all = tracer_bpf__open();
+	unsigned others = ALL_OPTIONS & ~(TRACEFS | FILTER);
+	uint64_t loaded = 0;
+
+	for (unsigned mode = 0; mode <= (TRACEFS | FILTER); mode++)
+		loaded |= verify_with(mode) | verify_with(mode | others);
+	for (int i = 0; i < all->skeleton->prog_cnt; i++)
+		cr_expect(loaded >> i & 1, "%s was never loaded", all->skeleton->progs[i].name);
+	tracer_bpf__destroy(all);
+}
+
+Test(backends, each_option_passes_the_verifier_alone)
+{
+	for (unsigned option = OVERWRITES; option <= COUNTERS; option <<= 1) {
+		verify_with(option);
+		verify_with(option | FILTER);
 	}
+	verify((struct programs_config){ .settings = { .ring_mask = MIN_DRAINED_RING - 1,
+						       .tick_ns = 1000000 },
+					 .has_no_probes = true },
+	       "samples without probes");
 }
 
 Test(backends, links_are_chosen_where_they_work_and_either_can_be_forced)

@@ -1,5 +1,6 @@
 /* Each mistake gets one line with the cause and the fix, and leaves no file behind. */
 #include <pty.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "harness.h"
@@ -76,9 +77,7 @@ Test(bad_input, ids_that_are_not_processes)
 		       text("$TRACER -p $(ls /proc/%d/task | grep -vx %d)", target.pid, target.pid),
 		       text("is a thread of process %d; use -p %d", target.pid, target.pid));
 	kill(target.pid, SIGKILL);
-	run_ok("until grep -q zombie /proc/%d/status && test ! -e /proc/%d/task/*/exe; do sleep "
-	       "0.01; done 2>&-; sleep 0.2",
-	       target.pid, target.pid);
+	cr_assert_eq(waitid(P_PID, (id_t)target.pid, &(siginfo_t){ 0 }, WEXITED | WNOWAIT), 0);
 	expect_refusal(1, text("$TRACER -p %d", target.pid), "has already exited");
 }
 
@@ -92,12 +91,11 @@ Test(bad_input, a_kernel_thread)
 Test(bad_input, a_32_bit_target)
 {
 	expect_refusal(1, "$TRACER list $PROGRAMS/i386", "is a 32-bit program");
-	if (!strstr(run("timeout 2 $PROGRAMS/i386").out, "ready"))
-		cr_skip_test("this kernel does not run 32-bit programs");
 
 	struct process target = start("$PROGRAMS/i386");
 
-	await_output(&target, "ready");
+	if (!prints_before_ending(&target, "ready"))
+		cr_skip_test("this kernel does not run 32-bit programs");
 	expect_refusal(1, text("$TRACER -p %d", target.pid), "is a 32-bit program");
 	expect_refusal(125, "$TRACER -- $PROGRAMS/i386", "is a 32-bit program");
 }
@@ -154,26 +152,28 @@ Test(bad_input, files_that_are_not_what_they_should_be)
 		       "No space left on device");
 }
 
+/* In a pid namespace, where nothing else can be busier. The busy one is neither first nor last. */
 Test(bad_input, without_a_target_a_terminal_gets_a_list_busiest_first)
 {
-	struct process busy = start("$PROGRAMS/scenarios repeat 1000000000000");
 	int terminal, device;
 
 	cr_assert_eq(openpty(&terminal, &device, NULL, NULL, NULL), 0);
+	run_ok("mkfifo deadlock forever; ln -s $PROGRAMS/slow .");
 
 	struct process screen = start_reading(terminal, "exec cat");
 	struct process tracer =
-		start("$TRACER -f t_nap -d 10ms <%s 2>%s", ttyname(device), ttyname(device));
+		start("unshare --pid --fork --kill-child --mount-proc sh -c 'for kind in deadlock "
+		      "forever deadlock; do ./slow $kind >$kind & read ready <$kind; done; "
+		      "exec $TRACER -f nap -d 10ms <%s 2>%s'",
+		      ttyname(device), ttyname(device));
 
-	await_output(&screen, "Trace which one");
-
-	const char *list = read_file(screen.out_path), *line = strstr(list, text(" %d ", busy.pid));
-
-	cr_assert(line, "%s", list);
-	while (line[-1] != '\n')
-		line--;
-	cr_assert_leq(strtol(line, NULL, 10), 5, "%s", list);
-	dprintf(terminal, "nonsense\n%ld\n", strtol(line, NULL, 10));
+	await_output(&screen, "Trace which one (1-3");
+	dprintf(terminal, "nonsense\n1\n");
 	assert_number(finish(&tracer).status, 0);
-	assert_number(number(report(), "pid"), busy.pid);
+
+	const char *first = strstr(read_file(screen.out_path), "\n  1 ");
+	long pid = strtol(first + strlen("\n  1 "), NULL, 10);
+
+	assert_contains(text("%.*s", (int)strcspn(first + 1, "\n"), first + 1), "slow forever");
+	assert_number(number(report(), "pid"), pid);
 }

@@ -11,33 +11,51 @@
 
 E2E_SUITE(control);
 
+/* Each t_outer makes two calls. Only the ends of a thread's events, and gaps, may cut one short. */
+static void assert_whole(const json_t *summary)
+{
+	const char *tree = text("%s %s", call_tree("figures"), call_tree("second"));
+	long long outer = calls_of(summary, "t_outer");
+	long long cuts = 2 * (2 + (long long)count_text(tree, "lost("));
+
+	cr_assert(json_is_false(json_object_get(summary, "truncated")));
+	assert_between(count_text(tree, "t_outer(t_call() t_call())"), MAX(outer - cuts, 1), outer);
+	assert_between(calls_of(summary, "t_call"), 2 * (outer - cuts), 2 * (outer + cuts));
+}
+
+/* Takes snapshots until one has more than the events seen so far, and returns their number. */
+static long long take_later_snapshot(const struct process *target, const char *output,
+				     long long seen)
+{
+	for (int tries = 0;; tries++) {
+		run_ok("$TRACER snapshot -p %d -o %s", target->pid, output);
+
+		json_t *summary = report();
+		long long events = number(summary, "events") + number(summary, "lost_events") +
+				   number(summary, "overwritten_events");
+
+		if (events > seen && calls_of(summary, "t_outer") > 10) {
+			assert_whole(summary);
+			return events;
+		}
+		cr_assert_lt(tries, 100, "the recording stays at %lld events", events);
+	}
+}
+
 Test(control, snapshots_of_busy_threads_are_whole_and_the_recording_goes_on)
 {
-	static const char *const modes[] = { "--all-methods --buffer 256",
+	static const char *const modes[] = { "--all-methods --buffer 256 -o final",
 					     "--stream -o /dev/null" };
-	struct process target = start("$PROGRAMS/figures forever");
+	struct process target = start("$PROGRAMS/figures named");
 
 	await_output(&target, "ready");
 	for (size_t i = 0; i < 2; i++) {
-		struct process tracer = start_tracer(
-			&target, text("%s -f 't_*' %s", modes[i], i ? "" : "-o final"));
+		struct process tracer = start_tracer(&target, text("%s -f 't_*'", modes[i]));
+		long long seen = 0;
 
-		for (int round = getenv("IS_EMULATED") ? 4 : 0; round < 5; round++) {
-			run_ok("$TRACER snapshot -p %d -o %s", target.pid,
-			       round % 2 ? "- > tracer.trace" : "tracer.trace");
-
-			json_t *summary = report();
-			long long outer = calls_of(summary, "t_outer");
-
-			cr_assert(json_is_false(json_object_get(summary, "truncated")));
-			assert_between(calls_of(summary, "t_call"), MAX(2 * outer - 8, 0),
-				       2 * outer + 4);
-			assert_number(run("$TRACER dump | grep -E '^\\.\\.+>> [^ ]+ figures "
-					  "t_outer|^\\.{4}'")
-					      .status,
-				      1);
-			cr_assert(round < 4 || outer > 10);
-		}
+		for (int round = getenv("IS_EMULATED") ? 3 : 0; round < 5; round++)
+			seen = take_later_snapshot(
+				&target, round % 2 ? "- > tracer.trace" : "tracer.trace", seen);
 		assert_contains(run_ok("$TRACER stop -p %d", target.pid).err,
 				"stopped; the trace is in /");
 		assert_number(finish(&tracer).status, 0);
@@ -132,11 +150,15 @@ Test(control, the_socket_serves_its_user_alone_and_nothing_stale_or_stalled_bloc
 
 Test(control, a_trigger_saves_the_slow_call_whole_although_the_ring_is_overwritten)
 {
-	const char *said = run_ok("$TRACER --trigger 't_spike > 400ms' -f 't_*' --buffer 64 -o "
-				  "out.trace -- $PROGRAMS/figures spikes 500")
-				   .err;
+	struct process tracer = start("$TRACER --trigger 't_spike > 400ms' -f 't_*' --buffer 64 -o "
+				      "out.trace -- $PROGRAMS/figures spikes 500");
 
-	assert_contains(said, "t_spike took ");
+	await_output(&tracer, "out.1.trace");
+
+	struct outcome outcome = finish(&tracer);
+
+	assert_number(outcome.status, 0);
+	assert_contains(outcome.err, "t_spike took ");
 	for (int i = 1; i <= 2; i++) {
 		run_ok("cp out.%d.trace tracer.trace", i);
 

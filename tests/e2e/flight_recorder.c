@@ -92,7 +92,7 @@ Test(flight_recorder, two_thousand_threads_that_start_at_once_lose_nothing)
 Test(flight_recorder, a_long_jump_unwinds_the_call_that_it_leaves)
 {
 	run_ok(TRACER "-- $PROGRAMS/scenarios jumps 1");
-	assert_text(call_tree("scenarios"), "t_catch(t_jump()!) t_jump()! t_quick()");
+	assert_text(call_tree("scenarios"), "t_catch(t_jump()!) t_jump()! t_nap()");
 }
 
 Test(flight_recorder, a_reused_thread_id_gets_a_track_of_its_own)

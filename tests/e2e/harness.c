@@ -138,7 +138,7 @@ void send_line(const struct process *process)
 	cr_assert_eq(write(process->input, "\n", 1), 1);
 }
 
-void await_output(const struct process *process, const char *wanted)
+bool prints_before_ending(const struct process *process, const char *wanted)
 {
 	for (uint64_t began = clock_now();; clock_sleep(10 * MILLISECOND)) {
 		siginfo_t ended = { 0 };
@@ -148,10 +148,25 @@ void await_output(const struct process *process, const char *wanted)
 		const char *out = read_file(process->out_path), *err = read_file(process->err_path);
 
 		if (strstr(out, wanted) || strstr(err, wanted))
-			return;
-		if (ended.si_pid || clock_now() - began > PATIENCE)
+			return true;
+		if (ended.si_pid)
+			return false;
+		if (clock_now() - began > PATIENCE)
 			cr_assert_fail("'%s' never came:\n%s%s", wanted, out, err);
 	}
+}
+
+void await_output(const struct process *process, const char *wanted)
+{
+	if (!prints_before_ending(process, wanted))
+		cr_assert_fail("'%s' never came:\n%s%s", wanted, read_file(process->out_path),
+			       read_file(process->err_path));
+}
+
+void suspend(const struct process *process)
+{
+	kill(process->pid, SIGSTOP);
+	cr_assert_eq(waitid(P_PID, (id_t)process->pid, &(siginfo_t){ 0 }, WSTOPPED), 0);
 }
 
 static int open_if_helper(pid_t pid)
@@ -373,6 +388,14 @@ long long calls_of(const json_t *report, const char *function)
 	const json_t *totals = totals_of(report, function, "measured");
 
 	return totals ? number(totals, "calls") : 0;
+}
+
+void await_calls(const char *function, long long least)
+{
+	for (uint64_t began = clock_now(); calls_of(report(), function) < least;
+	     clock_sleep(50 * MILLISECOND))
+		cr_assert_lt(clock_now() - began, PATIENCE,
+			     "%lld calls of %s never reached the file", least, function);
 }
 
 const char *string(const json_t *object, const char *key)

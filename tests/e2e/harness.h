@@ -37,6 +37,10 @@ struct process start_reading(int input, const char *command);
 void send_line(const struct process *process);
 /* Waits until the process has printed this, on either stream. */
 void await_output(const struct process *process, const char *wanted);
+/* The same, but it is no failure if the process ends first. */
+bool prints_before_ending(const struct process *process, const char *wanted);
+/* Sends SIGSTOP, and waits until all its threads have stopped. */
+void suspend(const struct process *process);
 /* Closes its input and waits for it. */
 struct outcome finish(struct process *process);
 struct outcome stop(struct process *process, int signal);
@@ -85,6 +89,8 @@ const char *string(const json_t *object, const char *key);
 json_t *totals_of(const json_t *report, const char *function, const char *kind);
 /* Those that were measured. */
 long long calls_of(const json_t *report, const char *function);
+/* Waits until a recording that is written as it goes has put that many in tracer.trace. */
+void await_calls(const char *function, long long least);
 size_t count_text(const char *haystack, const char *needle);
 
 #define assert_contains(haystack, needle)                                                          \

@@ -109,7 +109,7 @@ static size_t changed_bytes(pid_t pid)
 /* A change of probes that was under way at a kill is finished after it. */
 static size_t bytes_left_changed(pid_t pid)
 {
-	for (int tries = 0; tries < 600 && changed_bytes(pid); tries++)
+	for (uint64_t end = clock_now() + 60 * SECOND; clock_now() < end && changed_bytes(pid);)
 		clock_sleep(100 * MILLISECOND);
 	return changed_bytes(pid);
 }
@@ -186,21 +186,25 @@ static int open_kill_switch(pid_t pid, int call)
 	return fd;
 }
 
-/* A thread that starts from now on runs only when no older one can, so at a kill it ends last. */
-static void favour_present_threads(pid_t pid)
+/*
+ * A thread that starts from now on runs only when no older one can, so at a kill it ends last.
+ * Returns the newest thread.
+ */
+static pid_t favour_present_threads(pid_t pid)
 {
 	AUTO_CLOSEDIR DIR *threads = opendir(text("/proc/%d/task", pid));
+	pid_t thread = 0;
 	cpu_set_t one;
 
 	CPU_ZERO(&one);
 	CPU_SET(sched_getcpu(), &one);
 	for (struct dirent *entry; threads && (entry = readdir(threads));) {
-		pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
-
+		thread = (pid_t)strtol(entry->d_name, NULL, 10);
 		if (thread && sched_setaffinity(thread, sizeof(one), &one) == 0)
 			sched_setscheduler(thread, SCHED_FIFO | SCHED_RESET_ON_FORK,
 					   &(struct sched_param){ .sched_priority = 1 });
 	}
+	return thread;
 }
 
 static void kill_in_call(const struct process *target, int call)
@@ -234,6 +238,28 @@ Test(kernel, a_tracer_killed_inside_a_call_that_can_release_a_link_leaves_the_co
 		cr_assert_eq(left, 0, "%zu left by a kill in system call %d", left, calls[i]);
 	}
 	assert_text(finish(&target).out, "ready\n0 wrong\n");
+}
+
+/* Tracefs probes are in the table that all threads share, which the last to end closes. */
+Test(kernel, a_tracer_killed_while_one_of_its_threads_ends_leaves_the_code_as_it_was)
+{
+	mount_privately("tracefs", NULL);
+
+	struct process target = start_scenario("repeat 1");
+	struct process tracer =
+		start("sh -c 'read line; exec $TRACER --backend tracefs --all-methods -p %d'",
+		      target.pid);
+	AUTO_CLOSE int kill_switch = open_kill_switch(tracer.pid, SYS_exit);
+
+	send_line(&tracer);
+	await_output(&tracer, "tracer: recording");
+	sched_setscheduler(favour_present_threads(tracer.pid), SCHED_OTHER,
+			   &(struct sched_param){ 0 });
+	cr_assert_eq(ioctl(kill_switch, PERF_EVENT_IOC_ENABLE, 0), 0);
+	assert_number(stop(&tracer, SIGINT).status, 128 + SIGKILL);
+	assert_number(bytes_left_changed(target.pid), 0);
+	/* This removes the events that it defined. */
+	run_ok("$TRACER doctor");
 }
 
 Test(kernel, a_forked_child_is_rid_of_the_breakpoints_while_its_parent_keeps_them)

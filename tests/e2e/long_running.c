@@ -103,8 +103,7 @@ Test(long_running, a_ring_that_is_not_drained_loses_whole_calls_and_says_so)
 	struct process tracer =
 		start_tracer(&target, "-f 't_*' -t 0 --max-overhead off --buffer 8k -d forever");
 
-	kill(tracer.pid, SIGSTOP);
-	run_ok("until grep -q stopped /proc/%d/status; do sleep 0.01; done", tracer.pid);
+	suspend(&tracer);
 	send_line(&target);
 	await_output(&target, "done");
 	kill(tracer.pid, SIGCONT);
@@ -119,13 +118,17 @@ Test(long_running, a_ring_that_is_not_drained_loses_whole_calls_and_says_so)
 Test(long_running, a_call_left_by_longjmp_is_not_slow)
 {
 	run_ok("$TRACER " OPTIONS " -- $PROGRAMS/scenarios jumps 300");
-	assert_text(call_tree("scenarios"), "");
+	assert_text(call_tree("scenarios"), "t_nap()");
 	assert_number(number(report(), "unknown_ends"), 0);
 }
 
 Test(long_running, a_thread_that_is_renamed_after_its_first_slow_call_has_its_last_name)
 {
-	run_ok("$TRACER -f t_nap -- $PROGRAMS/scenarios rename 300");
+	struct process tracer = start("$TRACER -f t_nap -- $PROGRAMS/scenarios rename 20");
+
+	await_output(&tracer, "tracer: recording");
+	await_calls("t_nap", 1);
+	assert_number(finish(&tracer).status, 0);
 	assert_text(json_string_value(json_object_get(
 			    json_array_get(json_object_get(report(), "threads"), 0), "name")),
 		    "renamed");

@@ -1,19 +1,19 @@
 /* Children, exec and dlopen. */
+#include "base/clock.h"
 #include "harness.h"
-#include <unistd.h>
 
 E2E_SUITE(processes);
 
-#define TRACER "$TRACER --all-methods "
+#define TRACER "$TRACER --stream "
 
 static json_t *finish_when_probed(struct process *tracer)
 {
-	await_output(tracer, "probed");
+	await_output(tracer, "tracer: recording");
+	await_calls("t_work", 20);
 	assert_number(finish(tracer).status, 0);
 
 	json_t *summary = report();
 
-	cr_assert_gt(calls_of(summary, "t_work"), 0);
 	cr_assert_gt(number(summary, "unprobed_ns"), 0);
 	return summary;
 }
@@ -40,11 +40,15 @@ Test(processes, children_that_exist_at_the_attach_are_included_unless_declined)
 	struct process target = start("$PROGRAMS/family fork");
 
 	await_output(&target, "working");
-	assert_contains(run_ok("$TRACER -p %d -d 1s --max-overhead off", target.pid).err, "t_work");
+
+	struct process tracer = start_tracer(&target, "-d forever --max-overhead off");
+
+	await_calls("t_work", 2);
+	assert_contains(stop(&tracer, SIGINT).err, "t_work");
 	run_ok("$TRACER -p %d -d 1s --no-children", target.pid);
 	assert_number(calls_of(report(), "t_work"), 0);
 	assert_number(number(report(), "children_not_followed"), 1);
-	run_ok("kill $(cat /proc/%d/task/*/children)", target.pid);
+	assert_number(finish(&target).status, 0);
 }
 
 Test(processes, the_program_that_exec_starts_is_followed_whichever_thread_called_it)
@@ -60,11 +64,26 @@ Test(processes, the_program_that_exec_starts_is_followed_whichever_thread_called
 	}
 }
 
+/* The second time, a thread of its own makes the calls. */
+static void await_calls_after_both_loads(const struct process *family)
+{
+	await_calls("library_inner", 1);
+	send_line(family);
+	for (int tries = 0; !strstr(call_tree("reloaded"), "library_inner"); tries++) {
+		cr_assert_lt(tries, 600, "no call came after the second load");
+		clock_sleep(50 * MILLISECOND);
+	}
+}
+
 Test(processes, a_library_is_probed_when_it_is_loaded_and_when_it_is_loaded_again)
 {
-	run_ok(TRACER "-f 'library_*' --match-later -- $PROGRAMS/family dlopen "
-		      "$PROGRAMS/gcc-O2-pie/libshapes.so");
-	assert_number(calls_of(report(), "library_inner"), 2);
+	struct process tracer = start(TRACER "-f 'library_*' --match-later -- $PROGRAMS/family "
+					     "dlopen $PROGRAMS/gcc-O2-pie/libshapes.so");
+
+	await_output(&tracer, "tracer: recording");
+	await_calls_after_both_loads(&tracer);
+	assert_number(finish(&tracer).status, 0);
+	assert_number(count_text(call_tree("reloaded"), "library_inner(library_inner"), 0);
 }
 
 Test(processes, coroutines_at_the_same_addresses_in_two_processes_stay_apart)
@@ -88,15 +107,9 @@ Test(processes, a_main_thread_may_have_exited_before_the_attach)
 
 	struct process tracer = start_tracer(&target, "-d forever --max-overhead off");
 
-	await_output(&target, "probed");
-	/* Breakpoints appear before the recording begins, so the calls so far may not be in it. */
-	sleep(2);
+	await_calls("t_work", 20);
 	assert_number(finish(&target).status, 0);
 	assert_number(finish(&tracer).status, 0);
-
-	long long calls = calls_of(report(), "t_work");
-
-	cr_assert_geq(calls, 19, "%lld calls of t_work", calls);
 }
 
 Test(processes, a_main_thread_may_exit_meanwhile_and_code_be_loaded_after_that)
@@ -107,14 +120,14 @@ Test(processes, a_main_thread_may_exit_meanwhile_and_code_be_loaded_after_that)
 
 		await_output(&target, "ready");
 
-		struct process tracer = start_tracer(&target, "--all-methods");
+		struct process tracer = start_tracer(&target, "--stream");
 
 		send_line(&target);
-		if (!loads)
-			await_output(&target, "probed");
+		if (loads)
+			await_calls_after_both_loads(&target);
+		else
+			await_calls("t_work", 20);
 		assert_number(finish(&target).status, 0);
 		assert_number(finish(&tracer).status, 0);
-		cr_assert_geq(calls_of(report(), loads ? "library_inner" : "t_work"),
-			      loads ? 2 : 15);
 	}
 }

@@ -1,16 +1,31 @@
 /* The default command, given only a pid, says why. */
 #include <signal.h>
+#include <sys/resource.h>
 
 #include "harness.h"
 
 E2E_SUITE(reasons);
 
 #define SCREEN_LINES 24
+#define TARGET_NICENESS (-10)
+
+/* Other work on the machine must not become the reason why it is slow. */
+static struct process start_favoured(const char *kind)
+{
+	int usual = getpriority(PRIO_PROCESS, 0);
+
+	setpriority(PRIO_PROCESS, 0, TARGET_NICENESS);
+
+	struct process target = start("$PROGRAMS/slow %s", kind);
+
+	setpriority(PRIO_PROCESS, 0, usual);
+	return target;
+}
 
 /* An emulated machine needs longer to be slow twice. */
 static const char *first_screen(const char *kind)
 {
-	struct process target = start("$PROGRAMS/slow %s", kind);
+	struct process target = start_favoured(kind);
 
 	await_output(&target, "ready");
 

@@ -62,7 +62,7 @@ Test(streaming, a_ring_that_is_not_drained_holds_nothing_back_and_its_gap_is_mar
 	struct process target = start_scenario("repeat 20000");
 	struct process tracer = start_tracer(&target, "--stream -f 't_*' --buffer 8k");
 
-	kill(tracer.pid, SIGSTOP);
+	suspend(&tracer);
 	send_line(&target);
 	await_output(&target, "done");
 	kill(tracer.pid, SIGCONT);

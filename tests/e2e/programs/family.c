@@ -1,20 +1,19 @@
 /*
  * family fork|orphan|work|exec|thread-exec|dlopen|leave|leave-later [PATH]
  *
- * New code is not probed at once, so each case calls a function only once that has a breakpoint.
+ * New code is not probed at once, so each case keeps calling it until a line or the end of input.
  */
 #include <dlfcn.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "traced.h"
-
-#define BREAKPOINT 0xcc
-#define CALLS 20
 
 static char **given;
 
@@ -24,33 +23,21 @@ static TRACED void t_work(void)
 	NOT_A_TAIL_CALL();
 }
 
-static int has_breakpoint(const volatile unsigned char *code)
+static int is_told_to_go_on(void)
 {
-	for (int i = 0; i < 16; i++)
-		if (code[i] == BREAKPOINT)
-			return 1;
-	return 0;
+	char byte;
+
+	return poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, 20) > 0 &&
+	       read(STDIN_FILENO, &byte, 1) >= 0;
 }
 
-/* A child's breakpoints are at first its parent's, which come and go, so keep calling until told.
- */
-static void work_until_input_ends(void (*work)(void))
+static void work(void)
 {
-	fd_set input;
-
 	puts("working");
 	fflush(stdout);
-	for (int seen = 0; seen < CALLS; seen = has_breakpoint((void *)work) ? seen + 1 : 0) {
-		work();
-		usleep(50000);
-	}
-	puts("probed");
-	fflush(stdout);
-	do {
-		work();
-		FD_ZERO(&input);
-		FD_SET(STDIN_FILENO, &input);
-	} while (select(1, &input, NULL, NULL, &(struct timeval){ .tv_usec = 20000 }) == 0);
+	do
+		t_work();
+	while (!is_told_to_go_on());
 }
 
 static void *replace(void *unused)
@@ -59,20 +46,30 @@ static void *replace(void *unused)
 	return unused;
 }
 
-static void *library_function;
+static void *call_library(void *function)
+{
+	do
+		((int (*)(int))function)(1);
+	while (!is_told_to_go_on());
+	return NULL;
+}
+
+static void *call_reloaded_library(void *function)
+{
+	prctl(PR_SET_NAME, "reloaded");
+	return call_library(function);
+}
 
 static void use_library(const char *path)
 {
-	for (int round = 0; round < 2; round++) {
-		void *library = dlopen(path, RTLD_NOW);
+	void *library = dlopen(path, RTLD_NOW);
+	pthread_t thread;
 
-		library_function = dlsym(library, "library_outer");
-		while (!has_breakpoint(library_function))
-			usleep(10000);
-		sleep(1);
-		((int (*)(int))library_function)(1);
-		dlclose(library);
-	}
+	call_library(dlsym(library, "library_outer"));
+	dlclose(library);
+	library = dlopen(path, RTLD_NOW);
+	pthread_create(&thread, NULL, call_reloaded_library, dlsym(library, "library_outer"));
+	pthread_join(thread, NULL);
 }
 
 static void *work_without_main(void *main_thread)
@@ -81,7 +78,7 @@ static void *work_without_main(void *main_thread)
 	if (given[2])
 		use_library(given[2]);
 	else
-		work_until_input_ends(t_work);
+		work();
 	return NULL;
 }
 
@@ -113,7 +110,7 @@ int main(int count, char **arguments)
 	} else if (strcmp(what, "dlopen") == 0) {
 		use_library(arguments[2]);
 	} else if (strcmp(what, "work") == 0 || fork() == 0) {
-		work_until_input_ends(t_work);
+		work();
 	} else if (strcmp(what, "orphan") != 0) {
 		wait(NULL);
 	}

@@ -79,6 +79,18 @@ static void for_ever(void)
 	in_two_threads(call_for_ever);
 }
 
+/* The same, in threads that can be told apart by name. */
+static void for_ever_named(void)
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, call_for_ever, NULL);
+	pthread_setname_np(thread, "second");
+	puts("ready");
+	fflush(stdout);
+	call_for_ever(NULL);
+}
+
 static void one_by_one(void)
 {
 	long threads = number;
@@ -227,11 +239,13 @@ static TRACED void t_spike(long ms)
 	NOT_A_TAIL_CALL();
 }
 
-/* The ring is overwritten many times during each call, and at once after it. */
+/* The ring is overwritten many times during each call, and at once after it. The second waits for a
+ * line. */
 static void spikes(void)
 {
 	t_spike(500);
 	t_calls();
+	getchar();
 	t_spike(1500);
 	t_calls();
 }
@@ -245,7 +259,7 @@ int main(int count, char **arguments)
 			{ "threads", one_by_one }, { "clocks", clocks },
 			{ "stacks", stacks },	   { "allocate", allocate },
 			{ "counts", counts },	   { "spans", t_mutate },
-			{ "spikes", spikes } };
+			{ "spikes", spikes },	   { "named", for_ever_named } };
 
 	number = count > 2 ? strtol(arguments[2], NULL, 10) : 0;
 	for (size_t i = 0; count > 1 && i < sizeof(figures) / sizeof(figures[0]); i++)

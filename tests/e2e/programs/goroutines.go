@@ -50,7 +50,9 @@ func main() {
 	// The runtime gives each of these the record of one that has ended.
 	for i := 0; i < 4; i++ {
 		go tPanic(false)
-		time.Sleep(100 * time.Millisecond)
+		for runtime.NumGoroutine() > 1 {
+			time.Sleep(time.Millisecond)
+		}
 	}
 	fmt.Println(sums)
 }

@@ -78,6 +78,7 @@ static void requests(long ms)
 static TRACED void t_park(void)
 {
 	say("parked");
+	pthread_barrier_wait(&barrier);
 	for (;;)
 		pause();
 }
@@ -99,7 +100,9 @@ static void idle_and_busy(long ms)
 {
 	pthread_t thread;
 
+	pthread_barrier_init(&barrier, NULL, 2);
 	pthread_create(&thread, NULL, idler, NULL);
+	pthread_barrier_wait(&barrier);
 	usleep((useconds_t)ms * 1000);
 	t_request(ms);
 }
@@ -204,16 +207,26 @@ static void churn(long count)
 	}
 }
 
-/* Only in a pid namespace of its own. */
+static void *work_if_id_is_reused(void *done)
+{
+	if (gettid() == 20001) {
+		t_outer(500);
+		++*(long *)done;
+	}
+	return NULL;
+}
+
+/* Only in a pid namespace of its own. An id is free some time after its thread is joined. */
 static void reuse_id(long count)
 {
-	for (long i = 0; i < count; i++) {
+	for (long done = 0; done < count;) {
 		FILE *last = fopen("/proc/sys/kernel/ns_last_pid", "w");
+		pthread_t thread;
 
 		if (!last || fputs("20000", last) < 0 || fclose(last) != 0)
 			exit(1);
-		churn(1);
-		usleep(100000);
+		pthread_create(&thread, NULL, work_if_id_is_reused, &done);
+		pthread_join(thread, NULL);
 	}
 }
 
@@ -235,7 +248,7 @@ static void jumps(long ms)
 	if (!setjmp(escape))
 		t_jump();
 	usleep((useconds_t)ms * 1000);
-	t_quick(1);
+	t_nap(ms);
 }
 
 /* Each is hot for a while, so that batches are replaced again and again. */
@@ -315,7 +328,7 @@ static void odd_names(long unused)
 static void rename_later(long ms)
 {
 	t_nap(ms);
-	usleep((useconds_t)ms * 1000);
+	getchar();
 	prctl(PR_SET_NAME, "renamed");
 }
 

@@ -1,8 +1,10 @@
 /* stacks NAME: leaves its calls by the ways that are not a return. */
+#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -11,7 +13,8 @@
 
 #define STACK_SIZE 65536
 
-static volatile int steps, pause_between_turns;
+static volatile int steps;
+static pthread_barrier_t *between_turns;
 static sigjmp_buf escape;
 static ucontext_t scheduler, coroutines[2];
 static void *saved[3];
@@ -85,21 +88,28 @@ static void run_coroutines(char *high, int by_hand)
 	}
 	for (int turn = 0; turn < 4; turn++) {
 		t_resume(turn % 2, by_hand);
-		if (pause_between_turns)
-			usleep(100000);
+		if (between_turns)
+			pthread_barrier_wait(between_turns);
 	}
 }
 
 /* Two processes whose coroutines have the same addresses, and take turns. */
 static void run_twins(char *high)
 {
+	pthread_barrierattr_t shared;
+
+	between_turns = mmap(NULL, sizeof(*between_turns), PROT_READ | PROT_WRITE,
+			     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	pthread_barrierattr_init(&shared);
+	pthread_barrierattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
+	pthread_barrier_init(between_turns, &shared, 2);
+
 	pid_t child = fork();
 
 	puts("forked");
 	fflush(stdout);
 	if (read(STDIN_FILENO, &(char){ 0 }, 1) != 0)
 		return;
-	pause_between_turns = 1;
 	run_coroutines(high, 0);
 	if (child)
 		wait(NULL);
