@@ -83,23 +83,39 @@ C_FILES = $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*
 scripts_in = $(sort $(shell find packaging tests -name '*.$(1)'; \
 	grep -rlE '^#! ?/(usr/)?bin/(env )?$(2)' .ci scripts tests packaging))
 
+LINTERS := $(addprefix lint-,layout shell python go viewer bpf)
+# How many states the analyzer explores in a function. Its own 225000 takes three times as long.
+TIDY_STATES ?= 75000
+TIDY_FLAGS = -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_STATES)
+
+.PHONY: $(LINTERS)
+
 lint:
 	@scripts/deps build test lint
-	@$(MAKE) -s -j$(JOBS) all
-	@clang-format --dry-run --Werror $(C_FILES)
-	shellcheck -x $(call scripts_in,bash,(ba)?sh)
-	flake8 $(call scripts_in,py,python3)
-	test -z "$$(gofmt -l tests)"
-	zsh -n packaging/tracer.zsh
-	@$(MAKE) -s lint-viewer
-	clang-tidy --quiet bpf/tracer.bpf.c -- $(BPF_LANGUAGE)
-	@$(MAKE) -s -k -j$(JOBS) $(addprefix tidy/,$(filter-out bpf/% %.h,$(C_FILES)))
+	@$(MAKE) -s -k -j$(JOBS) --output-sync $(LINTERS) \
+		$(addprefix tidy/,$(filter-out bpf/% %.h,$(C_FILES)))
 
-tidy/%.c:
-	clang-tidy --quiet $*.c -- $(LANGUAGE) -Ibpf -Itests 2>/dev/null
+lint-layout:
+	clang-format --dry-run --Werror $(C_FILES)
+
+lint-shell:
+	shellcheck -x $(call scripts_in,bash,(ba)?sh)
+	zsh -n packaging/tracer.zsh
+
+lint-python:
+	flake8 $(call scripts_in,py,python3)
+
+lint-go:
+	! gofmt -l tests 2>&1 | grep .
+
+lint-bpf:
+	clang-tidy --quiet bpf/tracer.bpf.c -- $(BPF_LANGUAGE) $(TIDY_FLAGS)
+
+tidy/%.c: | $(GENERATED)
+	clang-tidy --quiet $*.c -- $(LANGUAGE) -Ibpf -Itests $(TIDY_FLAGS) 2>/dev/null
 
 tidy/%.cpp:
-	clang-tidy --quiet $*.cpp -- -std=c++17 2>/dev/null
+	clang-tidy --quiet $*.cpp -- -std=c++17 $(TIDY_FLAGS) 2>/dev/null
 
 format:
 	clang-format -i $(C_FILES)

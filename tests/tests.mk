@@ -4,9 +4,13 @@ PROGRAMS := build/tests/programs
 PROGRAM_SOURCES := tests/e2e/programs
 PROGRAM_FLAGS := -g -D_GNU_SOURCE -Wall -Wextra -Werror
 TESTED_SOURCES := $(filter-out user/cmd/%,$(SOURCES))
-CRITERION_FLAGS := $(if $(TEST),--filter '$(TEST)')
+CRITERION_FLAGS := $(if $(TEST),--filter '$(TEST)',--verbose)
 
-.PHONY: test test-unit test-e2e test-vm test-real test-programs
+# A newer Go than Debian's, if test-setup could install one.
+GO_PREFIX := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tracer/go
+GO ?= $(wildcard $(GO_PREFIX)/bin/go)
+
+.PHONY: test test-setup test-unit test-e2e test-scripts test-vm test-real test-programs
 
 build/sanitized/tests/%.o build/release/tests/%.o: LANGUAGE += -Itests -Ibpf
 build/sanitized/tests/%.o build/release/tests/%.o: WARNINGS += -Wno-missing-prototypes -Wno-missing-field-initializers
@@ -102,7 +106,10 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
 test-e2e: build/tests/e2e build/sanitized/tracer test-programs
 	$(AS_ROOT) env TRACER=$(abspath build/sanitized/tracer) PROGRAMS=$(abspath $(PROGRAMS)) \
-		DATA=$(abspath tests/data) build/tests/e2e --jobs 1 $(or $(CRITERION_FLAGS),--verbose)
+		DATA=$(abspath tests/data) $(if $(GO),GO=$(GO)) build/tests/e2e --jobs 1 $(CRITERION_FLAGS)
+
+test-scripts: build/tracer build/tests/e2e
+	tests/scripts/run
 
 include tests/bench/bench.mk
 
@@ -116,16 +123,13 @@ test-real:
 	@$(MAKE) -s -j$(JOBS) all
 	@$(AS_ROOT) tests/real/run
 
-test:
+# Builds all that the tests need, so that they can then run side by side.
+test-setup:
 	@scripts/deps build test vm deb
-	@$(MAKE) -s -j$(JOBS) all $(addprefix build/tests/,unit formats e2e) build/sanitized/tracer \
-		test-programs bench-programs
-	@$(MAKE) -s test-unit test-formats test-viewer
-	@$(MAKE) -s -j$(JOBS) test-fuzz
-	@if $(AS_ROOT) build/tracer doctor; then \
-		$(MAKE) -s test-e2e; \
-	else \
-		echo "[SKIP] the end-to-end tests on this host, which cannot record. They run in the VMs."; \
-	fi
-	@tests/scripts/run
-	@$(MAKE) -s test-vm
+	@scripts/install-go $(GO_PREFIX)
+	@$(MAKE) -s -j$(JOBS) all $(addprefix build/tests/,unit formats e2e shapes.so) \
+		build/sanitized/tracer test-programs bench-programs $(FUZZERS:%=build/fuzz/%) \
+		$(SMALL_ELF_FILES) $(SAMPLES)/made
+
+test: test-setup
+	@AS_ROOT=$(AS_ROOT) BPFTOOL=$(BPFTOOL) tests/run
