@@ -59,7 +59,14 @@ Test(control_flow, goroutines_keep_their_calls_as_their_stacks_and_threads_chang
 	assert_number(number(descend, "calls"), 8LL * 20);
 	assert_number(number(descend, "inexact_calls"), 0);
 	cr_assert_geq(number(descend, "total_ns"), 8 * 300000000LL);
-	assert_number(json_array_size(json_object_get(summary, "threads")), 8 + 1 + 4);
+
+	/* An exit in which the main thread ends well before the others adds an "unprobed" track. */
+	const json_t *tracks = json_object_get(summary, "threads");
+	size_t others = 0;
+
+	for (size_t i = 0; i < json_array_size(tracks); i++)
+		others += strcmp(string(json_array_get(tracks, i), "name"), "unprobed") != 0;
+	cr_assert_eq(others, 8 + 1 + 4, "%s", json_dumps(tracks, JSON_INDENT(1)));
 	assert_contains(call_tree("goroutine"), "main.tPanic(end-unknown()) main.tPanic()");
 }
 
