@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <ftw.h>
+#include <glob.h>
 #include <net/if.h>
 #include <sched.h>
 #include <stdarg.h>
@@ -9,11 +10,15 @@
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/shelter.h"
 #include "base/text.h"
 #include "base/vec.h"
+#include "kernel/attach.h"
 #include "record/launch.h"
 
 /* Long enough for an emulated machine. */
@@ -133,7 +138,7 @@ void send_line(const struct process *process)
 	cr_assert_eq(write(process->input, "\n", 1), 1);
 }
 
-void await_output(const struct process *process, const char *wanted)
+bool prints_before_ending(const struct process *process, const char *wanted)
 {
 	for (uint64_t began = clock_now();; clock_sleep(10 * MILLISECOND)) {
 		siginfo_t ended = { 0 };
@@ -143,9 +148,53 @@ void await_output(const struct process *process, const char *wanted)
 		const char *out = read_file(process->out_path), *err = read_file(process->err_path);
 
 		if (strstr(out, wanted) || strstr(err, wanted))
-			return;
-		if (ended.si_pid || clock_now() - began > PATIENCE)
+			return true;
+		if (ended.si_pid)
+			return false;
+		if (clock_now() - began > PATIENCE)
 			cr_assert_fail("'%s' never came:\n%s%s", wanted, out, err);
+	}
+}
+
+void await_output(const struct process *process, const char *wanted)
+{
+	if (!prints_before_ending(process, wanted))
+		cr_assert_fail("'%s' never came:\n%s%s", wanted, read_file(process->out_path),
+			       read_file(process->err_path));
+}
+
+void suspend(const struct process *process)
+{
+	kill(process->pid, SIGSTOP);
+	cr_assert_eq(waitid(P_PID, (id_t)process->pid, &(siginfo_t){ 0 }, WSTOPPED), 0);
+}
+
+static int open_if_helper(pid_t pid)
+{
+	bool is_helper = strcmp(read_file(text("/proc/%d/comm", pid)), HELPER_NAME "\n") == 0;
+
+	return is_helper ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
+}
+
+/* A killed tracer's descriptors stay open until its helpers have ended too. */
+static void kill_and_await_helpers(pid_t pid)
+{
+	AUTO_VEC VEC(int) helpers = { 0 };
+	glob_t lists = { 0 };
+
+	glob(text("/proc/%d/task/*/children", pid), 0, NULL, &lists);
+	for (size_t i = 0; i < lists.gl_pathc; i++) {
+		char *rest = (char *)read_file(lists.gl_pathv[i]);
+
+		for (pid_t child; (child = (pid_t)strtol(rest, &rest, 10));)
+			cr_assert_eq(vec_push(&helpers, open_if_helper(child)), 0);
+	}
+	globfree(&lists);
+	kill(pid, SIGKILL);
+	vec_for_each(helper, &helpers) {
+		if (*helper >= 0)
+			poll(&(struct pollfd){ .fd = *helper, .events = POLLIN }, 1, -1);
+		cleanup_fd(helper);
 	}
 }
 
@@ -153,7 +202,9 @@ struct outcome stop(struct process *process, int signal)
 {
 	int status;
 
-	if (signal)
+	if (signal == SIGKILL)
+		kill_and_await_helpers(process->pid);
+	else if (signal)
 		kill(process->pid, signal);
 	else
 		cleanup_fd(&process->input);
@@ -205,6 +256,21 @@ struct process start_tracer(const struct process *target, const char *options)
 
 	await_output(&tracer, "tracer: recording");
 	return tracer;
+}
+
+/* The release is asked first, so that a fault in tracer's own check cannot turn into a skip. */
+bool kernel_has_links(void)
+{
+	struct utsname system;
+
+	cr_assert_eq(uname(&system), 0);
+	return strverscmp(system.release, "6.10") >= 0 || link_backend.check() == 0;
+}
+
+void need_links(void)
+{
+	if (!kernel_has_links())
+		cr_skip_test("this kernel has no uprobe_multi links");
 }
 
 void remove_control_socket(const struct process *target)
@@ -322,6 +388,14 @@ long long calls_of(const json_t *report, const char *function)
 	const json_t *totals = totals_of(report, function, "measured");
 
 	return totals ? number(totals, "calls") : 0;
+}
+
+void await_calls(const char *function, long long least)
+{
+	for (uint64_t began = clock_now(); calls_of(report(), function) < least;
+	     clock_sleep(50 * MILLISECOND))
+		cr_assert_lt(clock_now() - began, PATIENCE,
+			     "%lld calls of %s never reached the file", least, function);
 }
 
 const char *string(const json_t *object, const char *key)
