@@ -20,9 +20,9 @@ enum sample_kind {
 
 /* A stretch off the CPU. */
 struct wait {
-	__u64 since;	/* 0 while it runs */
-	__u64 woken_at; /* `since` if it was preempted, and 0 while it is blocked */
-	__u32 waker;	/* the thread whose system call ended it, or 0 */
+	__u64 since;	     /* 0 while it runs */
+	__u64 woken_at;	     /* `since` if it was preempted, and 0 while it is blocked */
+	__u32 waker;	     /* the thread whose system call ended it, or 0 */
 	__u32 is_suspension; /* of a coroutine, whose thread has gone to another stack */
 	char waker_name[THREAD_NAME_SIZE];
 };

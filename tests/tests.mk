@@ -106,7 +106,7 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
 test-e2e: build/tests/e2e build/sanitized/tracer test-programs
 	$(AS_ROOT) env TRACER=$(abspath build/sanitized/tracer) PROGRAMS=$(abspath $(PROGRAMS)) \
-		DATA=$(abspath tests/data) $(if $(GO),GO=$(GO)) build/tests/e2e --jobs 1 $(CRITERION_FLAGS)
+		DATA=$(abspath tests/data) build/tests/e2e --jobs 1 $(CRITERION_FLAGS)
 
 test-scripts: build/tracer build/tests/e2e
 	tests/scripts/run

@@ -87,14 +87,14 @@ def postgresql():
         rounds, traced = {name: each.round for name, each in servers.items()}, servers["traced"]
         servers["unshared"].unshare_code()
         traced.pgbench.send_signal(signal.SIGCONT)
-        with Recording(traced.pid) as recording:
+        with Recording(traced.pid, "--probe", "all") as recording:
             traced.round()
             for where, cpus in (("a core each", (first, second)), ("one core", (second, second))):
                 for server in servers.values():
                     server.place(cpus)
                 alternate(rounds, 3)
                 costs = alternate(rounds, SECONDS_OF_LOAD)
-                row(f"PostgreSQL, CPU per request, `--long-running`, two backends on {where}",
+                row(f"PostgreSQL, CPU per request, `--probe all`, two backends on {where}",
                     Ratio(costs["traced"], costs["plain"]).more(), "+5%")
                 row("The same against a server with no probes whose processes share no code",
                     Ratio(costs["traced"], costs["unshared"]).more())
@@ -108,10 +108,10 @@ def node():
                  stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         for _ in range(3):
-            with Recording(process.pid) as recording:
+            with Recording(process.pid, "--probe", "all") as recording:
                 time.sleep(1)
             recordings.append(recording)
-    row("Node.js: attach, record 1 s, leave",
+    row("Node.js, `--probe all`: attach, record 1 s, leave",
         spread([1 + (each.start_ms + each.leave_ms) / 1000 for each in recordings], "s", 1) +
         f"; {max(each.peak_mb for each in recordings):.0f} MB", "5 s; 400 MB")
 

@@ -6,6 +6,6 @@ $(PROGRAMS)/debian-go/stripped: $(wildcard $(LINKED_GO)/*)
 
 # Without such a Go, the tests that need it say that they are skipped.
 $(PROGRAMS)/newest-go/stripped: $(wildcard $(LINKED_GO)/*)
-	if go=$$($(LINKED_GO)/newest-go); then $(BUILD_LINKED_GO) "$$go" $(@D); fi
+	if go=$$($(LINKED_GO)/newest-go $(GO)); then $(BUILD_LINKED_GO) "$$go" $(@D); fi
 
 test-programs: $(PROGRAMS)/debian-go/stripped $(PROGRAMS)/newest-go/stripped

@@ -198,7 +198,8 @@ const char *obstacle_reason(enum obstacle obstacle)
 					  "was read",
 		[OBSTACLE_RETURN_PROBE] = "return probes are not safe in that process; use --exits "
 					  "instruction",
-		[OBSTACLE_READ_BY_PROGRAM] = "a process copies or hashes that code as it starts; attach to it with -p once it is up",
+		[OBSTACLE_READ_BY_PROGRAM] = "a process copies or hashes that code as it starts; "
+					     "attach to it with -p once it is up",
 		[OBSTACLE_MOVED] = "the code is no longer mapped from the file, as after a move to "
 				   "anonymous or huge pages",
 		[OBSTACLE_WRITABLE] =

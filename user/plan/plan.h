@@ -50,7 +50,7 @@ struct plan {
 	/* How many functions are wholly planned. Other threads read only those, under the image's
 	 * lock. */
 	size_t settled;
-	bool spares_self_reads;	  /* some code has no probes, as the program would read them */
+	bool spares_self_reads; /* some code has no probes, as the program would read them */
 };
 
 int plan_create(struct image *image, const struct plan_options *options, struct plan **plan);

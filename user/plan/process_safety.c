@@ -94,9 +94,9 @@ static void find_shadow_stacks(void)
 {
 	char features[8192];
 
-	has_shadow_stacks =
-		procfs_field("/proc/cpuinfo", native_cpu->features_field, features, sizeof(features)) == 0 &&
-		strstr(features, native_cpu->shadow_stack_feature);
+	has_shadow_stacks = procfs_field("/proc/cpuinfo", native_cpu->features_field, features,
+					 sizeof(features)) == 0 &&
+			    strstr(features, native_cpu->shadow_stack_feature);
 }
 
 bool machine_has_shadow_stacks(void)

@@ -55,7 +55,8 @@ int blocked_label_find(struct glossary *glossary, const struct stack_sample *sam
 	int64_t number = (int64_t)sample->registers[native_cpu->system_call_register];
 	char cause[32], signature[80], other[THREAD_NAME_SIZE + 1];
 
-	/* Otherwise, a thread that made no system call can block only in a fault, or by being stopped. */
+	/* Otherwise, a thread that made no system call can block only in a fault, or by being
+	 * stopped. */
 	if (sample->wait.is_suspension)
 		snprintf(cause, sizeof(cause), "a coroutine switch");
 	else if (number < 0)

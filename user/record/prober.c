@@ -208,7 +208,8 @@ static void leave_out_new_files(struct prober *prober, const struct image *view)
 }
 
 /* The planner looks at new files. One that it planned earlier may be used otherwise here. */
-static int mark_self_reads(struct prober *prober, struct traced_process *process, struct image *view)
+static int mark_self_reads(struct prober *prober, struct traced_process *process,
+			   struct image *view)
 {
 	bool is_starting_code = process->exec_at || !process->lacks_all_probes;
 

@@ -31,7 +31,7 @@ struct traced_process {
 	pid_t anchor;	   /* the thread that its probes were placed through */
 	uint64_t releases; /* the fleet's, when that thread was last seen alive */
 	VEC(const struct module *) self_read; /* see self_reads_meet_sites() */
-	size_t covered;	   /* chosen functions that have probes in it, or are muted */
+	size_t covered; /* chosen functions that have probes in it, or are muted */
 };
 
 struct unprobed_stretch {

@@ -33,7 +33,7 @@ struct module {
 	struct symbol_table symbols;
 	struct eh_frame eh_frame;
 	struct source_lines lines;
-	struct markers markers; /* by address */
+	struct markers markers;		   /* by address */
 	VEC(struct address_range) patches; /* where its code differed in memory, by address */
 };
 
