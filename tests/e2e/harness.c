@@ -96,6 +96,8 @@ const char *read_file(const char *path)
 static void become_shell(const char *command, int input, const struct process *process)
 {
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	/* As a shell's job. In the test's own, orphaned, group the kernel would ignore Ctrl-Z. */
+	setpgid(0, 0);
 	if (dup2(input, STDIN_FILENO) >= 0 && freopen(process->out_path, "w", stdout) &&
 	    freopen(process->err_path, "w", stderr))
 		execl("/bin/sh", "sh", "-c", command, NULL);

@@ -124,7 +124,7 @@ Test(live_code, a_return_probe_is_kept_from_a_process_that_it_would_abort)
 				      "exec $PROGRAMS/leaf/PLAIN'");
 
 	await_output(&target, "called");
-	assert_contains(run_ok("$TRACER list -p %d -f t_leaf", target.pid).out, "return probe");
+	assert_contains(run_ok("$TRACER list -p %d -f t_leaf", target.pid).out, "uretprobe");
 
 	struct process tracer = start_tracer(&target, "--stream -f t_leaf");
 

@@ -66,7 +66,8 @@ static inline void rewrite_input(struct input *input, const struct writer *write
 {
 	CLEANUP(trace_catalog_deinit) struct trace_catalog catalog = { 0 };
 	AUTO_FCLOSE FILE *out = tmpfile();
-	struct conversion conversion = { &input->catalog, read_input, input, out, "output", { 0 } };
+	struct conversion conversion = { &input->catalog, read_input, input, out,
+					 .name = "output" };
 	uint64_t events = 0;
 
 	if (!out || convert(writer, &conversion) < 0 || !conversion.extent.events)
@@ -80,7 +81,7 @@ static inline void rewrite_input(struct input *input, const struct writer *write
 
 static inline void view_input(struct input *input, FILE *out, uint64_t most_calls)
 {
-	struct conversion conversion = { &input->catalog, read_input, input, out, "page", { 0 } };
+	struct conversion conversion = { &input->catalog, read_input, input, out, .name = "page" };
 
 	page_write(&conversion, &(struct page_options){ "input", "", most_calls });
 }

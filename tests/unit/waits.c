@@ -1,5 +1,6 @@
 /* The orders in which the scheduler's hooks can tell of one wait. */
 #include <criterion/criterion.h>
+#include <stdint.h>
 
 #define INLINE static inline
 

@@ -114,7 +114,8 @@ static int load_as_twin(struct tracer_bpf *twin, const struct tracer_bpf *first)
 		bpf_program__set_autoload(program, program == twin->progs.on_tracefs_probe);
 	for (int i = 0; i < twin->skeleton->map_cnt; i++) {
 		struct bpf_map *map = *twin->skeleton->maps[i].map;
-		bool is_own = map == twin->maps.site_of_probe || map == twin->maps.rodata;
+		bool is_own = map == twin->maps.site_of_probe || map == twin->maps.rodata ||
+			      map == twin->maps.no_programs;
 
 		if (!is_own &&
 		    bpf_map__reuse_fd(map, bpf_map__fd(*first->skeleton->maps[i].map)) < 0)

@@ -234,7 +234,7 @@ static void strip_suffix(char *text, const char *suffix)
 {
 	size_t length = strlen(text), suffix_length = strlen(suffix);
 
-	if (length > suffix_length && strcmp(text + length - suffix_length, suffix) == 0)
+	if (length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0)
 		text[length - suffix_length] = '\0';
 }
 
