@@ -5,7 +5,7 @@ BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 CFLAGS ?= -O2 -g
 JOBS := $(shell nproc)
 
-# A CPU needs bpf/cpu_NAME.h and user/plan/cpu_NAME.c.
+# A CPU needs bpf/cpu_NAME.h and user/arch/NAME/.
 CPU := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)))
 ifeq ($(wildcard bpf/cpu_$(CPU).h),)
 $(error tracer supports only x86-64, and $(CC) builds for $(CPU))
@@ -19,11 +19,11 @@ LIBS := -lbpf -ldw -lelf -lZydis -liberty -llzma -lzstd -lz -pthread
 BPF_LANGUAGE := -target bpf -mcpu=v3 -D__$(CPU)__ -DCPU_HEADER='"cpu_$(CPU).h"' \
 	-Ibpf -Iinclude -Ivmlinux -isystem /usr/include/$(CPU)-linux-gnu
 
-SOURCES := $(filter-out user/plan/cpu_%,$(wildcard user/*/*.c)) user/plan/cpu_$(CPU).c
+SOURCES := $(wildcard user/*/*.c user/arch/$(CPU)/*.c)
 SKELETON := build/bpf/tracer.skel.h
 GENERATED := $(SKELETON) build/generated/system_calls.inc
 # In the order in which they import each other.
-VIEWER_SCRIPTS := $(patsubst %,user/report/viewer/%.js,trace words search details palette surface \
+VIEWER_SCRIPTS := $(patsubst %,user/viewer/web/%.js,trace words search details palette surface \
 	viewport scale lane_painter tracks timeline thread_menu flame table listings about main)
 
 .PHONY: all deps demo lint format clean
@@ -45,12 +45,12 @@ build/generated/system_calls.inc:
 	$(CC) -dM -E -include sys/syscall.h - </dev/null | \
 		sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' > $@
 
-build/generated/viewer.html: scripts/join-viewer $(addprefix user/report/viewer/,page.html style.css) \
+build/generated/viewer.html: scripts/join-viewer $(addprefix user/viewer/web/,page.html style.css) \
 		$(VIEWER_SCRIPTS)
 	@mkdir -p $(@D)
 	$^ > $@
 
-$(patsubst %,build/%/user/report/page.o,release sanitized fuzz): build/generated/viewer.html
+$(patsubst %,build/%/user/viewer/page.o,release sanitized fuzz): build/generated/viewer.html
 
 # -MD, not -MMD: the skeleton is a system header, to spare it our warnings.
 build/release/%.o: %.c | $(GENERATED)

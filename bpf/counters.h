@@ -5,14 +5,14 @@
 #include "threads.h"
 
 /* Reads this CPU's counters, and with `are_owed` credits the slot with what they have gained. */
-ONCE int read_counters(__u32 slot_index, __u32 are_owed)
+GLOBAL_FUNC int read_counters(__u32 slot_index, __u32 are_owed)
 {
 	struct thread_slot *slot = slot_at(slot_index);
 	__u32 first = 0, cpu = bpf_get_smp_processor_id();
 	struct counter_readings *last = bpf_map_lookup_elem(&last_readings, &first);
 
-	for (__u32 i = 0; last && i < MOST_COUNTERS && i < config.counters; i++) {
-		__s64 value = (__s64)bpf_perf_event_read(&counters, cpu * MOST_COUNTERS + i);
+	for (__u32 i = 0; last && i < MAX_COUNTERS && i < config.counters; i++) {
+		__s64 value = (__s64)bpf_perf_event_read(&counters, cpu * MAX_COUNTERS + i);
 
 		if (value < 0)
 			continue;

@@ -5,15 +5,15 @@
  * This file and those built on it use no BPF helper, so the unit tests run them as they are.
  * Whoever includes them provides:
  *
- *   config, trigger_news  as in maps.h
+ *   config, trigger_state  as in maps.h
  *   arena_at, take_block  the same
  *   slot_at(index)       a thread's slot, or NULL
  *   function_at(index)   a function's state, or NULL
  *   read_word(address)   a word of the target's memory, or 0
  *   return_trampoline()  what a return probe puts in place of a return address
  *   wake_drain()         asks user space to empty the rings
- *   INLINE, ONCE         ONCE marks a function that the verifier checks once, not at each call;
- *                        it can take only numbers, hence the slot indexes below
+ *   INLINE, GLOBAL_FUNC         GLOBAL_FUNC marks a function that the verifier checks once, not at
+ * each call; it can take only numbers, hence the slot indexes below
  */
 #pragma once
 
@@ -63,7 +63,7 @@ INLINE void see_running(struct thread_slot *slot, const struct hit *hit)
 		slot->stack.alive_spent = time_spent(slot);
 }
 
-ONCE int put_height(__u32 slot_index, const struct hit *hit, __s64 address, __u32 kind)
+GLOBAL_FUNC int put_height(__u32 slot_index, const struct hit *hit, __s64 address, __u32 kind)
 {
 	struct thread_slot *slot = slot_at(slot_index);
 
@@ -108,7 +108,7 @@ INLINE bool return_address_intact(const struct shadow_stack *stack, const struct
 }
 
 /* Writes the entry of the outermost undecided frame. Returns whether there was one. */
-ONCE int decide_frame(__u32 slot_index)
+GLOBAL_FUNC int decide_frame(__u32 slot_index)
 {
 	struct thread_slot *slot = slot_at(slot_index);
 
@@ -138,7 +138,7 @@ ONCE int decide_frame(__u32 slot_index)
 	return true;
 }
 
-ONCE int decide_some_frames(__u32 slot_index)
+GLOBAL_FUNC int decide_some_frames(__u32 slot_index)
 {
 	for (int step = 0; step < STEPS; step++)
 		if (!decide_frame(slot_index))
@@ -146,7 +146,7 @@ ONCE int decide_some_frames(__u32 slot_index)
 	return true;
 }
 
-ONCE int decide_all_frames(__u32 slot_index)
+GLOBAL_FUNC int decide_all_frames(__u32 slot_index)
 {
 	for (int round = 0; round < ROUNDS; round++)
 		if (!decide_some_frames(slot_index))
@@ -161,17 +161,17 @@ INLINE void check_trigger(struct thread_slot *slot, const struct frame *frame)
 
 	if (!state || !state->trigger_ns || duration < state->trigger_ns)
 		return;
-	if (!trigger_news.is_armed || !(frame->flags & FRAME_RECORDED)) {
-		__sync_fetch_and_add(&trigger_news.passed_over, 1);
+	if (!trigger_state.is_armed || !(frame->flags & FRAME_RECORDED)) {
+		__sync_fetch_and_add(&trigger_state.passed_over, 1);
 		return;
 	}
 	slot->trigger = (struct trigger_note){ frame->start, frame->start_cpu, slot->head - 1 };
 	ring_hold(slot);
-	trigger_news.function = frame->function;
-	trigger_news.tid = slot->tid;
-	trigger_news.duration = duration;
+	trigger_state.function = frame->function;
+	trigger_state.tid = slot->tid;
+	trigger_state.duration = duration;
 	cpu_order_memory();
-	trigger_news.is_armed = false;
+	trigger_state.is_armed = false;
 	wake_drain();
 }
 
@@ -223,7 +223,7 @@ INLINE void pop_top(struct thread_slot *slot, const struct frame *top, __u32 kin
 	stack->tail_destination = 0;
 }
 
-ONCE int pop_frame(__u32 slot_index, __u32 kind)
+GLOBAL_FUNC int pop_frame(__u32 slot_index, __u32 kind)
 {
 	struct thread_slot *slot = slot_at(slot_index);
 	struct frame *top = slot ? top_frame(slot) : NULL;

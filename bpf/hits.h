@@ -114,7 +114,7 @@ INLINE bool admit_hit(struct step *step, __u64 cookie)
 	struct thread_state *thread = make_state(task);
 
 	/* The kernel's filter can let through a child that shares the memory after vfork. */
-	if (thread && !thread->stack.slot && !calibrating && !is_in_family(task))
+	if (thread && !thread->stack.slot && !calibrating && !is_traced(task))
 		return false;
 
 	struct thread_slot *slot = !thread   ? NULL
@@ -250,7 +250,7 @@ INLINE void end_change(struct thread_slot *slot)
 }
 
 /* Returns whether the hit needs more, with its slot in the midst of a change. */
-APART bool begin_hit(struct step *step, struct pt_regs *regs, __u64 cookie)
+NOINLINE bool begin_hit(struct step *step, struct pt_regs *regs, __u64 cookie)
 {
 	if (!admit_hit(step, cookie) || !read_hit(step, regs))
 		return false;
@@ -285,7 +285,7 @@ INLINE void change_stack(struct step *step, __u32 slot_index)
 }
 
 /* Entries were written, and the real stack says what lies between those calls. */
-APART void explain_entries(struct step *step)
+NOINLINE void explain_entries(struct step *step)
 {
 	if (step->slot->stack.late_decisions != step->decisions &&
 	    step->slot->block == step->thread->stack.slot)

@@ -23,12 +23,12 @@ __u64 trampoline; /* the last value of return_trampoline() */
 struct hit_log slotless_hits;
 __u64 slotless_events;
 __u32 thread_forecast; /* how many threads a process had when it last started one */
-__u64 lost_fork_news;
+__u64 lost_fork_events;
 __u32 has_forked_children;
 __u64 blocks_taken[BLOCK_KINDS];
-struct trigger_news trigger_news;
+struct trigger_state trigger_state;
 __u64 lost_samples;
-__u64 unplaced_counts[MOST_COUNTERS]; /* of threads with no slot */
+__u64 unplaced_counts[MAX_COUNTERS]; /* of threads with no slot */
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -61,14 +61,14 @@ struct chunk {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
-	__uint(max_entries, MOST_CHUNKS);
+	__uint(max_entries, MAX_CHUNKS);
 	__type(key, __u32);
 	__array(values, struct chunk);
 } chunks SEC(".maps");
 
 struct block_queue {
 	__uint(type, BPF_MAP_TYPE_QUEUE);
-	__uint(max_entries, MOST_BLOCKS);
+	__uint(max_entries, MAX_BLOCKS);
 	__type(value, __u32);
 } free_slots SEC(".maps"), free_rings SEC(".maps"), free_stacks SEC(".maps");
 
@@ -126,7 +126,7 @@ struct {
 	__uint(max_entries, MAX_PROCESSES);
 	__type(key, __u32);
 	__type(value, __u64);
-} family SEC(".maps");
+} traced_processes SEC(".maps");
 
 /* By process: its sampling scope if that is not the usual one, and its status once it has ended. */
 struct process_values {
@@ -147,7 +147,7 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_QUEUE);
 	__uint(max_entries, 4096);
-	__type(value, struct fork_news);
+	__type(value, struct fork_event);
 } new_children SEC(".maps");
 
 /* When each child was forked that still has a copy of the target's code, breakpoints and all. */
@@ -168,7 +168,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } samples SEC(".maps");
 
-/* MOST_COUNTERS for each CPU. */
+/* MAX_COUNTERS for each CPU. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
 	__type(key, __u32);
@@ -177,7 +177,7 @@ struct {
 
 struct counter_readings {
 	__u64 are_valid;
-	__u64 values[MOST_COUNTERS];
+	__u64 values[MAX_COUNTERS];
 };
 
 struct {
@@ -191,7 +191,7 @@ struct {
 struct bell {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 4096);
-} drain_bell SEC(".maps"), governor_bell SEC(".maps"), family_bell SEC(".maps");
+} drain_bell SEC(".maps"), governor_bell SEC(".maps"), follower_bell SEC(".maps");
 
 INLINE void ring_bell(struct bell *bell)
 {

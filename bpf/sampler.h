@@ -5,7 +5,7 @@
 #include "threads.h"
 #include "uprobe_changes.h"
 
-#define MOST_BYTES_OF_UNKNOWN_STACK (32U << 10)
+#define MAX_BYTES_OF_UNKNOWN_STACK (32U << 10)
 
 /* A main thread's stack ends at its arguments, and another's at its thread pointer. */
 INLINE __u64 stack_in_use(struct task_struct *task, __u64 stack_pointer)
@@ -22,10 +22,10 @@ INLINE __u64 stack_in_use(struct task_struct *task, __u64 stack_pointer)
 	/* Far from both, it is a coroutine's or a signal handler's. */
 	return end			 ? end - stack_pointer
 	       : size < 64 * LARGE_STACK ? size
-					 : MOST_BYTES_OF_UNKNOWN_STACK;
+					 : MAX_BYTES_OF_UNKNOWN_STACK;
 }
 
-ONCE int copy_page(__u64 to, __u64 from, __u64 size)
+GLOBAL_FUNC int copy_page(__u64 to, __u64 from, __u64 size)
 {
 	void *bytes = arena_at(to, CPU_PAGE_SIZE);
 
@@ -35,7 +35,7 @@ ONCE int copy_page(__u64 to, __u64 from, __u64 size)
 }
 
 /* A large array can have pages that were never touched, with the callers beyond them. */
-ONCE int copy_by_pages(__u64 to, __u64 from, __u64 size)
+GLOBAL_FUNC int copy_by_pages(__u64 to, __u64 from, __u64 size)
 {
 	__u64 first = CPU_PAGE_SIZE - from % CPU_PAGE_SIZE;
 
@@ -96,7 +96,7 @@ INLINE void copy_stack(struct thread_slot *slot, __u64 stack_pointer, __u64 size
 }
 
 /* Fills the slot's sample from the running thread. */
-ONCE int capture(__u32 slot_index, __u32 with_bytes)
+GLOBAL_FUNC int capture(__u32 slot_index, __u32 with_bytes)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread_slot *slot = slot_at(slot_index);
@@ -133,7 +133,7 @@ INLINE void send_within(struct thread_slot *slot, __u64 room)
 		__sync_fetch_and_add(&lost_samples, 1);
 }
 
-ONCE int send_sample(__u32 slot_index, __u32 kind, __u64 time, __u64 end)
+GLOBAL_FUNC int send_sample(__u32 slot_index, __u32 kind, __u64 time, __u64 end)
 {
 	struct thread_slot *slot = slot_at(slot_index);
 	struct stack_sample *sample = slot ? sample_of(slot) : NULL;

@@ -10,7 +10,7 @@
 #define SWITCH_COST_NS 150
 /* A long call needs fewer samples: about this many as it doubles in age, and at least so often. */
 #define SAMPLES_PER_DOUBLING 256
-#define MOST_TICKS_BETWEEN 16
+#define MAX_TICKS_BETWEEN 16
 #define SEARCHED_FRAMES 8
 
 INLINE struct thread_state *watched(struct task_struct *task)
@@ -40,7 +40,7 @@ INLINE enum sampling_scope scope_of(struct thread_state *thread, struct task_str
 }
 
 /* The age of a frame if it is on its way to being slow, else 0. */
-ONCE int age_in_ticks(__u32 slot_index, __u32 depth, __u64 now)
+GLOBAL_FUNC int age_in_ticks(__u32 slot_index, __u32 depth, __u64 now)
 {
 	struct thread_slot *slot = slot_at(slot_index);
 	struct frame *frame = slot && depth < MAX_DEPTH ? frame_at(slot, depth) : NULL;
@@ -61,14 +61,14 @@ INLINE __u64 ticks_to_next_sample(struct thread_slot *slot, __u64 now)
 			slot->block,
 			i < SEARCHED_FRAMES ? slot->stack.depth - i : !!slot->stack.depth - 1, now);
 	if (age)
-		return age / SAMPLES_PER_DOUBLING < MOST_TICKS_BETWEEN
+		return age / SAMPLES_PER_DOUBLING < MAX_TICKS_BETWEEN
 			       ? age / SAMPLES_PER_DOUBLING + 1
-			       : MOST_TICKS_BETWEEN;
+			       : MAX_TICKS_BETWEEN;
 	/* It may be in a call that began before the probes, and that hits none. */
 	return slot->watch.owes_first_sample ? 1
 	       : slot->watch.was_there_at_start &&
-			       now - slot->stack.alive_at > MOST_TICKS_BETWEEN * config.tick_ns
-		       ? MOST_TICKS_BETWEEN
+			       now - slot->stack.alive_at > MAX_TICKS_BETWEEN * config.tick_ns
+		       ? MAX_TICKS_BETWEEN
 		       : 0;
 }
 

@@ -53,7 +53,7 @@ enum pop_result {
 	POP_MUST_KEEP
 };
 
-ONCE int pop_one(__u32 slot_index, __u32 goal, __s64 address, __u32 function)
+GLOBAL_FUNC int pop_one(__u32 slot_index, __u32 goal, __s64 address, __u32 function)
 {
 	struct thread_slot *slot = slot_at(slot_index);
 	struct frame *top = slot ? top_frame(slot) : NULL;
@@ -68,7 +68,7 @@ ONCE int pop_one(__u32 slot_index, __u32 goal, __s64 address, __u32 function)
 	return POP_GOES_ON;
 }
 
-ONCE int pop_some(__u32 slot_index, __u32 goal, __s64 address, __u32 function)
+GLOBAL_FUNC int pop_some(__u32 slot_index, __u32 goal, __s64 address, __u32 function)
 {
 	for (int step = 0; step < STEPS; step++) {
 		int result = pop_one(slot_index, goal, address, function);
@@ -81,7 +81,7 @@ ONCE int pop_some(__u32 slot_index, __u32 goal, __s64 address, __u32 function)
 	return true;
 }
 
-ONCE int pop_all(__u32 slot_index, __u32 goal, __s64 address, __u32 function)
+GLOBAL_FUNC int pop_all(__u32 slot_index, __u32 goal, __s64 address, __u32 function)
 {
 	for (int round = 0; round < ROUNDS; round++)
 		if (!pop_some(slot_index, goal, address, function))
@@ -193,7 +193,7 @@ INLINE void open_frame(struct thread_slot *slot, struct frame *frame, const stru
 	slot->stack.depth++;
 }
 
-ONCE int push_frame(__u32 slot_index, const struct hit *hit, __u64 return_address)
+GLOBAL_FUNC int push_frame(__u32 slot_index, const struct hit *hit, __u64 return_address)
 {
 	struct thread_slot *slot = slot_at(slot_index);
 
@@ -223,7 +223,7 @@ INLINE __u64 read_return_address(const struct thread_slot *slot, const struct hi
 		frame_location(&slot->stack, &(struct frame){ .address = hit->frame_address }));
 }
 
-ONCE int shadow_enter(__u32 slot_index, const struct hit *hit)
+GLOBAL_FUNC int shadow_enter(__u32 slot_index, const struct hit *hit)
 {
 	struct thread_slot *slot = slot_at(slot_index);
 
@@ -241,7 +241,7 @@ ONCE int shadow_enter(__u32 slot_index, const struct hit *hit)
 	return push_frame(slot_index, hit, return_address);
 }
 
-ONCE int shadow_exit(__u32 slot_index, const struct hit *hit)
+GLOBAL_FUNC int shadow_exit(__u32 slot_index, const struct hit *hit)
 {
 	struct thread_slot *slot = slot_at(slot_index);
 
@@ -259,7 +259,8 @@ ONCE int shadow_exit(__u32 slot_index, const struct hit *hit)
 	return 0;
 }
 
-ONCE int shadow_tail_call(__u32 slot_index, const struct hit *hit, __u32 callee, __u64 destination)
+GLOBAL_FUNC int shadow_tail_call(__u32 slot_index, const struct hit *hit, __u32 callee,
+				 __u64 destination)
 {
 	struct thread_slot *slot = slot_at(slot_index);
 
@@ -285,7 +286,7 @@ INLINE void confirm_frames(struct thread_slot *slot, __u32 slot_index, const str
 	see_running(slot, hit);
 }
 
-ONCE int shadow_confirm(__u32 slot_index, const struct hit *hit)
+GLOBAL_FUNC int shadow_confirm(__u32 slot_index, const struct hit *hit)
 {
 	struct thread_slot *slot = slot_at(slot_index);
 
@@ -295,7 +296,7 @@ ONCE int shadow_confirm(__u32 slot_index, const struct hit *hit)
 }
 
 /* Execution leaves for the frame that `landing` is in. */
-ONCE int shadow_unwind(__u32 slot_index, const struct hit *hit, __s64 landing)
+GLOBAL_FUNC int shadow_unwind(__u32 slot_index, const struct hit *hit, __s64 landing)
 {
 	struct thread_slot *slot = slot_at(slot_index);
 

@@ -11,7 +11,7 @@
 /* How many traced calls may lie between a span and its closing marker. */
 #define DEEPEST_MARKER 8
 
-ONCE int span_begin(__u32 slot_index, struct hit *hit)
+GLOBAL_FUNC int span_begin(__u32 slot_index, struct hit *hit)
 {
 	struct thread_slot *slot = slot_at(slot_index);
 
@@ -25,7 +25,7 @@ ONCE int span_begin(__u32 slot_index, struct hit *hit)
 	return push_frame(slot_index, hit, 0);
 }
 
-ONCE int span_is_open(__u32 slot_index, __u32 function, __u32 from_top)
+GLOBAL_FUNC int span_is_open(__u32 slot_index, __u32 function, __u32 from_top)
 {
 	struct thread_slot *slot = slot_at(slot_index);
 	struct frame *frame = slot && from_top < slot->stack.depth
@@ -35,7 +35,7 @@ ONCE int span_is_open(__u32 slot_index, __u32 function, __u32 from_top)
 	return frame && frame->function == function;
 }
 
-ONCE int span_end(__u32 slot_index, const struct hit *hit)
+GLOBAL_FUNC int span_end(__u32 slot_index, const struct hit *hit)
 {
 	struct thread_slot *slot = slot_at(slot_index);
 

@@ -17,7 +17,7 @@
 INLINE struct stack_key key_of(__u64 address)
 {
 	__u32 pid = process_id(bpf_get_current_task_btf());
-	__u64 *exec_at = bpf_map_lookup_elem(&family, &pid);
+	__u64 *exec_at = bpf_map_lookup_elem(&traced_processes, &pid);
 
 	return (struct stack_key){ address, (exec_at ? *exec_at << 32 : 0) | pid };
 }
@@ -40,7 +40,7 @@ INLINE __u32 goroutine_slot_index(__u64 pointer)
 	return new.stack.slot;
 }
 
-ONCE int end_goroutine(__u64 pointer)
+GLOBAL_FUNC int end_goroutine(__u64 pointer)
 {
 	struct stack_key key = key_of(pointer);
 	struct parked_stack *known = bpf_map_lookup_elem(&parked_stacks, &key);
@@ -58,7 +58,7 @@ ONCE int end_goroutine(__u64 pointer)
 
 /* Puts the hit on its goroutine's stack. Returns the slot, which is the thread's if there is none.
  */
-ONCE int place_on_goroutine(__u32 thread_slot_index, __u64 pointer, struct hit *hit)
+GLOBAL_FUNC int place_on_goroutine(__u32 thread_slot_index, __u64 pointer, struct hit *hit)
 {
 	__u64 stack_high = hit ? goroutine_stack_end(pointer, hit->frame_address) : 0;
 
@@ -136,8 +136,8 @@ INLINE bool unpark(__u64 stack_pointer, __u32 function, struct stack_state *foun
 }
 
 /* The thread goes to another stack, and comes back to this one unless the site unwinds it. */
-APART void switch_stacks(struct thread_state *thread, const struct probe_site *site,
-			 const struct stack_state *next, __u64 stack_pointer, __u64 time)
+NOINLINE void switch_stacks(struct thread_state *thread, const struct probe_site *site,
+			    const struct stack_state *next, __u64 stack_pointer, __u64 time)
 {
 	struct stack_state left = thread->stack;
 	struct thread_slot *slot = config.explains ? slot_at(next->slot) : NULL;

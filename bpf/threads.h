@@ -28,11 +28,11 @@ INLINE __u32 process_id(struct task_struct *task)
 	return visible_id(BPF_CORE_READ(task, group_leader));
 }
 
-INLINE bool is_in_family(struct task_struct *task)
+INLINE bool is_traced(struct task_struct *task)
 {
 	__u32 pid = process_id(task);
 
-	return bpf_map_lookup_elem(&family, &pid);
+	return bpf_map_lookup_elem(&traced_processes, &pid);
 }
 
 INLINE struct thread_state *state_of(struct task_struct *task)

@@ -6,9 +6,9 @@
 #include <bpf/bpf_helpers.h>
 
 #define INLINE static __always_inline
-#define ONCE __noinline
+#define GLOBAL_FUNC __noinline
 /* Has a stack frame of its own, which is gone before the deep calls begin. */
-#define APART static __noinline
+#define NOINLINE static __noinline
 
 #include CPU_HEADER
 
@@ -81,7 +81,7 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 	struct task_struct *parent = (void *)context->args[0], *child = (void *)context->args[1];
 	__u32 parent_id = process_id(parent), child_id = process_id(child);
 
-	if (!bpf_map_lookup_elem(&family, &parent_id) &&
+	if (!bpf_map_lookup_elem(&traced_processes, &parent_id) &&
 	    !bpf_map_lookup_elem(&forked_children, &parent_id))
 		return 0;
 	if (child_id == parent_id) {
@@ -89,11 +89,11 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 		return 0;
 	}
 
-	struct fork_news news = { .time = bpf_ktime_get_ns(), .pid = child_id };
+	struct fork_event news = { .time = bpf_ktime_get_ns(), .pid = child_id };
 
 	if (bpf_map_push_elem(&new_children, &news, 0) != 0)
-		__sync_fetch_and_add(&lost_fork_news, 1);
-	ring_bell(&family_bell);
+		__sync_fetch_and_add(&lost_fork_events, 1);
+	ring_bell(&follower_bell);
 	if (BPF_CORE_READ(child, mm) != BPF_CORE_READ(parent, mm)) {
 		bpf_map_update_elem(&forked_children, &child_id, &news.time, BPF_ANY);
 		has_forked_children = true;
@@ -127,12 +127,12 @@ INLINE void note_exit(struct task_struct *task)
 {
 	__u32 pid = process_id(task), status = task->signal->group_exit_code;
 
-	if (!bpf_map_lookup_elem(&family, &pid))
+	if (!bpf_map_lookup_elem(&traced_processes, &pid))
 		return;
 	if (task->signal->flags & SIGNAL_GROUP_EXIT)
 		bpf_map_update_elem(&wait_statuses, &pid, &status, BPF_ANY);
 	else if (task == task->group_leader)
-		ring_bell(&family_bell);
+		ring_bell(&follower_bell);
 }
 
 SEC("raw_tp/sched_process_exit")
@@ -147,11 +147,11 @@ SEC("raw_tp/sched_process_exec")
 int on_exec(void *context __attribute__((unused)))
 {
 	__u32 pid = visible_id(bpf_get_current_task_btf());
-	__u64 *exec_at = bpf_map_lookup_elem(&family, &pid);
+	__u64 *exec_at = bpf_map_lookup_elem(&traced_processes, &pid);
 
 	if (exec_at) {
 		*exec_at = bpf_ktime_get_ns();
-		ring_bell(&family_bell);
+		ring_bell(&follower_bell);
 	}
 	leave_program();
 	return 0;
@@ -178,7 +178,7 @@ int watch_threads(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 	struct thread_state *thread =
-		task && !(task->flags & PF_EXITING) && is_in_family(task) ? make_state(task) : NULL;
+		task && !(task->flags & PF_EXITING) && is_traced(task) ? make_state(task) : NULL;
 
 	/* Until the start, a thread needs its state only for stalls to be measured. */
 	if (thread && !thread->is_watched && has_started)
@@ -190,7 +190,7 @@ SEC("tp_btf/sched_process_fork")
 int on_birth(__u64 *arguments)
 {
 	struct task_struct *parent = (void *)arguments[0], *child = (void *)arguments[1];
-	bool is_wanted = (watched(parent) || is_in_family(parent)) &&
+	bool is_wanted = (watched(parent) || is_traced(parent)) &&
 			 (config.follows_children || child->signal == parent->signal);
 	struct thread_state *thread = is_wanted ? make_state(child) : NULL;
 

@@ -9,8 +9,8 @@
 
 #define CHUNK_SHIFT 20
 #define CHUNK_SIZE (1U << CHUNK_SHIFT)
-#define MOST_CHUNKS 32768
-#define MOST_BLOCKS 131072 /* of each kind */
+#define MAX_CHUNKS 32768
+#define MAX_BLOCKS 131072 /* of each kind */
 
 /* A block is named by its offset in these units, and 0 is none. */
 #define BLOCK_UNIT 64

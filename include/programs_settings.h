@@ -3,7 +3,7 @@
 
 #include <linux/types.h>
 
-#define MOST_COUNTERS 8
+#define MAX_COUNTERS 8
 
 struct programs_settings {
 	__u64 threshold;

@@ -155,7 +155,7 @@ struct thread_watch {
 	__u64 copying_paid_at; /* when the budget will have covered the stacks copied at switches */
 	__u64 blocked_ns, runnable_ns;
 	struct wait wait;
-	__u64 counts[MOST_COUNTERS];
+	__u64 counts[MAX_COUNTERS];
 };
 
 struct thread_slot {
@@ -226,7 +226,7 @@ _Static_assert(LARGE_SAMPLE + PAGE_OF_SLACK <= STACK_BLOCK_SIZE, "one kind of bl
 
 #define MAX_PROCESSES 8192
 
-struct fork_news {
+struct fork_event {
 	__u64 time;
 	__u64 pid;
 };
@@ -237,7 +237,7 @@ struct child_place {
 	__u64 pid;
 };
 
-struct trigger_news {
+struct trigger_state {
 	__u32 is_armed; /* cleared by the call that the next three describe */
 	__u32 function, tid;
 	__u64 duration;

@@ -7,7 +7,7 @@
 #define PROBED_PATH_PREFIX "/proc/self/fd/"
 
 /* Defining them takes time that grows with the square, and this many take about a minute. */
-#define MOST_TRACEFS_PROBES 50000
+#define MAX_TRACEFS_PROBES 50000
 
 /* The low half of an event's cookie. */
 #define COOKIE_RETURN_PROBES 1

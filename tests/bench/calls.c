@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #define ATTACH_TYPE_UPROBE_MULTI 48
-#define MOST_THREADS 2
+#define MAX_THREADS 2
 
 void begins_push(void), begins_endbr64(void), begins_mov(void), begins_test(void);
 extern const char begins_push_exit[], file_start[] __asm__("__executable_start");
@@ -31,7 +31,7 @@ static struct {
 	pthread_barrier_t barrier;
 	void (*function)(void);
 	long threads, calls;
-	double ns[MOST_THREADS];
+	double ns[MAX_THREADS];
 } batch;
 
 static void give_up(const char *what)
@@ -114,7 +114,7 @@ int main(int count, char **arguments)
 
 	if (count > 1 && strcmp(arguments[1], "--floor") == 0)
 		attach_floor();
-	pthread_barrier_init(&batch.barrier, NULL, MOST_THREADS);
+	pthread_barrier_init(&batch.barrier, NULL, MAX_THREADS);
 	pthread_create(&helper, NULL, help, NULL);
 	while (fgets(line, sizeof(line), stdin)) {
 		read_request(line);

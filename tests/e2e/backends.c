@@ -64,7 +64,7 @@ static uint64_t verify_with(unsigned options)
 					      .counts_allocations = (options & ALLOCATIONS) != 0,
 					      .tick_ns = options & SAMPLES ? 1000000 : 0,
 					      .explains = filters && options & SAMPLES,
-					      .counters = options & COUNTERS ? MOST_COUNTERS : 0 };
+					      .counters = options & COUNTERS ? MAX_COUNTERS : 0 };
 
 	return verify(
 		(struct programs_config){ .settings = settings, .uses_tracefs = options & TRACEFS },

@@ -15,11 +15,11 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "base/shelter.h"
+#include "base/kill_safe.h"
 #include "base/text.h"
 #include "base/vec.h"
 #include "kernel/attach.h"
-#include "record/launch.h"
+#include "process/launch.h"
 
 /* Long enough for an emulated machine. */
 #define PATIENCE (60 * SECOND)

@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "harness.h"
 #include "random.h"
-#include "record/recording.h"
+#include "session/recording.h"
 
 E2E_SUITE(kernel);
 
@@ -44,7 +44,7 @@ Test(kernel, a_refused_instruction_costs_one_function)
 	CLEANUP(target_deinit) struct target target;
 	AUTO(image) image = NULL;
 	AUTO(plan) plan = NULL;
-	CLEANUP(groundwork_deinit) struct groundwork groundwork = { 0 };
+	CLEANUP(loader_deinit) struct loader loader = { 0 };
 	AUTO(recording) recording = NULL;
 	size_t events = 0;
 
@@ -61,10 +61,9 @@ Test(kernel, a_refused_instruction_costs_one_function)
 	size_t traced = plan_traced_count(plan);
 
 	plan->sites.items[locked->first_site].address = locked->range.start;
-	cr_assert(groundwork_init(&groundwork, &options, image) == 0 &&
-			  groundwork_finish(&groundwork, plan) == 0 &&
+	cr_assert(loader_init(&loader, &options, image) == 0 && loader_finish(&loader, plan) == 0 &&
 			  recording_create(
-				  &groundwork, plan, &catalog,
+				  &loader, plan, &catalog,
 				  (struct trace_sink){ .take = discard_events, .context = &events },
 				  &recording) == 0 &&
 			  recording_start(recording, &target, -1) == 0,

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 
 #include "commands.h"
-#include "symbols/image.h"
+#include "process/image.h"
 
 E2E_SUITE(live_code);
 

@@ -9,20 +9,20 @@
 #include "random.h"
 
 #define SEEDS 24
-#define MOST_THREADS 4
-#define MOST_METHODS 40
+#define MAX_THREADS 4
+#define MAX_METHODS 40
 #define DEEPEST 12
 
 TestSuite(round_trip, .init = cr_redirect_stderr, .timeout = 120);
 
-struct story {
+struct merger {
 	struct held_trace trace; /* whose exits name their methods */
-	uint64_t calls[MOST_METHODS], self_ns[MOST_METHODS];
+	uint64_t calls[MAX_METHODS], self_ns[MAX_METHODS];
 };
 
-static void story_deinit(struct story *story)
+static void merger_deinit(struct merger *merger)
 {
-	held_trace_deinit(&story->trace);
+	held_trace_deinit(&merger->trace);
 }
 
 static void declare_names(struct trace_catalog *catalog, uint64_t *seed)
@@ -30,24 +30,24 @@ static void declare_names(struct trace_catalog *catalog, uint64_t *seed)
 	uint32_t first_id = random_below(seed, 2) ? 1 : 4000000;
 	char name[32];
 
-	for (uint32_t i = 0; i < MOST_THREADS; i++) {
+	for (uint32_t i = 0; i < MAX_THREADS; i++) {
 		snprintf(name, sizeof(name), "thread \"%u\"", i);
 		trace_catalog_add_thread(catalog, first_id + i, name);
 	}
-	for (unsigned i = 0; i < MOST_METHODS; i++) {
+	for (unsigned i = 0; i < MAX_METHODS; i++) {
 		snprintf(name, sizeof(name), "f%u", i);
 		add_method(catalog, "app", name);
 	}
 }
 
 /* The longest has more events than a block of any format, and ends within 71 minutes. */
-static void make_story(uint64_t seed, struct story *story)
+static void make_merger(uint64_t seed, struct merger *merger)
 {
 	size_t count = seed == 1 ? 20000 : seed * 15,
-	       threads = seed == 1 ? 1 : 1 + seed % MOST_THREADS;
-	uint32_t open[MOST_THREADS][DEEPEST] = { 0 }, depths[MOST_THREADS] = { 0 }, thread = 0;
-	uint64_t time = 0, last[MOST_THREADS] = { 0 }, cpu[MOST_THREADS] = { 0 };
-	struct trace_catalog *catalog = &story->trace.catalog;
+	       threads = seed == 1 ? 1 : 1 + seed % MAX_THREADS;
+	uint32_t open[MAX_THREADS][DEEPEST] = { 0 }, depths[MAX_THREADS] = { 0 }, thread = 0;
+	uint64_t time = 0, last[MAX_THREADS] = { 0 }, cpu[MAX_THREADS] = { 0 };
+	struct trace_catalog *catalog = &merger->trace.catalog;
 
 	catalog->clock = (enum trace_clock)(seed % 3);
 	catalog->start_ns = random_next(&seed) / MICROSECOND * MICROSECOND;
@@ -60,23 +60,23 @@ static void make_story(uint64_t seed, struct story *story)
 		cpu[thread] += catalog->clock == CLOCK_IS_DUAL ? step / 2 : 0;
 
 		uint32_t *depth = &depths[thread];
-		struct trace_event event = { time, (uint32_t)random_below(&seed, MOST_METHODS),
+		struct trace_event event = { time, (uint32_t)random_below(&seed, MAX_METHODS),
 					     TRACE_ENTER, cpu[thread] };
 
 		if (*depth)
-			story->self_ns[open[thread][*depth - 1]] += time - last[thread];
+			merger->self_ns[open[thread][*depth - 1]] += time - last[thread];
 		last[thread] = time;
 		if (random_below(&seed, DEEPEST) < *depth) {
 			event.method = open[thread][--*depth];
 			event.action = random_below(&seed, 9) ? TRACE_EXIT : TRACE_UNWIND;
 		} else {
-			story->calls[open[thread][(*depth)++] = event.method]++;
+			merger->calls[open[thread][(*depth)++] = event.method]++;
 		}
-		hold_events(&story->trace, thread, &event, 1);
+		hold_events(&merger->trace, thread, &event, 1);
 	}
 	for (size_t i = 0; i < threads && catalog->clock != CLOCK_IS_CPU; i++)
 		if (depths[i])
-			story->self_ns[open[i][depths[i] - 1]] += time - last[i];
+			merger->self_ns[open[i][depths[i] - 1]] += time - last[i];
 }
 
 /* A format may group the events by thread. */
@@ -91,7 +91,7 @@ static const struct held_event *next_of_thread(const struct held_trace *trace, u
 static void assert_same_events(const struct held_trace *read, const struct held_trace *written,
 			       uint64_t unit)
 {
-	size_t next[MOST_THREADS] = { 0 };
+	size_t next[MAX_THREADS] = { 0 };
 
 	cr_assert_eq(read->events.count, written->events.count);
 	vec_for_each(wanted, &written->events) {
@@ -111,23 +111,23 @@ static void assert_same_events(const struct held_trace *read, const struct held_
 static void assert_reads_back(const char *format, uint64_t unit)
 {
 	for (uint64_t seed = 1; seed <= SEEDS; seed++) {
-		CLEANUP(story_deinit) struct story story = { 0 };
+		CLEANUP(merger_deinit) struct merger merger = { 0 };
 		CLEANUP(held_trace_deinit) struct held_trace read = { 0 };
 
-		make_story(seed, &story);
+		make_merger(seed, &merger);
 
-		AUTO_FREE struct bytes file = write_as(format, &story.trace);
+		AUTO_FREE struct bytes file = write_as(format, &merger.trace);
 
 		cr_assert_eq(read_bytes(file, &read), 0, "%s", error_message());
 		cr_assert_str_eq(read.catalog.format, format);
 		cr_assert_not(read.catalog.truncated);
-		cr_assert_eq(read.catalog.clock, story.trace.catalog.clock);
-		cr_assert_eq(read.catalog.start_ns, story.trace.catalog.start_ns);
-		cr_assert_eq(read.catalog.threads.count, MOST_THREADS);
+		cr_assert_eq(read.catalog.clock, merger.trace.catalog.clock);
+		cr_assert_eq(read.catalog.start_ns, merger.trace.catalog.start_ns);
+		cr_assert_eq(read.catalog.threads.count, MAX_THREADS);
 		cr_assert_str_eq(vec_last(&read.catalog.threads)->name, "thread \"3\"");
 		cr_assert_str_eq(vec_last(&read.catalog.methods)->text.source, "a.c");
 		cr_assert_eq(vec_last(&read.catalog.methods)->text.line, 7);
-		assert_same_events(&read, &story.trace, unit);
+		assert_same_events(&read, &merger.trace, unit);
 	}
 }
 
@@ -173,18 +173,18 @@ static bool is_same_event(json_t *event, const struct held_trace *trace,
 Test(round_trip, chrome)
 {
 	for (uint64_t seed = 2; seed <= SEEDS; seed++) {
-		CLEANUP(story_deinit) struct story story = { 0 };
+		CLEANUP(merger_deinit) struct merger merger = { 0 };
 
-		make_story(seed, &story);
+		make_merger(seed, &merger);
 
-		AUTO_FREE struct bytes file = write_as("chrome", &story.trace);
+		AUTO_FREE struct bytes file = write_as("chrome", &merger.trace);
 		json_t *root = json_loads(file.items, 0, NULL),
 		       *events = json_object_get(root, "traceEvents");
 
-		cr_assert_eq(json_array_size(events), 1 + story.trace.events.count + MOST_THREADS);
-		for (size_t i = 0; i < story.trace.events.count; i++)
-			if (!is_same_event(json_array_get(events, 1 + i), &story.trace,
-					   &story.trace.events.items[i]))
+		cr_assert_eq(json_array_size(events), 1 + merger.trace.events.count + MAX_THREADS);
+		for (size_t i = 0; i < merger.trace.events.count; i++)
+			if (!is_same_event(json_array_get(events, 1 + i), &merger.trace,
+					   &merger.trace.events.items[i]))
 				cr_assert_fail("event %zu differs", i);
 		json_decref(root);
 	}
@@ -193,12 +193,12 @@ Test(round_trip, chrome)
 Test(round_trip, folded)
 {
 	for (uint64_t seed = 1; seed <= SEEDS; seed++) {
-		CLEANUP(story_deinit) struct story story = { 0 };
-		uint64_t self_ns[MOST_METHODS] = { 0 };
+		CLEANUP(merger_deinit) struct merger merger = { 0 };
+		uint64_t self_ns[MAX_METHODS] = { 0 };
 
-		make_story(seed, &story);
+		make_merger(seed, &merger);
 
-		AUTO_FREE struct bytes file = write_as("folded", &story.trace);
+		AUTO_FREE struct bytes file = write_as("folded", &merger.trace);
 
 		for (char *line = file.items, *end;
 		     (end = rawmemchr(line, *line ? '\n' : '\0')) > line; line = end + 1) {
@@ -210,7 +210,7 @@ Test(round_trip, folded)
 
 			self_ns[method] += strtoull(value, NULL, 10);
 		}
-		cr_assert_arr_eq(self_ns, story.self_ns, sizeof(self_ns));
+		cr_assert_arr_eq(self_ns, merger.self_ns, sizeof(self_ns));
 	}
 }
 
@@ -232,7 +232,7 @@ static struct field next_field(struct cursor *message)
 }
 
 /* A location's id is one more than its method's index. The first of a sample is its leaf. */
-static void add_sample(struct cursor sample, struct story *sums)
+static void add_sample(struct cursor sample, struct merger *sums)
 {
 	uint64_t method = next_field(&sample).value - 1;
 	struct field field;
@@ -249,12 +249,12 @@ Test(round_trip, pprof)
 	static uint8_t unpacked[1 << 20];
 
 	for (uint64_t seed = 1; seed <= SEEDS; seed++) {
-		CLEANUP(story_deinit) struct story story = { 0 };
-		struct story sums = { 0 };
+		CLEANUP(merger_deinit) struct merger merger = { 0 };
+		struct merger sums = { 0 };
 
-		make_story(seed, &story);
+		make_merger(seed, &merger);
 
-		AUTO_FREE struct bytes file = write_as("pprof", &story.trace);
+		AUTO_FREE struct bytes file = write_as("pprof", &merger.trace);
 		z_stream stream = { .next_in = (Bytef *)file.items,
 				    .avail_in = (uInt)file.count,
 				    .next_out = unpacked,
@@ -270,7 +270,7 @@ Test(round_trip, pprof)
 			if (field.number == 2)
 				add_sample(field.bytes, &sums);
 		}
-		cr_assert_arr_eq(sums.calls, story.calls, sizeof(sums.calls));
-		cr_assert_arr_eq(sums.self_ns, story.self_ns, sizeof(sums.self_ns));
+		cr_assert_arr_eq(sums.calls, merger.calls, sizeof(sums.calls));
+		cr_assert_arr_eq(sums.self_ns, merger.self_ns, sizeof(sums.self_ns));
 	}
 }

@@ -2,9 +2,9 @@
 #include <assert.h>
 #include <sys/mman.h>
 
+#include "binary/markers.h"
+#include "explain/unwind_rules.h"
 #include "plan/plan.h"
-#include "symbols/markers.h"
-#include "unwind/rules.h"
 
 static int fd;
 static char path[32];

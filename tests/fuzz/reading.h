@@ -6,9 +6,9 @@
 #include "format/convert.h"
 #include "format/trace_file.h"
 #include "report/dump.h"
-#include "report/page.h"
 #include "report/report.h"
 #include "trace/filter.h"
+#include "viewer/page.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
@@ -79,11 +79,11 @@ static inline void rewrite_input(struct input *input, const struct writer *write
 		abort();
 }
 
-static inline void view_input(struct input *input, FILE *out, uint64_t most_calls)
+static inline void view_input(struct input *input, FILE *out, uint64_t max_calls)
 {
 	struct conversion conversion = { &input->catalog, read_input, input, out, .name = "page" };
 
-	page_write(&conversion, &(struct page_options){ "input", "", most_calls });
+	page_write(&conversion, &(struct page_options){ "input", "", max_calls });
 }
 
 /* The size chooses the output and the filter, so that every file is a seed as it is. */

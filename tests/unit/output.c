@@ -1,19 +1,19 @@
 /* The way from a recording's events to a file: the backlog, the size limit and the spool. */
 #include <fcntl.h>
 
+#include "analysis/analysis.h"
+#include "collect/backlog.h"
+#include "explain/timeline.h"
 #include "format/trace_file.h"
 #include "format/v2.h"
 #include "random.h"
-#include "record/backlog.h"
-#include "record/spool.h"
-#include "record/timeline.h"
-#include "report/analysis.h"
+#include "session/spool.h"
 #include "traces.h"
 
 #define TRACKS 5
 
 /* Returns how many events it gave. */
-static size_t give_random_runs(uint64_t seed, struct glossary *glossary, struct track_sink sink)
+static size_t give_random_runs(uint64_t seed, struct labels *labels, struct track_sink sink)
 {
 	uint32_t depths[TRACKS] = { 0 };
 	uint64_t time = 1;
@@ -36,11 +36,10 @@ static size_t give_random_runs(uint64_t seed, struct glossary *glossary, struct 
 			events[i] =
 				(struct ring_event){ time, 0, enters ? EVENT_ENTRY : EVENT_EXIT };
 			depths[index] += enters ? 1 : -1;
-			glossary_label(glossary,
-				       (struct method_line){ "app", "a_function_with_a_long_name",
-							     "()", "a.c",
-							     (int)random_below(&seed, 500) },
-				       &events[i].function);
+			labels_add(labels,
+				   (struct method_line){ "app", "a_function_with_a_long_name", "()",
+							 "a.c", (int)random_below(&seed, 500) },
+				   &events[i].function);
 		}
 		cr_assert_eq(sink.add(sink.context, &track, events, count), 0);
 		given += count;
@@ -52,7 +51,7 @@ Test(output, a_size_limit_is_kept_and_leaves_no_call_open)
 {
 	for (uint64_t seed = 0; seed < 60; seed++) {
 		CLEANUP(trace_catalog_deinit) struct trace_catalog catalog = { 0 }, read = { 0 };
-		CLEANUP(glossary_deinit) struct glossary glossary;
+		CLEANUP(labels_deinit) struct labels labels;
 		CLEANUP(analysis_deinit) struct analysis analysis;
 		AUTO_FCLOSE FILE *file = tmpfile();
 		AUTO(v2_writer) writer = NULL;
@@ -60,13 +59,13 @@ Test(output, a_size_limit_is_kept_and_leaves_no_call_open)
 		uint64_t limit = 500 + seed * 400;
 
 		analysis_init(&analysis, &read);
-		cr_assert(glossary_init(&glossary, NULL) == 0 &&
+		cr_assert(labels_init(&labels, NULL) == 0 &&
 			  v2_writer_create(file, "", &catalog, &writer) == 0 &&
-			  timeline_create(&(struct timeline_config){ &glossary, &catalog,
+			  timeline_create(&(struct timeline_config){ &labels, &catalog,
 								     v2_writer_sink(writer), 7,
 								     NULL, limit },
 					  &timeline) == 0);
-		give_random_runs(seed, &glossary, timeline_sink(timeline));
+		give_random_runs(seed, &labels, timeline_sink(timeline));
 		cr_assert(timeline_totals(timeline).is_full && v2_writer_flush(writer) == 0);
 		cr_assert_leq(ftell(file), (long)limit);
 		cr_assert_geq(ftell(file), (long)limit * 2 / 3 - 400);
@@ -91,7 +90,7 @@ static uint32_t random_kind(uint64_t *seed, uint32_t depth, size_t one_odd_in)
 }
 
 /* Longer than the timeline's batch, and with every kind of event. */
-static void give_long_run(uint64_t seed, struct glossary *glossary, struct track_sink sink)
+static void give_long_run(uint64_t seed, struct labels *labels, struct track_sink sink)
 {
 	AUTO_FREE struct ring_event *events = calloc(LONG_RUN, sizeof(*events));
 	struct track track = { .serial = 1, .pid = 7, .tid = 7, .is_thread = true };
@@ -99,8 +98,8 @@ static void give_long_run(uint64_t seed, struct glossary *glossary, struct track
 	uint32_t depth = 0, functions[50];
 
 	for (int i = 0; i < (int)ARRAY_SIZE(functions); i++)
-		glossary_label(glossary, (struct method_line){ "app", "f", "()", "a.c", i },
-			       &functions[i]);
+		labels_add(labels, (struct method_line){ "app", "f", "()", "a.c", i },
+			   &functions[i]);
 	for (size_t i = 0; i < LONG_RUN; i++) {
 		events[i].time = 1000 + 100 * i + random_below(&seed, 100);
 		events[i].cpu = 50 * i + random_below(&seed, 100);
@@ -128,13 +127,14 @@ static uint64_t translate_long_run(uint64_t seed, uint64_t limit, struct given_e
 {
 	CLEANUP(trace_catalog_deinit)
 	struct trace_catalog catalog = { .start_ns = 1000, .clock = CLOCK_IS_DUAL };
-	CLEANUP(glossary_deinit) struct glossary glossary;
+	CLEANUP(labels_deinit) struct labels labels;
 	AUTO(timeline) timeline = NULL;
-	struct timeline_config config = { &glossary, &catalog, { keep_events, given },
-					  7,	     NULL,     limit };
+	struct timeline_config config = {
+		&labels, &catalog, { keep_events, given }, 7, NULL, limit
+	};
 
-	cr_assert(glossary_init(&glossary, NULL) == 0 && timeline_create(&config, &timeline) == 0);
-	give_long_run(seed, &glossary, timeline_sink(timeline));
+	cr_assert(labels_init(&labels, NULL) == 0 && timeline_create(&config, &timeline) == 0);
+	give_long_run(seed, &labels, timeline_sink(timeline));
 	return timeline_totals(timeline).latest;
 }
 
@@ -181,14 +181,14 @@ static int add_to_backlog(void *backlog, const struct track *track, const struct
 Test(output, a_backlog_forgets_its_oldest_events_and_not_the_calls_that_they_left_open)
 {
 	for (uint64_t seed = 0; seed < 30; seed++) {
-		CLEANUP(glossary_deinit) struct glossary glossary;
+		CLEANUP(labels_deinit) struct labels labels;
 		AUTO(backlog) backlog = NULL;
 		struct depths all = { 0 }, kept = { 0 };
 
-		cr_assert(glossary_init(&glossary, NULL) == 0 &&
+		cr_assert(labels_init(&labels, NULL) == 0 &&
 			  backlog_create(100 + seed * 50, &backlog) == 0);
-		give_random_runs(seed, &glossary, (struct track_sink){ follow_depths, &all });
-		give_random_runs(seed, &glossary, (struct track_sink){ add_to_backlog, backlog });
+		give_random_runs(seed, &labels, (struct track_sink){ follow_depths, &all });
+		give_random_runs(seed, &labels, (struct track_sink){ add_to_backlog, backlog });
 		cr_assert_eq(backlog_replay(backlog, (struct track_sink){ follow_depths, &kept }),
 			     0);
 		cr_assert_arr_eq(kept.of_track, all.of_track, sizeof(all.of_track));

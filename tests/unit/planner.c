@@ -2,8 +2,8 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "arch/cpu.h"
 #include "base/error.h"
-#include "plan/cpu.h"
 #include "plan/decoding_cache.h"
 #include "plan/plan.h"
 #include "random.h"

@@ -2,9 +2,9 @@
 #include "report/pruning.h"
 
 #include "base/clock.h"
+#include "explain/timeline.h"
 #include "format/trace_file.h"
 #include "format/v2.h"
-#include "record/timeline.h"
 #include "traces.h"
 
 #define THREADS 30000
@@ -43,7 +43,7 @@ static void prune(void *context, struct thread_pruning *pruning)
 }
 
 /* Each is of a process of its own, so it has a track line. */
-static int run_thread(struct glossary *glossary, struct track_sink sink, uint32_t number,
+static int run_thread(struct labels *labels, struct track_sink sink, uint32_t number,
 		      uint32_t function)
 {
 	struct track track = { .pid = FIRST_TID + number,
@@ -56,25 +56,24 @@ static int run_thread(struct glossary *glossary, struct track_sink sink, uint32_
 	for (uint64_t i = 0; i < ARRAY_SIZE(events); i++)
 		events[i] = (struct ring_event){ number * SECOND + i * (number == SLOWEST ? 9 : 1),
 						 function, i % 2 ? EVENT_EXIT : EVENT_ENTRY };
-	glossary_number_track(glossary, &track);
+	labels_number_track(labels, &track);
 	TRY(sink.add(sink.context, &track, events, ARRAY_SIZE(events)));
-	return glossary_release_track(glossary, &track);
+	return labels_release_track(labels, &track);
 }
 
 /* One thread is in a single call from a third of the way to the end. */
-static void run_threads(struct glossary *glossary, struct track_sink sink)
+static void run_threads(struct labels *labels, struct track_sink sink)
 {
 	struct track lasting = { .pid = 7, .tid = 7, .name = "lasting", .is_thread = true };
 	struct ring_event event = { THREADS / 3 * SECOND, 0, EVENT_ENTRY };
 
-	glossary_label(glossary, (struct method_line){ "app", "f", "()", "a.c", 1 },
-		       &event.function);
+	labels_add(labels, (struct method_line){ "app", "f", "()", "a.c", 1 }, &event.function);
 	for (uint32_t i = 0; i < THREADS; i++) {
 		if (i == THREADS / 3) {
-			glossary_number_track(glossary, &lasting);
+			labels_number_track(labels, &lasting);
 			cr_assert_eq(sink.add(sink.context, &lasting, &event, 1), 0);
 		}
-		if (run_thread(glossary, sink, i, event.function) < 0)
+		if (run_thread(labels, sink, i, event.function) < 0)
 			cr_assert_fail("%s", error_message());
 	}
 	event = (struct ring_event){ THREADS * SECOND, 0, EVENT_EXIT };
@@ -114,22 +113,22 @@ static void assert_file_is_whole(FILE *file)
 
 Test(pruning, ended_threads_are_forgotten_and_the_file_and_the_report_lack_nothing)
 {
-	CLEANUP(glossary_deinit) struct glossary glossary;
+	CLEANUP(labels_deinit) struct labels labels;
 	AUTO_FCLOSE FILE *file = tmpfile();
 	AUTO(timeline) timeline = NULL;
 	struct recorder recorder = { 0 };
 	struct timeline_config config = {
-		&glossary, &recorder.catalog, { take_events, &recorder, NULL, prune }, 7
+		&labels, &recorder.catalog, { take_events, &recorder, NULL, prune }, 7
 	};
 
 	analysis_init(&recorder.analysis, &recorder.catalog);
 	live_init(&recorder.live, &recorder.catalog, 0, false);
-	cr_assert(glossary_init(&glossary, NULL) == 0 && timeline_create(&config, &timeline) == 0 &&
+	cr_assert(labels_init(&labels, NULL) == 0 && timeline_create(&config, &timeline) == 0 &&
 		  v2_writer_create(file, "", &recorder.catalog, &recorder.writer) == 0);
-	run_threads(&glossary, timeline_sink(timeline));
+	run_threads(&labels, timeline_sink(timeline));
 	cr_assert_lt(recorder.max_threads, THREADS / 3);
 	cr_assert_lt(recorder.catalog.track_lines.count, THREADS / 3);
-	cr_assert_eq(glossary.last_track, 2);
+	cr_assert_eq(labels.last_track, 2);
 	assert_slowest_are_named(&recorder.analysis);
 	cr_assert_eq(v2_writer_finish(recorder.writer), 0);
 	assert_file_is_whole(file);
@@ -139,23 +138,22 @@ Test(pruning, ended_threads_are_forgotten_and_the_file_and_the_report_lack_nothi
 	trace_catalog_deinit(&recorder.catalog);
 }
 
-static int name_waker(struct glossary *glossary, int waker, uint64_t wait_ns)
+static int name_waker(struct labels *labels, int waker, uint64_t wait_ns)
 {
-	return glossary_waker_label(glossary,
-				    (struct method_line){ "", "blocked", "()", NULL, waker },
-				    wait_ns, &(uint32_t){ 0 });
+	return labels_add_waker(labels, (struct method_line){ "", "blocked", "()", NULL, waker },
+				wait_ns, &(uint32_t){ 0 });
 }
 
 Test(pruning, of_very_many_wakers_only_those_of_long_waits_are_named_and_the_rest_counted)
 {
-	CLEANUP(glossary_deinit) struct glossary glossary;
+	CLEANUP(labels_deinit) struct labels labels;
 	uint64_t named = 0;
 
-	cr_assert_eq(glossary_init(&glossary, NULL), 0);
+	cr_assert_eq(labels_init(&labels, NULL), 0);
 	for (int waker = 0; waker < THREADS; waker++)
-		named += name_waker(&glossary, waker, 3 * MILLISECOND) == 1;
+		named += name_waker(&labels, waker, 3 * MILLISECOND) == 1;
 	cr_assert_eq(named, 2048);
-	cr_assert_eq(glossary.wakers_left_out, THREADS - named);
-	cr_assert_eq(name_waker(&glossary, 5, 0), true);
-	cr_assert_eq(name_waker(&glossary, THREADS, SECOND), true);
+	cr_assert_eq(labels.wakers_left_out, THREADS - named);
+	cr_assert_eq(name_waker(&labels, 5, 0), true);
+	cr_assert_eq(name_waker(&labels, THREADS, SECOND), true);
 }

@@ -4,9 +4,9 @@
  */
 #include <criterion/criterion.h>
 
+#include "collect/history.h"
 #include "programs_settings.h"
 #include "random.h"
-#include "record/history.h"
 
 #define FUNCTIONS 12
 #define STACK_TOP 0x100000
@@ -16,7 +16,7 @@
 #define RING_BLOCK 0x1000
 
 static struct programs_settings config;
-static struct trigger_news trigger_news;
+static struct trigger_state trigger_state;
 static char *arena;
 static struct thread_slot *the_slot;
 static bool a_ring_is_free;
@@ -24,7 +24,7 @@ static struct function_state functions[FUNCTIONS];
 static __u64 stack_memory[STACK_TOP / FRAME_SIZE + 1];
 
 #define INLINE static inline
-#define ONCE static __attribute__((unused))
+#define GLOBAL_FUNC static __attribute__((unused))
 #define cpu_order_memory()
 #define slot_at(index) ((void)(index), the_slot)
 #define arena_at(offset, size) ((void *)(arena + (offset)))
@@ -461,7 +461,7 @@ Test(shadow_stack, a_ring_that_is_full_or_missing_marks_its_gaps_and_counts_what
 Test(shadow_stack, a_trigger_keeps_its_call_with_its_real_start_until_the_ring_is_saved)
 {
 	begin(3, false, 0, 64);
-	trigger_news.is_armed = config.has_triggers = true;
+	trigger_state.is_armed = config.has_triggers = true;
 
 	int outer = descend(2);
 
@@ -478,8 +478,8 @@ Test(shadow_stack, a_trigger_keeps_its_call_with_its_real_start_until_the_ring_i
 	struct ring_event entry = { call->start, 1, EVENT_ENTRY, 0 },
 			  exit = { call->end, 1, EVENT_EXIT, 0 };
 
-	cr_assert_eq(trigger_news.duration, call->end - call->start);
-	cr_assert_gt(trigger_news.passed_over, 0);
+	cr_assert_eq(trigger_state.duration, call->end - call->start);
+	cr_assert_gt(trigger_state.passed_over, 0);
 	cr_assert_arr_eq(&world.seen.events.items[1], &entry, sizeof(entry));
 	cr_assert_eq(world.seen.events.items[2].kind, EVENT_GAP);
 	cr_assert(memmem(world.seen.events.items, world.seen.events.count * sizeof(exit), &exit,

@@ -1,8 +1,8 @@
 #include <criterion/criterion.h>
 
 #include "base/text.h"
+#include "binary/demangle.h"
 #include "random.h"
-#include "symbols/demangle.h"
 
 static const char *escaped(const char *text, size_t size)
 {

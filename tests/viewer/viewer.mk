@@ -10,4 +10,4 @@ test-viewer: build/sanitized/tracer
 # Only Debian's own Node.js looks for Debian's modules unasked.
 lint-viewer:
 	tsc -p .
-	NODE_PATH=/usr/share/nodejs:/usr/lib/nodejs eslint --format unix user/report/viewer tests/viewer
+	NODE_PATH=/usr/share/nodejs:/usr/lib/nodejs eslint --format unix user/viewer/web tests/viewer

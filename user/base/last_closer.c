@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
-#include "base/shelter.h"
+#include "base/kill_safe.h"
 
 #define STACK_SIZE (32U << 10)
 

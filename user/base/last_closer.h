@@ -1,7 +1,7 @@
 /*
  * Whoever leaves a descriptor table last closes everything in it. A thread that was ending of its
  * own accord when we were killed does that with SIGKILL pending, and so cannot remove probes (see
- * shelter.h). The last closer is an idle process that shares our table and outlives our threads.
+ * kill_safe.h). The last closer is an idle process that shares our table and outlives our threads.
  */
 #pragma once
 

@@ -8,7 +8,7 @@
 #include "base/error.h"
 
 /* The rest of a large machine is left to the target. */
-#define MOST_THREADS 8
+#define MAX_THREADS 8
 
 struct parallel {
 	int (*work)(struct parallel *parallel, void *context);
@@ -40,14 +40,14 @@ static size_t usable_cpus(void)
 	cpu_set_t cpus;
 
 	return sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? (size_t)CPU_COUNT(&cpus)
-							      : MOST_THREADS;
+							      : MAX_THREADS;
 }
 
 int parallel_run(size_t items, int (*work)(struct parallel *parallel, void *context), void *context)
 {
 	struct parallel parallel = { .work = work, .context = context, .items = items };
-	size_t wanted = MIN(MIN(usable_cpus(), MOST_THREADS), items), started = 0;
-	pthread_t threads[MOST_THREADS];
+	size_t wanted = MIN(MIN(usable_cpus(), MAX_THREADS), items), started = 0;
+	pthread_t threads[MAX_THREADS];
 
 	while (started + 1 < wanted &&
 	       pthread_create(&threads[started], NULL, run_share, &parallel) == 0)

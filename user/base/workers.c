@@ -20,7 +20,7 @@ struct workers {
 	VEC(struct job) queue;
 	size_t next_job, unfinished;
 	bool closing;
-	unsigned thread_count, most_threads;
+	unsigned thread_count, max_threads;
 	pthread_t threads[];
 };
 
@@ -52,9 +52,9 @@ static void *work(void *argument)
 	return NULL;
 }
 
-int workers_create(unsigned most_threads, struct workers **out)
+int workers_create(unsigned max_threads, struct workers **out)
 {
-	struct workers *workers = calloc(1, sizeof(*workers) + most_threads * sizeof(pthread_t));
+	struct workers *workers = calloc(1, sizeof(*workers) + max_threads * sizeof(pthread_t));
 
 	if (!workers)
 		return fail_memory();
@@ -63,7 +63,7 @@ int workers_create(unsigned most_threads, struct workers **out)
 	pthread_mutex_init(&workers->lock, NULL);
 	pthread_cond_init(&workers->job_queued, NULL);
 	pthread_cond_init(&workers->all_done, NULL);
-	workers->most_threads = most_threads;
+	workers->max_threads = max_threads;
 	*out = workers;
 	return 0;
 }
@@ -87,7 +87,7 @@ void workers_run(struct workers *workers, void (*job)(void *), void *argument)
 {
 	pthread_mutex_lock(&workers->lock);
 	if (workers->unfinished >= workers->thread_count &&
-	    workers->thread_count < workers->most_threads &&
+	    workers->thread_count < workers->max_threads &&
 	    pthread_create(&workers->threads[workers->thread_count], &workers->attributes, work,
 			   workers) == 0)
 		workers->thread_count++;

@@ -5,7 +5,7 @@
 
 struct workers;
 
-int workers_create(unsigned most_threads, struct workers **workers);
+int workers_create(unsigned max_threads, struct workers **workers);
 /* Finishes all jobs first. */
 void workers_destroy(struct workers *workers);
 DEFINE_CLEANUP(workers)

@@ -21,9 +21,9 @@ struct parser {
 	struct bound_option {
 		const struct option_spec *spec;
 		void *settings;
-	} options[MOST_OPTIONS];
-	struct option long_options[MOST_OPTIONS + 1];
-	char letters[2 * MOST_OPTIONS + 3];
+	} options[MAX_OPTIONS];
+	struct option long_options[MAX_OPTIONS + 1];
+	char letters[2 * MAX_OPTIONS + 3];
 	int option_count;
 };
 
@@ -196,7 +196,7 @@ struct operands command_parse(const struct command *command, int count, char **a
 	};
 	struct operands operands = { .items = arguments + 1 };
 
-	for (int i = 0; i < MOST_GROUPS; i++)
+	for (int i = 0; i < MAX_GROUPS; i++)
 		add_options(&parser, command->groups[i].options,
 			    (char *)settings + command->groups[i].offset);
 	add_options(&parser, common_options, &parser);

@@ -27,13 +27,13 @@ struct option_group {
 	size_t offset;
 };
 
-#define MOST_GROUPS 3
-#define MOST_OPTIONS 48
+#define MAX_GROUPS 3
+#define MAX_OPTIONS 48
 
 struct command {
 	const char *name; /* NULL for recording, which has none */
 	const char *usage, *summary, *examples;
-	struct option_group groups[MOST_GROUPS];
+	struct option_group groups[MAX_GROUPS];
 	/* Returns the exit status. `arguments[0]` is the command's name. */
 	int (*run)(int count, char **arguments);
 };
@@ -42,7 +42,7 @@ struct operands {
 	char **items;
 	int count;
 	bool has_separator;
-	const struct option_spec *given[MOST_OPTIONS + 1]; /* each once, and then NULL */
+	const struct option_spec *given[MAX_OPTIONS + 1]; /* each once, and then NULL */
 };
 
 extern const struct command record_command, list_command, doctor_command, report_command,

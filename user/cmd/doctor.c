@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "cmd/record_options.h"
-#include "kernel/checkup.h"
+#include "kernel/self_check.h"
 
 static int set_backend(void *backend, const char *value)
 {
@@ -18,23 +18,23 @@ static int run(int count, char **arguments)
 		[VERDICT_OK] = "ok", [VERDICT_NOTE] = "note", [VERDICT_FAILED] = "FAILED"
 	};
 	const struct backend *wanted = NULL;
-	struct checkup checkup = { 0 };
+	struct self_check self_check = { 0 };
 
 	if (command_parse(&doctor_command, count, arguments, &wanted).count) {
 		error_set("doctor takes no target; write 'tracer doctor'");
 		return command_failed(STATUS_USAGE);
 	}
-	checkup_run(wanted, &checkup);
-	for (const struct finding *finding = checkup.findings;
-	     finding < checkup.findings + checkup.count; finding++) {
+	self_check_run(wanted, &self_check);
+	for (const struct finding *finding = self_check.findings;
+	     finding < self_check.findings + self_check.count; finding++) {
 		printf("%-7s %-15s ", verdicts[finding->verdict], finding->subject);
 		text_print(stdout, finding->text);
 		putchar('\n');
 	}
-	puts(checkup.has_failed ? "\ntracer cannot record here, and the checks that need what "
-				  "failed were not run. It can still read traces."
-				: "\ntracer can record here.");
-	return command_status(0) ?: checkup.has_failed ? STATUS_FAILED : STATUS_OK;
+	puts(self_check.has_failed ? "\ntracer cannot record here, and the checks that need what "
+				     "failed were not run. It can still read traces."
+				   : "\ntracer can record here.");
+	return command_status(0) ?: self_check.has_failed ? STATUS_FAILED : STATUS_OK;
 }
 
 const struct command doctor_command = {

@@ -28,7 +28,7 @@ void command_print_help(const struct command *command, FILE *out)
 {
 	print_lines(command->usage, "Usage: ", "       ", out);
 	fprintf(out, "\n%s\n\nOptions:\n", command->summary);
-	for (int i = 0; i < MOST_GROUPS; i++)
+	for (int i = 0; i < MAX_GROUPS; i++)
 		print_options(command->groups[i].options, out);
 	print_options(common_options, out);
 	if (!command->name) {

@@ -1,12 +1,12 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "arch/cpu.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cmd/target_options.h"
-#include "plan/cpu.h"
-#include "symbols/process.h"
+#include "process/process.h"
 
 static void print_place(const struct planned_function *function, const struct planned_site *site)
 {

@@ -87,7 +87,7 @@ void overlap_describe(const struct record_settings *settings, char text[SETTINGS
 		100 * options->budget);
 	fprintf(out, "\n--probe %s", probing_name(options->probing));
 	describe_number(out, "buffer", options_settings(options, 1).ring_mask + 1, "");
-	describe_number(out, "max-memory", options->most_bytes, " bytes");
+	describe_number(out, "max-memory", options->max_bytes, " bytes");
 	describe_number(out, "max-size", options->largest_file, " bytes");
 	for (size_t i = 0; i < ARRAY_SIZE(switches); i++)
 		fprintf(out, "\n--%s %s", switches[i].option,

@@ -5,10 +5,10 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "symbols/process.h"
+#include "process/process.h"
 
 #define WATCH_TIME (250 * MILLISECOND)
-#define MOST_SHOWN 20
+#define MAX_SHOWN 20
 
 struct candidate {
 	struct process_stat stat;
@@ -41,7 +41,7 @@ static int find_processes(struct candidates *candidates)
 	return 0;
 }
 
-static int compare_busyness(const void *left, const void *right)
+static int compare_cpu_use(const void *left, const void *right)
 {
 	const struct candidate *a = left, *b = right;
 
@@ -58,8 +58,8 @@ static void rank(struct candidates *candidates)
 		    later.cpu_ticks > candidate->stat.cpu_ticks)
 			candidate->recent_ticks = later.cpu_ticks - candidate->stat.cpu_ticks;
 	}
-	vec_sort(&candidates->list, compare_busyness);
-	candidates->list.count = MIN(candidates->list.count, MOST_SHOWN);
+	vec_sort(&candidates->list, compare_cpu_use);
+	candidates->list.count = MIN(candidates->list.count, MAX_SHOWN);
 }
 
 static void show(const struct candidates *candidates)

@@ -164,7 +164,7 @@ static int set_buffer(void *context, const char *value)
 
 static int set_memory_cap(void *context, const char *value)
 {
-	uint64_t *bytes = &((struct record_settings *)context)->recording.most_bytes;
+	uint64_t *bytes = &((struct record_settings *)context)->recording.max_bytes;
 
 	TRY(units_parse_size(value, bytes));
 	return *bytes >= 1U << 20

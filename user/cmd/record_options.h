@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/target_options.h"
-#include "record/recording.h"
+#include "session/recording.h"
 
 struct record_settings {
 	struct target_settings target;

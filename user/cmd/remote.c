@@ -12,7 +12,7 @@
 #include "control/client.h"
 #include "format/anr_string.h"
 #include "format/trace_file.h"
-#include "record/output_file.h"
+#include "session/output_file.h"
 
 #define DEFAULT_SNAPSHOT_PATH "snapshot.trace"
 #define STATUS_PATIENCE (3 * SECOND)

@@ -7,7 +7,7 @@
 #include "cmd/trace_input.h"
 #include "report/terminal.h"
 
-#define MOST_TREES 1000
+#define MAX_TREES 1000
 
 struct report_settings {
 	bool as_json;
@@ -30,8 +30,8 @@ static int set_top(void *settings, const char *value)
 {
 	uint64_t *trees = &((struct report_settings *)settings)->trees;
 
-	if (units_parse_size(value, trees) < 0 || *trees < 1 || *trees > MOST_TREES)
-		return fail(EINVAL, "'%s' is not a count from 1 to %d", value, MOST_TREES);
+	if (units_parse_size(value, trees) < 0 || *trees < 1 || *trees > MAX_TREES)
+		return fail(EINVAL, "'%s' is not a count from 1 to %d", value, MAX_TREES);
 	return 0;
 }
 

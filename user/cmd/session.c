@@ -7,13 +7,13 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "kernel/privileges.h"
-#include "record/coverage.h"
-#include "record/pricing.h"
-#include "record/target_news.h"
+#include "probes/coverage.h"
+#include "process/process.h"
 #include "report/pruning.h"
 #include "report/report.h"
 #include "report/terminal.h"
-#include "symbols/process.h"
+#include "session/pricing.h"
+#include "session/process_warnings.h"
 #include "trace/vocabulary.h"
 
 /* Below this, probes alone can make any call slow. */
@@ -25,7 +25,7 @@ static void end_recording(struct session *session)
 	snapshots_deinit(&session->snapshots);
 	session_tell_stoppers(session);
 	recording_destroy(TAKE(session->recording));
-	groundwork_deinit(&session->groundwork);
+	loader_deinit(&session->loader);
 }
 
 static void session_deinit(struct session *session)
@@ -206,16 +206,16 @@ static int prepare(struct session *session)
 	TRY(open_control(session));
 	TRY(image_create_from_process(session->target.pid, &session->image));
 	TRY(choose_options(session));
-	TRY(groundwork_init(&session->groundwork, &session->options, session->image));
+	TRY(loader_init(&session->loader, &session->options, session->image));
 	log_debug("%.4f read the files", (double)clock_now() / SECOND);
 	TRY(make_plan(session));
 	log_debug("%.4f planned", (double)clock_now() / SECOND);
-	TRY(groundwork_finish(&session->groundwork, session->plan));
+	TRY(loader_finish(&session->loader, session->plan));
 	TRY(spool_create(fileno(session->output.stream), session->signals.fd, &session->spool));
 	TRY(v2_writer_create(spool_stream(session->spool), session->output.name, &session->catalog,
 			     &session->writer));
 	TRY(recording_create(
-		&session->groundwork, session->plan, &session->catalog,
+		&session->loader, session->plan, &session->catalog,
 		(struct trace_sink){ take_events, session, size_of_file, prune_threads },
 		&session->recording));
 	warn_if_unprobed(session);

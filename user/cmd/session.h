@@ -5,9 +5,9 @@
 #include "cmd/record_options.h"
 #include "control/server.h"
 #include "format/v2.h"
-#include "record/snapshots.h"
-#include "record/spool.h"
 #include "report/live.h"
+#include "session/snapshots.h"
+#include "session/spool.h"
 
 struct session {
 	struct record_settings settings;
@@ -28,7 +28,7 @@ struct session {
 
 	struct attach_size attach_size;	  /* if it was priced */
 	struct recording_options options; /* the settings', less what the price rules out */
-	struct groundwork groundwork;
+	struct loader loader;
 	struct recording *recording;
 	struct snapshots snapshots;
 	uint64_t deadline;

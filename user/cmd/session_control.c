@@ -4,11 +4,11 @@
 #include "base/clock.h"
 #include "cmd/overlap.h"
 #include "cmd/session.h"
-#include "symbols/process.h"
+#include "process/process.h"
 
 /* So that a busy client cannot keep the rings from being drained. */
-#define MOST_AT_ONCE 16
-#define MOST_AT_THE_END 256
+#define MAX_AT_ONCE 16
+#define MAX_AT_THE_END 256
 
 static void describe(const struct session *session, struct control_reply *reply)
 {
@@ -60,7 +60,7 @@ void session_serve(struct session *session, bool is_ending)
 	struct control_request request;
 
 	for (int i = 0, connection;
-	     session->control && i < (is_ending ? MOST_AT_THE_END : MOST_AT_ONCE) &&
+	     session->control && i < (is_ending ? MAX_AT_THE_END : MAX_AT_ONCE) &&
 	     (connection = control_server_next(session->control, &request)) >= 0;
 	     i++) {
 		/* Hanging up on an extension that comes too late has its client start afresh. */

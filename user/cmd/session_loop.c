@@ -1,29 +1,29 @@
 /* What a session does while it records. */
 #include <inttypes.h>
 
+#include "analysis/reason.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/task.h"
 #include "base/units.h"
 #include "cmd/session.h"
-#include "report/reason.h"
 
 #define CHORE_PERIOD (100 * MILLISECOND)
 #define STUCK_AGE SECOND
-#define MOST_STUCK_FRAMES 24
+#define MAX_STUCK_FRAMES 24
 
 static int print_stuck(void *context, const struct track *track, const struct ring_event *entries,
 		       size_t count)
 {
-	const struct glossary *glossary = context;
+	const struct labels *labels = context;
 	const struct ring_event *stuck = &entries[count - 1];
 	uint64_t now = clock_now();
 	char chain[1800] = "";
 	FILE *out = fmemopen(chain, sizeof(chain) - 1, "w");
 
-	for (size_t i = count - MIN(count, MOST_STUCK_FRAMES); out && i < count; i++) {
+	for (size_t i = count - MIN(count, MAX_STUCK_FRAMES); out && i < count; i++) {
 		struct function_name name;
-		struct method_line line = glossary_line(glossary, entries[i].function, &name);
+		struct method_line line = labels_line(labels, entries[i].function, &name);
 		struct trace_method method = { .text = line, .kind = trace_method_kind(&line) };
 
 		if (method.kind == METHOD_BLOCKED)
@@ -36,7 +36,7 @@ static int print_stuck(void *context, const struct track *track, const struct ri
 	while (stuck > entries && now - stuck->time < STUCK_AGE)
 		stuck--;
 	log_info("stuck: thread %s (%" PRIu32 ") has been for %s in %s%s", track->name, track->tid,
-		 TIME_TEXT(now - stuck->time), count > MOST_STUCK_FRAMES ? "... > " : "", chain);
+		 TIME_TEXT(now - stuck->time), count > MAX_STUCK_FRAMES ? "... > " : "", chain);
 	return 0;
 }
 
@@ -80,7 +80,7 @@ static int do_chores(struct session *session)
 	if (session->settings.is_live)
 		TRY(drain_find_stuck(
 			session->recording->drain, STUCK_AGE,
-			(struct track_sink){ print_stuck, &session->recording->glossary }));
+			(struct track_sink){ print_stuck, &session->recording->labels }));
 	if (isatty(STDERR_FILENO))
 		show_status(session);
 	return 0;

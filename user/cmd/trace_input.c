@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "record/output_file.h"
+#include "session/output_file.h"
 #include "trace/vocabulary.h"
 
 static int add_pattern(struct patterns *patterns, const char *value)

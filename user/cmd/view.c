@@ -9,15 +9,15 @@
 #include "base/units.h"
 #include "cmd/desktop.h"
 #include "cmd/trace_input.h"
-#include "report/page.h"
+#include "viewer/page.h"
 
 /* A browser holds no text of over 512 MB. */
-#define MOST_CALLS_IN_PAGE 10000000
+#define MAX_CALLS_IN_PAGE 10000000
 
 struct view_settings {
 	const char *output;
 	bool stays_closed;
-	uint64_t most_calls;
+	uint64_t max_calls;
 	struct trace_input input;
 };
 
@@ -33,12 +33,12 @@ static int set_no_open(void *settings, const char *value)
 	return 0;
 }
 
-static int set_most_calls(void *settings, const char *value)
+static int set_max_calls(void *settings, const char *value)
 {
-	uint64_t *most = &((struct view_settings *)settings)->most_calls;
+	uint64_t *most = &((struct view_settings *)settings)->max_calls;
 
-	if (units_parse_size(value, most) < 0 || *most < 1 || *most > MOST_CALLS_IN_PAGE)
-		return fail(EINVAL, "'%s' is not a count from 1 to %d", value, MOST_CALLS_IN_PAGE);
+	if (units_parse_size(value, most) < 0 || *most < 1 || *most > MAX_CALLS_IN_PAGE)
+		return fail(EINVAL, "'%s' is not a count from 1 to %d", value, MAX_CALLS_IN_PAGE);
 	return 0;
 }
 
@@ -47,7 +47,7 @@ static const struct option_spec options[] = {
 	  set_output },
 	{ "no-open", 0, NULL, "do not open it in a browser", set_no_open },
 	{ "max-calls", 0, "COUNT", "thin the timeline to this many of the longest (1000000)",
-	  set_most_calls },
+	  set_max_calls },
 	{ 0 },
 };
 
@@ -98,7 +98,7 @@ static int write_page(struct conversion *conversion, const void *context)
 	text_escape(basename(settings->input.name), title, sizeof(title));
 	TRY(describe_selection(&settings->input.filter, &selection));
 	return page_write(conversion,
-			  &(struct page_options){ title, selection, settings->most_calls });
+			  &(struct page_options){ title, selection, settings->max_calls });
 }
 
 /* "app.trace.gz" gives "app.html". */
@@ -130,7 +130,7 @@ static int view(struct view_settings *settings, const struct operands *operands)
 
 static int run(int count, char **arguments)
 {
-	struct view_settings settings = { .most_calls = DEFAULT_CALLS_IN_PAGE,
+	struct view_settings settings = { .max_calls = DEFAULT_CALLS_IN_PAGE,
 					  .input.reading.numbers_events = true };
 	struct operands operands = command_parse(&view_command, count, arguments, &settings);
 	int result = view(&settings, &operands);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "control/protocol.h"
-#include "symbols/process.h"
+#include "process/process.h"
 
 /* -ENOENT means that nothing is recording the target, and -ETIMEDOUT that it did not answer. `fd`
  * may be NULL. */

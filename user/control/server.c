@@ -11,7 +11,7 @@
 #include "control/directory.h"
 
 /* When more clients have yet to speak, the one that has waited longest is dropped. */
-#define MOST_SILENT 64
+#define MAX_SILENT 64
 #define LOCK_TRIES 200
 
 struct control_server {
@@ -19,7 +19,7 @@ struct control_server {
 	uid_t user;
 	int directory, listener, epoll;
 	bool has_name;
-	int silent[MOST_SILENT]; /* oldest first */
+	int silent[MAX_SILENT]; /* oldest first */
 	size_t silent_count;
 };
 
@@ -131,7 +131,7 @@ static bool accept_one(struct control_server *server)
 		    0 ||
 	    (peer.uid != 0 && peer.uid != server->user) || watch(server, connection) < 0)
 		return true;
-	if (server->silent_count == MOST_SILENT)
+	if (server->silent_count == MAX_SILENT)
 		close(take_silent(server, 0));
 	server->silent[server->silent_count++] = take_fd(&connection);
 	return true;
@@ -158,7 +158,7 @@ int control_server_next(struct control_server *server, struct control_request *r
 {
 	int connection = find_request(server, request);
 
-	for (int i = 0; connection < 0 && i < MOST_SILENT && accept_one(server); i++)
+	for (int i = 0; connection < 0 && i < MAX_SILENT && accept_one(server); i++)
 		connection = find_request(server, request);
 	return connection;
 }

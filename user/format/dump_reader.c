@@ -13,7 +13,7 @@
 /* A ring that has this many may have wrapped. */
 #define FULL_RING 2047
 #define LONGEST_RECORD 10
-#define MOST_BLOCKS 1000000
+#define MAX_BLOCKS 1000000
 #define METHOD_HEAD_SIZE 11
 #define LONGEST_SOUGHT_LINE 4096
 
@@ -122,11 +122,11 @@ static int scan_entries(struct scan *scan)
 	if (!scan->has_times && block.count >= FULL_RING)
 		reader_remark(scan->file, "has a ring that may have wrapped, and nothing marks "
 					  "where; its calls may nest wrongly");
-	if (scan->file->blocks.count == MOST_BLOCKS)
+	if (scan->file->blocks.count == MAX_BLOCKS)
 		return fail(E2BIG,
 			    "%s has over %d blocks, which is the limit for a dump; it is probably "
 			    "damaged, so copy it again",
-			    scan->file->source.name, MOST_BLOCKS);
+			    scan->file->source.name, MAX_BLOCKS);
 	return vec_push(&scan->file->blocks, block);
 }
 

@@ -12,7 +12,7 @@ void reader_remark(struct trace_file *file, const char *format, ...)
 	struct remark *place = file->remarks;
 	va_list values;
 
-	while (place < file->remarks + MOST_REMARKS - 1 && place->format && place->format != format)
+	while (place < file->remarks + MAX_REMARKS - 1 && place->format && place->format != format)
 		place++;
 	place->format = format;
 	va_start(values, format);
@@ -92,8 +92,8 @@ int reader_thread(struct trace_file *file, uint32_t id, const char *name, uint32
 	    is_known_by_short_id(file, id, name, index))
 		return 0;
 	*index = (uint32_t)file->catalog->threads.count;
-	if (is_over_limit(file, *index, MOST_THREADS))
-		return fail_too_many(file, MOST_THREADS, "threads");
+	if (is_over_limit(file, *index, MAX_THREADS))
+		return fail_too_many(file, MAX_THREADS, "threads");
 	snprintf(number, sizeof(number), "%" PRIu32, id);
 	TRY(file->record_size ? note_short_id(file, id, *index) : 0);
 	return trace_catalog_add_thread(file->catalog, id, name && *name ? name : number);
@@ -105,8 +105,8 @@ static int add_method(struct trace_file *file, uint64_t id, uint32_t *index)
 
 	snprintf(name, sizeof(name), "0x%" PRIx64, id);
 	*index = (uint32_t)file->catalog->methods.count;
-	if (is_over_limit(file, *index, MOST_METHODS))
-		return fail_too_many(file, MOST_METHODS, "methods");
+	if (is_over_limit(file, *index, MAX_METHODS))
+		return fail_too_many(file, MAX_METHODS, "methods");
 	TRY(trace_catalog_add_method(file->catalog,
 				     (struct method_line){ .name = name, .signature = "()" }));
 	TRY(vec_cover(&file->method_is_defined, *index));
@@ -169,8 +169,8 @@ int reader_key_line(struct trace_file *file, char *line, enum key_section *secti
 	if (*section == SECTION_THREADS)
 		return reader_thread(file, (uint32_t)strtoul(line, NULL, 10), rest,
 				     &(uint32_t){ 0 });
-	if (file->catalog->summary.count == MOST_SUMMARY_LINES)
-		return fail_too_many(file, MOST_SUMMARY_LINES, "summary lines");
+	if (file->catalog->summary.count == MAX_SUMMARY_LINES)
+		return fail_too_many(file, MAX_SUMMARY_LINES, "summary lines");
 	return trace_catalog_add_text(file->catalog, line, rest);
 }
 

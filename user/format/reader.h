@@ -7,13 +7,13 @@
 #include "format/trace_file.h"
 
 #define BATCH_EVENTS 4096
-#define MOST_REMARKS 12
+#define MAX_REMARKS 12
 #define RECENT_BITS 14
 /* So that a small file cannot claim much memory. A V2 block that declares one does not count, as
  * a long recording has any number. */
-#define MOST_THREADS 2000000
-#define MOST_METHODS 10000000
-#define MOST_SUMMARY_LINES 2000
+#define MAX_THREADS 2000000
+#define MAX_METHODS 10000000
+#define MAX_SUMMARY_LINES 2000
 /* 73 years in nanoseconds: V2 holds that, and sums of a few such times do not overflow. */
 #define LATEST_TIME (UINT64_C(1) << 61)
 
@@ -51,7 +51,7 @@ struct trace_file {
 	struct reading_options options;
 	const struct reader *reader;
 	struct trace_catalog *catalog;
-	struct remark remarks[MOST_REMARKS];
+	struct remark remarks[MAX_REMARKS];
 
 	uint64_t events_offset, records_promised;
 	uint64_t name_blocks;

@@ -7,7 +7,7 @@
 /* A clock that steps back by less has stumbled, and not wrapped. */
 #define SLACK (16 * SECOND / MICROSECOND)
 /* Keeps the times below what the formats can hold. */
-#define MOST_WRAPS 500000
+#define MAX_WRAPS 500000
 
 void short_times_init(struct short_times *times, const struct trace_catalog *catalog)
 {
@@ -60,7 +60,7 @@ int short_times_carry(struct short_times *times, uint32_t thread, struct thread_
 	*last = *record;
 	times->latest = MAX(times->latest, record->time);
 	times->has_wrapped |= MAX(record->time, record->cpu) >= PERIOD;
-	if (MAX(record->time, record->cpu) / PERIOD > MOST_WRAPS)
+	if (MAX(record->time, record->cpu) / PERIOD > MAX_WRAPS)
 		return fail(EBADMSG, "times keep stepping back, so the file is damaged; copy it "
 				     "again as a binary file");
 	return 0;

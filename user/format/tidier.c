@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "format/convert.h"
 
-#define MOST_GROUPED (1U << 18)
+#define MAX_GROUPED (1U << 18)
 
 struct tidy_thread {
 	VEC(uint32_t) open;
@@ -44,7 +44,7 @@ static int flush(struct tidier *tidier)
 		TRY(tidier->sink.take(tidier->sink.context, *index, thread->waiting.items,
 				      thread->waiting.count));
 		thread->waiting.count = 0;
-		if (thread->waiting.capacity * tidier->threads.count > 4 * (size_t)MOST_GROUPED)
+		if (thread->waiting.capacity * tidier->threads.count > 4 * (size_t)MAX_GROUPED)
 			vec_free(&thread->waiting);
 	}
 	tidier->with_waiting.count = tidier->waiting = 0;
@@ -96,7 +96,7 @@ static int take_events(void *context, uint32_t thread, const struct trace_event 
 	TRY(vec_cover(&tidier->threads, thread));
 	for (size_t i = 0; i < count; i++)
 		TRY(tidy(tidier, thread, events[i]));
-	return !tidier->rules.groups_threads || tidier->waiting >= MOST_GROUPED ? flush(tidier) : 0;
+	return !tidier->rules.groups_threads || tidier->waiting >= MAX_GROUPED ? flush(tidier) : 0;
 }
 
 static int measure(void *context, uint32_t thread, const struct trace_event *events, size_t count)

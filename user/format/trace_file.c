@@ -163,8 +163,8 @@ int trace_file_read(struct trace_file *file, struct trace_sink sink)
 
 const char *trace_file_remark(const struct trace_file *file, size_t index)
 {
-	return index < MOST_REMARKS && file->remarks[index].format ? file->remarks[index].text
-								   : NULL;
+	return index < MAX_REMARKS && file->remarks[index].format ? file->remarks[index].text
+								  : NULL;
 }
 
 int trace_read(FILE *stream, const char *name, struct trace_catalog *catalog,

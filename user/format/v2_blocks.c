@@ -204,7 +204,7 @@ static int restore_size(struct walk *walk, uint64_t count, uint64_t *size)
 
 static int read_entries(struct walk *walk)
 {
-	size_t word_size = walk->layout == LAYOUT_A ? 4 : 8, most_short = is_dual(walk) ? 30 : 20;
+	size_t word_size = walk->layout == LAYOUT_A ? 4 : 8, max_short = is_dual(walk) ? 30 : 20;
 	bool is_early = walk->layout <= LAYOUT_B;
 	struct cursor bytes;
 
@@ -230,7 +230,7 @@ static int read_entries(struct walk *walk)
 	TRY(is_early ? restore_size(walk, count, &size) : 0);
 	if (size > LARGEST_VIEW)
 		return fail_block(walk, "a block claims more than the limit of 16 MiB");
-	walk->has_overflowed = STAGING_BUFFER - (1 + V2_ENTRIES_HEADER_SIZE + size) < most_short;
+	walk->has_overflowed = STAGING_BUFFER - (1 + V2_ENTRIES_HEADER_SIZE + size) < max_short;
 	walk->overflowing_thread = id;
 	if (!walk->takes_events && !walk->checks_events) {
 		walk->offset += size - !!size;
@@ -242,9 +242,9 @@ static int read_entries(struct walk *walk)
 		       : decode_payload(walk, id, bytes, count);
 }
 
-int v2_walk_blocks(struct walk *walk, uint64_t most_entries)
+int v2_walk_blocks(struct walk *walk, uint64_t max_entries)
 {
-	for (walk->offset = V2_HEADER_SIZE; !walk->at_end && !walk->saw_summary && most_entries;) {
+	for (walk->offset = V2_HEADER_SIZE; !walk->at_end && !walk->saw_summary && max_entries;) {
 		struct cursor bytes;
 
 		walk->block_offset = walk->offset;
@@ -254,7 +254,7 @@ int v2_walk_blocks(struct walk *walk, uint64_t most_entries)
 
 		if (tag > V2_SUMMARY)
 			return fail_block(walk, "an unknown kind of block");
-		most_entries -= tag == V2_ENTRIES;
+		max_entries -= tag == V2_ENTRIES;
 		if (!walk->at_end)
 			TRY(tag == V2_ENTRIES ? read_entries(walk) : read_text_block(walk, tag));
 	}

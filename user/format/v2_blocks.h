@@ -29,4 +29,4 @@ struct walk {
 };
 
 /* Stops at the end, after the summary, or after so many blocks of entries. */
-int v2_walk_blocks(struct walk *walk, uint64_t most_entries);
+int v2_walk_blocks(struct walk *walk, uint64_t max_entries);

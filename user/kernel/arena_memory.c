@@ -26,16 +26,16 @@ struct arena {
 	struct workers *workers;
 	int chunks_fd;
 	char *base;
-	size_t reserved_chunks, most_chunks, requested, ready;
+	size_t reserved_chunks, max_chunks, requested, ready;
 	uint64_t used;
 	int error; /* that ended its growth */
 	struct chunk chunks[];
 };
 
-int arena_create(struct programs *programs, struct workers *workers, uint64_t most_bytes,
+int arena_create(struct programs *programs, struct workers *workers, uint64_t max_bytes,
 		 struct arena **out)
 {
-	size_t count = MIN(most_bytes / CHUNK_SIZE, MOST_CHUNKS);
+	size_t count = MIN(max_bytes / CHUNK_SIZE, MAX_CHUNKS);
 	AUTO_FREE struct arena *arena = calloc(1, sizeof(*arena) + count * sizeof(struct chunk));
 
 	if (!arena)
@@ -45,7 +45,7 @@ int arena_create(struct programs *programs, struct workers *workers, uint64_t mo
 				 .base = mmap(NULL, count * CHUNK_SIZE, PROT_NONE,
 					      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0),
 				 .reserved_chunks = count,
-				 .most_chunks = count,
+				 .max_chunks = count,
 				 .used = BLOCK_UNIT };
 	if (arena->base == MAP_FAILED)
 		return fail(errno,
@@ -101,7 +101,7 @@ uint32_t arena_allocate(struct arena *arena, uint64_t size, double share)
 	bool would_cross = size <= CHUNK_SIZE && arena->used % CHUNK_SIZE + size > CHUNK_SIZE;
 	uint64_t start = roundup(arena->used, would_cross ? CHUNK_SIZE : BLOCK_UNIT);
 
-	if ((double)(start + size) > share * (double)(arena->most_chunks * CHUNK_SIZE))
+	if ((double)(start + size) > share * (double)(arena->max_chunks * CHUNK_SIZE))
 		return 0;
 	arena->used = start + size;
 	while (arena_size(arena) < arena->used) {
@@ -115,7 +115,7 @@ uint32_t arena_allocate(struct arena *arena, uint64_t size, double share)
 
 bool arena_is_growing(const struct arena *arena)
 {
-	return arena->ready < MIN(arena->requested, arena->most_chunks);
+	return arena->ready < MIN(arena->requested, arena->max_chunks);
 }
 
 int arena_check(const struct arena *arena)
@@ -129,7 +129,7 @@ int arena_check(const struct arena *arena)
 
 static void stop_growing(struct arena *arena, int error)
 {
-	arena->most_chunks = arena->ready;
+	arena->max_chunks = arena->ready;
 	arena->error = error;
 	/* With none at all, the recording fails and says why. */
 	if (arena->ready && arena_check(arena) < 0)

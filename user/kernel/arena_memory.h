@@ -6,7 +6,7 @@
 
 struct arena;
 
-int arena_create(struct programs *programs, struct workers *workers, uint64_t most_bytes,
+int arena_create(struct programs *programs, struct workers *workers, uint64_t max_bytes,
 		 struct arena **arena);
 void arena_destroy(struct arena *arena);
 DEFINE_CLEANUP(arena)

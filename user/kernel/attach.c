@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/kill_safe.h"
 #include "base/log.h"
-#include "base/shelter.h"
 #include "base/task.h"
 
 #define KERNEL_ENOTSUPP 524
@@ -147,7 +147,7 @@ void hold_close(const struct hold *hold, int *fd)
 	if (hold->is_in_own_code)
 		cleanup_fd(fd);
 	else
-		sheltered_close(fd);
+		kill_safe_close(fd);
 }
 
 int fail_attach(int code, pid_t pid)

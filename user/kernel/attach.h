@@ -27,7 +27,7 @@ struct attach_request {
 struct hold {
 	struct attacher *attacher;
 	int link_fd;
-	struct custodian *custodian; /* that holds the link instead, or NULL */
+	struct fd_holder *holder; /* that holds the link instead, or NULL */
 	bool is_return, is_in_own_code;
 	size_t probe_count;
 	int event_fd;	/* tracefs only, else -1 */
@@ -41,8 +41,8 @@ struct attachment {
 struct backend {
 	const char *name;
 	/* A hold cannot be changed, so these say how finely functions are divided among them. */
-	size_t smallest_batch, most_batches;
-	size_t most_probes;
+	size_t smallest_batch, max_batches;
+	size_t max_probes;
 	/* Whether replacing a hold takes a good part of a second, rather than a millisecond. */
 	bool is_slow_to_change;
 	/* Whether a forked child keeps trapping on the breakpoints that it inherited. */

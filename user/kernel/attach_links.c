@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "base/custodian.h"
 #include "base/error.h"
-#include "base/shelter.h"
+#include "base/fd_holder.h"
+#include "base/kill_safe.h"
 #include "kernel/skeleton.h"
 
 #define RETURN_PROBES_FLAG 1
@@ -22,8 +22,8 @@ static int create_link(struct link_attributes attributes)
 {
 	attributes.attach_type = ATTACH_TYPE_UPROBE_MULTI;
 
-	return sheltered_syscall(SYS_bpf,
-				 (long[SHELTERED_ARGUMENTS]){ BPF_LINK_CREATE, (long)&attributes,
+	return kill_safe_syscall(SYS_bpf,
+				 (long[KILL_SAFE_ARGUMENTS]){ BPF_LINK_CREATE, (long)&attributes,
 							      sizeof(attributes) });
 }
 
@@ -89,7 +89,7 @@ static int hold_link(struct link_attributes *attributes, int file_fd, struct hol
 	};
 
 	if (!hold->is_in_own_code)
-		return custodian_open(&opener, &hold->custodian);
+		return fd_holder_open(&opener, &hold->holder);
 	hold->link_fd = open_link(opener.fds, attributes);
 	return MIN(hold->link_fd, 0);
 }
@@ -124,15 +124,15 @@ static int hold_probes(const struct attach_request *request, const struct probe_
 
 static void release(struct hold *hold)
 {
-	custodian_close(TAKE(hold->custodian));
+	fd_holder_close(TAKE(hold->holder));
 	hold_close(hold, &hold->link_fd);
 }
 
 const struct backend link_backend = {
 	.name = "uprobe_multi",
 	.smallest_batch = 64,
-	.most_batches = 128,
-	.most_probes = 2000000,
+	.max_batches = 128,
+	.max_probes = 2000000,
 	.burdens_children = true,
 	.check = check,
 	.hold = hold_probes,

@@ -9,8 +9,8 @@
 #include <sys/syscall.h>
 
 #include "base/error.h"
+#include "base/kill_safe.h"
 #include "base/last_closer.h"
-#include "base/shelter.h"
 #include "kernel/skeleton.h"
 #include "kernel/tracefs.h"
 #include "tracefs_probe.h"
@@ -69,7 +69,7 @@ static int open_event(pid_t pid, uint64_t perf_id, struct hold *hold)
 					      .disabled = 1 };
 
 	hold->event_fd =
-		sheltered_syscall(SYS_perf_event_open,
+		kill_safe_syscall(SYS_perf_event_open,
 				  (long[]){ (long)&attributes, pid, -1, -1, PERF_FLAG_FD_CLOEXEC });
 	if (hold->event_fd == -EACCES || hold->event_fd == -EPERM)
 		return fail(EPERM,
@@ -129,8 +129,8 @@ static void release(struct hold *hold)
 const struct backend tracefs_backend = {
 	.name = "tracefs",
 	.smallest_batch = 512,
-	.most_batches = 12,
-	.most_probes = MOST_TRACEFS_PROBES,
+	.max_batches = 12,
+	.max_probes = MAX_TRACEFS_PROBES,
 	.is_slow_to_change = true,
 	.needs_live_thread = true,
 	.mixes_files = true,

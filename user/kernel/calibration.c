@@ -2,11 +2,11 @@
 
 #include <pthread.h>
 
+#include "arch/cpu.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "kernel/skeleton.h"
-#include "plan/cpu.h"
-#include "symbols/process.h"
+#include "process/process.h"
 
 #define BATCHES 7
 #define CALLS_IN_BATCH 64

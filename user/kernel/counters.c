@@ -54,8 +54,8 @@ static int add_counter(struct counter_list *list, const char *name, size_t lengt
 	for (size_t i = 0; i < list->count; i++)
 		if (list->kinds[i] == kind)
 			return 0;
-	if (list->count == MOST_COUNTERS)
-		return fail(E2BIG, "that is over %d counters; choose fewer", MOST_COUNTERS);
+	if (list->count == MAX_COUNTERS)
+		return fail(E2BIG, "that is over %d counters; choose fewer", MAX_COUNTERS);
 	list->kinds[list->count++] = kind;
 	return 0;
 }
@@ -115,7 +115,7 @@ static int check_counter(const struct counter_kind *kind, int fd)
 
 int counter_list_check(const struct counter_list *list)
 {
-	int fds[MOST_COUNTERS], result = 0, cpu = sched_getcpu();
+	int fds[MAX_COUNTERS], result = 0, cpu = sched_getcpu();
 	size_t opened = 0;
 
 	for (; result == 0 && opened < list->count; opened++) {

@@ -13,13 +13,13 @@ struct counter_kind {
 };
 
 struct counter_list {
-	const struct counter_kind *kinds[MOST_COUNTERS];
+	const struct counter_kind *kinds[MAX_COUNTERS];
 	size_t count;
 };
 
 /* Adds those of "instructions,page-faults" that are not there yet. */
 int counter_list_parse(const char *text, struct counter_list *list);
-#define COUNTS_TEXT_SIZE (MOST_COUNTERS * 40)
+#define COUNTS_TEXT_SIZE (MAX_COUNTERS * 40)
 /* "instructions=12 page-faults=3" */
 void counter_list_format(const struct counter_list *list, const uint64_t *counts,
 			 char text[COUNTS_TEXT_SIZE]);

@@ -5,19 +5,19 @@
 
 int programs_admit(struct programs *programs, pid_t pid)
 {
-	int result = bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.family), &pid,
-					 &(uint64_t){ 0 }, BPF_ANY);
+	int result = bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.traced_processes),
+					 &pid, &(uint64_t){ 0 }, BPF_ANY);
 
 	return result < 0 ? programs_fail(-result, "add a process") : 0;
 }
 
 void programs_dismiss(struct programs *programs, pid_t pid)
 {
-	bpf_map_delete_elem(bpf_map__fd(programs->skeleton->maps.family), &pid);
+	bpf_map_delete_elem(bpf_map__fd(programs->skeleton->maps.traced_processes), &pid);
 	bpf_map_delete_elem(bpf_map__fd(programs->skeleton->maps.sampling_scopes), &pid);
 }
 
-bool programs_take_fork_news(struct programs *programs, struct fork_news *news)
+bool programs_take_fork_event(struct programs *programs, struct fork_event *news)
 {
 	return bpf_map_lookup_and_delete_elem(bpf_map__fd(programs->skeleton->maps.new_children),
 					      NULL, news) == 0;
@@ -32,7 +32,7 @@ uint64_t programs_exec_time(const struct programs *programs, pid_t pid)
 {
 	uint64_t time = 0;
 
-	bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.family), &pid, &time);
+	bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.traced_processes), &pid, &time);
 	return time;
 }
 

@@ -50,7 +50,7 @@ static size_t functions_size(const struct programs *programs)
 	       sizeof(struct function_state);
 }
 
-static void choose_watchers(struct tracer_bpf *skeleton, const struct programs_settings *settings)
+static void choose_hooks(struct tracer_bpf *skeleton, const struct programs_settings *settings)
 {
 	bool watches = settings->tick_ns || settings->counters;
 
@@ -65,7 +65,7 @@ static void choose_watchers(struct tracer_bpf *skeleton, const struct programs_s
 				 settings->tick_ns ? SAMPLE_BUFFER_SIZE : (__u32)getpagesize());
 	bpf_map__set_max_entries(
 		skeleton->maps.counters,
-		settings->counters ? (__u32)libbpf_num_possible_cpus() * MOST_COUNTERS : 1);
+		settings->counters ? (__u32)libbpf_num_possible_cpus() * MAX_COUNTERS : 1);
 }
 
 static int open_skeleton(const struct programs *programs, bool for_tracefs, struct tracer_bpf **out)
@@ -76,13 +76,13 @@ static int open_skeleton(const struct programs *programs, bool for_tracefs, stru
 	if (!skeleton)
 		return programs_fail(errno, "open the BPF programs");
 	skeleton->rodata->config = config->settings;
-	choose_watchers(skeleton, &config->settings);
+	choose_hooks(skeleton, &config->settings);
 	bpf_map__set_max_entries(skeleton->maps.sites,
 				 (__u32)(sites_size(programs) / sizeof(struct probe_site)));
 	bpf_map__set_max_entries(skeleton->maps.functions,
 				 (__u32)(functions_size(programs) / sizeof(struct function_state)));
 	bpf_map__set_max_entries(skeleton->maps.site_of_probe,
-				 for_tracefs ? MOST_TRACEFS_PROBES * 2 : 1);
+				 for_tracefs ? MAX_TRACEFS_PROBES * 2 : 1);
 	bpf_program__set_autoload(skeleton->progs.on_tracefs_probe, for_tracefs);
 	bpf_program__set_autoload(skeleton->progs.on_link_probe,
 				  !for_tracefs && !config->has_no_probes);
@@ -160,7 +160,7 @@ static int connect_to(struct programs *programs)
 
 	programs->sites = map_table(skeleton->maps.sites, sites_size(programs));
 	programs->functions = map_table(skeleton->maps.functions, functions_size(programs));
-	programs->trigger_news = &skeleton->bss->trigger_news;
+	programs->trigger_state = &skeleton->bss->trigger_state;
 	if (!programs->sites || !programs->functions)
 		return programs_fail(errno, "map the BPF tables");
 	for (int bell = 0; bell < BELLS; bell++) {
@@ -219,7 +219,7 @@ int programs_bell_fd(const struct programs *programs, enum bell bell)
 	const struct tracer_bpf *skeleton = programs->skeleton;
 	const struct bpf_map *maps[BELLS] = { skeleton->maps.drain_bell,
 					      skeleton->maps.governor_bell,
-					      skeleton->maps.family_bell };
+					      skeleton->maps.follower_bell };
 
 	return bpf_map__fd(maps[bell]);
 }
@@ -238,7 +238,7 @@ struct programs_totals programs_totals(const struct programs *programs)
 {
 	const struct tracer_bpf__bss *shared = programs->skeleton->bss;
 
-	return (struct programs_totals){ shared->slotless_events, shared->lost_fork_news,
+	return (struct programs_totals){ shared->slotless_events, shared->lost_fork_events,
 					 shared->trampoline, shared->lost_samples };
 }
 

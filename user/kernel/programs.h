@@ -22,7 +22,7 @@ struct programs_config {
 enum bell {
 	BELL_DRAIN,
 	BELL_GOVERNOR,
-	BELL_FAMILY,
+	BELL_FOLLOWER,
 	BELLS,
 };
 
@@ -32,14 +32,14 @@ struct programs {
 	struct tracer_bpf *tracefs_skeleton; /* the same, or one that shares its maps, or NULL */
 	struct probe_site *sites;
 	struct function_state *functions;
-	struct trigger_news *trigger_news;
+	struct trigger_state *trigger_state;
 	struct ring_buffer *bells[BELLS];
 	uint32_t last_serial; /* of an attachment */
 };
 
 struct programs_totals {
 	uint64_t slotless_events; /* lost because a thread had no slot */
-	uint64_t lost_fork_news;
+	uint64_t lost_fork_events;
 	uint64_t trampoline;
 	uint64_t lost_samples;
 };
@@ -60,7 +60,7 @@ void programs_stop(struct programs *programs);
 /* Only hits in an admitted process count, and its forks and execs are watched. */
 int programs_admit(struct programs *programs, pid_t pid);
 void programs_dismiss(struct programs *programs, pid_t pid);
-bool programs_take_fork_news(struct programs *programs, struct fork_news *news);
+bool programs_take_fork_event(struct programs *programs, struct fork_event *news);
 /* Whether all its threads are on their way out. */
 bool programs_is_exiting(const struct programs *programs, pid_t pid);
 /* As waitpid() would give it, for an admitted process that has ended. */

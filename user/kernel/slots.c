@@ -13,7 +13,7 @@
 #define SPARE_SLOTS 1024
 /* Only a thread that is running can come to need a large block. */
 #define SPARE_LARGE_BLOCKS_PER_CPU 16
-#define MOST_SPARE_BYTES (48U << 20) /* of each kind */
+#define MAX_SPARE_BYTES (48U << 20) /* of each kind */
 /* The rest of the cap is for slots, without which a thread has nothing. */
 #define LARGE_BLOCKS_SHARE 0.875
 
@@ -23,7 +23,7 @@ struct pool {
 	size_t fewest_spare;
 	size_t allocated, ready; /* of `blocks` */
 	uint64_t offered;	 /* again each time that one comes back */
-	uint32_t blocks[MOST_BLOCKS];
+	uint32_t blocks[MAX_BLOCKS];
 };
 
 struct slots {
@@ -59,7 +59,7 @@ static void grow(struct slots *slots, enum block_kind kind, size_t threads)
 	uint64_t taken = __atomic_load_n(&slots->programs->skeleton->bss->blocks_taken[kind],
 					 __ATOMIC_RELAXED);
 	size_t in_use = MAX(pool->ready - (pool->offered - taken), threads);
-	size_t wanted = MIN(in_use + MAX(pool->fewest_spare, in_use / 2), MOST_BLOCKS);
+	size_t wanted = MIN(in_use + MAX(pool->fewest_spare, in_use / 2), MAX_BLOCKS);
 
 	for (uint32_t block; pool->allocated < wanted &&
 			     (block = arena_allocate(slots->arena, pool->block_size,
@@ -85,7 +85,7 @@ bool slots_are_growing(const struct slots *slots)
 	return arena_is_growing(slots->arena);
 }
 
-static void init_pools(struct slots *slots, uint64_t most_bytes)
+static void init_pools(struct slots *slots, uint64_t max_bytes)
 {
 	const struct programs_settings *settings = &slots->programs->config.settings;
 	const struct tracer_bpf *skeleton = slots->programs->skeleton;
@@ -100,7 +100,7 @@ static void init_pools(struct slots *slots, uint64_t most_bytes)
 				 settings->filter ? large / 2 : large },
 		[BLOCK_STACK] = { skeleton->maps.free_stacks, STACK_BLOCK_SIZE, large },
 	};
-	uint64_t spare_bytes = MIN(most_bytes / 8, MOST_SPARE_BYTES);
+	uint64_t spare_bytes = MIN(max_bytes / 8, MAX_SPARE_BYTES);
 
 	for (int kind = 0; kind < BLOCK_KINDS; kind++) {
 		struct pool *pool = &slots->pools[kind];
@@ -112,7 +112,7 @@ static void init_pools(struct slots *slots, uint64_t most_bytes)
 }
 
 int slots_create(struct programs *programs, struct workers *workers, size_t threads,
-		 uint64_t most_bytes, struct slots **out)
+		 uint64_t max_bytes, struct slots **out)
 {
 	AUTO(slots) slots = calloc(1, sizeof(*slots));
 
@@ -120,9 +120,9 @@ int slots_create(struct programs *programs, struct workers *workers, size_t thre
 		return fail_memory();
 	slots->programs = programs;
 	slots->cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
-	TRY(arena_create(programs, workers, most_bytes, &slots->arena));
+	TRY(arena_create(programs, workers, max_bytes, &slots->arena));
 	slots->memory = (struct slot_memory){ arena_base(slots->arena), programs->config.settings };
-	init_pools(slots, most_bytes);
+	init_pools(slots, max_bytes);
 	grow_all(slots, threads);
 	if (!slots->pools[BLOCK_RING].allocated)
 		return fail(ENOMEM,
@@ -132,7 +132,7 @@ int slots_create(struct programs *programs, struct workers *workers, size_t thre
 				       LARGE_BLOCKS_SHARE) /
 					    CHUNK_SIZE +
 				    1,
-			    most_bytes >> 20);
+			    max_bytes >> 20);
 	for (offer_what_has_arrived(slots); slots_are_growing(slots); offer_what_has_arrived(slots))
 		clock_sleep(MILLISECOND / 4);
 	if (!slots_count(slots))

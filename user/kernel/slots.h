@@ -9,7 +9,7 @@ struct slots;
 
 /* Returns once `threads` threads, and a good many more, can have a slot. */
 int slots_create(struct programs *programs, struct workers *workers, size_t threads,
-		 uint64_t most_bytes, struct slots **slots);
+		 uint64_t max_bytes, struct slots **slots);
 void slots_destroy(struct slots *slots);
 DEFINE_CLEANUP(slots)
 

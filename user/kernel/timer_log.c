@@ -16,7 +16,7 @@ struct record {
 		struct {
 			uint64_t time, id, stream_id;
 			uint32_t pid, tid; /* that was running */
-		} throttle;
+		} loop;
 		struct {
 			uint64_t id, count;
 		} lost;
@@ -76,11 +76,10 @@ void timer_log_read(struct timer_log *log, bool (*is_target)(void *context, uint
 		struct record record = record_at(log->ring, tail);
 
 		if (record.header.type == PERF_RECORD_THROTTLE) {
-			log->stopped_at = record.throttle.time;
-			log->stopped_in_target = is_target(context, record.throttle.pid);
+			log->stopped_at = record.loop.time;
+			log->stopped_in_target = is_target(context, record.loop.pid);
 		} else if (record.header.type == PERF_RECORD_UNTHROTTLE) {
-			end_stop(log, record.throttle.time,
-				 is_target(context, record.throttle.pid));
+			end_stop(log, record.loop.time, is_target(context, record.loop.pid));
 		} else if (record.header.type == PERF_RECORD_LOST) {
 			log->lost_records += record.lost.count;
 			log->stopped_at = 0;

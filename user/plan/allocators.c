@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "arch/cpu.h"
 #include "base/text.h"
-#include "plan/cpu.h"
 
 #define NONE (-1)
 

@@ -1,8 +1,8 @@
 /* The functions through which programs ask for memory. */
 #pragma once
 
+#include "binary/module.h"
 #include "probe_site.h"
-#include "symbols/module.h"
 
 /* Whether the symbol is one, and if so which of its arguments give the size. */
 bool allocator_describe(const struct symbol *symbol, bool file_has_malloc,

@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "arch/cpu.h"
 #include "base/cleanup.h"
-#include "plan/cpu.h"
 
 struct decoding_cache;
 

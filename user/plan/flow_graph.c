@@ -7,9 +7,9 @@
 #include "plan/loops.h"
 #include "plan/patches.h"
 
-#define MOST_CODE (4U << 20)
-#define MOST_PARTS 16
-#define MOST_DECODINGS 8
+#define MAX_CODE (4U << 20)
+#define MAX_PARTS 16
+#define MAX_DECODINGS 8
 
 void flow_graph_deinit(struct flow_graph *graph)
 {
@@ -75,7 +75,7 @@ static bool may_decode(struct module *module, uint64_t size)
 	uint64_t most = 0;
 
 	vec_for_each(segment, &module->file.segments)
-		most += segment->is_code ? MOST_DECODINGS * segment->size : 0;
+		most += segment->is_code ? MAX_DECODINGS * segment->size : 0;
 	if (__atomic_add_fetch(&module->decoded_bytes, size, __ATOMIC_RELAXED) <= most)
 		return true;
 	__atomic_sub_fetch(&module->decoded_bytes, size, __ATOMIC_RELAXED);
@@ -93,7 +93,7 @@ static int add_part(struct flow_graph *graph, struct address_range range)
 
 	if (!range.size || range.size > available || !elf_file_is_code(file, range.start))
 		return give_up(graph, SKIP_NO_SIZE);
-	if (graph->nodes.count + range.size > MOST_CODE || graph->parts.count == MOST_PARTS)
+	if (graph->nodes.count + range.size > MAX_CODE || graph->parts.count == MAX_PARTS)
 		return give_up(graph, SKIP_TOO_LARGE);
 	if (patches_touch(graph->module, range))
 		return give_up(graph, SKIP_PATCHED);

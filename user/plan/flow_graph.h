@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "binary/module.h"
 #include "plan/decoding_cache.h"
 #include "plan/skip.h"
-#include "symbols/module.h"
 
 #define NO_NODE UINT32_MAX
 #define NO_EDGE UINT32_MAX

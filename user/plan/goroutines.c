@@ -1,11 +1,11 @@
 #include "plan/goroutines.h"
 
-#include "symbols/go_names.h"
+#include "binary/go_symbols.h"
 
 /* The linker places the pointer among any C thread-locals. */
 static bool find_pointer(struct module *module, struct thread_local *pointer)
 {
-	const struct symbol *setter = go_names_find_setter(&module->symbols);
+	const struct symbol *setter = go_symbols_find_setter(&module->symbols);
 	size_t available;
 	const uint8_t *bytes =
 		setter ? elf_file_bytes(&module->file, setter->address, &available) : NULL;

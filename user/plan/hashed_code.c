@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "symbols/pointers.h"
+#include "binary/pointers.h"
 
 /* In .go.fipsinfo, after a magic string, the hash and a pointer to itself. */
 #define GO_FIPS_CODE_BOUNDS 56

@@ -3,8 +3,8 @@
 #include "base/cursor.h"
 #include "base/error.h"
 
-#define MOST_TABLE_ENTRIES 4096
-#define MOST_TARGETS (1U << 20)
+#define MAX_TABLE_ENTRIES 4096
+#define MAX_TARGETS (1U << 20)
 #define LOOK_BACK 12
 
 enum table_kind {
@@ -30,7 +30,7 @@ static int read_table(const struct flow_graph *graph, uint64_t table, enum table
 	struct address_range body = graph->parts.items[0].range;
 	bool any_inside = false;
 
-	for (int i = 0; i < MOST_TABLE_ENTRIES && targets->list.count < MOST_TARGETS; i++) {
+	for (int i = 0; i < MAX_TABLE_ENTRIES && targets->list.count < MAX_TARGETS; i++) {
 		uint64_t target = kind == TABLE_OF_ADDRESSES
 					  ? cursor_unsigned(&cursor, 8)
 					  : table + (uint64_t)(int32_t)cursor_unsigned(&cursor, 4);

@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 
+#include "arch/cpu.h"
 #include "base/error.h"
 #include "base/procfs.h"
-#include "plan/cpu.h"
 
 #define PAGE 4096
 #define PAGES_AT_ONCE 512

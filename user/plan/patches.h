@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "symbols/image.h"
+#include "process/image.h"
 
 /* Fills in the module's `patches`. Breakpoints do not count, whoever set them. */
 int patches_find(const struct image *image, struct module *module);

@@ -3,10 +3,10 @@
 #include "base/error.h"
 #include "plan/extra_sites.h"
 #include "plan/patches.h"
-#include "plan/process_safety.h"
 #include "plan/self_reads.h"
 #include "plan/survey.h"
 #include "plan/tail_callees.h"
+#include "process/process_safety.h"
 
 #define SPARE_FUNCTIONS 100000
 #define SPARE_SITES 300000

@@ -1,10 +1,10 @@
 /* Every function to trace and every probe to place. Making one touches no kernel feature. */
 #pragma once
 
+#include "binary/demangle.h"
 #include "plan/selection.h"
 #include "plan/skip.h"
 #include "probe_site.h"
-#include "symbols/demangle.h"
 
 enum exits {
 	EXITS_AUTO,

@@ -1,8 +1,8 @@
 /* Code that a program replaces with a copy in anonymous memory, mostly to have it in huge pages. */
 #pragma once
 
-#include "symbols/image.h"
-#include "symbols/invocation.h"
+#include "process/image.h"
+#include "process/invocation.h"
 
 /* Whether a library is loaded that does so to the other files. */
 bool remapped_code_is_everywhere(const struct image *image, const struct invocation *invocation);

@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "binary/demangle.h"
 #include "plan/flow_graph.h"
-#include "symbols/demangle.h"
 
 /* In functions. */
 #define SMALL_LIBRARY 200

@@ -1,7 +1,7 @@
 /* Which functions the user asked for. */
 #pragma once
 
-#include "symbols/image.h"
+#include "process/image.h"
 
 struct globs {
 	VEC(const char *) list;

@@ -5,9 +5,9 @@
 /* Instructions between a site and the true entry or exit go untimed, so they are few. */
 #define LONGEST_SLIDE 32
 /* Passing this many emulated sites still costs less than stepping one return. */
-#define MOST_EXIT_SITES 6
+#define MAX_EXIT_SITES 6
 #define LONGEST_STACK_CHECK 8
-#define MOST_SITES 4096
+#define MAX_SITES 4096
 
 /* Where the return address is stored, seen from one instruction. */
 struct frame_rule {
@@ -22,7 +22,7 @@ struct exit_edge {
 };
 
 struct exit_cover {
-	struct exit_edge edges[MOST_EXIT_SITES];
+	struct exit_edge edges[MAX_EXIT_SITES];
 	size_t count;
 };
 
@@ -202,7 +202,7 @@ static bool step_back(const struct instruction *instruction, struct frame_rule *
 static bool add_exit_edge(const struct chooser *chooser, struct exit_cover *cover,
 			  struct exit_edge edge)
 {
-	if (cover->count == MOST_EXIT_SITES ||
+	if (cover->count == MAX_EXIT_SITES ||
 	    !agrees_with_unwind_table(chooser, edge.node, edge.rule))
 		return false;
 	cover->edges[cover->count++] = edge;
@@ -300,7 +300,7 @@ static int choose_exits(struct chooser *chooser)
 	for (uint32_t i = 0; i < chooser->graph->nodes.count && !chooser->choice->skip; i++) {
 		const struct node *node = node_at(chooser, i);
 
-		if (chooser->choice->sites.count > MOST_SITES)
+		if (chooser->choice->sites.count > MAX_SITES)
 			return give_up(chooser, SKIP_TOO_MANY_EXITS);
 		if (node->reached && node->instruction.flow == FLOW_RETURN)
 			TRY(choose_exit(chooser, i));

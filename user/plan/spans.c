@@ -1,8 +1,8 @@
 #include "plan/spans.h"
 
+#include "arch/cpu.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "plan/cpu.h"
 
 static bool is_emulated_nop(struct module *module, uint64_t address)
 {

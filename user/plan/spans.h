@@ -1,8 +1,8 @@
 /* Finds the markers at which the spans that the user named begin and end. */
 #pragma once
 
+#include "binary/markers.h"
 #include "plan/selection.h"
-#include "symbols/markers.h"
 
 struct span_site {
 	struct module *module;

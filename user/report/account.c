@@ -8,9 +8,9 @@
 #include "trace/overhead.h"
 #include "trace/vocabulary.h"
 
-#define MOST_MUTED_NAMES 6
-#define MOST_REASONS 16
-#define MOST_COUNTED_THREADS 8
+#define MAX_MUTED_NAMES 6
+#define MAX_REASONS 16
+#define MAX_COUNTED_THREADS 8
 
 static bool is_of_class(const struct trace_method *method, const char *class_name)
 {
@@ -54,7 +54,7 @@ static void print_muted(FILE *out, const struct trace_catalog *catalog, size_t c
 	size_t shown = 0;
 
 	vec_for_each(method, &catalog->methods)
-		if (is_of_class(method, CLASS_MUTED) && shown < MOST_MUTED_NAMES)
+		if (is_of_class(method, CLASS_MUTED) && shown < MAX_MUTED_NAMES)
 			fprintf(out, "%s%s",
 				shown++ ? ", " : "  muted for their cost: ", method->text.name);
 	if (count > shown)
@@ -69,21 +69,21 @@ static void print_skipped(FILE *out, const struct trace_catalog *catalog)
 	struct {
 		const char *text;
 		size_t count;
-	} reasons[MOST_REASONS] = { 0 };
+	} reasons[MAX_REASONS] = { 0 };
 
 	vec_for_each(method, &catalog->methods) {
 		size_t i = 0;
 
 		if (!is_of_class(method, CLASS_SKIPPED))
 			continue;
-		while (i < MOST_REASONS - 1 && reasons[i].text &&
+		while (i < MAX_REASONS - 1 && reasons[i].text &&
 		       strcmp(reasons[i].text, method->text.signature) != 0)
 			i++;
 		reasons[i].text =
-			i < MOST_REASONS - 1 ? method->text.signature : "(for other reasons)";
+			i < MAX_REASONS - 1 ? method->text.signature : "(for other reasons)";
 		reasons[i].count++;
 	}
-	for (size_t i = 0; i < MOST_REASONS && reasons[i].text; i++)
+	for (size_t i = 0; i < MAX_REASONS && reasons[i].text; i++)
 		fprintf(out, "  %zu skipped %s\n", reasons[i].count, reasons[i].text);
 }
 
@@ -203,13 +203,13 @@ static void print_counts(FILE *out, const struct trace_catalog *catalog)
 	if (trace_catalog_text(catalog, KEY_COUNTS))
 		fprintf(out, "Counts: %s\n", trace_catalog_text(catalog, KEY_COUNTS));
 	vec_for_each(thread, &catalog->threads)
-		if (thread->counts && threads++ < MOST_COUNTED_THREADS)
+		if (thread->counts && threads++ < MAX_COUNTED_THREADS)
 			fprintf(out, "  %s (%" PRIu32 "): %s\n", thread->name, thread->id,
 				thread->counts);
 	threads += catalog->pruned.threads_with_counts;
-	if (threads > MOST_COUNTED_THREADS)
+	if (threads > MAX_COUNTED_THREADS)
 		fprintf(out, "  ... %zu more, which 'tracer report --json' lists\n",
-			threads - MOST_COUNTED_THREADS);
+			threads - MAX_COUNTED_THREADS);
 }
 
 void report_account(FILE *out, const struct trace_catalog *catalog, uint64_t events)

@@ -7,13 +7,13 @@
 #include "base/text.h"
 
 /* Beyond this the depth is a number, or a listing could grow with the square of its trace. */
-#define MOST_DOTS 2500
-#define LONGEST_LINE (64 + MOST_DOTS + 5 * FIELD_SIZE)
+#define MAX_DOTS 2500
+#define LONGEST_LINE (64 + MAX_DOTS + 5 * FIELD_SIZE)
 
 static char *put_depth(char *at, size_t depth)
 {
-	return depth > MOST_DOTS ? stpcpy(put_decimal(at, depth, 1), ".")
-				 : (char *)memset(at, '.', depth) + depth;
+	return depth > MAX_DOTS ? stpcpy(put_decimal(at, depth, 1), ".")
+				: (char *)memset(at, '.', depth) + depth;
 }
 
 static const struct method_line *method_of(const struct dump *dump, const struct dump_stack *stack,

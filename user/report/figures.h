@@ -1,7 +1,7 @@
 /* A function's figures as text, each marked if it is a lower bound or an estimate. */
 #pragma once
 
-#include "report/analysis.h"
+#include "analysis/analysis.h"
 
 enum figure {
 	FIGURE_CALLS,

@@ -3,10 +3,10 @@
 
 #include <string.h>
 
+#include "analysis/reason.h"
+#include "analysis/trees.h"
 #include "base/error.h"
 #include "base/json_writer.h"
-#include "report/reason.h"
-#include "report/trees.h"
 #include "trace/vocabulary.h"
 
 static void write_names(struct json_writer *json, const struct trace_method *method)
@@ -303,13 +303,13 @@ static void write_summary(struct json_writer *json, const struct trace_catalog *
 	}
 }
 
-int report_json(FILE *out, const struct analysis *analysis, size_t most_trees)
+int report_json(FILE *out, const struct analysis *analysis, size_t max_trees)
 {
 	const struct trace_catalog *catalog = analysis->catalog;
 	CLEANUP(call_trees_deinit) struct call_trees trees;
 	struct json_writer json = { .out = out };
 
-	TRY(call_trees_init(&trees, analysis, (struct tree_limits){ .trees = most_trees }));
+	TRY(call_trees_init(&trees, analysis, (struct tree_limits){ .trees = max_trees }));
 	json_open(&json, NULL, '{');
 	json_text(&json, "format", catalog->format);
 	json_text(&json, "clock", trace_clock_name(catalog->clock));

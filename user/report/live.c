@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "report/tree_text.h"
 
-#define MOST_KEPT 8192
-#define MOST_AT_ONCE 100
+#define MAX_KEPT 8192
+#define MAX_AT_ONCE 100
 
 static bool is_slow(const struct live *live, const struct call *call)
 {
@@ -21,13 +21,12 @@ static int keep_call(void *context, const struct call *call)
 {
 	struct live *live = context;
 
-	if (live->ended.count == 2 * (size_t)MOST_KEPT) {
-		for (size_t i = live->reported; i < MOST_KEPT; i++)
+	if (live->ended.count == 2 * (size_t)MAX_KEPT) {
+		for (size_t i = live->reported; i < MAX_KEPT; i++)
 			live->not_shown += is_slow(live, &live->ended.items[i]);
-		memmove(live->ended.items, live->ended.items + MOST_KEPT,
-			MOST_KEPT * sizeof(*call));
-		live->ended.count = MOST_KEPT;
-		live->reported -= MIN(live->reported, MOST_KEPT);
+		memmove(live->ended.items, live->ended.items + MAX_KEPT, MAX_KEPT * sizeof(*call));
+		live->ended.count = MAX_KEPT;
+		live->reported -= MIN(live->reported, MAX_KEPT);
 	}
 	return call->duration >= live->threshold_ns ||
 			       (call->flags & CALL_INFERRED && !live->only_samples)
@@ -95,11 +94,11 @@ int live_print(struct live *live, FILE *out)
 	if (!fresh)
 		return 0;
 	TRY(gather_calls(live, &analysis));
-	TRY(call_trees_init(&trees, &analysis, (struct tree_limits){ MOST_AT_ONCE, true }));
+	TRY(call_trees_init(&trees, &analysis, (struct tree_limits){ MAX_AT_ONCE, true }));
 	vec_sort(&trees.finished.list, compare_ends);
 	vec_for_each(tree, &trees.finished.list)
 		tree_print(out, &analysis, tree);
-	live->not_shown += trees.finished.list.count == MOST_AT_ONCE ? fresh - MOST_AT_ONCE : 0;
+	live->not_shown += trees.finished.list.count == MAX_AT_ONCE ? fresh - MAX_AT_ONCE : 0;
 	if (live->not_shown)
 		fprintf(out,
 			"... and up to %" PRIu64

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "report/analysis.h"
+#include "analysis/analysis.h"
 
 struct live {
 	struct call_builder builder;

@@ -3,14 +3,14 @@
 
 #include <stdio.h>
 
-#include "report/analysis.h"
+#include "analysis/analysis.h"
 
 #define DEFAULT_TREES 10
 
-int report_text(FILE *out, const struct analysis *analysis, size_t most_trees);
+int report_text(FILE *out, const struct analysis *analysis, size_t max_trees);
 /* Of the functions that the analysis was asked for details of. */
 int report_detail(FILE *out, const struct analysis *analysis, size_t most);
-int report_json(FILE *out, const struct analysis *analysis, size_t most_trees);
+int report_json(FILE *out, const struct analysis *analysis, size_t max_trees);
 
 size_t report_count_notes(const struct trace_catalog *catalog, const char *class_name);
 /* Whether a warning says that chosen code had no probes. */

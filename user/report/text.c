@@ -185,17 +185,17 @@ static void print_odd_exits(FILE *out, const struct call_builder *builder)
 			builder->mismatched_exits, plural(builder->mismatched_exits));
 }
 
-int report_text(FILE *out, const struct analysis *analysis, size_t most_trees)
+int report_text(FILE *out, const struct analysis *analysis, size_t max_trees)
 {
 	CLEANUP(call_trees_deinit) struct call_trees trees;
 	struct page page = { .out = out, .analysis = analysis, .trees = &trees };
 
-	TRY(call_trees_init(&trees, analysis, (struct tree_limits){ .trees = most_trees }));
+	TRY(call_trees_init(&trees, analysis, (struct tree_limits){ .trees = max_trees }));
 	if (analysis->catalog->clock == CLOCK_IS_NONE)
 		begin_section(&page, "This dump has no times, only calls.");
 	else
 		print_all_trees(&page);
-	TRY(print_totals(&page, most_trees));
+	TRY(print_totals(&page, max_trees));
 	fputc('\n', out);
 	if (analysis->catalog->truncated)
 		fprintf(out,

@@ -3,16 +3,16 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analysis/reason.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "report/java_text.h"
-#include "report/reason.h"
 #include "trace/vocabulary.h"
 
-#define MOST_CALLERS 12
-#define MOST_CHAINED 40
-#define MOST_TWINS_NAMED 4
+#define MAX_CALLERS 12
+#define MAX_CHAINED 40
+#define MAX_TWINS_NAMED 4
 #define DEEPEST_INDENT 24
 #define LINE_WIDTH 96
 #define SHOWN_PROBE_PERCENT 5
@@ -90,9 +90,9 @@ static void print_chain(const struct printer *printer, const struct tree_row *fi
 {
 	int width = column;
 
-	if (end - first > MOST_CHAINED) {
-		width += fprintf(printer->out, "%td more > ", end - first - MOST_CHAINED);
-		first = end - MOST_CHAINED;
+	if (end - first > MAX_CHAINED) {
+		width += fprintf(printer->out, "%td more > ", end - first - MAX_CHAINED);
+		first = end - MAX_CHAINED;
 	}
 	for (const struct tree_row *row = first; row < end; row++) {
 		char name[4096];
@@ -251,21 +251,21 @@ static void print_twins(const struct printer *printer)
 	const struct call_tree *tree = printer->tree;
 	const struct trace_thread *threads = printer->catalog->threads.items;
 	const struct tree_row *last = tree_last_running(tree);
-	struct tree_row chain[MOST_CHAINED], *first = chain + MOST_CHAINED;
+	struct tree_row chain[MAX_CHAINED], *first = chain + MAX_CHAINED;
 
 	fprintf(printer->out, "%zu threads, %s (%" PRIu32 ")", tree->twins.count + 1,
 		threads[tree->subject->thread].name, threads[tree->subject->thread].id);
-	for (size_t i = 0; i < MIN(tree->twins.count, MOST_TWINS_NAMED - 1); i++)
+	for (size_t i = 0; i < MIN(tree->twins.count, MAX_TWINS_NAMED - 1); i++)
 		fprintf(printer->out, ", %s (%" PRIu32 ")", threads[tree->twins.items[i]].name,
 			threads[tree->twins.items[i]].id);
-	fputs(tree->twins.count >= MOST_TWINS_NAMED ? ", ...: " : ": ", printer->out);
+	fputs(tree->twins.count >= MAX_TWINS_NAMED ? ", ...: " : ": ", printer->out);
 	for (const struct tree_row *row = last, *outermost = skip_plumbing(printer, last);
 	     first > chain; row = &tree->rows.items[row->parent]) {
 		*--first = *row;
 		if (row <= outermost)
 			break;
 	}
-	print_chain(printer, first, chain + MOST_CHAINED, 0, false);
+	print_chain(printer, first, chain + MAX_CHAINED, 0, false);
 	fputc('\n', printer->out);
 }
 
@@ -308,7 +308,7 @@ void tree_print(FILE *out, const struct analysis *analysis, const struct call_tr
 	print_thread(&printer);
 	print_reason(&printer);
 	fputc('\n', out);
-	while (row < subject && (is_mere_caller(row) || subject - row > MOST_CALLERS))
+	while (row < subject && (is_mere_caller(row) || subject - row > MAX_CALLERS))
 		row++;
 	if (row > first) {
 		print_chain(&printer, first, row, fprintf(out, "  under "), true);

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "report/trees.h"
+#include "analysis/trees.h"
 
 void tree_print_heading(FILE *out, const struct trace_catalog *catalog);
 void tree_print(FILE *out, const struct analysis *analysis, const struct call_tree *tree);

@@ -62,11 +62,11 @@ static int descend(struct stack_tree *tree, struct stack_cursor *thread, uint32_
 	uint64_t key = key_of(thread->node, method);
 
 	if (!idmap_find(&tree->children, key, &thread->node)) {
-		if (tree->nodes.count == MOST_STACKS)
+		if (tree->nodes.count == MAX_STACKS)
 			return fail(E2BIG,
 				    "the trace has over %d different stacks; choose part of it "
 				    "with --thread, -x or --until",
-				    MOST_STACKS);
+				    MAX_STACKS);
 		TRY(vec_push(&tree->nodes,
 			     (struct stack_node){ .parent = thread->node, .method = method }));
 		thread->node = (uint32_t)tree->nodes.count - 1;

@@ -3,7 +3,7 @@
 
 #include "trace/calls.h"
 
-#define MOST_STACKS 10000000
+#define MAX_STACKS 10000000
 #define ROOT_STACK 0
 
 struct stack_node {

@@ -16,7 +16,7 @@
 
 #include "traced.h"
 
-#define MOST_THREADS 2000
+#define MAX_THREADS 2000
 
 static volatile long sum;
 static pthread_barrier_t barrier;
@@ -159,7 +159,7 @@ static void *worker(void *together)
 
 static void threads(long count)
 {
-	pthread_t started[MOST_THREADS];
+	pthread_t started[MAX_THREADS];
 
 	pthread_barrier_init(&barrier, NULL, (unsigned)count);
 	for (long i = 0; i < count; i++) {
@@ -181,7 +181,7 @@ static void *member(void *unused)
 /* All start as fast as they can, and are alive together. */
 static void crowd(long count)
 {
-	pthread_t started[MOST_THREADS];
+	pthread_t started[MAX_THREADS];
 
 	pthread_barrier_init(&barrier, NULL, (unsigned)count);
 	for (long i = 0; i < count; i++)

@@ -1,0 +1,158 @@
+#include "analysis/reason.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "trace/vocabulary.h"
+
+const char *cause_name(enum cause cause)
+{
+	static const char *const names[] = { [CAUSE_RUNNING] = "running",
+					     [CAUSE_BLOCKED] = "blocked",
+					     [CAUSE_RUNNABLE] = "runnable" };
+
+	return names[cause];
+}
+
+bool method_is_plumbing(const struct trace_method *method)
+{
+	static const char *const files[] = { "libc.so",	  "libc.musl", "libpthread",
+					     "libstdc++", "libc++",    "libgcc_s",
+					     "ld-",	  "vdso ",     CLASS_TRACER };
+
+	for (size_t i = 0; method->kind != METHOD_FUNCTION && i < ARRAY_SIZE(files); i++)
+		if (text_starts_with(method->text.class_name, files[i]))
+			return true;
+	return strcmp(method->text.name, "_start") == 0;
+}
+
+void wait_describe(const struct trace_method *wait, char *out, size_t size)
+{
+	const char *text = wait->text.signature + (wait->text.signature[0] == '('),
+		   *by = strstr(text, " by ");
+
+	if (by)
+		snprintf(out, size, "%.*s by %s (%s", (int)(by - text), text, wait->text.source,
+			 by + strlen(" by "));
+	else
+		snprintf(out, size, "%.*s", (int)strcspn(text, ")"), text);
+}
+
+const struct trace_method *method_muted_note(const struct trace_catalog *catalog,
+					     const struct trace_method *sampled)
+{
+	for (size_t i = 0; sampled->kind == METHOD_SAMPLED && i < catalog->methods.count; i++) {
+		const struct method_line *note = &catalog->methods.items[i].text;
+
+		if (strcmp(note->class_name, CLASS_MUTED) == 0 &&
+		    strcmp(note->name, sampled->text.name) == 0 &&
+		    text_starts_with(sampled->text.class_name, note->source))
+			return &catalog->methods.items[i];
+	}
+	return NULL;
+}
+
+static const struct trace_method *method_in(const struct trace_catalog *catalog,
+					    const struct tree_row *row)
+{
+	return &catalog->methods.items[row->call->method];
+}
+
+static const struct tree_row *own_function(const struct trace_catalog *catalog,
+					   const struct call_tree *tree, const struct tree_row *row)
+{
+	while (row->parent != NO_ROW && method_is_plumbing(method_in(catalog, row)))
+		row = &tree->rows.items[row->parent];
+	return row;
+}
+
+/* The time that a row spent in this way itself, as against in its callees. */
+static uint64_t time_in_row(const struct trace_catalog *catalog, const struct tree_row *row,
+			    enum cause cause)
+{
+	enum method_kind kind = method_in(catalog, row)->kind;
+
+	if (cause == CAUSE_RUNNING)
+		return kind == METHOD_FUNCTION || kind == METHOD_SAMPLED
+			       ? row->duration - row->callee_ns
+			       : 0;
+	return kind == (cause == CAUSE_BLOCKED ? METHOD_BLOCKED : METHOD_RUNNABLE) ? row->duration
+										   : 0;
+}
+
+/* A call that has not ended has no split, and only its long waits are known. */
+static unsigned percent_of(const struct trace_catalog *catalog, const struct call_tree *tree,
+			   enum cause cause)
+{
+	const struct call *subject = tree->subject;
+	uint64_t time = 0;
+
+	if (subject->flags & CALL_HAS_SPLIT)
+		return cause == CAUSE_BLOCKED ? subject->blocked_percent
+		       : cause == CAUSE_RUNNABLE
+			       ? subject->runnable_percent
+			       : 100U - subject->blocked_percent - subject->runnable_percent;
+	for (const struct tree_row *row = tree_subject_row(tree); row <= vec_last(&tree->rows);
+	     row++)
+		time += cause == CAUSE_RUNNING && !(row->call->flags & CALL_INFERRED)
+				? 0
+				: time_in_row(catalog, row, cause);
+	return (unsigned)(100.0 * (double)time / (double)MAX(subject->duration, 1) + 0.5);
+}
+
+/* A thread's time in the runtime is put down to the function that went there. */
+static uint64_t time_in_function(const struct trace_catalog *catalog, const struct call_tree *tree,
+				 const struct tree_row *function, enum cause cause)
+{
+	uint64_t time = time_in_row(catalog, function, cause);
+
+	for (const struct tree_row *row = function + 1;
+	     row <= vec_last(&tree->rows) && row->call->depth > function->call->depth; row++)
+		time += own_function(catalog, tree, row) == function
+				? time_in_row(catalog, row, cause)
+				: 0;
+	return time;
+}
+
+static const struct tree_row *find_heaviest(const struct trace_catalog *catalog,
+					    const struct call_tree *tree, enum cause cause)
+{
+	const struct tree_row *heaviest = tree_subject_row(tree);
+	uint64_t most = 0;
+
+	for (const struct tree_row *row = heaviest; row <= vec_last(&tree->rows); row++) {
+		uint64_t time = cause == CAUSE_RUNNING ? time_in_function(catalog, tree, row, cause)
+						       : time_in_row(catalog, row, cause);
+
+		heaviest = time > most ? row : heaviest;
+		most = MAX(most, time);
+	}
+	return heaviest;
+}
+
+struct reason reason_find(const struct trace_catalog *catalog, const struct call_tree *tree)
+{
+	struct reason reason = { .cause = CAUSE_UNKNOWN };
+
+	for (enum cause cause = CAUSE_RUNNING; cause <= CAUSE_RUNNABLE; cause++) {
+		unsigned percent = percent_of(catalog, tree, cause);
+
+		if (percent > reason.percent)
+			reason = (struct reason){ .cause = cause, .percent = percent };
+	}
+	/* One competitor takes only half of the CPU, and is still why the call took twice as long.
+	 */
+	if (reason.cause == CAUSE_RUNNING && percent_of(catalog, tree, CAUSE_RUNNABLE) >= 40)
+		reason = (struct reason){ .cause = CAUSE_RUNNABLE,
+					  .percent = percent_of(catalog, tree, CAUSE_RUNNABLE) };
+	if (reason.percent < 25)
+		return (struct reason){ .cause = CAUSE_UNKNOWN };
+
+	const struct tree_row *heaviest = find_heaviest(catalog, tree, reason.cause);
+
+	reason.function = method_in(catalog, own_function(catalog, tree, heaviest));
+	reason.wait = method_in(catalog, heaviest)->kind == METHOD_BLOCKED
+			      ? method_in(catalog, heaviest)
+			      : NULL;
+	return reason;
+}

@@ -1,0 +1,489 @@
+#include "analysis/trees.h"
+
+#include <string.h>
+
+#include "analysis/reason.h"
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "trace/vocabulary.h"
+
+#define MAX_REPEATS 3
+#define MAX_WAITS 3
+#define MAX_BUSY_RUNS 3
+#define MAX_CHECKED_FOR_MUTING 1000 /* functions */
+#define MAX_SHOWN_CALLEES 12
+#define MAX_MEASURED_ROWS 48
+#define DEEPEST_ROW 2100 /* below the subject */
+/* An inferred row needs one part in this many of the measured call that it is in. */
+#define SMALLEST_PART 20
+#define NONE UINT32_MAX
+
+/* What is known of one of the longest calls, at the same index. */
+struct place {
+	uint32_t caller;
+	struct call_tree *tree; /* that shows it, or NULL */
+	uint32_t row;
+	uint32_t measured; /* the nearest call that is, itself included, or NONE */
+	uint32_t callees_shown, rows_shown;
+	uint32_t callee_methods[MAX_SHOWN_CALLEES];
+	uint32_t running_callee; /* or NONE */
+	bool is_in_muted;	 /* in or itself a sampled frame of a muted function */
+	bool is_in_busy_run;
+	bool holds_block;    /* a blocked wait is in it */
+	bool is_in_finished; /* in or itself a finished call that could be a subject */
+};
+
+struct chooser {
+	const struct trace_catalog *catalog;
+	const struct call *calls;
+	size_t count;
+	bool only_samples;
+	struct tree_limits limits;
+	struct call_trees *trees;
+	struct place *places;
+	bool *is_muted;	     /* by method */
+	struct idmap merged; /* from a tree, a row and a method to the row under that one */
+};
+
+static enum method_kind kind_of(const struct chooser *chooser, uint32_t index)
+{
+	return chooser->catalog->methods.items[chooser->calls[index].method].kind;
+}
+
+static bool can_be_subject(const struct chooser *chooser, uint32_t index)
+{
+	return kind_of(chooser, index) ==
+	       (chooser->only_samples ? METHOD_SAMPLED : METHOD_FUNCTION);
+}
+
+static bool is_running(const struct chooser *chooser, uint32_t index)
+{
+	return chooser->calls[index].flags & CALL_STILL_RUNNING;
+}
+
+static int link_callers(struct chooser *chooser)
+{
+	CLEANUP(idmap_deinit) struct idmap by_serial = { 0 };
+
+	for (uint32_t i = 0; i < chooser->count; i++) {
+		const struct call *call = &chooser->calls[i];
+		struct place *place = &chooser->places[i];
+
+		place->caller = place->measured = place->running_callee = NONE;
+		if (idmap_find(&by_serial, call->parent, &place->caller)) {
+			struct place *caller = &chooser->places[place->caller];
+
+			caller->running_callee =
+				is_running(chooser, i) ? i : caller->running_callee;
+			place->measured = caller->measured;
+			place->is_in_finished = caller->is_in_finished;
+			place->is_in_muted = caller->is_in_muted;
+		}
+		place->measured = call->flags & CALL_INFERRED ? place->measured : i;
+		place->is_in_finished |= can_be_subject(chooser, i) && !is_running(chooser, i);
+		place->is_in_muted |= chooser->is_muted[call->method];
+		TRY(idmap_add(&by_serial, call->serial, i));
+	}
+	return 0;
+}
+
+static int add_row(struct call_tree *tree, const struct call *call, uint32_t parent)
+{
+	bool counts_callees = !(call->flags & (CALL_INFERRED | CALL_STILL_RUNNING));
+
+	return vec_push(&tree->rows,
+			(struct tree_row){ call, call->start, call->duration, 1, call->callee_ns,
+					   counts_callees ? call->measured_callees : 0,
+					   counts_callees ? call->measured_ns : 0, parent });
+}
+
+/* The list has room, so that its trees stay where they are. */
+static int plant_tree(struct chooser *chooser, uint32_t index, struct tree_list *trees)
+{
+	struct call_tree *tree = &trees->list.items[trees->list.count++];
+	uint32_t count = 0;
+
+	tree->subject = &chooser->calls[index];
+	for (uint32_t at = index; at != NONE; at = chooser->places[at].caller)
+		TRY(add_row(tree, &chooser->calls[at], count++));
+	for (uint32_t i = 0; i < count / 2; i++) {
+		struct tree_row outer = tree->rows.items[count - 1 - i];
+
+		tree->rows.items[count - 1 - i] = tree->rows.items[i];
+		tree->rows.items[i] = outer;
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		tree->rows.items[i].parent = i - 1;
+		tree->rows.items[i].hidden_callees *= i + 1 == count;
+	}
+	return 0;
+}
+
+static int plant_and_fill(struct chooser *chooser, uint32_t index, struct tree_list *trees)
+{
+	TRY(plant_tree(chooser, index, trees));
+	chooser->places[index].tree = vec_last(&trees->list);
+	chooser->places[index].row = (uint32_t)vec_last(&trees->list)->rows.count - 1;
+	return 0;
+}
+
+static bool has_room(const struct chooser *chooser, const struct tree_list *trees, size_t most,
+		     uint32_t index)
+{
+	size_t repeats = 0;
+
+	vec_for_each(tree, &trees->list)
+		repeats += tree->subject->method == chooser->calls[index].method;
+	return trees->list.count < most && (repeats < MAX_REPEATS || chooser->limits.any_repeats) &&
+	       !(chooser->calls[index].flags & CALL_REPORTED);
+}
+
+static int offer_measured_callee(struct chooser *chooser, uint32_t index,
+				 const struct place *caller)
+{
+	const struct call *call = &chooser->calls[index];
+	struct call_tree *tree = caller->tree;
+	struct place *subject = &chooser->places[tree->subject - chooser->calls];
+	struct place *owner =
+		caller->measured == NONE ? subject : &chooser->places[caller->measured];
+	size_t repeats = 0;
+
+	for (uint32_t i = 0; i < owner->callees_shown; i++)
+		repeats += owner->callee_methods[i] == call->method;
+	if (repeats == MAX_REPEATS || owner->callees_shown == MAX_SHOWN_CALLEES ||
+	    subject->rows_shown + 1 == MAX_MEASURED_ROWS)
+		return 0;
+	owner->callee_methods[owner->callees_shown++] = call->method;
+	subject->rows_shown++;
+	tree->rows.items[owner->row].hidden_callees--;
+	tree->rows.items[owner->row].hidden_ns -= call->duration;
+	chooser->places[index].tree = tree;
+	chooser->places[index].row = (uint32_t)tree->rows.count;
+	return add_row(tree, call, caller->row);
+}
+
+static int offer_inferred_callee(struct chooser *chooser, uint32_t index,
+				 const struct place *caller)
+{
+	const struct call *call = &chooser->calls[index];
+	struct call_tree *tree = caller->tree;
+	struct place *place = &chooser->places[index];
+	uint64_t key = (uint64_t)(tree->subject - chooser->calls) << 47 ^
+		       (uint64_t)caller->row << 30 ^ call->method;
+
+	/* The calls that finished inside a running one have trees of their own. */
+	uint64_t elsewhere = place->is_in_finished ? 0 : call->measured_ns;
+
+	place->tree = tree;
+	place->row = (uint32_t)tree->rows.count;
+	if (!idmap_find(&chooser->merged, key, &place->row)) {
+		TRY(idmap_add(&chooser->merged, key, place->row));
+		TRY(vec_push(&tree->rows, (struct tree_row){ .call = call,
+							     .start = call->start,
+							     .parent = caller->row }));
+	}
+
+	struct tree_row *row = &tree->rows.items[place->row];
+
+	row->call = call->flags & CALL_STILL_RUNNING ? call : row->call;
+	row->start = MIN(row->start, call->start);
+	row->duration += call->duration - elsewhere;
+	row->callee_ns += call->callee_ns - elsewhere;
+	row->times++;
+	return 0;
+}
+
+static uint32_t innermost_running(const struct chooser *chooser, uint32_t index)
+{
+	while (chooser->places[index].running_callee != NONE)
+		index = chooser->places[index].running_callee;
+	return index;
+}
+
+static bool wait_alike(const struct chooser *chooser, uint32_t a, uint32_t b)
+{
+	if (kind_of(chooser, a) != (chooser->only_samples ? METHOD_SAMPLED : METHOD_BLOCKED))
+		return false;
+	for (; a != NONE && b != NONE && chooser->calls[a].method == chooser->calls[b].method;
+	     b = chooser->places[b].caller)
+		a = chooser->places[a].caller;
+	return a == NONE && b == NONE;
+}
+
+/* `index` is a thread's outermost running call. The subject is its innermost measured one. */
+static int offer_running(struct chooser *chooser, uint32_t index)
+{
+	struct tree_list *trees = &chooser->trees->running;
+	uint32_t last = innermost_running(chooser, index),
+		 measured = chooser->places[last].measured;
+
+	vec_for_each(tree, &trees->list)
+		if (wait_alike(
+			    chooser, last,
+			    innermost_running(chooser, (uint32_t)(tree->subject - chooser->calls))))
+			return vec_push(&tree->twins, chooser->calls[index].thread);
+	chooser->trees->more_running += trees->list.count == chooser->limits.trees;
+	return trees->list.count == chooser->limits.trees
+		       ? 0
+		       : plant_and_fill(chooser,
+					chooser->only_samples ? last
+					: measured == NONE    ? index
+							      : measured,
+					trees);
+}
+
+static int offer(struct chooser *chooser, uint32_t index)
+{
+	const struct place *place = &chooser->places[index],
+			   *caller = place->caller == NONE ? NULL : &chooser->places[place->caller];
+	struct call_trees *trees = chooser->trees;
+	bool is_inferred = chooser->calls[index].flags & CALL_INFERRED;
+
+	if (place->is_in_finished && !(caller && caller->is_in_finished))
+		return has_room(chooser, &trees->finished, chooser->limits.trees, index)
+			       ? plant_and_fill(chooser, index, &trees->finished)
+			       : 0;
+
+	if (!caller || !caller->tree || place->tree ||
+	    chooser->calls[index].depth - caller->tree->subject->depth > DEEPEST_ROW)
+		return 0;
+	if (is_inferred)
+		return offer_inferred_callee(chooser, index, caller);
+	return place->is_in_finished ? offer_measured_callee(chooser, index, caller) : 0;
+}
+
+/* Callees come after their callers. */
+static void find_blocks(struct chooser *chooser)
+{
+	for (uint32_t i = (uint32_t)chooser->count; i-- > 0;) {
+		struct place *place = &chooser->places[i];
+
+		place->holds_block |= kind_of(chooser, i) == METHOD_BLOCKED;
+		if (place->caller != NONE)
+			chooser->places[place->caller].holds_block |= place->holds_block;
+	}
+}
+
+/* Where there are no probes, each outermost frame is one long block or one run of work. */
+static int offer_busy_runs(struct chooser *chooser)
+{
+	struct tree_list *busy = &chooser->trees->busy;
+	/* One or two samples are as likely to be of brief work. */
+	uint64_t shortest = MAX(trace_catalog_number(chooser->catalog, KEY_THRESHOLD),
+				3 * trace_catalog_number(chooser->catalog, KEY_INTERVAL));
+
+	find_blocks(chooser);
+	for (uint32_t i = 0; i < chooser->count; i++) {
+		struct place *place = &chooser->places[i];
+
+		if (place->caller != NONE) {
+			place->is_in_busy_run = chooser->places[place->caller].is_in_busy_run;
+		} else if (kind_of(chooser, i) == METHOD_SAMPLED && !place->holds_block &&
+			   !chooser->calls[i].measured_callees &&
+			   chooser->calls[i].duration >= shortest &&
+			   busy->list.count < MIN(MAX_BUSY_RUNS, chooser->limits.trees)) {
+			place->is_in_busy_run = true;
+			TRY(plant_and_fill(chooser, i, busy));
+		}
+	}
+	return 0;
+}
+
+/* Those in muted functions come first, as probes would have shown such a call. */
+static int offer_all_waits(struct chooser *chooser)
+{
+	struct call_trees *trees = chooser->trees;
+
+	for (int wanted = true; wanted >= false; wanted--) {
+		for (uint32_t i = 0; i < chooser->count; i++)
+			if (chooser->places[i].is_in_muted == wanted &&
+			    !chooser->places[i].is_in_finished && !is_running(chooser, i) &&
+			    !chooser->places[i].is_in_busy_run &&
+			    kind_of(chooser, i) >= METHOD_BLOCKED &&
+			    has_room(chooser, &trees->waits, MAX_WAITS, i))
+				TRY(plant_tree(chooser, i, &trees->waits));
+		trees->first_wait_is_in_muted |= wanted && trees->waits.list.count;
+	}
+	return 0;
+}
+
+/* A thread that wants a mutex which another holds may be the whole merger, so such come first. */
+static int offer_all_running(struct chooser *chooser)
+{
+	for (int wanted = true; wanted >= false; wanted--) {
+		for (uint32_t i = 0; i < chooser->count; i++) {
+			if (!is_running(chooser, i) || chooser->places[i].caller != NONE ||
+			    chooser->places[i].is_in_busy_run)
+				continue;
+
+			const struct trace_method *last =
+				&chooser->catalog->methods.items
+					 [chooser->calls[innermost_running(chooser, i)].method];
+
+			if (trace_method_wants_mutex(last) == wanted)
+				TRY(offer_running(chooser, i));
+		}
+	}
+	return 0;
+}
+
+struct arranging {
+	const struct call_tree *tree;
+	uint32_t *order; /* of the rows, by parent and then start */
+	bool *is_shown;
+	struct call_tree arranged;
+};
+
+static int compare_rows(const void *left, const void *right, void *rows)
+{
+	const struct tree_row *a = (struct tree_row *)rows + *(const uint32_t *)left,
+			      *b = (struct tree_row *)rows + *(const uint32_t *)right;
+
+	return COMPARE(a->parent + 1, b->parent + 1) ?: COMPARE(a->start, b->start) ?: COMPARE(a->call->serial, b->call->serial);
+}
+
+/* A parent comes before its rows, so going backwards meets those first. */
+static void choose_rows(const struct call_tree *tree, bool *is_shown)
+{
+	const struct tree_row *rows = tree->rows.items;
+
+	for (size_t i = tree->rows.count; i-- > 0;) {
+		const struct tree_row *whole = &rows[i];
+
+		while (whole->call != tree->subject && whole->call->flags & CALL_INFERRED &&
+		       whole->parent != NO_ROW)
+			whole = &rows[whole->parent];
+		is_shown[i] |= rows[i].duration >= whole->duration / SMALLEST_PART ||
+			       rows[i].call->flags & CALL_STILL_RUNNING;
+		if (rows[i].parent != NO_ROW)
+			is_shown[rows[i].parent] |= is_shown[i];
+	}
+}
+
+static int arrange_under(struct arranging *arranging, uint32_t parent, uint32_t new_parent)
+{
+	const struct tree_row *rows = arranging->tree->rows.items;
+	VEC(uint32_t) order = { arranging->order, arranging->tree->rows.count, 0 };
+
+	for (size_t i = vec_partition(&order, row, rows[*row].parent + 1 < parent + 1);
+	     i < order.count && rows[order.items[i]].parent == parent; i++) {
+		if (!arranging->is_shown[order.items[i]])
+			continue;
+		TRY(vec_push(&arranging->arranged.rows, rows[order.items[i]]));
+		vec_last(&arranging->arranged.rows)->parent = new_parent;
+		TRY(arrange_under(arranging, order.items[i],
+				  (uint32_t)arranging->arranged.rows.count - 1));
+	}
+	return 0;
+}
+
+static int arrange(struct call_tree *tree)
+{
+	AUTO_FREE uint32_t *order = calloc(tree->rows.count, sizeof(*order));
+	AUTO_FREE bool *is_shown = calloc(tree->rows.count, sizeof(*is_shown));
+	struct arranging arranging = { .tree = tree, .order = order, .is_shown = is_shown };
+
+	if (!order || !is_shown)
+		return fail_memory();
+	for (uint32_t i = 0; i < tree->rows.count; i++)
+		order[i] = i;
+	qsort_r(order, tree->rows.count, sizeof(*order), compare_rows, tree->rows.items);
+	choose_rows(tree, is_shown);
+
+	uint32_t subject = (uint32_t)(tree_subject_row(tree) - tree->rows.items);
+	int result = 0;
+
+	for (uint32_t i = 0; result == 0 && i <= subject; i++)
+		result = vec_push(&arranging.arranged.rows, tree->rows.items[i]);
+	result = result ?: arrange_under(&arranging, subject, subject);
+
+	vec_free(&tree->rows);
+	tree->rows = arranging.arranged.rows;
+	return result;
+}
+
+static void find_muted(const struct analysis *analysis, bool *is_muted)
+{
+	for (size_t i = 0; i < MIN(analysis->functions.count, MAX_CHECKED_FOR_MUTING); i++) {
+		uint32_t method = analysis->functions.items[i].method;
+
+		is_muted[method] = method_muted_note(analysis->catalog,
+						     &analysis->catalog->methods.items[method]);
+	}
+}
+
+static int choose(struct chooser *chooser)
+{
+	struct call_trees *trees = chooser->trees;
+
+	TRY(vec_reserve(&trees->finished.list, chooser->limits.trees));
+	TRY(vec_reserve(&trees->running.list, chooser->limits.trees));
+	TRY(vec_reserve(&trees->waits.list, MAX_WAITS));
+	TRY(vec_reserve(&trees->busy.list, MAX_BUSY_RUNS));
+	TRY(link_callers(chooser));
+	if (trace_catalog_number(chooser->catalog, KEY_ONLY_SAMPLED))
+		TRY(offer_busy_runs(chooser));
+	TRY(offer_all_running(chooser));
+	TRY(offer_all_waits(chooser));
+	for (uint32_t i = 0; i < chooser->count; i++)
+		TRY(offer(chooser, i));
+	vec_for_each(tree, &trees->finished.list)
+		TRY(arrange(tree));
+	vec_for_each(tree, &trees->running.list)
+		TRY(arrange(tree));
+	vec_for_each(tree, &trees->busy.list)
+		TRY(arrange(tree));
+	return 0;
+}
+
+int call_trees_init(struct call_trees *trees, const struct analysis *analysis,
+		    struct tree_limits limits)
+{
+	AUTO_FREE struct place *places = calloc(analysis->longest.count + 1, sizeof(*places));
+	AUTO_FREE bool *is_muted = calloc(analysis->catalog->methods.count + 1, sizeof(*is_muted));
+	struct chooser chooser = { .is_muted = is_muted,
+				   .catalog = analysis->catalog,
+				   .calls = analysis->longest.items,
+				   .count = analysis->longest.count,
+				   .only_samples = analysis_is_only_samples(analysis),
+				   .limits = limits,
+				   .trees = trees,
+				   .places = places };
+
+	*trees = (struct call_trees){ 0 };
+
+	if (!places || !is_muted)
+		return fail_memory();
+	find_muted(analysis, is_muted);
+
+	int result = choose(&chooser);
+
+	idmap_deinit(&chooser.merged);
+	return result;
+}
+
+static void tree_list_deinit(struct tree_list *trees)
+{
+	vec_for_each(tree, &trees->list) {
+		vec_free(&tree->rows);
+		vec_free(&tree->twins);
+	}
+	vec_free(&trees->list);
+}
+
+void call_trees_deinit(struct call_trees *trees)
+{
+	tree_list_deinit(&trees->finished);
+	tree_list_deinit(&trees->waits);
+	tree_list_deinit(&trees->running);
+	tree_list_deinit(&trees->busy);
+}
+
+const struct tree_row *tree_last_running(const struct call_tree *tree)
+{
+	const struct tree_row *last = NULL;
+
+	vec_for_each(row, &tree->rows)
+		last = row->call->flags & CALL_STILL_RUNNING ? row : last;
+	return last;
+}

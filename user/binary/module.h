@@ -1,0 +1,68 @@
+/* One program or library, with all that is known about its code. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "binary/debug_file.h"
+#include "binary/eh_frame.h"
+#include "binary/elf_file.h"
+#include "binary/markers.h"
+#include "binary/source_lines.h"
+#include "binary/symbol_table.h"
+
+enum file_state {
+	FILE_UNGUARDED,
+	FILE_LEASED, /* so it cannot be written without our knowing first */
+	FILE_BEING_WRITTEN,
+	FILE_CHANGED, /* for good: what is there now is another module */
+};
+
+struct module {
+	char *path;
+	const char *name;	/* the file's */
+	char started_as[256];	/* an executable's name on its command line, or empty */
+	uint64_t device, inode; /* as a process's map gives them */
+	uint64_t serial;	/* its place among the modules of the image that owns it */
+	struct stat status;	/* of the file, from before it was read */
+	enum file_state file_state;
+	bool is_planned, has_stripped_names;
+	uint64_t decoded_bytes; /* by the planner, which bounds its work with this */
+	uint64_t bias; /* address in the process last looked at, minus address in the file */
+	struct elf_file file;
+	struct debug_file debug;
+	struct symbol_table symbols;
+	struct eh_frame eh_frame;
+	struct source_lines lines;
+	struct markers markers;		   /* by address */
+	VEC(struct address_range) patches; /* where its code differed in memory, by address */
+};
+
+/* Takes over `fd`, also on failure. */
+int module_create(int fd, const char *path, struct module **module);
+void module_destroy(struct module *module);
+DEFINE_CLEANUP(module)
+
+/* Looks elsewhere for the names of a stripped file. Call before keeping any symbol. */
+int module_find_stripped_names(struct module *module, pid_t pid);
+/* "file+0x1234", for a function that has no name. */
+void module_name_address(const struct module *module, uint64_t address, char *out, size_t size);
+
+/* Asks the file system, which also counts a change of mode or owner. */
+bool module_file_has_changed(const struct module *module);
+
+static inline bool module_is_unchanged(const struct module *module)
+{
+	return module->file_state <= FILE_LEASED;
+}
+
+bool module_has_marker_at(const struct module *module, uint64_t address);
+/* The loader, or a C or C++ runtime library. */
+bool module_is_runtime(const struct module *module);
+/* By file name, soname or the name it was started under; by path if `glob` has a slash. */
+bool module_matches(const struct module *module, const char *glob);
+
+/* Tells apart any two places in the files of one image. */
+static inline uint64_t module_place_key(const struct module *module, uint64_t address)
+{
+	return module->serial << 48 ^ address;
+}

@@ -1,0 +1,36 @@
+/* A sequence of events that nest, and how they pass between the parts of a recording. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "thread_slot.h"
+
+struct track {
+	uint32_t serial; /* from 1, given with its first event; another track may get it later */
+	uint32_t pid, tid;
+	char name[THREAD_NAME_SIZE + 1];
+	bool is_thread;	 /* as against a coroutine or goroutine, which only began on that thread */
+	bool has_ended;	 /* with this run of events */
+	bool has_counts; /* only with its last run of events */
+	uint64_t counts[MAX_COUNTERS];
+};
+
+/* Gets each track's events in order, a run at a time. A run of none can bring a new name. */
+struct track_sink {
+	int (*add)(void *context, const struct track *track, const struct ring_event *events,
+		   size_t count);
+	void *context;
+};
+
+static inline bool event_begins_call(const struct ring_event *event)
+{
+	return event->kind == EVENT_ENTRY || event->kind == EVENT_BEGAN_EARLIER;
+}
+
+static inline bool event_ends_call(const struct ring_event *event)
+{
+	return event->kind == EVENT_EXIT || event->kind == EVENT_END_UNKNOWN ||
+	       event->kind == EVENT_UNWOUND;
+}

@@ -1,0 +1,78 @@
+#include "explain/frame_names.h"
+
+#include "base/error.h"
+#include "trace/vocabulary.h"
+
+#define NO_FILE "[generated]"
+
+void frame_names_deinit(struct frame_names *names)
+{
+	vec_free(&names->places);
+}
+
+static int make_label(struct labels *labels, const struct place *place,
+		      const struct planned_function *planned, uint32_t *label)
+{
+	struct module *module = place->module;
+	struct function_name name = { .name = "unknown code", .signature = "()" };
+	char class_name[FUNCTION_NAME_SIZE];
+	struct method_line line = { class_name, name.name, name.signature, NULL, 0 };
+
+	snprintf(class_name, sizeof(class_name), "%s" SAMPLED_SUFFIX,
+		 module ? module->name : NO_FILE);
+	if (module && place->start) {
+		planned_function_name(
+			planned
+				?: &(struct planned_function){ .module = module,
+							       .symbol = place->symbol,
+							       .range.start = place->start },
+			&name);
+		line.source =
+			source_lines_find(&module->lines, module->debug.elf ?: module->file.elf,
+					  place->start, &line.line);
+	}
+	return labels_add(labels, line, label);
+}
+
+/* The plan has opened the same files for itself. */
+static uint32_t find_in_plan(const struct plan *plan, const struct place *place)
+{
+	uint32_t function = NO_FUNCTION;
+
+	if (!plan || !place->module)
+		return NO_FUNCTION;
+	pthread_mutex_lock(&plan->image->lock);
+	vec_for_each(module, &plan->image->modules)
+		if ((*module)->device == place->module->device &&
+		    (*module)->inode == place->module->inode)
+			function = plan_find_function(plan, *module, place->start);
+	pthread_mutex_unlock(&plan->image->lock);
+	return function != NO_FUNCTION && plan->functions.items[function].is_selected ? function
+										      : NO_FUNCTION;
+}
+
+int frame_names_find(struct frame_names *names, const struct unwinder *unwinder, uint32_t index,
+		     struct seen_frame *frame)
+{
+	const struct place *place = unwinder_place(unwinder, index);
+	const struct plan *plan = names->labels->plan;
+
+	TRY(vec_cover(&names->places, index));
+
+	struct place_name *name = &names->places.items[index];
+
+	if (!name->is_known) {
+		*name = (struct place_name){ .is_known = true,
+					     .function = find_in_plan(plan, place) };
+		if (!names->selection ||
+		    selection_shows(names->selection, place->module, place->symbol))
+			TRY(make_label(names->labels, place,
+				       name->function == NO_FUNCTION
+					       ? NULL
+					       : &plan->functions.items[name->function],
+				       &name->label));
+	}
+	frame->label = name->label;
+	frame->function = name->function;
+	return 0;
+}

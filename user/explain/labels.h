@@ -1,0 +1,52 @@
+/*
+ * What the numbers in a recording's events stand for. An event's function is one of the plan's, or
+ * a label: any other frame, such as a mark or a sampled function.
+ */
+#pragma once
+
+#include "collect/track.h"
+#include "plan/plan.h"
+#include "trace/catalog.h"
+
+#define FIRST_LABEL (1U << 30)
+
+enum {
+	LABEL_BEGAN_EARLIER = FIRST_LABEL,
+	LABEL_END_UNKNOWN,
+	LABEL_LOST,
+	LABEL_UNPROBED,
+	LABEL_UNKNOWN_CALLERS,
+	LABEL_RUNNABLE
+};
+
+struct labels {
+	const struct plan *plan; /* NULL if nothing is probed */
+	struct trace_catalog lines;
+	struct idmap by_text;
+	uint32_t last_track;
+	VEC(uint32_t) free_tracks;
+	uint32_t wakers_named;
+	uint64_t wakers_left_out;
+};
+
+int labels_init(struct labels *labels, const struct plan *plan);
+void labels_deinit(struct labels *labels);
+
+/* The same text always gives the same label. */
+int labels_add(struct labels *labels, struct method_line line, uint32_t *label);
+/*
+ * The same for a wait that names the thread which ended it. There is no end to such lines, so the
+ * more there are, the longer a wait must be to add one. Returns false, and counts it, if it is not.
+ */
+int labels_add_waker(struct labels *labels, struct method_line line, uint64_t wait_ns,
+		     uint32_t *label);
+/* The line may point into `name`. */
+struct method_line labels_line(const struct labels *labels, uint32_t function,
+			       struct function_name *name);
+
+/* Gives the track its number, unless it has one. */
+void labels_number_track(struct labels *labels, struct track *track);
+/* Lets another track have the number of one that has ended. */
+int labels_release_track(struct labels *labels, const struct track *track);
+/* A thread is often named after it starts, so this prefers its name now to `last_name`. */
+void track_name_thread(struct track *track, const char *last_name, bool is_running);

@@ -1,0 +1,292 @@
+#include "explain/unwinder.h"
+
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "arch/cpu.h"
+#include "base/error.h"
+#include "base/idmap.h"
+#include "explain/unwind_rules.h"
+
+#define MAX_FRAMES 2048
+#define MAX_SPOTS 100000
+#define UNKNOWN_CODE 0 /* the first place */
+#define TRAMPOLINE_SIZE 4096
+#define STEPPING_SLOT_SIZE 128
+#define RESULT_REGISTER 0 /* in DWARF's numbering */
+#define WORD sizeof(uint64_t)
+
+/* What is known of one address in a file. */
+struct spot {
+	uint32_t place;
+	bool has_row, is_signal_frame;
+	struct unwind_row row;
+};
+
+struct unwinder {
+	struct code_maps maps;
+	VEC(struct place) places;
+	VEC(struct spot) spots;
+	struct idmap place_at, spot_at;
+};
+
+struct walk {
+	struct unwinder *unwinder;
+	const struct code_map *map;
+	struct frame_state state;
+	struct unwound_stack *stack;
+	bool is_in_clone;
+	bool is_at_call; /* the program counter is a return address */
+	size_t certain;	 /* frames that were found without a guess; 0 while that is all of them */
+};
+
+int unwinder_create(pid_t target, struct unwinder **out)
+{
+	AUTO(unwinder) unwinder = calloc(1, sizeof(*unwinder));
+
+	if (!unwinder)
+		return fail_memory();
+	TRY(code_maps_init(&unwinder->maps, target));
+	TRY(vec_cover(&unwinder->places, UNKNOWN_CODE));
+	*out = TAKE(unwinder);
+	return 0;
+}
+
+void unwinder_destroy(struct unwinder *unwinder)
+{
+	if (!unwinder)
+		return;
+	code_maps_deinit(&unwinder->maps);
+	vec_free(&unwinder->places);
+	vec_free(&unwinder->spots);
+	idmap_deinit(&unwinder->place_at);
+	idmap_deinit(&unwinder->spot_at);
+	free(unwinder);
+}
+
+const struct place *unwinder_place(const struct unwinder *unwinder, uint32_t place)
+{
+	return &unwinder->places.items[place];
+}
+
+static const struct symbol *function_of(const struct module *module, uint64_t address)
+{
+	const struct symbol *symbol = symbol_table_find(&module->symbols, address);
+	char whole[1024];
+
+	if (!symbol || !symbol_is_cold_part(symbol))
+		return symbol;
+	snprintf(whole, sizeof(whole), "%.*s", (int)(strstr(symbol->name, ".cold") - symbol->name),
+		 symbol->name);
+	return symbol_table_named(&module->symbols, whole) ?: symbol;
+}
+
+/* All of a file's code that has neither a name nor an unwind entry is one place, at 0. */
+static int find_place(struct unwinder *unwinder, struct module *module, uint64_t address,
+		      const struct unwind_range *range, uint32_t *index)
+{
+	const struct symbol *symbol = function_of(module, address);
+	struct place place = { module, symbol,
+			       symbol  ? symbol->address
+			       : range ? range->range.start
+				       : 0 };
+
+	if (idmap_find(&unwinder->place_at, module_place_key(module, place.start), index))
+		return 0;
+	*index = (uint32_t)unwinder->places.count;
+	TRY(vec_push(&unwinder->places, place));
+	return idmap_add(&unwinder->place_at, module_place_key(module, place.start), *index);
+}
+
+static int find_spot(struct unwinder *unwinder, struct module *module, uint64_t address,
+		     const struct spot **found)
+{
+	uint32_t index;
+
+	if (!idmap_find(&unwinder->spot_at, module_place_key(module, address), &index)) {
+		const struct eh_frame *table = &module->eh_frame;
+		const struct unwind_range *range = eh_frame_find(table, address);
+		struct spot spot = { .is_signal_frame =
+					     range &&
+					     table->commons.items[range->common].is_signal_frame };
+
+		if (unwinder->spots.count == MAX_SPOTS) {
+			idmap_deinit(&unwinder->spot_at);
+			unwinder->spots.count = 0;
+		}
+		spot.has_row = range && eh_frame_row(table, range, address, &spot.row);
+		index = (uint32_t)unwinder->spots.count;
+		TRY(find_place(unwinder, module, address, range, &spot.place));
+		TRY(vec_push(&unwinder->spots, spot));
+		TRY(idmap_add(&unwinder->spot_at, module_place_key(module, address), index));
+	}
+	*found = &unwinder->spots.items[index];
+	return 0;
+}
+
+static uint64_t *stack_pointer(struct walk *walk)
+{
+	return &walk->state.registers[native_cpu->dwarf_stack_pointer];
+}
+
+/* These return whether there is a caller, and set the frame's address if they can. */
+static bool step_by_table(struct walk *walk, const struct spot *spot, struct unwound_frame *frame)
+{
+	uint64_t cfa;
+
+	walk->stack->is_whole = spot->row.registers[PROGRAM_COUNTER].kind == RULE_UNDEFINED;
+	if (!rules_find_cfa(&spot->row, &walk->state, &cfa) || cfa < *stack_pointer(walk))
+		return false;
+	frame->address = cfa - WORD;
+	if (!rules_restore(&spot->row, &walk->state, cfa))
+		return false;
+	*stack_pointer(walk) = cfa;
+	return true;
+}
+
+/* Whether the innermost function has made no frame, so that the frame pointer is its caller's. */
+static bool returns_from_top(struct walk *walk, const struct place *place, uint64_t *return_address)
+{
+	const struct code_region *region =
+		frame_state_read(&walk->state, *stack_pointer(walk), return_address)
+			? code_map_region(walk->map, *return_address)
+			: NULL;
+	struct instruction call;
+	size_t available;
+
+	if (!region || region->module != place->module)
+		return false;
+
+	uint64_t address = *return_address - region->bias - native_cpu->direct_call_size;
+	const uint8_t *bytes = elf_file_bytes(&region->module->file, address, &available);
+
+	if (!bytes)
+		return false;
+	native_cpu->decode(bytes, available, address, false, &call);
+	return call.flow == FLOW_CALL && call.target == place->start;
+}
+
+static bool step_by_frame_pointer(struct walk *walk, const struct place *place,
+				  struct unwound_frame *frame)
+{
+	uint64_t *frame_pointer = &walk->state.registers[native_cpu->dwarf_frame_pointer];
+	uint64_t *return_address = &walk->state.registers[PROGRAM_COUNTER];
+	bool is_go = place->module && place->module->file.is_go;
+
+	walk->certain = walk->certain || is_go ? walk->certain : walk->stack->frames.count;
+	if (walk->is_at_call || !returns_from_top(walk, place, return_address)) {
+		walk->stack->is_whole = is_go && !*frame_pointer;
+		if (*frame_pointer < *stack_pointer(walk) ||
+		    !frame_state_read(&walk->state, *frame_pointer + WORD, return_address))
+			return false;
+		frame->address = *frame_pointer + WORD;
+		frame_state_read(&walk->state, *frame_pointer, frame_pointer);
+	}
+	*stack_pointer(walk) = frame->address + WORD;
+	return true;
+}
+
+/* glibc ends its unwind entry before this system call, as the new thread has no caller. */
+static bool step_out_of_clone(struct walk *walk, struct unwound_frame *frame)
+{
+	walk->stack->is_whole = walk->state.registers[RESULT_REGISTER] == 0;
+	if (walk->stack->is_whole || !frame_state_read(&walk->state, frame->address,
+						       &walk->state.registers[PROGRAM_COUNTER]))
+		return false;
+	*stack_pointer(walk) = frame->address + WORD;
+	return true;
+}
+
+static bool step_to_caller(struct walk *walk, const struct spot *spot, struct unwound_frame *frame)
+{
+	const struct place *place = unwinder_place(walk->unwinder, spot->place);
+
+	if (spot->has_row)
+		return step_by_table(walk, spot, frame);
+	if (walk->is_in_clone && walk->stack->frames.count == 1 && place->module &&
+	    !place->module->file.is_go)
+		return step_out_of_clone(walk, frame);
+	return step_by_frame_pointer(walk, place, frame);
+}
+
+/* Adds the frame that the registers are in. Returns 1 if it has a caller. */
+static int step(struct walk *walk)
+{
+	static const struct spot nowhere = { .place = UNKNOWN_CODE };
+	uint64_t address = walk->state.registers[PROGRAM_COUNTER] - walk->is_at_call;
+	const struct code_region *region = code_map_region(walk->map, address);
+	const struct spot *spot = &nowhere;
+	struct unwound_stack *stack = walk->stack;
+
+	if (region)
+		TRY(find_spot(walk->unwinder, region->module, address - region->bias, &spot));
+	/* A run of generated code is one frame. */
+	if (!region && stack->frames.count && vec_last(&stack->frames)->place == UNKNOWN_CODE)
+		stack->frames.count--;
+	TRY(vec_push(&stack->frames, (struct unwound_frame){ spot->place, *stack_pointer(walk) }));
+
+	bool has_caller = step_to_caller(walk, spot, vec_last(&stack->frames));
+
+	walk->is_at_call = !spot->is_signal_frame;
+	return has_caller && walk->state.registers[PROGRAM_COUNTER];
+}
+
+static bool is_in_trampoline(const struct walk *walk)
+{
+	uint64_t trampoline = walk->state.uprobes->trampoline;
+
+	return trampoline && walk->state.registers[PROGRAM_COUNTER] - trampoline < TRAMPOLINE_SIZE;
+}
+
+/* The thread is running a copy of a probed instruction, or is returning through a probe. */
+static void leave_trampoline(struct walk *walk)
+{
+	const struct uprobe_changes *uprobes = walk->state.uprobes;
+	uint64_t *program_counter = &walk->state.registers[PROGRAM_COUNTER];
+
+	if (*program_counter - uprobes->trampoline >= STEPPING_SLOT_SIZE) {
+		if (*program_counter - uprobes->stepping_at < STEPPING_SLOT_SIZE)
+			*program_counter += uprobes->stepped_address - uprobes->stepping_at;
+		return;
+	}
+	/* The first slot is the return probes'. Those further down were left by a long jump. */
+	for (size_t i = 0; i < MIN(uprobes->return_count, MAX_PROBED_RETURNS); i++) {
+		if (uprobes->returns[i].location + WORD >= *stack_pointer(walk)) {
+			*program_counter = uprobes->returns[i].address;
+			*stack_pointer(walk) = uprobes->returns[i].location + WORD;
+			walk->is_at_call = true;
+			return;
+		}
+	}
+}
+
+int unwinder_run(struct unwinder *unwinder, pid_t pid, const struct stack_sample *sample,
+		 struct unwound_stack *stack)
+{
+	uint64_t system_call = sample->registers[native_cpu->system_call_register];
+	struct walk walk = { .unwinder = unwinder,
+			     .is_in_clone = system_call == SYS_clone || system_call == SYS_clone3,
+			     .stack = stack,
+			     .state.stack = cursor_over(sample->bytes, sample->size),
+			     .state.uprobes = &sample->uprobes };
+	int has_caller = true;
+
+	stack->frames.count = 0;
+	stack->is_whole = false;
+	TRY(code_maps_find(&unwinder->maps, pid, sample, &walk.map));
+	for (int i = 0; i < UNWOUND_REGISTERS; i++)
+		walk.state.registers[i] = sample->registers[native_cpu->dwarf_registers[i]];
+	walk.state.stack_start = *stack_pointer(&walk);
+	if (is_in_trampoline(&walk))
+		leave_trampoline(&walk);
+	for (int steps = 0;
+	     walk.map && has_caller && steps < MAX_FRAMES && !is_in_trampoline(&walk); steps++)
+		TRY(has_caller = step(&walk));
+	/* A guess that did not lead to the outermost frame was probably wrong. */
+	if (!stack->is_whole && walk.certain)
+		stack->frames.count = MIN(stack->frames.count, walk.certain);
+	if (!stack->is_whole && stack->frames.count > 1 &&
+	    vec_last(&stack->frames)->place == UNKNOWN_CODE)
+		stack->frames.count--;
+	return 0;
+}

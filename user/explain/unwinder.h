@@ -1,0 +1,33 @@
+/* Turns a sample's registers and stack bytes into frames, with .eh_frame and else frame pointers.
+ */
+#pragma once
+
+#include "explain/code_maps.h"
+
+struct unwinder;
+
+/* A function, as far as it is known. */
+struct place {
+	struct module *module;	     /* NULL for code that is in no file, as a JIT's */
+	const struct symbol *symbol; /* NULL if it has no name */
+	uint64_t start;
+};
+
+struct unwound_frame {
+	uint32_t place;	  /* they are numbered as they turn up */
+	uint64_t address; /* where its return address is */
+};
+
+struct unwound_stack {
+	VEC(struct unwound_frame) frames; /* innermost first */
+	bool is_whole;
+};
+
+int unwinder_create(pid_t target, struct unwinder **unwinder);
+void unwinder_destroy(struct unwinder *unwinder);
+DEFINE_CLEANUP(unwinder)
+
+/* Reuses the stack's memory. */
+int unwinder_run(struct unwinder *unwinder, pid_t pid, const struct stack_sample *sample,
+		 struct unwound_stack *stack);
+const struct place *unwinder_place(const struct unwinder *unwinder, uint32_t place);

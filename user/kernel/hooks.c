@@ -1,0 +1,225 @@
+#include "kernel/hooks.h"
+
+#include <linux/perf_event.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/vec.h"
+#include "kernel/skeleton.h"
+#include "kernel/timer_log.h"
+
+struct hooks {
+	struct tracer_bpf *skeleton;
+	struct programs_settings settings;
+	struct ring_buffer *samples;
+	int (*on_sample)(void *context, const struct stack_sample *sample);
+	void *context;
+	VEC(int) perf_events;
+	VEC(struct timer_log) timer_logs;
+};
+
+static int hand_over(void *context, void *sample, size_t size)
+{
+	struct hooks *hooks = context;
+
+	(void)size;
+	return hooks->on_sample(hooks->context, sample);
+}
+
+/* Returns false for a CPU that is offline. */
+static int keep_event(struct hooks *hooks, int fd, const char *purpose)
+{
+	if (fd == -ENODEV)
+		return false;
+	if (fd == -EACCES || fd == -EPERM)
+		return fail(EPERM,
+			    "no permission to %s; run tracer with sudo, or with CAP_SYS_ADMIN",
+			    purpose);
+	if (fd < 0)
+		return programs_fail(-fd, purpose);
+	if (vec_push(&hooks->perf_events, fd) == 0)
+		return true;
+	close(fd);
+	return -ENOMEM;
+}
+
+static int open_counters(struct hooks *hooks, const struct counter_list *counters)
+{
+	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
+		for (size_t i = 0; i < counters->count; i++) {
+			uint32_t key = (uint32_t)((size_t)cpu * MAX_COUNTERS + i);
+			int fd = counter_open(counters->kinds[i], cpu),
+			    is_online = keep_event(hooks, fd, "open a counter");
+
+			TRY(is_online);
+			if (is_online &&
+			    bpf_map_update_elem(bpf_map__fd(hooks->skeleton->maps.counters), &key,
+						&fd, BPF_ANY) < 0)
+				return programs_fail(errno, "share a counter with BPF");
+		}
+	}
+	return 0;
+}
+
+static int attach_if_loaded(struct bpf_program *program, struct bpf_link **link)
+{
+	if (!bpf_program__autoload(program))
+		return 0;
+	*link = bpf_program__attach(program);
+	return *link ? 0 : programs_fail(errno, "watch the scheduler");
+}
+
+int hooks_create(struct programs *programs, const struct counter_list *counters,
+		 int (*on_sample)(void *context, const struct stack_sample *sample), void *context,
+		 struct hooks **out)
+{
+	AUTO(hooks) hooks = calloc(1, sizeof(*hooks));
+	struct tracer_bpf *skeleton = programs->skeleton;
+
+	if (!hooks)
+		return fail_memory();
+	*hooks = (struct hooks){ .skeleton = skeleton,
+				 .settings = programs->config.settings,
+				 .on_sample = on_sample,
+				 .context = context };
+	hooks->samples =
+		ring_buffer__new(bpf_map__fd(skeleton->maps.samples), hand_over, hooks, NULL);
+	if (!hooks->samples)
+		return programs_fail(errno, "map the buffer of samples");
+	TRY(open_counters(hooks, counters));
+	TRY(attach_if_loaded(skeleton->progs.on_switch, &skeleton->links.on_switch));
+	TRY(attach_if_loaded(skeleton->progs.on_waking, &skeleton->links.on_waking));
+	TRY(attach_if_loaded(skeleton->progs.on_runtime, &skeleton->links.on_runtime));
+	TRY(attach_if_loaded(skeleton->progs.watch_threads, &skeleton->links.watch_threads));
+	*out = TAKE(hooks);
+	return 0;
+}
+
+void hooks_destroy(struct hooks *hooks)
+{
+	if (!hooks)
+		return;
+	vec_for_each(log, &hooks->timer_logs)
+		timer_log_deinit(log);
+	vec_free(&hooks->timer_logs);
+	vec_for_each(fd, &hooks->perf_events)
+		close(*fd);
+	vec_free(&hooks->perf_events);
+	ring_buffer__free(hooks->samples);
+	free(hooks);
+}
+
+static int add_timer_log(struct hooks *hooks, int fd)
+{
+	TRY(vec_reserve(&hooks->timer_logs, hooks->timer_logs.count + 1));
+	TRY(timer_log_init(&hooks->timer_logs.items[hooks->timer_logs.count], fd));
+	hooks->timer_logs.count++;
+	return 0;
+}
+
+/* One timer to a CPU: one to a thread would be set and cancelled at every switch, which costs more.
+ */
+int hooks_start_ticks(struct hooks *hooks)
+{
+	struct perf_event_attr attributes = { .type = PERF_TYPE_SOFTWARE,
+					      .size = sizeof(attributes),
+					      .config = PERF_COUNT_SW_CPU_CLOCK,
+					      .sample_period = hooks->settings.tick_ns,
+					      .sample_type = PERF_SAMPLE_TID,
+					      .sample_id_all = 1,
+					      .exclude_idle = 1 };
+	bool has_logs = true;
+
+	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
+		int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1,
+				      PERF_FLAG_FD_CLOEXEC);
+		int is_online =
+			keep_event(hooks, fd < 0 ? -errno : fd, "start the sampler's timer");
+
+		TRY(is_online);
+		if (is_online && ioctl(fd, PERF_EVENT_IOC_SET_BPF,
+				       bpf_program__fd(hooks->skeleton->progs.on_tick)) < 0)
+			return programs_fail(errno, "start the sampler");
+		if (is_online && has_logs && add_timer_log(hooks, fd) < 0) {
+			log_info("samples that the kernel throttles will not be counted: %s",
+				 error_message());
+			has_logs = false;
+		}
+	}
+	return 0;
+}
+
+int hooks_find_threads(struct hooks *hooks)
+{
+	struct tracer_bpf *skeleton = hooks->skeleton;
+	char nothing;
+
+	if (!skeleton->links.watch_threads)
+		return 0;
+
+	AUTO_CLOSE int walk = bpf_iter_create(bpf_link__fd(skeleton->links.watch_threads));
+
+	if (walk < 0 || read(walk, &nothing, sizeof(nothing)) < 0)
+		return programs_fail(errno, "find the target's threads");
+	return 0;
+}
+
+int hooks_start(struct hooks *hooks)
+{
+	struct tracer_bpf *skeleton = hooks->skeleton;
+
+	skeleton->bss->has_started = true;
+	TRY(attach_if_loaded(skeleton->progs.on_birth, &skeleton->links.on_birth));
+	TRY(hooks_find_threads(hooks));
+	hooks_settle_counters(hooks);
+	return 0;
+}
+
+int hooks_read_samples(struct hooks *hooks)
+{
+	TRY(ring_buffer__consume(hooks->samples));
+	return 0;
+}
+
+static bool is_traced(void *context, uint32_t pid)
+{
+	const struct hooks *hooks = context;
+
+	return bpf_map_lookup_elem(bpf_map__fd(hooks->skeleton->maps.traced_processes), &pid,
+				   &(uint64_t){ 0 }) == 0;
+}
+
+void hooks_count_throttled(struct hooks *hooks)
+{
+	vec_for_each(log, &hooks->timer_logs)
+		timer_log_read(log, is_traced, hooks);
+}
+
+uint64_t hooks_throttled_ticks(const struct hooks *hooks)
+{
+	uint64_t ticks = 0;
+
+	vec_for_each(log, &hooks->timer_logs)
+		ticks += timer_log_missed_ticks(log, hooks->settings.tick_ns);
+	return ticks;
+}
+
+void hooks_settle_counters(struct hooks *hooks)
+{
+	for (int cpu = 0; hooks->settings.counters && cpu < libbpf_num_possible_cpus(); cpu++) {
+		LIBBPF_OPTS(bpf_test_run_opts, run, .flags = BPF_F_TEST_RUN_ON_CPU,
+			    .cpu = (uint32_t)cpu);
+
+		/* It fails for a CPU that is offline. */
+		bpf_prog_test_run_opts(bpf_program__fd(hooks->skeleton->progs.settle_counters),
+				       &run);
+	}
+}
+
+uint64_t hooks_unplaced_count(const struct hooks *hooks, size_t counter)
+{
+	return hooks->skeleton->bss->unplaced_counts[counter];
+}

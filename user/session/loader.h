@@ -1,0 +1,24 @@
+/* The loaded BPF programs and their memory, which can be got ready while the plan is being made. */
+#pragma once
+
+#include "base/task.h"
+#include "kernel/slots.h"
+#include "plan/plan.h"
+#include "session/options.h"
+
+struct loader {
+	struct workers *workers;
+	struct programs *programs;
+	struct slots *slots;
+	struct recording_options options;
+	pid_t target;
+	struct plan_size room;
+	struct task task;
+};
+
+/* It starts at once if the image will take long to plan. */
+int loader_init(struct loader *loader, const struct recording_options *options,
+		const struct image *image);
+/* Fixes the plan's room too. `plan` is NULL if nothing is probed. */
+int loader_finish(struct loader *loader, struct plan *plan);
+void loader_deinit(struct loader *loader);

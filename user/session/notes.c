@@ -1,0 +1,289 @@
+#include "session/notes.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/version.h"
+#include "trace/vocabulary.h"
+
+#define CLOCK_READINGS 1000
+
+struct number_line {
+	const char *key;
+	uint64_t value;
+	bool is_absent;
+};
+
+static uint64_t parts_per_million(double share)
+{
+	return (uint64_t)(share * 1e6 + 0.5);
+}
+
+static int add_function_note(struct timeline *timeline, const char *class_name,
+			     const struct planned_function *function, double share)
+{
+	struct function_name name;
+
+	planned_function_name(function, &name);
+	if (function->skip)
+		snprintf(name.signature, sizeof(name.signature), "(%s)",
+			 skip_reason(function->skip));
+	return timeline_note(timeline,
+			     (struct method_line){ class_name, name.name, name.signature,
+						   function->module->name,
+						   (int)MIN(parts_per_million(share), INT32_MAX) });
+}
+
+struct muted_function {
+	double cost;
+	uint32_t index;
+};
+
+static int compare_muted(const void *left, const void *right)
+{
+	const struct muted_function *a = left, *b = right;
+
+	return COMPARE(b->cost, a->cost) ?: COMPARE(a->index, b->index);
+}
+
+static int add_muted(const struct recording *recording, struct timeline *timeline)
+{
+	const struct governor *governor = governor_loop_governor(recording->loop);
+	AUTO_VEC VEC(struct muted_function) muted = { 0 };
+
+	for (uint32_t i = 0; governor && i < recording->plan->settled; i++)
+		if (governor_ever_muted(governor, i))
+			TRY(vec_push(
+				&muted,
+				(struct muted_function){
+					meter_function_cost(recording_meter(recording), i), i }));
+	vec_sort(&muted, compare_muted);
+	vec_for_each(entry, &muted)
+		TRY(add_function_note(timeline, CLASS_MUTED,
+				      &recording->plan->functions.items[entry->index],
+				      governor_muted_share(governor, entry->index)));
+	return 0;
+}
+
+static int add_skipped_and_modules(const struct plan *plan, struct timeline *timeline)
+{
+	for (size_t i = 0; i < plan->settled; i++)
+		if (plan->functions.items[i].is_selected && plan->functions.items[i].skip)
+			TRY(add_function_note(timeline, CLASS_SKIPPED, &plan->functions.items[i],
+					      0));
+	vec_for_each(module, &plan->image->modules) {
+		char build_id[BUILD_ID_TEXT_SIZE + 2];
+
+		snprintf(build_id, sizeof(build_id), "(%s)", (*module)->file.build_id);
+		TRY(timeline_note(timeline, (struct method_line){ CLASS_MODULE, (*module)->name,
+								  build_id, (*module)->path, 0 }));
+	}
+	return 0;
+}
+
+static int add_numbers(struct trace_catalog *catalog, const struct number_line *lines, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!lines[i].is_absent)
+			TRY(trace_catalog_add_number(catalog, lines[i].key, lines[i].value));
+	return 0;
+}
+
+static int add_settings(const struct recording *recording, const struct trace_ending *ending)
+{
+	const struct recording_options *options = &recording->options;
+	const struct programs_settings *settings = &recording->programs->config.settings;
+	const char *const texts[][2] = {
+		{ KEY_OVERFLOW, timeline_totals(ending->timeline).is_full ? "true" : "false" },
+		{ KEY_CLOCK, trace_clock_name(options->clock) },
+		{ KEY_VM, "tracer" },
+		{ KEY_STREAMING,
+		  options->mode == MODE_STREAM && !ending->is_snapshot ? "true" : "false" },
+		{ KEY_BACKEND, recording->plan ? options->backend->name : NULL },
+		{ KEY_VERSION, TRACER_VERSION },
+		{ KEY_COMMAND, options->command_line },
+		{ KEY_TARGET, recording->target_command },
+		{ KEY_MODE, mode_name(options->mode) },
+	};
+	const struct number_line numbers[] = {
+		{ KEY_FORMAT, TRACER_FORMAT_VERSION, false },
+		{ KEY_PID, (uint64_t)recording->target, false },
+		{ KEY_BUFFER, settings->ring_mask + 1, !recording->plan },
+		{ KEY_THRESHOLD, options->threshold_ns, !settings->filter },
+		{ KEY_INTERVAL, settings->tick_ns, !settings->tick_ns },
+		{ KEY_BUDGET, parts_per_million(options->budget), options->budget <= 0 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		if (texts[i][1])
+			TRY(trace_catalog_add_text(ending->catalog, texts[i][0],
+						   *texts[i][1] ? texts[i][1] : "?"));
+	return add_numbers(ending->catalog, numbers, ARRAY_SIZE(numbers));
+}
+
+/* The kernel reads the same clock source in the same way. */
+static uint64_t time_clock_reading(void)
+{
+	uint64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
+
+	for (int i = 0; i < CLOCK_READINGS; i++)
+		clock_read(CLOCK_MONOTONIC);
+	return MAX((clock_read(CLOCK_THREAD_CPUTIME_ID) - start) / CLOCK_READINGS, 1);
+}
+
+static int add_times(const struct recording *recording, const struct trace_ending *ending)
+{
+	uint64_t start = ending->catalog->start_ns, elapsed = ending->time - start;
+	/* A process that has ended pays nothing for the removal of its probes. */
+	uint64_t detach_ns = recording->left_at && !ending->drained.process_ended_at
+				     ? recording->left_at - recording->end
+				     : 0;
+	const struct number_line numbers[] = {
+		{ KEY_ELAPSED, elapsed, false },
+		{ KEY_CLOCK_COST,
+		  time_clock_reading() * (recording->options.clock == CLOCK_IS_WALL ? 1 : 2),
+		  false },
+		{ KEY_END_TIME, ending->time, false },
+		{ KEY_END_COUNTER, elapsed, false },
+		{ KEY_END_DATE, clock_read(CLOCK_REALTIME) - (clock_now() - ending->time), false },
+		{ KEY_OVERHEAD,
+		  parts_per_million(meter_share(recording_meter(recording),
+						ending->time + detach_ns - recording->exposed_at)),
+		  false },
+		{ KEY_ATTACH_TIME, start - recording->exposed_at, !recording->plan },
+		{ KEY_DETACH_TIME, detach_ns, !recording->plan },
+	};
+
+	return add_numbers(ending->catalog, numbers, ARRAY_SIZE(numbers));
+}
+
+static int add_probes(const struct recording *recording, struct trace_catalog *catalog)
+{
+	const struct programs *programs = recording->programs;
+	const struct plan *plan = recording->plan;
+	const struct planned_function *costliest = meter_costliest(recording_meter(recording));
+	struct function_name name;
+	uint64_t kept = 0, collections = 0;
+	bool has_collector = false;
+
+	for (size_t i = 0; i < plan->settled; i++) {
+		const struct planned_function *function = &plan->functions.items[i];
+		bool is_collector = function->span && strcmp(function->span->name, "gc") == 0;
+
+		kept += function->is_kept && planned_function_is_traced(function);
+		collections += is_collector ? programs->functions[i].spans : 0;
+		has_collector |= is_collector;
+	}
+
+	const struct number_line numbers[] = {
+		{ KEY_TRACED, plan_traced_count(plan), false },
+		{ KEY_KEPT, kept, false },
+		{ KEY_NAMELESS, plan->nameless_left_out, false },
+		{ KEY_COST_EMULATED, programs_hit_cost(programs, SITE_EMULATED), false },
+		{ KEY_COST_STEPPED, programs_hit_cost(programs, SITE_STEPPED), false },
+		{ KEY_COST_RETURN, programs_hit_cost(programs, SITE_RETURN_PROBE),
+		  !plan_uses_return_probes(plan) },
+		{ KEY_COLLECTIONS, collections, !has_collector },
+	};
+
+	if (costliest) {
+		planned_function_name(costliest, &name);
+		TRY(trace_catalog_add_text(catalog, KEY_COSTLIEST, name.name));
+	}
+	return add_numbers(catalog, numbers, ARRAY_SIZE(numbers));
+}
+
+/* The plan may be growing meanwhile. */
+static int add_plan(const struct recording *recording, const struct trace_ending *ending)
+{
+	pthread_mutex_lock(&recording->plan->image->lock);
+
+	int result = add_muted(recording, ending->timeline) ?: add_skipped_and_modules(recording->plan, ending->timeline) ?: add_probes(recording, ending->catalog);
+
+	pthread_mutex_unlock(&recording->plan->image->lock);
+	return result;
+}
+
+static int add_counts(const struct recording *recording, const struct trace_ending *ending)
+{
+	const struct counter_list *counters = &recording->options.counters;
+	uint64_t counts[MAX_COUNTERS];
+	char text[COUNTS_TEXT_SIZE];
+
+	for (size_t i = 0; i < counters->count; i++)
+		counts[i] = ending->drained.counts[i] + hooks_unplaced_count(recording->hooks, i);
+	counter_list_format(counters, counts, text);
+	return counters->count ? trace_catalog_add_text(ending->catalog, KEY_COUNTS, text) : 0;
+}
+
+uint64_t notes_lost_events(const struct recording *recording, const struct drain_totals *drained)
+{
+	return drained->too_deep + drained->ring_full + drained->no_memory +
+	       programs_totals(recording->programs).slotless_events;
+}
+
+static int add_totals(const struct recording *recording, const struct trace_ending *ending)
+{
+	const struct programs_settings *settings = &recording->programs->config.settings;
+	const struct drain_totals *drained = &ending->drained;
+	struct programs_totals kernel = programs_totals(recording->programs);
+	struct follower_totals follower = follower_totals(recording->follower);
+	struct interval whole = { ending->catalog->start_ns, ending->time };
+	struct timeline_totals timeline = timeline_totals(ending->timeline);
+	struct sampling_totals sampled = recording->sampling ? sampling_totals(recording->sampling)
+							     : (struct sampling_totals){ 0 };
+	uint64_t throttled = hooks_throttled_ticks(recording->hooks);
+	const struct number_line numbers[] = {
+		{ KEY_RECORDS, timeline.events, false },
+		{ KEY_LOST, notes_lost_events(recording, drained), false },
+		{ KEY_LOST_TOO_DEEP, drained->too_deep, false },
+		{ KEY_LOST_RING_FULL, drained->ring_full, false },
+		{ KEY_LOST_NO_MEMORY, drained->no_memory + kernel.slotless_events, false },
+		{ KEY_OVERWRITTEN, drained->overwritten, false },
+		{ KEY_UNPROBED,
+		  recording->set ? intervals_cover(probe_set_gaps(recording->set), whole) : 0,
+		  false },
+		{ KEY_ONLY_SAMPLED, follower.only_sampled, !settings->explains },
+		{ KEY_TRACED, 0, recording->plan || !settings->filter },
+		{ KEY_WARNINGS_LEFT_OUT, recording->warnings.left_out,
+		  !recording->warnings.left_out },
+		{ KEY_PROCESSES, follower.processes, false },
+		{ KEY_CHILDREN, follower.not_followed + kernel.lost_fork_events, false },
+		{ KEY_UNKNOWN_ENDS, drained->unknown_ends, false },
+		{ KEY_UNREAD_TRACKS, drained->unread_tracks, !drained->unread_tracks },
+		{ KEY_EVENTS_LEFT_OUT, timeline.events_left_out, !recording->options.largest_file },
+		{ KEY_NOTES_LEFT_OUT, timeline.notes_left_out, !recording->options.largest_file },
+		{ KEY_STACKS, sampled.stacks, !recording->sampling },
+		{ KEY_STACKS_CUT_SHORT, sampled.cut_short, !recording->sampling },
+		{ KEY_STACKS_LOST, sampled.lost + throttled, !recording->sampling },
+		{ KEY_STACKS_THROTTLED, throttled, !recording->sampling },
+		{ KEY_WAKERS_LEFT_OUT, recording->labels.wakers_left_out,
+		  !recording->labels.wakers_left_out },
+		{ KEY_ALLOCATIONS, drained->allocations, !settings->counts_allocations },
+		{ KEY_ALLOCATED, drained->allocated_bytes, !settings->counts_allocations },
+		{ KEY_TRIGGERS_PASSED, recording->programs->trigger_state->passed_over,
+		  !settings->has_triggers },
+	};
+
+	return add_numbers(ending->catalog, numbers, ARRAY_SIZE(numbers));
+}
+
+static int add_warnings(const struct warnings *warnings, struct timeline *timeline)
+{
+	for (size_t i = 0; i < warnings_count(warnings); i++)
+		TRY(timeline_note(timeline,
+				  (struct method_line){ CLASS_WARNING, warnings->items[i].kind,
+							"()", warnings->items[i].text, 0 }));
+	return 0;
+}
+
+int notes_add(const struct recording *recording, const struct trace_ending *ending)
+{
+	TRY(add_warnings(&recording->warnings, ending->timeline));
+	TRY(add_settings(recording, ending));
+	TRY(recording->plan ? add_plan(recording, ending) : 0);
+	TRY(add_times(recording, ending));
+	TRY(add_counts(recording, ending));
+	return add_totals(recording, ending);
+}

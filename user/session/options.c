@@ -1,0 +1,115 @@
+#include "session/options.h"
+
+#include "base/clock.h"
+#include "base/procfs.h"
+#include "govern/governor.h"
+#include "trace/vocabulary.h"
+
+/* docs/how-it-works.md gives the reasons for these sizes. */
+#define FLIGHT_RING 32768
+#define STREAM_RING 262144
+#define BUSY_FILTERED_RING 65536
+#define BUSY_THRESHOLD (100 * MICROSECOND)
+#define DEFAULT_MEMORY_CAP (UINT64_C(2) << 30)
+/* Under a smaller budget than this, stacks are sampled less often. */
+#define EXPLAINING_TICK MILLISECOND
+#define BUDGET_FOR_FULL_RATE 0.05
+
+const char *mode_name(enum mode mode)
+{
+	static const char *const names[] = { [MODE_LONG_RUNNING] = MODE_NAME_LONG_RUNNING,
+					     [MODE_ALL_METHODS] = MODE_NAME_ALL_METHODS,
+					     [MODE_STREAM] = MODE_NAME_STREAM,
+					     [MODE_SAMPLE] = MODE_NAME_SAMPLE };
+
+	return names[mode];
+}
+
+const char *probing_name(enum probing_choice probing)
+{
+	static const char *const names[] = {
+		[PROBE_AUTO] = "auto", [PROBE_ALL] = "all", [PROBE_NONE] = "none"
+	};
+
+	return names[probing];
+}
+
+void options_forgo_probes(struct recording_options *options)
+{
+	static const struct selection everything;
+
+	options->probing = PROBE_NONE;
+	options->selection = &everything;
+	options->no_explaining = false;
+	options->threshold_ns = MAX(options->threshold_ns, BUSY_THRESHOLD);
+	/* Waits have no length on a CPU clock. */
+	if (options->clock != CLOCK_IS_WALL) {
+		options->mode = MODE_SAMPLE;
+		options->interval_ns = EXPLAINING_TICK;
+	}
+}
+
+bool options_use_probes(const struct recording_options *options)
+{
+	return options->mode != MODE_SAMPLE && options->probing != PROBE_NONE;
+}
+
+uint64_t options_memory_cap(const struct recording_options *options)
+{
+	unsigned long long available_kib;
+
+	if (options->max_bytes ||
+	    procfs_number("/proc/meminfo", "MemAvailable:", 10, &available_kib) < 0)
+		return options->max_bytes ?: DEFAULT_MEMORY_CAP;
+	return MIN(DEFAULT_MEMORY_CAP, available_kib * 1024 / 4);
+}
+
+static uint64_t default_ring(const struct recording_options *options, size_t threads,
+			     uint64_t event_size)
+{
+	uint64_t events = STREAM_RING;
+
+	if (options->mode == MODE_ALL_METHODS)
+		return FLIGHT_RING;
+	if (options->mode != MODE_STREAM)
+		return options->mode == MODE_LONG_RUNNING && options->threshold_ns < BUSY_THRESHOLD
+			       ? BUSY_FILTERED_RING
+			       : 0;
+	while (events > MIN_DRAINED_RING &&
+	       2 * threads * events * event_size > options_memory_cap(options))
+		events /= 2;
+	return events;
+}
+
+struct programs_settings options_settings(const struct recording_options *options, size_t threads)
+{
+	struct programs_settings settings = {
+		.filter = options->mode == MODE_LONG_RUNNING,
+		.overwrites = options->mode == MODE_ALL_METHODS,
+		.has_cpu_clock = options->clock != CLOCK_IS_WALL,
+		.follows_children = !options->no_children,
+		.counters = (uint8_t)options->counters.count,
+		.has_triggers = options->selection->triggers.list.count > 0,
+		.has_spans = options->selection->spans.count > 0,
+		.counts_allocations = options->selection->counts_allocations,
+		.bell_cost_ns = options->budget > 0 ? governor_look_cost(options->budget) : 0,
+		.tick_ns = options->mode == MODE_SAMPLE ? options->interval_ns : 0,
+	};
+	uint64_t ring = settings.overwrites || settings.tick_ns ? SMALLEST_RING : MIN_DRAINED_RING;
+
+	settings.threshold = settings.filter ? options->threshold_ns : 0;
+	settings.explains = settings.filter && !options->no_explaining && !settings.has_cpu_clock &&
+			    options->threshold_ns >= BUSY_THRESHOLD;
+	if (settings.explains)
+		settings.tick_ns =
+			(uint64_t)(EXPLAINING_TICK *
+				   MAX(options->budget > 0 ? BUDGET_FOR_FULL_RATE / options->budget
+							   : 1,
+				       1));
+	for (uint64_t wanted = options->ring_events
+				       ?: default_ring(options, threads, event_stride(&settings));
+	     ring < wanted;)
+		ring *= 2;
+	settings.ring_mask = ring - 1;
+	return settings;
+}

@@ -1,0 +1,50 @@
+/* What a recording is asked to do, and the settings for BPF that follow from that. */
+#pragma once
+
+#include "kernel/attach.h"
+#include "kernel/counters.h"
+#include "plan/selection.h"
+#include "trace/catalog.h"
+
+#define SMALLEST_RING 16
+#define LARGEST_RING (1U << 24)
+
+enum mode {
+	MODE_LONG_RUNNING,
+	MODE_ALL_METHODS,
+	MODE_STREAM,
+	MODE_SAMPLE,
+};
+
+enum probing_choice {
+	PROBE_AUTO, /* wherever attaching is cheap enough */
+	PROBE_ALL,
+	PROBE_NONE,
+};
+
+struct recording_options {
+	enum mode mode;
+	enum probing_choice probing;
+	enum trace_clock clock;
+	const struct selection *selection;
+	const struct backend *backend;
+	uint64_t duration_ns; /* or FOREVER */
+	uint64_t threshold_ns;
+	uint64_t interval_ns;  /* of MODE_SAMPLE */
+	double budget;	       /* 0 for none */
+	uint64_t ring_events;  /* 0 for the default */
+	uint64_t max_bytes;    /* of memory; 0 for the default */
+	uint64_t largest_file; /* 0 for any */
+	struct counter_list counters;
+	bool no_children, no_explaining;
+	const char *command_line;
+};
+
+/* As in its option, and in a trace's summary. */
+const char *mode_name(enum mode mode);
+const char *probing_name(enum probing_choice probing);
+/* Leaves only what a recording of slow calls can do without probes. */
+void options_forgo_probes(struct recording_options *options);
+bool options_use_probes(const struct recording_options *options);
+uint64_t options_memory_cap(const struct recording_options *options);
+struct programs_settings options_settings(const struct recording_options *options, size_t threads);
