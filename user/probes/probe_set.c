@@ -212,7 +212,7 @@ int probe_set_update(struct probe_set *set, struct image **view, struct process_
 	TRY(find_member(set, attacher, image, &member));
 	member->probe_count = count;
 	*probes = member->probes;
-	process_probes_set_view(member->probes, TAKE(*view));
+	process_probes_set_view(member->probes, attacher, TAKE(*view));
 	return 0;
 }
 

@@ -114,16 +114,28 @@ static int read_view(struct prober *prober, struct traced_process *process, stru
 	return write_guard_add(&prober->guard, *view);
 }
 
-/* Its probes went, or will go, with the thread that they were placed through. */
+static bool has_released_any(const struct prober *prober, const struct traced_process *process)
+{
+	return probe_set_releases(prober->config.set) != process->releases;
+}
+
+/* Links outlive the main thread, so they stay while they work, and only new code uses `thread`. */
 static int change_attach_thread(struct prober *prober, struct traced_process *process, pid_t thread)
 {
+	bool has_changed = thread != process->attach_thread;
+	bool links_work = !prober->config.options->backend->needs_live_thread &&
+			  !process->lacks_all_probes && !has_released_any(prober, process);
+	bool keeps_links = links_work && (has_changed ? process->attach_thread == process->pid
+						      : process->has_orphaned_links);
 	int result = 0;
 
-	if (thread != process->attach_thread && !process->lacks_all_probes) {
+	if ((has_changed || process->has_orphaned_links) && !keeps_links &&
+	    !process->lacks_all_probes) {
 		result = probe_set_change_thread(governor_loop_lock(prober->config.loop),
 						 process->pid);
 		governor_loop_unlock(prober->config.loop);
 	}
+	process->has_orphaned_links = keeps_links;
 	process->attach_thread = thread;
 	return result;
 }
@@ -290,6 +302,8 @@ static bool has_lost_probes(const struct prober *prober, struct traced_process *
 {
 	uint64_t releases = probe_set_releases(prober->config.set);
 
+	if (process->has_orphaned_links && has_released_any(prober, process))
+		return true;
 	if (process_thread_is_live(process->pid, process->attach_thread)) {
 		process->releases = releases;
 		return false;

@@ -27,9 +27,10 @@ struct traced_process {
 	/* What it mapped when it last got probes. With `code_kib` 0 it is due for more. */
 	uint64_t code_kib, code_digest;
 	uint64_t page_faults, next_digest_at;
-	bool has_faulted;    /* since its mappings were last read */
-	pid_t attach_thread; /* the thread that its probes were placed through */
-	uint64_t releases;   /* the probe set's, when that thread was last seen alive */
+	bool has_faulted;	 /* since its mappings were last read */
+	pid_t attach_thread;	 /* the thread that its probes were placed through */
+	uint64_t releases;	 /* the probe set's, when that thread was last seen alive */
+	bool has_orphaned_links; /* placed through a main thread that has exited */
 	VEC(const struct module *) self_read; /* see self_reads_meet_sites() */
 	size_t covered; /* chosen functions that have probes in it, or are muted */
 };

@@ -56,8 +56,11 @@ int process_probes_create(struct attacher *attacher, struct plan *plan, pid_t th
 	return 0;
 }
 
-void process_probes_set_view(struct process_probes *probes, struct image *view)
+void process_probes_set_view(struct process_probes *probes, struct attacher *attacher,
+			     struct image *view)
 {
+	probes->attacher = attacher;
+	probes->thread = view->thread;
 	live_code_update(&probes->code, probes->plan, view);
 }
 
@@ -353,7 +356,9 @@ static int move_active_functions(struct process_probes *probes)
 
 static int renew_batch(struct process_probes *probes, uint32_t index)
 {
-	if (!probes->attacher->backend->is_slow_to_change)
+	const struct hold *hold = probes->batches.items[index].attachment.holds.items;
+
+	if (!hold || !hold->attacher->backend->is_slow_to_change)
 		return replace_batch(probes, index);
 	/* Twice: moving many takes long enough for others to begin their first call. */
 	TRY(move_active_functions(probes));

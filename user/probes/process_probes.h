@@ -17,8 +17,9 @@ int process_probes_create(struct attacher *attacher, struct plan *plan, pid_t th
 void process_probes_destroy(struct process_probes *probes);
 DEFINE_CLEANUP(process_probes)
 
-/* Takes over the view of what the process maps now. */
-void process_probes_set_view(struct process_probes *probes, struct image *view);
+/* Takes over the view of what the process maps now. New probes go through its thread. */
+void process_probes_set_view(struct process_probes *probes, struct attacher *attacher,
+			     struct image *view);
 struct live_code *process_probes_code(struct process_probes *probes);
 const struct backend *process_probes_backend(const struct process_probes *probes);
 /* Whether the process mapped the file when it last got probes. */
