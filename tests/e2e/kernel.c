@@ -84,7 +84,7 @@ static size_t changed_in_segment(const struct image *image, struct module *modul
 	AUTO_FREE uint8_t *memory = malloc(size);
 
 	cr_assert_eq(
-		pread(image->memory_fd, memory, size, (off_t)(segment->address + module->bias)),
+		pread(image->memory_fd, memory, size, (off_t)(segment->address + image_bias(image, module))),
 		(ssize_t)size);
 	for (size_t i = 0; i < size; i++)
 		changed += memory[i] != original[i];

@@ -2,9 +2,12 @@
 
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "base/lock.h"
+#include "base/procfs.h"
 
 static int compare_markers(const void *left, const void *right)
 {
@@ -12,14 +15,29 @@ static int compare_markers(const void *left, const void *right)
 		       ((const struct marker *)right)->address);
 }
 
-int module_create(int fd, const char *path, struct module **out)
+static void note_started_name(struct module *module, pid_t pid)
 {
+	char command[PATH_MAX];
+
+	procfs_read(PROC_PATH(pid, "cmdline"), command, sizeof(command));
+	command[strcspn(command, " :")] = '\0';
+	snprintf(module->started_as, sizeof(module->started_as), "%s", basename(command));
+}
+
+int module_create(int fd, const struct module_origin *origin, struct module **out)
+{
+	const char *path = origin->path;
 	AUTO(module) module = calloc(1, sizeof(*module));
 
 	if (!module) {
 		close(fd);
 		return fail_memory();
 	}
+	pthread_mutex_init(&module->lines_lock, NULL);
+	module->device = origin->device;
+	module->inode = origin->inode;
+	if (origin->is_executable)
+		note_started_name(module, origin->pid);
 	fstat(fd, &module->status);
 	TRY(elf_file_init(&module->file, fd, path));
 	module->path = strdup(path);
@@ -41,6 +59,7 @@ void module_destroy(struct module *module)
 	vec_free(&module->patches);
 	vec_free(&module->markers.list);
 	source_lines_deinit(&module->lines);
+	elf_end(module->lines_elf);
 	eh_frame_deinit(&module->eh_frame);
 	symbol_table_deinit(&module->symbols);
 	debug_file_deinit(&module->debug);
@@ -58,6 +77,19 @@ int module_find_stripped_names(struct module *module, pid_t pid)
 	module->has_stripped_names = true;
 	debug_file_init(&module->debug, &module->file, module->path, pid);
 	return symbol_table_add_stripped(&module->symbols, &module->file, module->debug.elf);
+}
+
+/* libelf is not safe for threads, and reading lines changes a handle's sections. */
+const char *module_find_source(struct module *module, uint64_t address, int *line)
+{
+	LOCK_SCOPE(&module->lines_lock);
+	if (!module->debug.elf && !module->lines_elf &&
+	    elf_open(module->file.fd, module->path, &module->lines_elf) < 0) {
+		elf_end(TAKE(module->lines_elf));
+		return NULL;
+	}
+	return source_lines_find(&module->lines, module->debug.elf ?: module->lines_elf, address,
+				 line);
 }
 
 static bool is_same_time(struct timespec a, struct timespec b)

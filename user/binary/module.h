@@ -17,33 +17,52 @@ enum file_state {
 	FILE_CHANGED, /* for good: what is there now is another module */
 };
 
+/* Where a file was found. */
+struct module_origin {
+	const char *path;
+	pid_t pid;		/* that maps it, or 0 */
+	uint64_t device, inode; /* as that process's map gives them */
+	bool is_executable;	/* of that process */
+};
+
+/* What one version of a file says. That never changes, so any thread may read it. */
 struct module {
 	char *path;
-	const char *name;	/* the file's */
-	char started_as[256];	/* an executable's name on its command line, or empty */
-	uint64_t device, inode; /* as a process's map gives them */
-	uint64_t serial;	/* its place among the modules of the image that owns it */
-	struct stat status;	/* of the file, from before it was read */
-	enum file_state file_state;
-	bool is_planned, has_stripped_names;
-	uint64_t decoded_bytes; /* by the planner, which bounds its work with this */
-	uint64_t bias; /* address in the process last looked at, minus address in the file */
+	const char *name;     /* the file's */
+	char started_as[256]; /* an executable's name on its first command line, or empty */
+	uint64_t device, inode;
+	struct stat status; /* of the file, from before it was read */
+	bool has_stripped_names;
 	struct elf_file file;
 	struct debug_file debug;
 	struct symbol_table symbols;
 	struct eh_frame eh_frame;
+	struct markers markers; /* by address */
+
+	/* Read at the first question, through a handle of their own. */
+	pthread_mutex_t lines_lock;
+	Elf *lines_elf;
 	struct source_lines lines;
-	struct markers markers;		   /* by address */
-	VEC(struct address_range) patches; /* where its code differed in memory, by address */
+
+	/* The cache's bookkeeping. */
+	struct binary_cache *cache;
+	uint64_t serial; /* never used twice */
+	size_t holders;
+	_Atomic enum file_state file_state;
+	uint64_t decoded_bytes; /* bounds the work that one file can cause */
+	VEC(struct address_range) patches;
 };
 
-/* Takes over `fd`, also on failure. */
-int module_create(int fd, const char *path, struct module **module);
+/* For the cache. Takes over `fd`, also on failure. */
+int module_create(int fd, const struct module_origin *origin, struct module **module);
 void module_destroy(struct module *module);
 DEFINE_CLEANUP(module)
 
-/* Looks elsewhere for the names of a stripped file. Call before keeping any symbol. */
+/* Looks elsewhere for the names of a stripped file. Call it before any symbol is kept, and
+ * before a second thread uses the module. */
 int module_find_stripped_names(struct module *module, pid_t pid);
+/* The source file of the code at `address`, or NULL. */
+const char *module_find_source(struct module *module, uint64_t address, int *line);
 /* "file+0x1234", for a function that has no name. */
 void module_name_address(const struct module *module, uint64_t address, char *out, size_t size);
 
@@ -61,8 +80,8 @@ bool module_is_runtime(const struct module *module);
 /* By file name, soname or the name it was started under; by path if `glob` has a slash. */
 bool module_matches(const struct module *module, const char *glob);
 
-/* Tells apart any two places in the files of one image. */
+/* Tells apart any two places in the files of one cache. */
 static inline uint64_t module_place_key(const struct module *module, uint64_t address)
 {
-	return module->serial << 48 ^ address;
+	return module->serial << 40 ^ address;
 }

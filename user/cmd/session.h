@@ -16,6 +16,7 @@ struct session {
 	struct target target;
 	struct control_server *control; /* or NULL */
 	VEC(int) stoppers; /* connections that wait to hear that the trace is written */
+	struct binary_cache *cache;
 	struct image *image;
 	struct plan *plan;
 

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/idmap.h"
 #include "collect/thread_reader.h"
 
 /* A flight recorder's ended thread, kept until the end unless newer ones need the memory. */
@@ -16,6 +17,7 @@ struct retired_thread {
 struct drain {
 	struct drain_config config;
 	VEC(struct thread_reader) readers;
+	struct idmap reader_of_block;
 	struct retired_thread *oldest, *newest;
 	uint64_t retired_bytes;
 	bool has_survivors;
@@ -31,12 +33,13 @@ int drain_create(const struct drain_config *config, struct drain **out)
 	if (!drain)
 		return fail_memory();
 	drain->config = *config;
+	/* A sample can add a reader while another is in use, so they must never move. */
+	TRY(vec_reserve(&drain->readers, MAX_BLOCKS));
 	drain->reading.memory = slots_memory(config->slots);
 	drain->reading.programs = config->programs;
-	drain->reading.labels = config->labels;
-	drain->reading.sampling = config->sampling;
-	drain->reading.hooks = config->hooks;
-	return 0;
+	drain->reading.samples = config->samples;
+	drain->reading.wait = malloc(LARGE_SAMPLE);
+	return drain->reading.wait ? 0 : fail_memory();
 }
 
 static uint64_t size_of_retired(const struct retired_thread *thread)
@@ -61,6 +64,8 @@ void drain_destroy(struct drain *drain)
 	while (drain->oldest)
 		forget_oldest(drain);
 	vec_free(&drain->readers);
+	idmap_deinit(&drain->reader_of_block);
+	free(drain->reading.wait);
 	history_deinit(&drain->drained);
 	free(drain);
 }
@@ -83,7 +88,7 @@ static int retire(struct drain *drain, const struct track *track, struct history
 
 	while (drain->oldest && drain->retired_bytes > room) {
 		drain->totals.overwritten += drain->oldest->history.events.count;
-		TRY(labels_release_track(drain->config.labels, &drain->oldest->track));
+		TRY(track_numbers_release(drain->config.track_numbers, &drain->oldest->track));
 		forget_oldest(drain);
 	}
 	return 0;
@@ -119,33 +124,97 @@ static bool is_from_calibration(const struct thread_slot *slot)
 	return slot->pid == (uint32_t)getpid();
 }
 
-/* The track's serial stays 0 if there is nothing to say of it. */
-static int read_rest(struct drain *drain, struct thread_reader *reader, uint64_t end,
-		     struct track *track, struct history *history, struct drain_totals *totals)
+static int admit_new_slots(struct drain *drain)
 {
-	int result = thread_reader_read_rest(reader, &drain->reading, end,
-					     is_over(drain, reader->slot), history);
-	bool has_counts = drain->reading.memory->settings.counters &&
-			  reader->slot->stack_kind != STACK_GOROUTINE &&
-			  !is_from_calibration(reader->slot);
+	for (uint32_t index;
+	     (index = (uint32_t)drain->readers.count) < slots_count(drain->config.slots);) {
+		struct thread_slot *slot = slots_at(drain->config.slots, index);
 
-	totals->unread_tracks += result == -EAGAIN;
-	TRY(result == -EAGAIN ? 0 : result);
-	add_counters(totals, reader->slot);
-	totals->overwritten += history->overwritten;
-	if (history->events.count || reader->track.serial || has_counts)
-		thread_reader_identify(reader, &drain->reading);
-	*track = reader->track;
-	track->has_counts = has_counts;
-	memcpy(track->counts, reader->slot->watch.counts, sizeof(track->counts));
+		TRY(vec_push(&drain->readers,
+			     (struct thread_reader){ .index = index, .slot = slot }));
+		TRY(idmap_add(&drain->reader_of_block, slots_block(drain->config.slots, index),
+			      index));
+	}
 	return 0;
 }
 
-static int give(struct track_sink sink, const struct track *track, const struct history *history)
+static int take_sample(void *context, const struct stack_sample *sample)
 {
-	return track->serial
-		       ? sink.add(sink.context, track, history->events.items, history->events.count)
-		       : 0;
+	struct drain *drain = context;
+	uint32_t index;
+
+	TRY(admit_new_slots(drain));
+	if (!idmap_find(&drain->reader_of_block, sample->slot, &index))
+		return 0;
+
+	struct thread_reader *reader = &drain->readers.items[index];
+	struct collected_thread thread = thread_reader_thread(reader);
+
+	if (slot_state(reader->slot) == SLOT_FREE || sample->end < reader->slot->claimed_at)
+		return 0;
+	reader->is_batch_due = true;
+	return drain->config.samples.add(drain->config.samples.context, &thread, sample);
+}
+
+/* Call it after reading a slot, so that the samples which belong to its events are there. */
+static int read_samples(struct drain *drain)
+{
+	if (!drain->config.samples.add)
+		return 0;
+	return hooks_read_samples(drain->config.hooks, take_sample, drain);
+}
+
+/* All of a thread's events that have not been drained. */
+struct rest {
+	struct track track; /* its serial is 0 if there is nothing to say of it */
+	struct history history;
+	struct stack_ending ending;
+	bool is_unread;
+};
+
+static void rest_deinit(struct rest *rest)
+{
+	history_deinit(&rest->history);
+}
+
+static int read_rest(struct drain *drain, struct thread_reader *reader, uint64_t end,
+		     struct rest *rest)
+{
+	const struct thread_slot *slot = reader->slot;
+	const struct programs_settings *settings = &drain->reading.memory->settings;
+	int result = thread_reader_read_rest(reader, &drain->reading, end, is_over(drain, slot),
+					     &rest->history, &rest->ending);
+	bool has_counts = settings->counters && slot->stack_kind != STACK_GOROUTINE &&
+			  !is_from_calibration(slot);
+
+	rest->is_unread = result == -EAGAIN;
+	if (result < 0 && !rest->is_unread)
+		return result;
+	TRY(read_samples(drain));
+	if (rest->history.events.count || reader->track.serial || has_counts || settings->tick_ns)
+		thread_reader_identify(reader, drain->config.track_numbers);
+	rest->track = reader->track;
+	rest->track.has_counts = has_counts;
+	memcpy(rest->track.counts, slot->watch.counts, sizeof(rest->track.counts));
+	return 0;
+}
+
+static void count_rest(struct drain_totals *totals, const struct thread_reader *reader,
+		       const struct rest *rest)
+{
+	totals->unread_tracks += rest->is_unread;
+	totals->overwritten += rest->history.overwritten;
+	add_counters(totals, reader->slot);
+}
+
+static int give_rest(struct batch_sink sink, const struct thread_reader *reader,
+		     const struct rest *rest)
+{
+	struct batch batch = { .thread = { reader->index, reader->slot, &rest->track },
+			       .measured = &rest->history,
+			       .ending = rest->is_unread ? NULL : &rest->ending };
+
+	return rest->track.serial ? sink.add(sink.context, &batch) : 0;
 }
 
 /* No exit marks a goroutine's slot, but it runs no longer than its process. */
@@ -159,23 +228,21 @@ static void park_goroutines_of(struct drain *drain, const struct thread_slot *en
 
 static int finish_thread(struct drain *drain, struct thread_reader *reader)
 {
-	CLEANUP(history_deinit) struct history history = { 0 };
+	CLEANUP(rest_deinit) struct rest rest = { 0 };
 	struct thread_slot *slot = reader->slot;
-	struct track track;
 
 	if (slot_state(slot) == SLOT_PROCESS_ENDED)
 		park_goroutines_of(drain, slot);
-	TRY(read_rest(drain, reader, 0, &track, &history, &drain->totals));
-	track.has_ended = true;
+	TRY(read_rest(drain, reader, 0, &rest));
+	count_rest(&drain->totals, reader, &rest);
+	rest.track.has_ended = true;
 	if (!drain->reading.memory->settings.overwrites) {
-		TRY(give(drain->config.sink, &track, &history));
-		TRY(labels_release_track(drain->config.labels, &track));
-	} else if (track.serial) {
-		TRY(retire(drain, &track, &history));
+		TRY(give_rest(drain->config.batches, reader, &rest));
+		TRY(track_numbers_release(drain->config.track_numbers, &rest.track));
+	} else if (rest.track.serial) {
+		TRY(retire(drain, &rest.track, &rest.history));
 	}
-	if (drain->config.sampling)
-		sampling_forget(drain->config.sampling, slot);
-	*reader = (struct thread_reader){ .slot = slot };
+	*reader = (struct thread_reader){ .index = reader->index, .slot = slot };
 	slots_recycle(drain->config.slots, slot);
 	return 0;
 }
@@ -186,13 +253,20 @@ void drain_outlive_target(struct drain *drain)
 	drain->totals.process_ended_at = 0;
 }
 
-static int admit_new_slots(struct drain *drain)
+static int drain_batch(struct drain *drain, struct thread_reader *reader)
 {
-	while (drain->readers.count < slots_count(drain->config.slots))
-		TRY(vec_push(&drain->readers,
-			     (struct thread_reader){ .slot = slots_at(drain->config.slots,
-								      drain->readers.count) }));
-	return 0;
+	struct batch batch = { .thread = thread_reader_thread(reader),
+			       .measured = &drain->drained };
+	int result = thread_reader_drain(reader, &drain->reading, &drain->drained, &batch.horizon);
+
+	if (result <= 0)
+		return result;
+	TRY(read_samples(drain));
+	if (!reader->track.serial)
+		thread_reader_identify(reader, drain->config.track_numbers);
+	result = drain->config.batches.add(drain->config.batches.context, &batch);
+	reader->is_batch_due = result > 0;
+	return MIN(result, 0);
 }
 
 static int poll_reader(struct drain *drain, struct thread_reader *reader)
@@ -206,11 +280,8 @@ static int poll_reader(struct drain *drain, struct thread_reader *reader)
 			MIN(drain->totals.process_ended_at ?: UINT64_MAX, reader->slot->ended_at);
 	if (state == SLOT_FREE || drain->reading.memory->settings.overwrites)
 		return 0;
-	for (uint64_t due = thread_reader_drains_due(reader); due; due--) {
-		TRY(thread_reader_drain(reader, &drain->reading, &drain->drained));
-		if (drain->drained.events.count)
-			TRY(give(drain->config.sink, &reader->track, &drain->drained));
-	}
+	for (uint64_t due = thread_reader_drains_due(reader); due; due--)
+		TRY(drain_batch(drain, reader));
 	return 0;
 }
 
@@ -218,10 +289,11 @@ int drain_poll(struct drain *drain, bool sink_has_room)
 {
 	TRY(admit_new_slots(drain));
 	hooks_count_throttled(drain->config.hooks);
-	if (sink_has_room && drain->config.sampling)
-		TRY(hooks_read_samples(drain->config.hooks));
-	vec_for_each(reader, &drain->readers)
-		TRY(sink_has_room ? poll_reader(drain, reader) : 0);
+	if (sink_has_room) {
+		TRY(read_samples(drain));
+		vec_for_each(reader, &drain->readers)
+			TRY(poll_reader(drain, reader));
+	}
 	slots_replenish(drain->config.slots);
 	return 0;
 }
@@ -235,24 +307,23 @@ int drain_inspect_threads(struct drain *drain)
 	return 0;
 }
 
-int drain_copy(struct drain *drain, uint64_t end, struct track_sink sink,
+int drain_copy(struct drain *drain, uint64_t end, struct batch_sink sink,
 	       struct drain_totals *totals)
 {
 	TRY(admit_new_slots(drain));
 	*totals = drain->totals;
 	for (const struct retired_thread *thread = drain->oldest; thread; thread = thread->next)
-		TRY(give(sink, &thread->track, &thread->history));
+		TRY(sink.add(sink.context, &(struct batch){ .thread.track = &thread->track,
+							    .measured = &thread->history }));
 	vec_for_each(reader, &drain->readers) {
-		CLEANUP(history_deinit) struct history history = { 0 };
-		struct track track;
+		CLEANUP(rest_deinit) struct rest rest = { 0 };
 
 		if (slot_state(reader->slot) == SLOT_FREE)
 			continue;
-		/* After a process has ended, its goroutines' slots still say that they are running.
-		 */
-		TRY(read_rest(drain, reader, totals->process_ended_at ?: end, &track, &history,
-			      totals));
-		TRY(give(sink, &track, &history));
+		/* The goroutines of a process that has ended still seem to be running. */
+		TRY(read_rest(drain, reader, totals->process_ended_at ?: end, &rest));
+		count_rest(totals, reader, &rest);
+		TRY(give_rest(sink, reader, &rest));
 	}
 	return 0;
 }
@@ -264,15 +335,38 @@ void drain_release_rings(struct drain *drain)
 			reader->slot->is_held = false;
 }
 
-int drain_find_stuck(struct drain *drain, uint64_t age, struct track_sink sink)
+static int peek(struct drain *drain, struct thread_reader *reader, struct batch_sink sink)
+{
+	CLEANUP(rest_deinit) struct rest rest = { .track = reader->track };
+	struct batch batch = { .thread = thread_reader_thread(reader), .measured = &rest.history };
+
+	if (!drain->config.samples.add) {
+		TRY(thread_reader_list_open(reader, &drain->reading, &rest.history));
+		return sink.add(sink.context, &batch);
+	}
+
+	int result = thread_reader_read_rest(reader, &drain->reading, clock_now(), false,
+					     &rest.history, &rest.ending);
+
+	if (result < 0)
+		return result == -EAGAIN ? 0 : result;
+	TRY(read_samples(drain));
+	batch.ending = &rest.ending;
+	return sink.add(sink.context, &batch);
+}
+
+int drain_peek(struct drain *drain, struct batch_sink sink, struct batch_sink inspected)
 {
 	vec_for_each(reader, &drain->readers) {
-		if (slot_state(reader->slot) != SLOT_RUNNING)
+		int wants_more =
+			slot_state(reader->slot) == SLOT_RUNNING ? peek(drain, reader, sink) : 0;
+
+		TRY(wants_more);
+		if (!wants_more)
 			continue;
-		TRY(thread_reader_find_stuck(reader, &drain->reading, clock_now() - age,
-					     &drain->drained));
-		if (drain->drained.events.count)
-			TRY(give(sink, &reader->track, &drain->drained));
+		TRY(thread_reader_inspect(reader, &drain->reading));
+		thread_reader_identify(reader, drain->config.track_numbers);
+		TRY(peek(drain, reader, inspected));
 	}
 	return 0;
 }

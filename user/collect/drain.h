@@ -1,7 +1,11 @@
-/* Takes events from the threads' slots, and frees the slots of threads that end. */
+/*
+ * Empties the threads' rings and the buffer of samples into sinks, and frees the slots of threads
+ * that end. Only the main thread uses it.
+ */
 #pragma once
 
-#include "explain/sampling.h"
+#include "collect/batch.h"
+#include "kernel/hooks.h"
 #include "kernel/slots.h"
 
 struct drain;
@@ -14,17 +18,17 @@ struct drain_totals {
 	uint64_t unknown_ends;
 	uint64_t allocations, allocated_bytes;
 	uint64_t counts[MAX_COUNTERS];
-	uint64_t unread_tracks;	   /* left out of a copy, as they never held still */
+	uint64_t unread_tracks;	   /* left out of a copy, as they kept changing */
 	uint64_t process_ended_at; /* or 0 */
 };
 
 struct drain_config {
 	struct programs *programs;
 	struct slots *slots;
-	struct labels *labels;
-	struct sampling *sampling; /* or NULL */
 	struct hooks *hooks;
-	struct track_sink sink;
+	struct track_numbers *track_numbers;
+	struct sample_sink samples; /* zero if no stacks are sampled */
+	struct batch_sink batches;
 	pid_t target;
 	uint64_t max_bytes;
 };
@@ -42,13 +46,17 @@ void drain_outlive_target(struct drain *drain);
 int drain_inspect_threads(struct drain *drain);
 /* Gives `sink` all that has not been drained, and the calls that are open at `end`. It takes
  * nothing away. */
-int drain_copy(struct drain *drain, uint64_t end, struct track_sink sink,
+int drain_copy(struct drain *drain, uint64_t end, struct batch_sink sink,
 	       struct drain_totals *totals);
 /* Lets the rings that were held for a trigger overwrite again. */
 void drain_release_rings(struct drain *drain);
 
-/* Gives `sink` the entries of a track's open calls, once, when one has been running for `age`. */
-int drain_find_stuck(struct drain *drain, uint64_t age, struct track_sink sink);
+/*
+ * Gives `sink` what each running thread is in now, and takes nothing away. If stacks are sampled,
+ * that is a copy of its remaining events, and otherwise the entries of its open calls. A thread of
+ * which the sink asks for more is inspected, and given to `inspected`.
+ */
+int drain_peek(struct drain *drain, struct batch_sink sink, struct batch_sink inspected);
 
 /* So far, and roughly, as threads are running. */
 struct drain_totals drain_totals(const struct drain *drain);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "collect/open_wait.h"
 #include "process/process.h"
 
 #define MAX_READINGS 100
@@ -11,20 +12,19 @@
 #define DRAINED_AT_ONCE 2048
 /* A probe that is preempted can write an event that is older than the wait which it was in. */
 #define SETTLING_TIME (2 * MILLISECOND)
-#define STUCK_TOGETHER (500 * MILLISECOND)
 #define SHORTEST_READ_WAIT (5 * MILLISECOND)
 
-void thread_reader_identify(struct thread_reader *reader, struct reading *reading)
+void thread_reader_identify(struct thread_reader *reader, struct track_numbers *numbers)
 {
 	const struct thread_slot *slot = reader->slot;
 	struct track *track = &reader->track;
 
-	labels_number_track(reading->labels, track);
+	track_numbers_assign(numbers, track);
 	track->pid = slot->pid;
 	track->tid = slot->tid;
 	track->is_thread = slot->stack_kind == STACK_THREAD;
 	if (track->is_thread)
-		track_name_thread(track, slot->name, slot_state(slot) == SLOT_RUNNING);
+		track_read_name(track, slot->name, slot_state(slot) == SLOT_RUNNING);
 	else
 		strcpy(track->name,
 		       slot->stack_kind == STACK_GOROUTINE ? "goroutine" : "coroutine");
@@ -104,40 +104,50 @@ static int take_measured(struct thread_reader *reader, struct reading *reading,
 	return history_add_stack(measured, &reading->memory->settings, &reading->copy, &ending);
 }
 
-/* Samples are read after the slot, so that those which belong to its events are there. */
-static int take_merger(struct thread_reader *reader, struct reading *reading,
-		       struct history *merged)
+static int read_open_wait(struct thread_reader *reader, struct reading *reading, bool finds_holder)
 {
-	CLEANUP(history_deinit) struct history measured = { 0 };
-	struct thread_slot *slot = reader->slot;
-	uint64_t now = clock_now(), waiting_since = slot->watch.wait.since;
-	struct merger *merger;
+	struct collected_thread thread = thread_reader_thread(reader);
+	struct track holder = { 0 };
 
-	if (waiting_since &&
-	    (waiting_since + SHORTEST_READ_WAIT < now || slot->watch.owes_first_sample))
-		TRY(sampling_look_at_wait(reading->sampling, slot, false));
-	TRY(sampling_merger(reading->sampling, slot, &merger));
-	if ((slot->head == slot->tail && !merger_has_pending(merger)) ||
-	    !slot_copy_at_once(reading->memory, slot, &reading->copy))
+	if (!reading->samples.add || !reader->slot->watch.wait.since ||
+	    !open_wait_read(reading->memory, reader->slot, reading->wait,
+			    finds_holder ? &holder : NULL))
 		return 0;
-	TRY(take_measured(reader, reading, &measured));
-	TRY(hooks_read_samples(reading->hooks));
-	TRY(sampling_merger(reading->sampling, slot, &merger));
-	return merger_emit(merger, &measured,
-			   reader->has_left_probes ? now - SETTLING_TIME
-						   : decided_until(reading, now),
-			   merged);
+	reader->read_wait = reading->wait->time;
+	return reading->samples.add_open_wait(reading->samples.context, &thread, reading->wait,
+					      holder.tid ? &holder : NULL);
+}
+
+static bool has_unread_wait(const struct thread_reader *reader, uint64_t now)
+{
+	const struct thread_watch *watch = &reader->slot->watch;
+	uint64_t since = watch->wait.since;
+
+	return since && since != reader->read_wait &&
+	       (since + SHORTEST_READ_WAIT < now || watch->owes_first_sample);
 }
 
 int thread_reader_drain(struct thread_reader *reader, struct reading *reading,
-			struct history *history)
+			struct history *measured, uint64_t *horizon)
 {
-	history->events.count = 0;
-	TRY(reading->sampling ? take_merger(reader, reading, history)
-			      : take_ring(reader->slot, reading->memory, history));
-	if (history->events.count && !reader->track.serial)
-		thread_reader_identify(reader, reading);
-	return 0;
+	struct thread_slot *slot = reader->slot;
+
+	measured->events.count = measured->details.count = 0;
+	if (!reading->samples.add) {
+		TRY(take_ring(slot, reading->memory, measured));
+		return measured->events.count > 0;
+	}
+
+	uint64_t now = clock_now();
+
+	if (has_unread_wait(reader, now))
+		TRY(read_open_wait(reader, reading, false));
+	if ((slot->head == slot->tail && !reader->is_batch_due) ||
+	    !slot_copy_at_once(reading->memory, slot, &reading->copy))
+		return false;
+	TRY(take_measured(reader, reading, measured));
+	*horizon = reader->has_left_probes ? now - SETTLING_TIME : decided_until(reading, now);
+	return true;
 }
 
 /* A call that is over leaves its return address to be overwritten. */
@@ -178,7 +188,7 @@ static void find_dead_frame(struct thread_reader *reader, struct reading *readin
 int thread_reader_inspect(struct thread_reader *reader, struct reading *reading)
 {
 	find_dead_frame(reader, reading);
-	return reading->sampling ? sampling_look_at_wait(reading->sampling, reader->slot, true) : 0;
+	return read_open_wait(reader, reading, true);
 }
 
 static int read_measured(struct thread_reader *reader, struct reading *reading,
@@ -193,108 +203,33 @@ static int read_measured(struct thread_reader *reader, struct reading *reading,
 	return result;
 }
 
-/* Tells a copy of the merger to its end.  */
-static int finish_merger(struct thread_reader *reader, struct reading *reading,
-			 const struct history *measured, const struct stack_ending *ending,
-			 struct merger *copy, struct history *merged)
-{
-	struct merger *merger;
-
-	TRY(hooks_read_samples(reading->hooks));
-	TRY(sampling_merger(reading->sampling, reader->slot, &merger));
-	TRY(merger_copy(merger, copy));
-	TRY(sampling_add_wait(reading->sampling, reader->slot, ending->time, copy));
-	TRY(merger_emit(copy, measured, ending->time, merged));
-	return merger_end(copy, ending, merged);
-}
-
-static int read_to_end(struct thread_reader *reader, struct reading *reading, uint64_t end,
-		       bool thread_ended, struct merger *merger, struct history *history)
-{
-	CLEANUP(history_deinit) struct history measured = { 0 };
-	struct history *first = reading->sampling ? &measured : history;
-
-	TRY(read_measured(reader, reading, first));
-
-	struct stack_ending ending = ending_of(reader, reading, end);
-
-	ending.thread_ended = thread_ended;
-	if (reader->has_left_probes)
-		measured.events.count = 0;
-	else
-		TRY(history_add_stack(first, &reading->memory->settings, &reading->copy, &ending));
-	return reading->sampling
-		       ? finish_merger(reader, reading, &measured, &ending, merger, history)
-		       : 0;
-}
-
 int thread_reader_read_rest(struct thread_reader *reader, struct reading *reading, uint64_t end,
-			    bool thread_ended, struct history *history)
+			    bool thread_ended, struct history *measured,
+			    struct stack_ending *ending)
 {
-	CLEANUP(merger_deinit) struct merger merger = { 0 };
-
-	return read_to_end(reader, reading, end, thread_ended, &merger, history);
+	TRY(read_measured(reader, reading, measured));
+	*ending = ending_of(reader, reading, end);
+	ending->thread_ended = thread_ended;
+	if (!reader->has_left_probes)
+		return history_add_stack(measured, &reading->memory->settings, &reading->copy,
+					 ending);
+	measured->events.count = 0;
+	return 0;
 }
 
-static int add_entry(struct history *entries, uint64_t start, uint32_t function, uint64_t before)
-{
-	return start < before ? vec_push(&entries->events,
-					 (struct ring_event){ start, function, EVENT_ENTRY, 0 })
-			      : 0;
-}
-
-static int list_open_in_merger(struct thread_reader *reader, struct reading *reading, uint64_t time,
-			       struct history *entries)
-{
-	CLEANUP(merger_deinit) struct merger merger = { 0 };
-	CLEANUP(history_deinit) struct history unused = { 0 };
-	int result = read_to_end(reader, reading, clock_now(), false, &merger, &unused);
-
-	vec_for_each(item, &merger.open)
-		TRY(add_entry(entries, item->start, merger_item_function(item), time));
-	return result == -EAGAIN ? 0 : result;
-}
-
-static int list_open_frames(struct thread_reader *reader, struct reading *reading, uint64_t time,
+int thread_reader_list_open(struct thread_reader *reader, struct reading *reading,
 			    struct history *entries)
 {
 	if (!slot_copy_at_once(reading->memory, reader->slot, &reading->copy))
 		return 0;
 
-	struct stack_ending ending = ending_of(reader, reading, time);
+	struct stack_ending ending = ending_of(reader, reading, clock_now());
 	const struct frame *frames = reading->copy.frames;
 
 	for (uint32_t i = 0, count = count_running_frames(&reading->copy, &ending); i < count; i++)
 		if (!(frames[i].flags & FRAME_HIDDEN))
-			TRY(add_entry(entries, frames[i].start, frames[i].function, time));
-	return 0;
-}
-
-static int list_if_unreported(struct thread_reader *reader, struct reading *reading, uint64_t time,
-			      struct history *entries)
-{
-	entries->events.count = 0;
-	TRY((reading->sampling ? list_open_in_merger : list_open_frames)(reader, reading, time,
-									 entries));
-	if (entries->events.count && vec_last(&entries->events)->time <= reader->stuck_start)
-		entries->events.count = 0;
-	return 0;
-}
-
-int thread_reader_find_stuck(struct thread_reader *reader, struct reading *reading, uint64_t time,
-			     struct history *entries)
-{
-	TRY(list_if_unreported(reader, reading, time, entries));
-	if (!entries->events.count)
-		return 0;
-	TRY(thread_reader_inspect(reader, reading));
-	TRY(list_if_unreported(reader, reading, time, entries));
-	if (!entries->events.count)
-		return 0;
-	/* Calls that began just after it would each be news a moment later. */
-	TRY(list_if_unreported(reader, reading, time + STUCK_TOGETHER, entries));
-	if (entries->events.count)
-		reader->stuck_start = vec_last(&entries->events)->time;
-	thread_reader_identify(reader, reading);
+			TRY(vec_push(&entries->events,
+				     (struct ring_event){ frames[i].start, frames[i].function,
+							  EVENT_ENTRY, 0 }));
 	return 0;
 }

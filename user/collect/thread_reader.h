@@ -1,41 +1,49 @@
-/* Our side of one slot: its track, and how its events are read. */
+/* Reads one slot: its ring, its open frames and the wait that its thread is in. */
 #pragma once
 
-#include "explain/sampling.h"
+#include "collect/batch.h"
+#include "kernel/programs.h"
 
 struct thread_reader {
+	uint32_t index;
 	struct thread_slot *slot;
 	struct track track;
 	/* The lowest frame found to be over. Its start time tells it from a later frame there. */
 	uint32_t dead_index;
 	uint64_t dead_start;
-	bool has_left_probes; /* its measured calls are all told, and only samples follow */
-	uint64_t stuck_start; /* of the last call that was reported as stuck */
+	bool has_left_probes; /* its measured calls have all been read, and only samples follow */
+	bool is_batch_due;    /* samples are waiting for the horizon to pass them */
+	uint64_t read_wait;   /* when the last open wait that was read began */
 };
 
 /* What all readers share. */
 struct reading {
 	const struct slot_memory *memory;
 	struct programs *programs;
-	struct labels *labels;
-	struct sampling *sampling; /* or NULL, as the next is then */
-	struct hooks *hooks;
-	struct slot_copy copy; /* of the slot last read */
+	struct sample_sink samples; /* zero if no stacks are sampled */
+	struct stack_sample *wait;  /* room for one */
+	struct slot_copy copy;	    /* of the slot last read */
 };
 
-/* Brings the track's id and name up to date. */
-void thread_reader_identify(struct thread_reader *reader, struct reading *reading);
+static inline struct collected_thread thread_reader_thread(const struct thread_reader *reader)
+{
+	return (struct collected_thread){ reader->index, reader->slot, &reader->track };
+}
+
+/* Brings the track's ids and name up to date. */
+void thread_reader_identify(struct thread_reader *reader, struct track_numbers *numbers);
 /* How often to drain it, for all the events that are ready now. */
 uint64_t thread_reader_drains_due(const struct thread_reader *reader);
-/* Takes events that are ready out of the ring. */
+/* Takes the events that are ready out of the ring. Returns whether a batch is due. */
 int thread_reader_drain(struct thread_reader *reader, struct reading *reading,
-			struct history *history);
-/* Checks the open frames against the thread's stack, and looks at a wait. */
+			struct history *measured, uint64_t *horizon);
+/* Checks the open frames against the thread's stack, and reads a wait in full. */
 int thread_reader_inspect(struct thread_reader *reader, struct reading *reading);
 /* All that has not been drained, up to `end` or the slot's own. Takes nothing away. -EAGAIN means
- * that it never held still. */
+ * that the slot kept changing. */
 int thread_reader_read_rest(struct thread_reader *reader, struct reading *reading, uint64_t end,
-			    bool thread_ended, struct history *history);
-/* The entries of the open calls that began before `time`, unless those were given before. */
-int thread_reader_find_stuck(struct thread_reader *reader, struct reading *reading, uint64_t time,
-			     struct history *entries);
+			    bool thread_ended, struct history *measured,
+			    struct stack_ending *ending);
+/* The entries of the calls that are open now. */
+int thread_reader_list_open(struct thread_reader *reader, struct reading *reading,
+			    struct history *entries);

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/vec.h"
 #include "thread_slot.h"
 
 struct track {
@@ -16,6 +17,18 @@ struct track {
 	bool has_counts; /* only with its last run of events */
 	uint64_t counts[MAX_COUNTERS];
 };
+
+struct track_numbers {
+	uint32_t last;
+	VEC(uint32_t) free;
+};
+
+/* Gives the track its serial number, unless it has one. */
+void track_numbers_assign(struct track_numbers *numbers, struct track *track);
+/* Lets another track have the number of one that has ended. */
+int track_numbers_release(struct track_numbers *numbers, const struct track *track);
+/* A thread is often named after it starts, so this prefers its name now to `last_name`. */
+void track_read_name(struct track *track, const char *last_name, bool is_running);
 
 /* Gets each track's events in order, a run at a time. A run of none can bring a new name. */
 struct track_sink {

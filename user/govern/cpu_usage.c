@@ -1,5 +1,7 @@
 #include "govern/cpu_usage.h"
 
+#include <sys/param.h>
+
 #include "base/clock.h"
 
 /* The kernel adds up a running thread's CPU time only at its ticks, so readings are blended. */
@@ -7,45 +9,6 @@
 #define MEAN_TIME (1.0 * SECOND)
 /* An idle target counts as this busy, or the few calls that it does make would all be muted. */
 #define LEAST_SHARE 0.25
-
-void cpu_usage_init(struct cpu_usage *cpu_usage)
-{
-	*cpu_usage = (struct cpu_usage){ .read_at = clock_now(), .cpus = 1 };
-}
-
-void cpu_usage_deinit(struct cpu_usage *cpu_usage)
-{
-	vec_free(&cpu_usage->processes);
-}
-
-int cpu_usage_add_process(struct cpu_usage *cpu_usage, pid_t pid)
-{
-	clockid_t clock;
-
-	if (clock_getcpuclockid(pid, &clock) != 0)
-		return 0;
-	vec_for_each(process, &cpu_usage->processes)
-		if (process->clock == clock)
-			return 0;
-	return vec_push(&cpu_usage->processes, (struct cpu_user){ clock, clock_read(clock) });
-}
-
-void cpu_usage_read(struct cpu_usage *cpu_usage, uint64_t now)
-{
-	uint64_t used = 0;
-	size_t living = 0;
-
-	vec_for_each(process, &cpu_usage->processes) {
-		uint64_t cpu_ns = clock_read(process->clock);
-
-		if (!cpu_ns || cpu_ns < process->cpu_ns)
-			continue;
-		used += cpu_ns - process->cpu_ns;
-		cpu_usage->processes.items[living++] = (struct cpu_user){ process->clock, cpu_ns };
-	}
-	cpu_usage->processes.count = living;
-	cpu_usage_add_use(cpu_usage, now, used);
-}
 
 void cpu_usage_add_use(struct cpu_usage *cpu_usage, uint64_t now, uint64_t used_ns)
 {

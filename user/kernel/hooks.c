@@ -72,9 +72,7 @@ static int attach_if_loaded(struct bpf_program *program, struct bpf_link **link)
 	return *link ? 0 : programs_fail(errno, "watch the scheduler");
 }
 
-int hooks_create(struct programs *programs, const struct counter_list *counters,
-		 int (*on_sample)(void *context, const struct stack_sample *sample), void *context,
-		 struct hooks **out)
+int hooks_create(struct programs *programs, const struct counter_list *counters, struct hooks **out)
 {
 	AUTO(hooks) hooks = calloc(1, sizeof(*hooks));
 	struct tracer_bpf *skeleton = programs->skeleton;
@@ -82,9 +80,7 @@ int hooks_create(struct programs *programs, const struct counter_list *counters,
 	if (!hooks)
 		return fail_memory();
 	*hooks = (struct hooks){ .skeleton = skeleton,
-				 .settings = programs->config.settings,
-				 .on_sample = on_sample,
-				 .context = context };
+				 .settings = programs->config.settings };
 	hooks->samples =
 		ring_buffer__new(bpf_map__fd(skeleton->maps.samples), hand_over, hooks, NULL);
 	if (!hooks->samples)
@@ -178,8 +174,10 @@ int hooks_start(struct hooks *hooks)
 	return 0;
 }
 
-int hooks_read_samples(struct hooks *hooks)
+int hooks_read_samples(struct hooks *hooks, int (*on_sample)(void *context, const struct stack_sample *sample), void *context)
 {
+	hooks->on_sample = on_sample;
+	hooks->context = context;
 	TRY(ring_buffer__consume(hooks->samples));
 	return 0;
 }

@@ -7,10 +7,8 @@
 
 struct hooks;
 
-/* Attaches those that the programs were loaded with. `on_sample` is called from
- * hooks_read_samples(). */
+/* Attaches those that the programs were loaded with. */
 int hooks_create(struct programs *programs, const struct counter_list *counters,
-		 int (*on_sample)(void *context, const struct stack_sample *sample), void *context,
 		 struct hooks **hooks);
 void hooks_destroy(struct hooks *hooks);
 DEFINE_CLEANUP(hooks)
@@ -21,7 +19,7 @@ int hooks_start_ticks(struct hooks *hooks);
 int hooks_find_threads(struct hooks *hooks);
 /* Watches the threads that the admitted processes have now. Later ones are watched from birth. */
 int hooks_start(struct hooks *hooks);
-int hooks_read_samples(struct hooks *hooks);
+int hooks_read_samples(struct hooks *hooks, int (*on_sample)(void *context, const struct stack_sample *sample), void *context);
 /* Call it often, and the second gives an estimate of the target's ticks that the kernel dropped. */
 void hooks_count_throttled(struct hooks *hooks);
 uint64_t hooks_throttled_ticks(const struct hooks *hooks);

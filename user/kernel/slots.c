@@ -184,3 +184,8 @@ void slots_recycle(struct slots *slots, struct thread_slot *slot)
 	memset(slot, 0, offsetof(struct thread_slot, first_frames));
 	offer(&slots->pools[BLOCK_SLOT], block);
 }
+
+uint32_t slots_block(const struct slots *slots, size_t index)
+{
+	return slots->pools[BLOCK_SLOT].blocks[index];
+}

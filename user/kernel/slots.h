@@ -17,6 +17,8 @@ DEFINE_CLEANUP(slots)
 size_t slots_count(const struct slots *slots);
 struct thread_slot *slots_at(const struct slots *slots, size_t index);
 const struct slot_memory *slots_memory(const struct slots *slots);
+/* The number by which samples name the slot at this index. */
+uint32_t slots_block(const struct slots *slots, size_t index);
 
 uint64_t slots_bytes(const struct slots *slots);
 /* Starts adding memory where few blocks are spare, and hands out any that has arrived. */

@@ -25,9 +25,9 @@ int extra_sites_add_transfers(struct planner *planner)
 	CLEANUP(flow_graph_deinit) struct flow_graph graph = { 0 };
 	AUTO_VEC struct transfers transfers = { 0 };
 
-	vec_for_each(module, &planner->image->modules) {
+	vec_for_each(module, &planner->new_modules.list) {
 		transfers.list.count = 0;
-		TRY((*module)->is_planned ? 0 : transfers_find(*module, &graph, &transfers));
+		TRY(transfers_find(*module, &graph, &transfers));
 		vec_for_each(transfer, &transfers.list)
 			TRY(plan_lone_site(planner, *module, transfer));
 	}
@@ -91,8 +91,7 @@ static int add_allocators(struct planner *planner, struct module *module)
 
 int extra_sites_add_allocators(struct planner *planner)
 {
-	vec_for_each(module, &planner->image->modules)
-		if (!(*module)->is_planned)
+	vec_for_each(module, &planner->new_modules.list)
 			TRY(add_allocators(planner, *module));
 	return 0;
 }

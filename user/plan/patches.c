@@ -32,12 +32,13 @@ static int note_patch(struct module *module, uint64_t address)
 static int compare_page(const struct image *image, struct module *module,
 			const struct segment *segment, uint64_t page)
 {
-	uint64_t start = MAX(page * PAGE, segment->address + module->bias) - module->bias;
+	uint64_t bias = image_bias(image, module);
+	uint64_t start = MAX(page * PAGE, segment->address + bias) - bias;
 	uint8_t memory[PAGE];
 	size_t available;
 	const uint8_t *original = elf_file_bytes(&module->file, start, &available);
 	ssize_t size = pread(image->memory_fd, memory, MIN(available, PAGE - start % PAGE),
-			     (off_t)(start + module->bias));
+			     (off_t)(start + bias));
 
 	for (ssize_t i = 0; i < size; i++)
 		if (memory[i] != original[i] && memory[i] != native_cpu->breakpoint)
@@ -49,7 +50,7 @@ static int compare_page(const struct image *image, struct module *module,
 static int compare_segment(const struct image *image, struct module *module,
 			   const struct segment *segment, int page_map)
 {
-	uint64_t start = segment->address + module->bias, end = start + segment->size;
+	uint64_t start = segment->address + image_bias(image, module), end = start + segment->size;
 
 	for (uint64_t first = start / PAGE; first <= (end - 1) / PAGE; first += PAGES_AT_ONCE) {
 		uint64_t states[PAGES_AT_ONCE] = { 0 };

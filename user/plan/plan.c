@@ -1,6 +1,7 @@
 #include "plan/plan.h"
 
 #include "base/error.h"
+#include "base/lock.h"
 #include "plan/extra_sites.h"
 #include "plan/patches.h"
 #include "plan/self_reads.h"
@@ -20,6 +21,7 @@ static void planner_destroy(struct planner *planner)
 	idmap_deinit(&planner->function_at);
 	idmap_deinit(&planner->cold_parts);
 	vec_free(&planner->span_sites.list);
+	vec_free(&planner->new_modules.list);
 	free(planner);
 }
 
@@ -81,7 +83,8 @@ static int plan_functions(struct planner *planner, const struct selected_functio
 								!choice->is_named,
 						 .trigger_ns = choice->trigger_ns,
 						 .is_kept = choice->is_kept }));
-	TRY(counts_allocations ? extra_sites_add_allocators(planner) : 0);
+	if (counts_allocations)
+		TRY(extra_sites_add_allocators(planner));
 	TRY(survey_functions(planner));
 	for (uint32_t i = planner->first_function; i < plan->functions.count; i++)
 		if (plan->functions.items[i].is_brief && plan->functions.items[i].is_optional)
@@ -95,43 +98,122 @@ static int plan_functions(struct planner *planner, const struct selected_functio
 	return counts_allocations ? extra_sites_check_allocators(planner) : 0;
 }
 
-static int plan_round(struct planner *planner, const struct image *image, bool is_first)
+static struct planned_file *find_file(const struct plan *plan, const struct module *module)
+{
+	vec_for_each(file, &plan->files)
+		if (file->module == module)
+			return file;
+	return NULL;
+}
+
+bool plan_covers(const struct plan *plan, const struct module *module)
+{
+	const struct planned_file *file = plan ? find_file(plan, module) : NULL;
+
+	return file && file->is_complete;
+}
+
+static int add_file(struct plan *plan, struct module *module, bool is_complete)
+{
+	LOCK_SCOPE(&plan->lock);
+	if (!find_file(plan, module)) {
+		TRY(vec_push(&plan->files, (struct planned_file){ .module = module }));
+		module_hold(module);
+	}
+	find_file(plan, module)->is_complete |= is_complete;
+	return 0;
+}
+
+int plan_leave_out(struct plan *plan, struct module *module)
+{
+	return add_file(plan, module, true);
+}
+
+static int list_new_modules(const struct plan *plan, const struct image *image,
+			    struct module_list *modules)
+{
+	modules->list.count = 0;
+	vec_for_each(module, &image->modules)
+		if (!plan_covers(plan, *module))
+			TRY(vec_push(&modules->list, *module));
+	return 0;
+}
+
+/* A tail call can lead into any of the image's files, so the plan holds them all. */
+static int begin_round(struct planner *planner, const struct image *image, bool is_first)
 {
 	const struct module *executable = image->modules.items[0];
-	const struct selection *selection = planner->options.selection;
-	bool must_match = is_first && !selection->may_match_later;
-	AUTO_VEC struct selected_functions selected = { 0 };
 	struct plan *plan = planner->plan;
 
 	if (executable->file.machine != native_cpu->elf_machine)
 		return fail(ENOTSUP, "%s is for another CPU; only %s code can be traced",
 			    executable->path, native_cpu->name);
 	TRY(planner_check_room(planner));
-	TRY(selection_apply(selection, image, must_match, &selected));
-	planner->span_sites.list.count = 0;
-	TRY(spans_find(selection, image, must_match, &planner->span_sites));
-	vec_for_each(module, &image->modules)
-		if (!(*module)->is_planned)
+	vec_for_each(module, &image->modules) {
+		if (!find_file(plan, *module))
 			TRY(patches_find(image, *module));
+		TRY(add_file(plan, *module, false));
+	}
 	planner->image = image;
 	planner->rules = rules_for(image, planner->options.exits, is_first);
 	planner->first_function = (uint32_t)plan->functions.count;
 	planner->first_site = (uint32_t)plan->sites.count;
+	planner->span_sites.list.count = 0;
+	return 0;
+}
 
-	int result = plan_functions(planner, &selected);
+/* Keeps the round's functions, or after a failure drops them. */
+static int end_round(struct planner *planner, int result, size_t nameless_left_out)
+{
+	struct plan *plan = planner->plan;
 
 	if (result < 0) {
 		plan->functions.count = planner->first_function;
 		plan->sites.count = planner->first_site;
 		return result;
 	}
-	pthread_mutex_lock(&plan->image->lock);
-	plan->nameless_left_out += selected.nameless_left_out;
+	LOCK_SCOPE(&plan->lock);
+	plan->nameless_left_out += nameless_left_out;
 	plan->settled = plan->functions.count;
-	pthread_mutex_unlock(&plan->image->lock);
-	vec_for_each(module, &image->modules)
-		(*module)->is_planned = true;
 	return 0;
+}
+
+static int plan_new_files(struct planner *planner, const struct image *image, bool is_first)
+{
+	const struct selection *selection = planner->options.selection;
+	const struct module_list *modules = &planner->new_modules;
+	bool must_match = is_first && !selection->may_match_later;
+	AUTO_VEC struct selected_functions selected = { 0 };
+
+	TRY(list_new_modules(planner->plan, image, &planner->new_modules));
+	TRY(begin_round(planner, image, is_first));
+	TRY(selection_apply(selection, image, modules, must_match, &selected));
+	TRY(spans_find(selection, modules, must_match, &planner->span_sites));
+	TRY(end_round(planner, plan_functions(planner, &selected), selected.nameless_left_out));
+	vec_for_each(module, &modules->list)
+		TRY(add_file(planner->plan, *module, true));
+	return 0;
+}
+
+static int plan_one_function(struct planner *planner, struct code_location at, uint32_t *function)
+{
+	TRY(planner_find_function(planner, at, function));
+	if (*function == NO_FUNCTION)
+		return 0;
+	planner->plan->functions.items[*function].is_selected = true;
+	TRY(survey_functions(planner));
+	TRY(tail_callees_settle(planner));
+	return skip_overlapping(planner->plan, planner->first_function);
+}
+
+int plan_add_function(struct plan *plan, const struct image *view, struct code_location at,
+		      uint32_t *function)
+{
+	*function = plan_find_function(plan, at.module, at.address);
+	if (*function != NO_FUNCTION)
+		return 0;
+	TRY(begin_round(plan->planner, view, false));
+	return end_round(plan->planner, plan_one_function(plan->planner, at, function), 0);
 }
 
 int plan_create(struct image *image, const struct plan_options *options, struct plan **out)
@@ -141,8 +223,10 @@ int plan_create(struct image *image, const struct plan_options *options, struct 
 	if (!plan || !(plan->planner = calloc(1, sizeof(*plan->planner))))
 		return fail_memory();
 	plan->image = image;
+	pthread_mutex_init(&plan->lock, NULL);
 	*plan->planner = (struct planner){ .plan = plan, .options = *options };
-	TRY(plan_round(plan->planner, image, true));
+	if (!options->starts_empty)
+		TRY(plan_new_files(plan->planner, image, true));
 	*out = TAKE(plan);
 	return 0;
 }
@@ -158,11 +242,13 @@ struct plan_size plan_guess_size(const struct image *image)
 	return (struct plan_size){ functions, GUESSED_SITES_IN_FUNCTION * functions };
 }
 
-int plan_count_chosen(const struct selection *selection, const struct image *image, size_t *count)
+int plan_count_chosen(const struct plan *plan, const struct selection *selection, const struct image *image, size_t *count)
 {
 	AUTO_VEC struct selected_functions selected = { 0 };
+	AUTO_VEC struct module_list modules = { 0 };
 
-	TRY(selection_apply(selection, image, false, &selected));
+	TRY(list_new_modules(plan, image, &modules));
+	TRY(selection_apply(selection, image, &modules, false, &selected));
 	*count = selected.list.count;
 	return 0;
 }
@@ -183,8 +269,8 @@ int plan_extend(struct plan *plan, const struct image *view)
 {
 	plan->planner->options.is_before_start = true;
 	vec_for_each(module, &view->modules)
-		if (!(*module)->is_planned)
-			return plan_round(plan->planner, view, false);
+		if (!plan->planner->options.starts_empty && !plan_covers(plan, *module))
+			return plan_new_files(plan->planner, view, false);
 	return 0;
 }
 
@@ -193,6 +279,9 @@ void plan_destroy(struct plan *plan)
 	if (!plan)
 		return;
 	planner_destroy(plan->planner);
+	vec_for_each(file, &plan->files)
+		module_release(file->module);
+	vec_free(&plan->files);
 	vec_free(&plan->functions);
 	vec_free(&plan->sites);
 	free(plan);

@@ -15,6 +15,7 @@ enum exits {
 struct plan_options {
 	const struct selection *selection;
 	enum exits exits;
+	bool starts_empty;    /* functions are only added one by one */
 	bool only_slow_calls; /* so a function that cannot be slow needs no probe */
 	bool is_before_start; /* the program has yet to run. Later rounds always assume so */
 };
@@ -41,14 +42,20 @@ struct planned_site {
 	uint64_t semaphore; /* a marker's, or 0 */
 };
 
+struct planned_file {
+	struct module *module; /* held */
+	bool is_complete;      /* else only some of its functions were planned, one by one */
+};
+
 struct plan {
-	struct image *image;
+	struct image *image; /* the target's, at the start */
 	struct planner *planner;
+	pthread_mutex_t lock;	  /* one thread adds to the plan, and others hold this to read it */
+	VEC(struct planned_file) files;
 	VEC(struct planned_function) functions;
 	VEC(struct planned_site) sites;
 	size_t nameless_left_out; /* in large libraries */
-	/* How many functions are wholly planned. Other threads read only those, under the image's
-	 * lock. */
+	/* How many functions are wholly planned. Other threads read only those, under the lock. */
 	size_t settled;
 	bool spares_self_reads; /* some code has no probes, as the program would read them */
 };
@@ -63,16 +70,26 @@ struct plan_size {
 
 /* Quick, and seldom too small. */
 struct plan_size plan_guess_size(const struct image *image);
-/* How many functions the selection chooses in the modules that are not planned yet. */
-int plan_count_chosen(const struct selection *selection, const struct image *image, size_t *count);
+/* How many functions the selection chooses in the files that `plan`, if any, has yet to cover. */
+int plan_count_chosen(const struct plan *plan, const struct selection *selection,
+		      const struct image *image, size_t *count);
 /* Adds room for code that turns up later. */
 struct plan_size plan_room_for(struct plan_size size);
 /* From here on nothing moves, so other threads may read. */
 int plan_reserve(struct plan *plan, struct plan_size room);
 /* Adds the modules of `view` that are new. Once the room has run out, that is an error. */
 int plan_extend(struct plan *plan, const struct image *view);
+/* Has the file count as planned, with no more functions than it has now. */
+int plan_leave_out(struct plan *plan, struct module *module);
+bool plan_covers(const struct plan *plan, const struct module *module);
+/*
+ * Plans the function that starts at `at`, with what it jumps to, and nothing else of its file.
+ * `*function` is NO_FUNCTION if none starts there. It may be skipped, as any function may.
+ */
+int plan_add_function(struct plan *plan, const struct image *view, struct code_location at,
+		      uint32_t *function);
 
-/* The function that starts there, or NO_FUNCTION. Other threads hold the image's lock. */
+/* The function that starts there, or NO_FUNCTION. Other threads hold the lock. */
 uint32_t plan_find_function(const struct plan *plan, const struct module *module, uint64_t address);
 void plan_skip_function(struct plan *plan, uint32_t function, enum skip skip);
 bool plan_uses_return_probes(const struct plan *plan);

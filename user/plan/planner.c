@@ -35,13 +35,13 @@ int planner_add_function(struct planner *planner, struct planned_function functi
 
 	if (!function.range.size && unwind && unwind->range.start == function.range.start)
 		function.range = unwind->range;
-	pthread_mutex_lock(&planner->plan->image->lock);
+	pthread_mutex_lock(&planner->plan->lock);
 
 	int result = idmap_add(&planner->function_at,
 			       module_place_key(function.module, function.range.start),
 			       (uint32_t)planner->plan->functions.count);
 
-	pthread_mutex_unlock(&planner->plan->image->lock);
+	pthread_mutex_unlock(&planner->plan->lock);
 	TRY(result);
 	return planner_push_function(planner, function);
 }

@@ -11,6 +11,7 @@ struct planner {
 	struct plan *plan;
 	struct plan_options options;
 	const struct image *image;
+	struct module_list new_modules; /* of this round */
 	uint32_t first_function, first_site; /* of this round */
 	struct plan_size room;		     /* zero until it is fixed */
 	bool is_full;

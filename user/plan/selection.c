@@ -280,7 +280,7 @@ static int find_names(struct module *module, pid_t pid)
 	return 0;
 }
 
-int selection_apply(const struct selection *selection, const struct image *image, bool must_match,
+int selection_apply(const struct selection *selection, const struct image *image, const struct module_list *modules, bool must_match,
 		    struct selected_functions *selected)
 {
 	size_t functions = selection->functions.list.count,
@@ -300,10 +300,10 @@ int selection_apply(const struct selection *selection, const struct image *image
 		.trigger_times = selection->trigger_times.items,
 	};
 
-	vec_for_each(glob, &selection->modules.list)
-		TRY(must_match ? check_module_glob(*glob, image) : 0);
-	vec_for_each(module, &image->modules) {
-		if ((*module)->is_planned || !is_selected(selection, image, *module))
+	for (size_t i = 0; must_match && i < selection->modules.list.count; i++)
+		TRY(check_module_glob(selection->modules.list.items[i], image));
+	vec_for_each(module, &modules->list) {
+		if (!is_selected(selection, image, *module))
 			continue;
 		TRY(find_names(*module, image->pid));
 		TRY(select_named(&matchers, *module, selected));
@@ -358,6 +358,7 @@ int selection_check_shown(const struct selection *selection, const struct image 
 {
 	const char *any = "*";
 	struct selection everywhere = *selection;
+	struct module_list all = { .list = { image->modules.items, image->modules.count } };
 	AUTO_VEC struct selected_functions selected = { 0 };
 
 	if (!selection->modules.list.count)
@@ -365,5 +366,5 @@ int selection_check_shown(const struct selection *selection, const struct image 
 	if (selection->may_match_later ||
 	    (!selection->functions.list.count && !selection->modules.list.count))
 		return 0;
-	return selection_apply(&everywhere, image, true, &selected);
+	return selection_apply(&everywhere, image, &all, true, &selected);
 }

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/lock.h"
 #include "probes/coverage.h"
 
 #define UNGOVERNED_BATCH 4096
@@ -72,11 +73,14 @@ static int attach_module(struct attaching *attaching, const struct module *modul
 			 struct function_list *batch)
 {
 	for (uint32_t function = (uint32_t)attaching->plan->functions.count; function-- > 0;) {
-		if (attaching->plan->functions.items[function].module == module &&
-		    process_probes_can_place(attaching->probes, function) &&
-		    governor_loop_admit(attaching->loop, function))
-			TRY(vec_push(&batch->list, function));
-		TRY(batch->list.count < size ? 0 : attach_batch(attaching, batch));
+		if (attaching->plan->functions.items[function].module != module ||
+		    !probe_set_wants(attaching->set, function) ||
+		    !process_probes_can_place(attaching->probes, function))
+			continue;
+		governor_loop_honour_keep(attaching->loop, function);
+		TRY(vec_push(&batch->list, function));
+		if (batch->list.count >= size)
+			TRY(attach_batch(attaching, batch));
 	}
 	return 0;
 }
@@ -91,7 +95,8 @@ static int attach_batches(struct attaching *attaching)
 	for (size_t i = attaching->image->modules.count; i-- > 0;) {
 		TRY(attach_module(attaching, attaching->image->modules.items[i],
 				  i ? MAX(size, SMALLEST_LIBRARY_BATCH) : size, &batch));
-		TRY(mixes_files ? 0 : attach_batch(attaching, &batch));
+		if (!mixes_files)
+TRY(attach_batch(attaching, &batch));
 	}
 	return attach_batch(attaching, &batch);
 }
@@ -103,7 +108,8 @@ static int attach_entries_first(struct attaching *attaching)
 	TRY(attach_batches(attaching));
 	for (bool more = true; more;) {
 		TRY(process_probes_add_some_exits(attaching->probes, &more));
-		TRY(more ? pause_between_batches(attaching) : 0);
+		if (more)
+TRY(pause_between_batches(attaching));
 	}
 	return 0;
 }
@@ -149,10 +155,11 @@ static int attach_in_order(struct attaching *attaching)
 	return attach_entries_first(attaching);
 }
 
-static int attach_locked(struct attaching *attaching, struct image **view)
+static int attach_locked(struct attaching *attaching, struct traced_process *process,
+			 struct image **view)
 {
-	TRY(probe_set_update(attaching->set, view, &attaching->probes));
-	TRY(governor_loop_add_process(attaching->loop, attaching->image->pid));
+	TRY(probe_set_update(attaching->set, process, view));
+	attaching->probes = process->probes;
 	attaching->plan = process_probes_code(attaching->probes)->plan;
 	attaching->changes_are_slow = process_probes_backend(attaching->probes)->is_slow_to_change;
 	for (uint32_t i = 0; i < attaching->plan->functions.count; i++)
@@ -160,21 +167,22 @@ static int attach_locked(struct attaching *attaching, struct image **view)
 	return attach_in_order(attaching);
 }
 
-int attach_gradually(struct governor_loop *loop, struct image **view,
-		     const struct attach_limits *limits, struct warnings *warnings,
+int attach_gradually(const struct attach_job *job, struct image **view,
 		     struct attach_counts *counts)
 {
 	struct attaching attaching = {
-		.loop = loop, .image = *view, .limits = limits, .set = governor_loop_lock(loop)
+		.loop = job->loop, .image = *view, .limits = job->limits, .set = job->set
 	};
-	int result = attach_locked(&attaching, view);
+
+	LOCK_SCOPE(probe_set_mutex(job->set));
+
+	int result = attach_locked(&attaching, job->process, view);
 
 	*counts = (struct attach_counts){ .attached = attaching.attached };
 	if (result == 0)
-		counts->covered = coverage_check_probes(attaching.probes, warnings);
+		counts->covered = coverage_check_probes(attaching.probes, job->warnings);
 	/* It may have been left with entries and no exits, which must never go live. */
-	else if (limits->is_before_start)
-		probe_set_drop(attaching.set, attaching.image->pid);
-	governor_loop_unlock(loop);
+	else if (job->limits->is_before_start)
+		probe_set_drop(job->set, job->process);
 	return result;
 }

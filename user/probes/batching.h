@@ -16,7 +16,14 @@ struct attach_counts {
 	size_t covered;	 /* chosen functions that have them now, or are muted */
 };
 
-/* Attaches the functions that the process lacks, and checks the result. It may take `*view`. */
-int attach_gradually(struct governor_loop *loop, struct image **view,
-		     const struct attach_limits *limits, struct warnings *warnings,
+struct attach_job {
+	struct probe_set *set;
+	struct governor_loop *loop;
+	struct traced_process *process;
+	const struct attach_limits *limits;
+	struct warnings *warnings;
+};
+
+/* Places the wanted functions that the process lacks, and checks the result. It may take `*view`. */
+int attach_gradually(const struct attach_job *job, struct image **view,
 		     struct attach_counts *counts);

@@ -1,11 +1,11 @@
 #include "probes/governor_loop.h"
 
 #include <poll.h>
-#include <pthread.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/lock.h"
 #include "base/log.h"
 #include "base/task.h"
 #include "probes/inherited_probes.h"
@@ -20,7 +20,6 @@
 struct governor_loop {
 	struct programs *programs;
 	const struct backend *backend;
-	pthread_mutex_t lock; /* over all that follows, and the probe set */
 	struct probe_set *set;
 	const struct plan *plan;
 	struct meter *meter;
@@ -34,27 +33,25 @@ struct governor_loop {
 	struct task task;
 };
 
-int governor_loop_create(const struct attacher *attacher, const struct slots *slots,
-			 struct probe_set *set, const struct plan *plan, double budget,
-			 struct governor_loop **out)
+int governor_loop_create(const struct governor_loop_config *config, struct governor_loop **out)
 {
 	AUTO(governor_loop) loop = calloc(1, sizeof(*loop));
+	struct programs *programs = config->attacher->programs;
 
 	if (!loop)
 		return fail_memory();
-	loop->programs = attacher->programs;
-	loop->backend = attacher->backend;
-	loop->set = set;
-	pthread_mutex_init(&loop->lock, NULL);
-	loop->plan = plan;
-	loop->recent.budget = budget;
-	loop->inherited = (struct inherited_probes){ .programs = attacher->programs,
-						     .set = set,
-						     .plan = plan };
-	TRY(meter_create(attacher->programs, slots, plan, plan->image->pid, &loop->meter));
-	if (budget > 0)
-		TRY(governor_create(budget, attacher->backend->is_slow_to_change,
-				    plan->functions.capacity, clock_now(), &loop->governor));
+	*loop = (struct governor_loop){
+		.programs = programs,
+		.backend = config->attacher->backend,
+		.set = config->set,
+		.plan = config->plan,
+		.recent.budget = config->budget,
+		.inherited = { .programs = programs, .set = config->set, .plan = config->plan },
+	};
+	TRY(meter_create(programs, config->slots, config->plan, config->processes, &loop->meter));
+	if (config->budget > 0)
+		TRY(governor_create(config->budget, loop->backend->is_slow_to_change,
+				    config->plan->functions.capacity, clock_now(), &loop->governor));
 	*out = TAKE(loop);
 	return 0;
 }
@@ -101,7 +98,7 @@ static void warn_if_costly(struct governor_loop *loop, uint64_t now, double load
 
 static int look(struct governor_loop *loop)
 {
-	if (loop->governor && loop->backend->is_slow_to_change && !governor_loop_is_cancelled(loop))
+	if (loop->governor && loop->backend->is_slow_to_change && !probe_set_is_cancelled(loop->set))
 		clock_sleep(GATHERING_TIME);
 
 	const struct decisions *decisions = &loop->decisions;
@@ -111,7 +108,7 @@ static int look(struct governor_loop *loop)
 	programs_silence_bell(loop->programs, BELL_GOVERNOR);
 	__atomic_store_n(&loop->last_look, now, __ATOMIC_RELAXED);
 	loop->decisions.mute.list.count = 0;
-	if (governor_loop_is_cancelled(loop))
+	if (probe_set_is_cancelled(loop->set))
 		return meter_read(loop->meter, now, NULL, &load);
 	if (loop->backend->burdens_children)
 		TRY(inherited_probes_step(&loop->inherited));
@@ -129,17 +126,6 @@ static int look(struct governor_loop *loop)
 	return 0;
 }
 
-struct probe_set *governor_loop_lock(struct governor_loop *loop)
-{
-	pthread_mutex_lock(&loop->lock);
-	return loop->set;
-}
-
-void governor_loop_unlock(struct governor_loop *loop)
-{
-	pthread_mutex_unlock(&loop->lock);
-}
-
 int governor_loop_look(struct governor_loop *loop, bool *has_muted)
 {
 	TRY(look(loop));
@@ -147,24 +133,18 @@ int governor_loop_look(struct governor_loop *loop, bool *has_muted)
 	return 0;
 }
 
-int governor_loop_add_process(struct governor_loop *loop, pid_t pid)
-{
-	return meter_add_process(loop->meter, pid);
-}
-
-bool governor_loop_admit(struct governor_loop *loop, uint32_t function)
+void governor_loop_honour_keep(struct governor_loop *loop, uint32_t function)
 {
 	if (loop->governor && loop->plan->functions.items[function].is_kept) {
 		governor_keep(loop->governor, function);
 		__atomic_store_n(&loop->recent.any_kept, true, __ATOMIC_RELAXED);
 	}
-	return !loop->governor || !governor_is_muted(loop->governor, function);
 }
 
 /* A look that the bell asked for stands in for the next regular one. */
 static uint64_t next_look(const struct governor_loop *loop, bool has_bell_rung)
 {
-	if (loop->backend->burdens_children && !governor_loop_is_cancelled(loop) &&
+	if (loop->backend->burdens_children && !probe_set_is_cancelled(loop->set) &&
 	    inherited_probes_is_busy(&loop->inherited))
 		return clock_now() + MILLISECOND;
 	return clock_next_beat(IDLE_LOOK_PERIOD) + (has_bell_rung ? IDLE_LOOK_PERIOD : 0);
@@ -180,35 +160,12 @@ static int look_until_stopped(void *context)
 	thread_set_urgent(true);
 	for (uint64_t due = 0;
 	     clock_poll_until(events, ARRAY_SIZE(events), due) <= 0 || !events[0].revents;) {
-		pthread_mutex_lock(&loop->lock);
-
-		int result = look(loop);
-
+		LOCK_SCOPE(probe_set_mutex(loop->set));
+		TRY(look(loop));
 		due = next_look(loop, events[1].revents);
 		probe_set_go_live(loop->set, clock_now());
-		pthread_mutex_unlock(&loop->lock);
-		TRY(result);
 	}
 	return 0;
-}
-
-bool governor_loop_cancel(struct governor_loop *loop)
-{
-	return probe_set_cancel(loop->set);
-}
-
-bool governor_loop_is_cancelled(const struct governor_loop *loop)
-{
-	return probe_set_is_cancelled(loop->set);
-}
-
-int governor_loop_remove_probes(struct governor_loop *loop)
-{
-	uint64_t now = clock_now();
-
-	probe_set_remove_all(governor_loop_lock(loop));
-	governor_loop_unlock(loop);
-	return intervals_add(probe_set_gaps(loop->set), (struct interval){ now, FOREVER });
 }
 
 uint64_t governor_loop_last_look(const struct governor_loop *loop)

@@ -1,6 +1,6 @@
 /*
- * Keeps the probes within their budget: joins the meter, the governor and the probes. It has a
- * thread of its own, so that a slow disk cannot delay it.
+ * The governor's thread. It gives the meter's readings to the governor, and the governor's decisions
+ * to the probe set, whose lock also guards its state. A slow disk cannot delay it.
  */
 #pragma once
 
@@ -9,27 +9,25 @@
 
 struct governor_loop;
 
-/* With a budget of 0 it only measures and warns. */
-int governor_loop_create(const struct attacher *attacher, const struct slots *slots,
-			 struct probe_set *set, const struct plan *plan, double budget,
-			 struct governor_loop **loop);
+struct governor_loop_config {
+	const struct attacher *attacher;
+	const struct slots *slots;
+	struct process_table *processes;
+	struct probe_set *set;
+	struct plan *plan;
+	double budget; /* with 0 it only measures and warns */
+};
+
+int governor_loop_create(const struct governor_loop_config *config, struct governor_loop **loop);
 void governor_loop_destroy(struct governor_loop *loop);
 DEFINE_CLEANUP(governor_loop)
 
-/* The probe set may be changed only between these two, and the next three called only there. */
-struct probe_set *governor_loop_lock(struct governor_loop *loop);
-void governor_loop_unlock(struct governor_loop *loop);
-int governor_loop_add_process(struct governor_loop *loop, pid_t pid);
-/* Mutes what has proved hot since the last look. */
+/* For one who holds the probe set's lock: mutes what has proved hot since the last look. */
 int governor_loop_look(struct governor_loop *loop, bool *has_muted);
-/* Whether a function that is about to get probes may have them. */
-bool governor_loop_admit(struct governor_loop *loop, uint32_t function);
+/* For the same, before a function gets probes: has it never muted, if the user asked for that. */
+void governor_loop_honour_keep(struct governor_loop *loop, uint32_t function);
 
-/* These five are safe from any thread that does not hold the lock. See probe_set_cancel(). */
-bool governor_loop_cancel(struct governor_loop *loop);
-bool governor_loop_is_cancelled(const struct governor_loop *loop);
-/* After governor_loop_cancel(), and for good. */
-int governor_loop_remove_probes(struct governor_loop *loop);
+/* These two are safe from any thread. */
 uint64_t governor_loop_last_look(const struct governor_loop *loop);
 bool governor_loop_has_kept(const struct governor_loop *loop);
 

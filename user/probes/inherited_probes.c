@@ -46,12 +46,11 @@ static uint32_t function_at(struct inherited_probes *inherited, const struct chi
 	vec_for_each(mapping, &inherited->mappings.list) {
 		if (place->address < mapping->start || place->address >= mapping->end)
 			continue;
-		vec_for_each(module, &inherited->plan->image->modules)
-			if ((*module)->device == mapping->device &&
-			    (*module)->inode == mapping->inode && module_is_unchanged(*module))
-				return function_in(inherited->plan, *module,
-						   place->address - mapping->start +
-							   mapping->file_offset);
+		vec_for_each(file, &inherited->plan->files)
+			if (file->module->device == mapping->device &&
+			    file->module->inode == mapping->inode && module_is_unchanged(file->module))
+				return function_in(inherited->plan, file->module,
+						   place->address - mapping->start + mapping->file_offset);
 	}
 	return NO_FUNCTION;
 }
@@ -74,13 +73,13 @@ static int clear_what_is_hit(struct inherited_probes *inherited)
 {
 	AUTO_VEC struct function_list found = { 0 };
 
-	/* Finding source lines can hold this for long, and muting must not wait for that. */
-	if (pthread_mutex_trylock(&inherited->plan->image->lock) != 0)
+	/* Writing a snapshot can hold this for long, and muting must not wait for that. */
+	if (pthread_mutex_trylock(&inherited->plan->lock) != 0)
 		return 0;
 
 	int result = find_new_functions(inherited, &found);
 
-	pthread_mutex_unlock(&inherited->plan->image->lock);
+	pthread_mutex_unlock(&inherited->plan->lock);
 	if (result < 0 || !found.list.count)
 		return result;
 	inherited->last_find = clock_now();

@@ -11,7 +11,7 @@
 struct inherited_probes {
 	struct programs *programs;
 	struct probe_set *set;
-	const struct plan *plan;
+	struct plan *plan;
 	uint64_t began, last_find; /* 0 while there is nothing to do */
 	uint64_t rest_until;
 	uint32_t next_function;

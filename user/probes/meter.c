@@ -23,6 +23,8 @@ struct meter {
 	const struct slots *slots;
 	const struct plan *plan;
 	VEC(struct log_position) positions; /* the slotless log, then each slot's */
+	struct process_table *processes;
+	size_t process_count;
 	struct cpu_usage cpu_usage;
 	/* All threads' cost, spread over the CPUs that they use. */
 	double shared_load_ns, shared_measured_ns;
@@ -34,7 +36,7 @@ struct meter {
 };
 
 int meter_create(const struct programs *programs, const struct slots *slots,
-		 const struct plan *plan, pid_t target, struct meter **out)
+		 const struct plan *plan, struct process_table *processes, struct meter **out)
 {
 	struct meter *meter =
 		calloc(1, sizeof(*meter) + programs->config.function_count * sizeof(double));
@@ -45,30 +47,25 @@ int meter_create(const struct programs *programs, const struct slots *slots,
 	meter->slots = slots;
 	meter->plan = plan;
 	meter->cpus = 1;
-	cpu_usage_init(&meter->cpu_usage);
+	meter->processes = processes;
+	meter->cpu_usage = (struct cpu_usage){ .read_at = clock_now(), .cpus = 1 };
 	*out = meter;
-	return meter_add_process(meter, target);
+	return 0;
 }
 
 void meter_destroy(struct meter *meter)
 {
 	if (!meter)
 		return;
-	cpu_usage_deinit(&meter->cpu_usage);
 	vec_free(&meter->positions);
 	free(meter);
-}
-
-int meter_add_process(struct meter *meter, pid_t pid)
-{
-	return cpu_usage_add_process(&meter->cpu_usage, pid);
 }
 
 /* At each hit the kernel goes through the probes that the other processes have there. */
 static double sharing_cost(const struct meter *meter)
 {
 	return COST_OF_EACH_OTHER_PROCESS * programs_hit_cost(meter->programs, SITE_EMULATED) *
-	       (double)(MAX(meter->cpu_usage.processes.count, 1) - 1);
+	       (double)(MAX(meter->process_count, 1) - 1);
 }
 
 /* The log holds only the newest hits. If there were more, those stand for all of them. */
@@ -149,7 +146,7 @@ int meter_read(struct meter *meter, uint64_t now, struct governor *governor, str
 		*was = is;
 	}
 	if (now - meter->cpu_usage.read_at >= CPU_READING_GAP)
-		cpu_usage_read(&meter->cpu_usage, now);
+		cpu_usage_add_use(&meter->cpu_usage, now, process_table_take_cpu_time(meter->processes, &meter->process_count));
 	__atomic_store(&meter->cpus, &(double){ MAX(meter->cpu_usage.cpus, 1) }, __ATOMIC_RELAXED);
 	total /= meter->cpus;
 	meter->shared_load_ns += total;
@@ -213,7 +210,8 @@ int meter_log(const struct meter *meter)
 		  100 * meter->hits[SITE_STEPPED] / MAX(hits, 1));
 	for (size_t i = 0; i < meter->plan->functions.count; i++) {
 		total += meter->function_cost[i];
-		TRY(meter->function_cost[i] > 0 ? vec_push(&costs, &meter->function_cost[i]) : 0);
+		if (meter->function_cost[i] > 0)
+			TRY(vec_push(&costs, &meter->function_cost[i]));
 	}
 	vec_sort(&costs, compare_costs);
 	for (size_t i = 0; i < MIN(costs.count, COSTLIEST_LOGGED); i++) {

@@ -4,16 +4,16 @@
 #include "govern/governor.h"
 #include "kernel/slots.h"
 #include "plan/plan.h"
+#include "process/table.h"
 
 struct meter;
 
 /* `plan` is NULL if nothing is probed. */
 int meter_create(const struct programs *programs, const struct slots *slots,
-		 const struct plan *plan, pid_t target, struct meter **meter);
+		 const struct plan *plan, struct process_table *processes, struct meter **meter);
 void meter_destroy(struct meter *meter);
 DEFINE_CLEANUP(meter)
 
-int meter_add_process(struct meter *meter, pid_t pid);
 /* Counts the hits since the last reading for `governor`, if any. */
 int meter_read(struct meter *meter, uint64_t now, struct governor *governor, struct load *load);
 

@@ -2,47 +2,53 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/lock.h"
 #include "base/log.h"
-
-struct member {
-	pid_t pid;
-	struct process_probes *probes;
-	size_t probe_count;
-};
 
 struct probe_set {
 	struct attacher *attacher;
 	struct plan *plan;
-	VEC(struct member) members;
-	size_t known_functions, known_sites; /* the part of the plan that BPF has been told */
 	struct intervals gaps;
+	pthread_mutex_t lock; /* over the rest, and each process's probes */
+	VEC(struct traced_process *) processes;
+	size_t known_functions, known_sites; /* the part of the plan that BPF has been told */
+	bool is_muted[];
 };
 
 int probe_set_create(struct attacher *attacher, struct plan *plan, struct probe_set **out)
 {
-	*out = calloc(1, sizeof(**out));
-	if (!*out)
+	struct probe_set *set = *out =
+		calloc(1, sizeof(*set) + attacher->programs->config.function_count);
+
+	if (!set)
 		return fail_memory();
-	**out = (struct probe_set){ .attacher = attacher, .plan = plan };
-	intervals_init(&(*out)->gaps);
+	*set = (struct probe_set){ .attacher = attacher,
+				   .plan = plan,
+				   .lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP };
+	intervals_init(&set->gaps);
 	return 0;
 }
 
-void probe_set_drop(struct probe_set *set, pid_t pid)
+pthread_mutex_t *probe_set_mutex(struct probe_set *set)
 {
-	vec_for_each(member, &set->members) {
-		if (member->pid == pid) {
-			process_probes_destroy(member->probes);
-			*member = set->members.items[--set->members.count];
-			return;
-		}
-	}
+	return &set->lock;
+}
+
+void probe_set_drop(struct probe_set *set, struct traced_process *process)
+{
+	LOCK_SCOPE(&set->lock);
+	process_probes_destroy(TAKE(process->probes));
+	process->probe_count = 0;
+	vec_for_each(each, &set->processes)
+		if (*each == process)
+			*each = set->processes.items[--set->processes.count];
 }
 
 void probe_set_drop_all(struct probe_set *set)
 {
-	while (set->members.count)
-		probe_set_drop(set, set->members.items[0].pid);
+	LOCK_SCOPE(&set->lock);
+	while (set->processes.count)
+		probe_set_drop(set, set->processes.items[0]);
 }
 
 /* Each live function gets `time`. One that is between two lives stays so. */
@@ -58,20 +64,22 @@ static void restart_functions(struct probe_set *set, uint64_t time)
 /* Functions restart, or an entry from before the gap could pair with the exit of a later call. */
 void probe_set_interrupt(struct probe_set *set)
 {
+	LOCK_SCOPE(&set->lock);
 	restart_functions(set, NOT_LIVE - 1);
 	probe_set_drop_all(set);
 	probe_set_await_removals(set);
 	restart_functions(set, clock_now());
 }
 
-int probe_set_change_thread(struct probe_set *set, pid_t pid)
+int probe_set_change_thread(struct probe_set *set, struct traced_process *process)
 {
 	struct attacher *unused;
 
+	LOCK_SCOPE(&set->lock);
 	/* Loading its program takes a while, during which the old probes may still work. */
 	TRY(attacher_for_threads(set->attacher, &unused));
 	restart_functions(set, NOT_LIVE - 1);
-	probe_set_drop(set, pid);
+	probe_set_drop(set, process);
 	probe_set_await_removals(set);
 	restart_functions(set, clock_now());
 	return 0;
@@ -97,10 +105,14 @@ void probe_set_await_removals(const struct probe_set *set)
 	workers_wait(set->attacher->workers);
 }
 
-void probe_set_remove_all(struct probe_set *set)
+int probe_set_remove_all(struct probe_set *set)
 {
+	uint64_t now = clock_now();
+
+	LOCK_SCOPE(&set->lock);
 	restart_functions(set, NOT_LIVE);
 	probe_set_drop_all(set);
+	return intervals_add(&set->gaps, (struct interval){ now, FOREVER });
 }
 
 void probe_set_destroy(struct probe_set *set)
@@ -111,7 +123,7 @@ void probe_set_destroy(struct probe_set *set)
 	probe_set_drop_all(set);
 	probe_set_await_removals(set);
 	intervals_deinit(&set->gaps);
-	vec_free(&set->members);
+	vec_free(&set->processes);
 	free(set);
 }
 
@@ -130,54 +142,44 @@ static void publish_plan(struct probe_set *set)
 		};
 }
 
-static int check_size(const struct probe_set *set, const struct backend *backend, pid_t pid,
-		      size_t count)
+size_t probe_set_probe_count(struct probe_set *set)
 {
+	size_t count = 0;
 
-	vec_for_each(member, &set->members)
-		count += member->pid == pid ? 0 : member->probe_count;
+	LOCK_SCOPE(&set->lock);
+	vec_for_each(process, &set->processes)
+		count += (*process)->probe_count;
+	return count;
+}
+
+static int check_size(const struct probe_set *set, const struct backend *backend, size_t count)
+{
 	if (count > backend->max_probes)
 		return fail(E2BIG,
 			    "that is %zu probes, and %s can attach %zu in reasonable time; choose "
 			    "fewer functions with -m or -f",
 			    count, backend->name, backend->max_probes);
-	if (backend->is_slow_to_change && count > backend->max_probes / 4 && !set->members.count)
+	if (backend->is_slow_to_change && count > backend->max_probes / 4 && !set->processes.count)
 		log_info("attaching %zu probes through %s takes a while; -m or -f makes it quicker",
 			 count, backend->name);
 	return 0;
 }
 
-static int find_member(struct probe_set *set, struct attacher *attacher, const struct image *image,
-		       struct member **found)
+bool probe_set_covers(struct probe_set *set, const struct traced_process *process,
+		      const struct module *module)
 {
-	AUTO(process_probes) probes = NULL;
-
-	vec_for_each(member, &set->members) {
-		if (member->pid == image->pid) {
-			*found = member;
-			return 0;
-		}
-	}
-	TRY(process_probes_create(attacher, set->plan, image->thread, &set->gaps, &probes));
-	TRY(vec_push(&set->members, (struct member){ .pid = image->pid, .probes = TAKE(probes) }));
-	*found = vec_last(&set->members);
-	return 0;
+	LOCK_SCOPE(&set->lock);
+	return process->probes && process_probes_cover(process->probes, module);
 }
 
-bool probe_set_covers(const struct probe_set *set, pid_t pid, const struct module *module)
-{
-	vec_for_each(member, &set->members)
-		if (member->pid == pid)
-			return process_probes_cover(member->probes, module);
-	return false;
-}
-
-size_t probe_set_lacking_probes(const struct probe_set *set, const struct image *view)
+size_t probe_set_lacking_probes(struct probe_set *set, const struct traced_process *process,
+				const struct image *view)
 {
 	size_t count = 0;
 
+	LOCK_SCOPE(&set->lock);
 	vec_for_each(module, &view->modules) {
-		if (probe_set_covers(set, view->pid, *module))
+		if (probe_set_covers(set, process, *module))
 			continue;
 		vec_for_each(function, &set->plan->functions)
 			count += function->module == *module ? function->site_count : 0;
@@ -185,22 +187,13 @@ size_t probe_set_lacking_probes(const struct probe_set *set, const struct image 
 	return count;
 }
 
-size_t probe_set_probe_count(const struct probe_set *set)
-{
-	size_t count = 0;
-
-	vec_for_each(member, &set->members)
-		count += member->probe_count;
-	return count;
-}
-
-int probe_set_update(struct probe_set *set, struct image **view, struct process_probes **probes)
+int probe_set_update(struct probe_set *set, struct traced_process *process, struct image **view)
 {
 	const struct image *image = *view;
 	struct attacher *attacher = set->attacher;
-	struct member *member;
 	size_t count = 0;
 
+	LOCK_SCOPE(&set->lock);
 	if (probe_set_is_cancelled(set))
 		return fail(ESHUTDOWN, "the probes are being removed");
 	publish_plan(set);
@@ -208,11 +201,16 @@ int probe_set_update(struct probe_set *set, struct image **view, struct process_
 		count += image_maps(image, function->module) ? function->site_count : 0;
 	if (image->thread != image->pid)
 		TRY(attacher_for_threads(set->attacher, &attacher));
-	TRY(check_size(set, attacher->backend, image->pid, count));
-	TRY(find_member(set, attacher, image, &member));
-	member->probe_count = count;
-	*probes = member->probes;
-	process_probes_set_view(member->probes, attacher, TAKE(*view));
+	TRY(check_size(set, attacher->backend,
+		       probe_set_probe_count(set) - process->probe_count + count));
+	if (!process->probes) {
+		TRY(vec_reserve(&set->processes, set->processes.count + 1));
+		TRY(process_probes_create(attacher, set->plan, image->thread, &set->gaps,
+					  &process->probes));
+		set->processes.items[set->processes.count++] = process;
+	}
+	process->probe_count = count;
+	process_probes_set_view(process->probes, attacher, TAKE(*view));
 	return 0;
 }
 
@@ -222,43 +220,64 @@ static int unless_gone(int result)
 	return result == -ESRCH || result == -ESHUTDOWN ? 0 : result;
 }
 
+static int remove_everywhere(struct probe_set *set, const uint32_t *functions, size_t count)
+{
+	vec_for_each(process, &set->processes)
+		TRY(unless_gone(process_probes_remove((*process)->probes, functions, count)));
+	return 0;
+}
+
+bool probe_set_wants(struct probe_set *set, uint32_t function)
+{
+	LOCK_SCOPE(&set->lock);
+	return !set->is_muted[function];
+}
+
 int probe_set_mute(struct probe_set *set, const uint32_t *functions, size_t count)
 {
-	vec_for_each(member, &set->members)
-		TRY(unless_gone(process_probes_remove(member->probes, functions, count)));
-	return 0;
+	LOCK_SCOPE(&set->lock);
+	for (size_t i = 0; i < count; i++)
+		set->is_muted[functions[i]] = true;
+	return remove_everywhere(set, functions, count);
 }
 
 int probe_set_remove_module(struct probe_set *set, const struct module *module)
 {
 	AUTO_VEC VEC(uint32_t) functions = { 0 };
 
+	LOCK_SCOPE(&set->lock);
 	for (uint32_t i = 0; i < set->known_functions; i++)
 		if (set->plan->functions.items[i].module == module)
 			TRY(vec_push(&functions, i));
-	return probe_set_mute(set, functions.items, functions.count);
+	return remove_everywhere(set, functions.items, functions.count);
+}
+
+static int place_lacking(struct process_probes *probes, const uint32_t *functions, size_t count)
+{
+	AUTO_VEC VEC(uint32_t) lacking = { 0 };
+
+	live_code_refresh(process_probes_code(probes));
+	for (size_t i = 0; i < count; i++)
+		if (process_probes_can_place(probes, functions[i]))
+			TRY(vec_push(&lacking, functions[i]));
+	return unless_gone(process_probes_attach(probes, lacking.items, lacking.count));
 }
 
 int probe_set_restore(struct probe_set *set, const uint32_t *functions, size_t count)
 {
-	AUTO_VEC VEC(uint32_t) lacking = { 0 };
-
-	vec_for_each(member, &set->members) {
-		lacking.count = 0;
-		live_code_refresh(process_probes_code(member->probes));
-		for (size_t i = 0; i < count; i++)
-			if (process_probes_can_place(member->probes, functions[i]))
-				TRY(vec_push(&lacking, functions[i]));
-		TRY(unless_gone(
-			process_probes_attach(member->probes, lacking.items, lacking.count)));
-	}
+	LOCK_SCOPE(&set->lock);
+	for (size_t i = 0; i < count; i++)
+		set->is_muted[functions[i]] = false;
+	vec_for_each(process, &set->processes)
+		TRY(place_lacking((*process)->probes, functions, count));
 	return 0;
 }
 
 void probe_set_go_live(struct probe_set *set, uint64_t time)
 {
-	vec_for_each(member, &set->members)
-		process_probes_go_live(member->probes, time);
+	LOCK_SCOPE(&set->lock);
+	vec_for_each(process, &set->processes)
+		process_probes_go_live((*process)->probes, time);
 }
 
 /*
@@ -270,6 +289,7 @@ int probe_set_clear_children(struct probe_set *set, const uint32_t *functions, s
 	CLEANUP(attach_request_deinit) struct attach_request request = { .pid = getpid() };
 	struct attachment attachment = { 0 };
 
+	LOCK_SCOPE(&set->lock);
 	for (size_t i = 0; i < count; i++)
 		if (functions[i] < set->known_functions &&
 		    module_is_unchanged(set->plan->functions.items[functions[i]].module))

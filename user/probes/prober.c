@@ -3,7 +3,6 @@
 #include "base/procfs.h"
 #include "plan/self_reads.h"
 #include "probes/coverage.h"
-#include "session/pricing.h"
 #include "trace/vocabulary.h"
 
 /* Each process's probes slow every hit in all the others. */
@@ -33,28 +32,27 @@ void prober_destroy(struct prober *prober)
 	if (!prober)
 		return;
 	write_guard_deinit(&prober->guard);
-	vec_free(&prober->stretches);
+	vec_free(&prober->intervals);
 	free(prober);
 }
 
 static void drop_probes(struct prober *prober, struct traced_process *process)
 {
-	probe_set_drop(governor_loop_lock(prober->config.loop), process->pid);
-	governor_loop_unlock(prober->config.loop);
-	process->lacks_all_probes = true;
+	probe_set_drop(prober->config.set, process);
+	process->followed.lacks_all_probes = true;
 }
 
 static void set_probing(struct prober *prober, struct traced_process *process,
 			enum process_probing probing)
 {
-	prober->probed -= process->probing == PROCESS_IS_PROBED;
+	prober->probed -= process->followed.probing == PROCESS_IS_PROBED;
 	prober->probed += probing == PROCESS_IS_PROBED;
-	process->probing = probing;
+	process->followed.probing = probing;
 }
 
 void prober_forget(struct prober *prober, struct traced_process *process)
 {
-	if (!process->lacks_all_probes)
+	if (!process->followed.lacks_all_probes)
 		drop_probes(prober, process);
 	set_probing(prober, process, PROCESS_GETS_NO_PROBES);
 }
@@ -72,26 +70,26 @@ static int decline(struct prober *prober, struct traced_process *process, const 
 	return programs_set_scope(programs, process->pid, SAMPLING_ALL);
 }
 
-static int add_interval(struct prober *prober, struct unprobed_interval stretch)
+static int add_interval(struct prober *prober, struct unprobed_interval interval)
 {
 	pthread_mutex_lock(&prober->lock);
 
-	int result = vec_push(&prober->stretches, stretch);
+	int result = vec_push(&prober->intervals, interval);
 
 	pthread_mutex_unlock(&prober->lock);
 	TRY(result);
 	return intervals_add(probe_set_gaps(prober->config.set),
-			     (struct interval){ stretch.start, stretch.end });
+			     (struct interval){ interval.start, interval.end });
 }
 
-bool prober_interval(struct prober *prober, size_t index, struct unprobed_interval *stretch)
+bool prober_interval(struct prober *prober, size_t index, struct unprobed_interval *interval)
 {
 	pthread_mutex_lock(&prober->lock);
 
-	bool exists = index < prober->stretches.count;
+	bool exists = index < prober->intervals.count;
 
 	if (exists)
-		*stretch = prober->stretches.items[index];
+		*interval = prober->intervals.items[index];
 	pthread_mutex_unlock(&prober->lock);
 	return exists;
 }
@@ -106,37 +104,35 @@ static uint64_t code_size(pid_t pid)
 
 static int read_view(struct prober *prober, struct traced_process *process, struct image **view)
 {
-	process->code_kib = code_size(process->pid);
-	process->has_faulted = false;
-	TRY(image_create_view(prober->config.plan->image, process->pid, view));
-	process->code_digest = code_mappings_digest(&(*view)->mappings);
+	process->followed.code_kib = code_size(process->pid);
+	process->followed.has_faulted = false;
+	TRY(image_create_view(prober->config.plan->image->cache, process->pid, view));
+	process->followed.code_digest = code_mappings_digest(&(*view)->mappings);
 	coverage_check_mappings(*view, prober->config.warnings);
 	return write_guard_add(&prober->guard, *view);
 }
 
 static bool has_released_any(const struct prober *prober, const struct traced_process *process)
 {
-	return probe_set_releases(prober->config.set) != process->releases;
+	return probe_set_releases(prober->config.set) != process->followed.releases;
 }
 
 /* Links outlive the main thread, so they stay while they work, and only new code uses `thread`. */
 static int change_attach_thread(struct prober *prober, struct traced_process *process, pid_t thread)
 {
-	bool has_changed = thread != process->attach_thread;
-	bool links_work = !prober->config.options->backend->needs_live_thread &&
-			  !process->lacks_all_probes && !has_released_any(prober, process);
-	bool keeps_links = links_work && (has_changed ? process->attach_thread == process->pid
-						      : process->has_orphaned_links);
+	bool has_changed = thread != process->followed.attach_thread;
+	bool links_work = !prober->config.backend->needs_live_thread &&
+			  !process->followed.lacks_all_probes && !has_released_any(prober, process);
+	bool keeps_links = links_work && (has_changed ? process->followed.attach_thread == process->pid
+						      : process->followed.has_orphaned_links);
 	int result = 0;
 
-	if ((has_changed || process->has_orphaned_links) && !keeps_links &&
-	    !process->lacks_all_probes) {
-		result = probe_set_change_thread(governor_loop_lock(prober->config.loop),
-						 process->pid);
-		governor_loop_unlock(prober->config.loop);
+	if ((has_changed || process->followed.has_orphaned_links) && !keeps_links &&
+	    !process->followed.lacks_all_probes) {
+		result = probe_set_change_thread(prober->config.set, process);
 	}
-	process->has_orphaned_links = keeps_links;
-	process->attach_thread = thread;
+	process->followed.has_orphaned_links = keeps_links;
+	process->followed.attach_thread = thread;
 	return result;
 }
 
@@ -151,16 +147,19 @@ static int attach_view(struct prober *prober, struct traced_process *process, st
 								     : SAMPLING_SLOW_CALLS));
 	TRY(change_attach_thread(prober, process, (*view)->thread));
 
-	int result = attach_gradually(config->loop, view, limits, config->warnings, &counts);
+	process_table_meter(config->processes, process);
 
-	process->lacks_all_probes &= *view != NULL;
-	process->covered = counts.covered;
+	struct attach_job job = { config->set, config->loop, process, limits, config->warnings };
+	int result = attach_gradually(&job, view, &counts);
+
+	process->followed.lacks_all_probes &= *view != NULL;
+	process->followed.covered = counts.covered;
 	if (result == 0)
 		set_probing(prober, process, PROCESS_IS_PROBED);
 	if (counts.attached && !limits->is_before_start &&
 	    !programs_is_exiting(config->programs, process->pid))
 		TRY(add_interval(prober, (struct unprobed_interval){
-						 process->pid, process->changed_at, clock_now() }));
+						 process->pid, process->followed.changed_at, clock_now() }));
 	if (result == -ETIME)
 		return watchdog_trip(config->watchdog,
 				     "placing them took far longer than expected");
@@ -178,67 +177,56 @@ int prober_attach_target(struct prober *prober, struct traced_process *target,
 }
 
 /* Returns whether it fits. */
-static int pay_for(struct prober *prober, const struct image *view)
+static int pay_for(struct prober *prober, const struct traced_process *process, const struct image *view)
 {
-	const struct recording_options *options = prober->config.options;
 	struct attach_size size = { .processes = 1,
 				    .mappers = MAX(prober->mappers, prober->probed + 1),
-				    .uses_tracefs = options->backend == &tracefs_backend ||
+				    .uses_tracefs = prober->config.backend == &tracefs_backend ||
 						    view->thread != view->pid };
 
-	if (!pricing_applies(options))
+	if (!prober->config.prices_attaches)
 		return true;
-	TRY(plan_count_chosen(options->selection, view, &size.functions_to_plan));
-
-	const struct probe_set *set = governor_loop_lock(prober->config.loop);
+	TRY(plan_count_chosen(prober->config.plan, prober->config.selection, view, &size.functions_to_plan));
 
 	size.sites = USUAL_SITES_IN_FUNCTION * size.functions_to_plan +
-		     probe_set_lacking_probes(set, view);
-	size.existing_probes = probe_set_probe_count(set);
-	governor_loop_unlock(prober->config.loop);
+		     probe_set_lacking_probes(prober->config.set, process, view);
+	size.existing_probes = probe_set_probe_count(prober->config.set);
 	return attach_allowance_spend(&prober->allowance, attach_price(&size), clock_now());
 }
 
-static bool is_covered(struct prober *prober, pid_t pid, const struct module *module)
-{
-	bool covers = probe_set_covers(governor_loop_lock(prober->config.loop), pid, module);
-
-	governor_loop_unlock(prober->config.loop);
-	return covers;
-}
-
 /* They count as planned, with no functions, so that a later and smaller library can still fit. */
-static void leave_out_new_files(struct prober *prober, const struct image *view)
+static int leave_out_new_files(struct prober *prober, const struct traced_process *process, const struct image *view)
 {
 	vec_for_each(module, &view->modules) {
-		if (!is_covered(prober, view->pid, *module))
+		if (!probe_set_covers(prober->config.set, process, *module))
 			warn_now(prober->config.warnings, WARNING_CODE_NOT_PROBED,
 				 "no probes on %s: attaching to so much new code would take too "
 				 "long; choose less with -f or -m, or accept that with --probe all",
 				 (*module)->name);
-		(*module)->is_planned = true;
+		TRY(plan_leave_out(prober->config.plan, *module));
 	}
+	return 0;
 }
 
 /* The planner looks at new files. One that it planned earlier may be used otherwise here. */
 static int mark_self_reads(struct prober *prober, struct traced_process *process,
 			   struct image *view)
 {
-	bool is_starting_code = process->exec_at || !process->lacks_all_probes;
+	bool is_starting_code = process->followed.exec_at || !process->followed.lacks_all_probes;
 
 	vec_for_each(module, &view->modules) {
-		if (!is_starting_code || !(*module)->is_planned ||
-		    is_covered(prober, process->pid, *module))
+		if (!is_starting_code || !plan_covers(prober->config.plan, *module) ||
+		    probe_set_covers(prober->config.set, process, *module))
 			continue;
 
 		int meets = self_reads_meet_sites(prober->config.plan, view, *module);
 
 		TRY(meets);
 		if (meets)
-			TRY(vec_push(&process->self_read, *module));
+			TRY(vec_push(&process->followed.self_read, *module));
 	}
 	vec_for_each(mapping, &view->mappings.list)
-		vec_for_each(module, &process->self_read)
+		vec_for_each(module, &process->followed.self_read)
 			mapping->is_read_by_program |= mapping->module == *module;
 	return 0;
 }
@@ -248,26 +236,24 @@ static int attach_if_affordable(struct prober *prober, struct traced_process *pr
 {
 	AUTO(image) view = NULL;
 
-	if (process->probing == PROCESS_AWAITS_PROBES && prober->probed == MAX_PROBED_PROCESSES)
+	if (process->followed.probing == PROCESS_AWAITS_PROBES && prober->probed == MAX_PROBED_PROCESSES)
 		return decline(prober, process,
 			       "64 at a time can have probes; name one of the others with -p");
 	TRY(read_view(prober, process, &view));
-	if (process->lacks_all_probes && prober->config.options->clock != CLOCK_IS_WALL &&
+	if (process->followed.lacks_all_probes && prober->config.has_cpu_clock &&
 	    view->modules.items[0]->file.is_go)
 		return decline(prober, process,
 			       "a goroutine has no CPU time of its own; use --clock wall");
 
-	int fits = pay_for(prober, view);
+	int fits = pay_for(prober, process, view);
 
 	TRY(fits);
-	if (!fits && process->lacks_all_probes)
+	if (!fits && process->followed.lacks_all_probes)
 		return decline(prober, process,
 			       "attaching to them would take too long; choose less with -f or -m, "
 			       "or accept that with --probe all");
-	if (!fits) {
-		leave_out_new_files(prober, view);
-		return 0;
-	}
+	if (!fits)
+		return leave_out_new_files(prober, process, view);
 	TRY(mark_self_reads(prober, process, view));
 	TRY(plan_extend(prober->config.plan, view));
 	return attach_view(prober, process, &view, limits);
@@ -278,9 +264,9 @@ int prober_attach(struct prober *prober, struct traced_process *process,
 {
 	struct attach_limits timed = *limits;
 
-	if (governor_loop_is_cancelled(prober->config.loop))
+	if (probe_set_is_cancelled(prober->config.set))
 		return 0;
-	if (!limits->is_before_start && pricing_applies(prober->config.options))
+	if (!limits->is_before_start && prober->config.prices_attaches)
 		timed.deadline = clock_now() + LATER_ATTACH_TIME;
 
 	int result = attach_if_affordable(prober, process, &timed);
@@ -302,14 +288,14 @@ static bool has_lost_probes(const struct prober *prober, struct traced_process *
 {
 	uint64_t releases = probe_set_releases(prober->config.set);
 
-	if (process->has_orphaned_links && has_released_any(prober, process))
+	if (process->followed.has_orphaned_links && has_released_any(prober, process))
 		return true;
-	if (process_thread_is_live(process->pid, process->attach_thread)) {
-		process->releases = releases;
+	if (process_thread_is_live(process->pid, process->followed.attach_thread)) {
+		process->followed.releases = releases;
 		return false;
 	}
-	return (prober->config.options->backend->needs_live_thread ||
-		process->attach_thread != process->pid || releases != process->releases) &&
+	return (prober->config.backend->needs_live_thread ||
+		process->followed.attach_thread != process->pid || releases != process->followed.releases) &&
 	       process_live_thread(process->pid) != process->pid;
 }
 
@@ -317,15 +303,15 @@ static bool has_lost_probes(const struct prober *prober, struct traced_process *
 static bool may_have_changed(const struct prober *prober, struct traced_process *process)
 {
 	uint64_t releases = probe_set_releases(prober->config.set),
-		 page_faults = process->page_faults;
+		 page_faults = process->followed.page_faults;
 	struct process_stat stat;
 
-	if (process->attach_thread != process->pid || process_read_stat(process->pid, &stat) < 0 ||
+	if (process->followed.attach_thread != process->pid || process_read_stat(process->pid, &stat) < 0 ||
 	    stat.is_exiting)
 		return true;
-	process->releases = releases;
-	process->page_faults = stat.page_faults;
-	return !process->code_kib || stat.page_faults != page_faults;
+	process->followed.releases = releases;
+	process->followed.page_faults = stat.page_faults;
+	return !process->followed.code_kib || stat.page_faults != page_faults;
 }
 
 /* For what the size of its code does not show, as when one library takes another's place. */
@@ -334,23 +320,23 @@ static bool have_mappings_changed(struct traced_process *process)
 	CLEANUP(code_mappings_deinit) struct code_mappings mappings = { 0 };
 	uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
-	if (!process->has_faulted || clock_now() < process->next_digest_at ||
+	if (!process->followed.has_faulted || clock_now() < process->followed.next_digest_at ||
 	    code_mappings_init(&mappings, process_live_thread(process->pid)) < 0)
 		return false;
-	process->has_faulted = false;
-	process->next_digest_at =
+	process->followed.has_faulted = false;
+	process->followed.next_digest_at =
 		clock_now() +
 		REST_AFTER_READING_MAP * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
-	return code_mappings_digest(&mappings) != process->code_digest;
+	return code_mappings_digest(&mappings) != process->followed.code_digest;
 }
 
 static bool is_due(struct prober *prober, struct traced_process *process)
 {
 	if (may_have_changed(prober, process)) {
 		prober->stirred_at = clock_now();
-		process->has_faulted = true;
+		process->followed.has_faulted = true;
 		if (has_lost_probes(prober, process) ||
-		    process->code_kib != code_size(process->pid))
+		    process->followed.code_kib != code_size(process->pid))
 			return true;
 	}
 	return have_mappings_changed(process);
@@ -360,27 +346,27 @@ static void note_exec(struct prober *prober, struct traced_process *process, uin
 {
 	/* If another thread called exec, the probes' filter is still waiting for the old leader. */
 	drop_probes(prober, process);
-	process->attach_thread = process->pid;
-	process->self_read.count = 0;
-	if (process->probing == PROCESS_IS_PROBED)
-		process->changed_at = exec_at;
-	process->exec_at = exec_at;
-	process->code_kib = 0;
+	process->followed.attach_thread = process->pid;
+	process->followed.self_read.count = 0;
+	if (process->followed.probing == PROCESS_IS_PROBED)
+		process->followed.changed_at = exec_at;
+	process->followed.exec_at = exec_at;
+	process->followed.code_kib = 0;
 }
 
 int prober_check(struct prober *prober, struct traced_process *process,
 		 const struct attach_limits *limits, uint64_t *next_poll)
 {
-	if (process->probing == PROCESS_GETS_NO_PROBES ||
-	    governor_loop_is_cancelled(prober->config.loop))
+	if (process->followed.probing == PROCESS_GETS_NO_PROBES ||
+	    probe_set_is_cancelled(prober->config.set))
 		return 0;
 
 	uint64_t exec_at = programs_exec_time(prober->config.programs, process->pid),
 		 now = clock_now();
 
-	if (exec_at != process->exec_at)
+	if (exec_at != process->followed.exec_at)
 		note_exec(prober, process, exec_at);
-	if (!process->code_kib && now < MAX(process->changed_at, exec_at) + GRACE) {
+	if (!process->followed.code_kib && now < MAX(process->followed.changed_at, exec_at) + GRACE) {
 		*next_poll = MIN(*next_poll, now + GRACE);
 		return 0;
 	}
@@ -388,17 +374,16 @@ int prober_check(struct prober *prober, struct traced_process *process,
 	if (is_due(prober, process) && !programs_is_exiting(prober->config.programs, process->pid))
 		TRY(prober_attach(prober, process, limits));
 	/* A change may be waiting for the next reading of its mappings. */
-	if (!process->has_faulted)
-		process->changed_at = now;
+	if (!process->followed.has_faulted)
+		process->followed.changed_at = now;
 	return 0;
 }
 
 static int remove_probes_of(void *context, const struct module *module)
 {
 	struct prober *prober = context;
-	int result = probe_set_remove_module(governor_loop_lock(prober->config.loop), module);
+	int result = probe_set_remove_module(prober->config.set, module);
 
-	governor_loop_unlock(prober->config.loop);
 	probe_set_await_removals(prober->config.set);
 	return result;
 }
@@ -410,24 +395,23 @@ int prober_check_files(struct prober *prober)
 
 void prober_renew_allowance(struct prober *prober)
 {
-	prober->allowance = attach_allowance_full(prober->config.options->budget, clock_now());
+	prober->allowance = attach_allowance_full(prober->config.budget, clock_now());
 }
 
 void prober_pause(struct prober *prober)
 {
-	probe_set_interrupt(governor_loop_lock(prober->config.loop));
-	governor_loop_unlock(prober->config.loop);
+	probe_set_interrupt(prober->config.set);
 	write_guard_release(&prober->guard);
 	prober_renew_allowance(prober);
 }
 
 int prober_resume(struct prober *prober, struct traced_process *process, uint64_t paused_at)
 {
-	if (process->probing != PROCESS_IS_PROBED)
+	if (process->followed.probing != PROCESS_IS_PROBED)
 		return 0;
-	process->lacks_all_probes = true;
-	process->code_kib = 0;
-	process->changed_at = clock_now();
+	process->followed.lacks_all_probes = true;
+	process->followed.code_kib = 0;
+	process->followed.changed_at = clock_now();
 	return add_interval(
-		prober, (struct unprobed_interval){ process->pid, paused_at, process->changed_at });
+		prober, (struct unprobed_interval){ process->pid, paused_at, process->followed.changed_at });
 }

@@ -1,6 +1,6 @@
 /*
  * Keeps each process's probes in step with the code that it maps, where that is affordable. None of
- * this stops the process, so each change leaves a stretch without probes.
+ * this stops the process, so new code runs without probes for a moment.
  */
 #pragma once
 
@@ -8,32 +8,6 @@
 #include "probes/batching.h"
 #include "probes/watchdog.h"
 #include "probes/write_guard.h"
-#include "session/options.h"
-
-enum process_probing {
-	PROCESS_AWAITS_PROBES,
-	PROCESS_IS_PROBED,
-	PROCESS_GETS_NO_PROBES, /* for good */
-};
-
-struct traced_process {
-	pid_t pid;
-	int pidfd;
-	enum process_probing probing;
-	bool is_counted, is_counted_as_sampled;
-	bool lacks_all_probes;
-	uint64_t changed_at; /* when it forked, or else was last seen unchanged */
-	uint64_t exec_at;    /* the last that was dealt with */
-	/* What it mapped when it last got probes. With `code_kib` 0 it is due for more. */
-	uint64_t code_kib, code_digest;
-	uint64_t page_faults, next_digest_at;
-	bool has_faulted;	 /* since its mappings were last read */
-	pid_t attach_thread;	 /* the thread that its probes were placed through */
-	uint64_t releases;	 /* the probe set's, when that thread was last seen alive */
-	bool has_orphaned_links; /* placed through a main thread that has exited */
-	VEC(const struct module *) self_read; /* see self_reads_meet_sites() */
-	size_t covered; /* chosen functions that have probes in it, or are muted */
-};
 
 struct unprobed_interval {
 	pid_t pid;
@@ -41,7 +15,12 @@ struct unprobed_interval {
 };
 
 struct prober_config {
-	const struct recording_options *options;
+	const struct selection *selection;
+	const struct backend *backend;
+	double budget;	   /* 0 for none */
+	bool prices_attaches;
+	bool has_cpu_clock;
+	struct process_table *processes;
 	struct programs *programs;
 	struct plan *plan;
 	struct probe_set *set;
@@ -57,8 +36,8 @@ struct prober {
 	struct attach_allowance allowance;
 	size_t probed, mappers; /* processes */
 	uint64_t stirred_at;	/* when a process last had a page fault */
-	pthread_mutex_t lock;	/* over the stretches */
-	VEC(struct unprobed_interval) stretches;
+	pthread_mutex_t lock;	/* over the intervals */
+	VEC(struct unprobed_interval) intervals;
 };
 
 int prober_create(const struct prober_config *config, struct prober **prober);
@@ -83,4 +62,4 @@ void prober_pause(struct prober *prober);
 int prober_resume(struct prober *prober, struct traced_process *process, uint64_t paused_at);
 
 /* False if there have not been that many. Safe from any thread. */
-bool prober_interval(struct prober *prober, size_t index, struct unprobed_interval *stretch);
+bool prober_interval(struct prober *prober, size_t index, struct unprobed_interval *interval);

@@ -59,11 +59,11 @@ int watchdog_trip(struct watchdog *watchdog, const char *reason)
 	const struct watchdog_config *config = &watchdog->config;
 	bool samples = config->programs->config.settings.explains;
 
-	if (!governor_loop_cancel(config->loop))
+	if (!probe_set_cancel(config->set))
 		return 0;
 	programs_sample_all(config->programs);
 
-	int result = governor_loop_remove_probes(config->loop);
+	int result = probe_set_remove_all(config->set);
 
 	warn_now(config->warnings, WARNING_PROBES_REMOVED,
 		 "all probes were removed, as %s; %s. Choose fewer functions with -f or -m", reason,
@@ -128,7 +128,7 @@ static int check_until_stopped(void *context)
 	int result = 0;
 
 	thread_set_urgent(true);
-	while (result == 0 && !governor_loop_is_cancelled(watchdog->config.loop) && !stop.revents) {
+	while (result == 0 && !probe_set_is_cancelled(watchdog->config.set) && !stop.revents) {
 		put_back_wake_timer(watchdog, true);
 		clock_poll_until(&stop, 1, clock_next_beat(CHECK_PERIOD));
 		result = check(watchdog);

@@ -12,6 +12,7 @@ struct watchdog;
 struct watchdog_config {
 	struct programs *programs;
 	const struct slots *slots;
+	struct probe_set *set;
 	struct governor_loop *loop;
 	struct warnings *warnings;
 	double budget;

@@ -72,7 +72,7 @@ int write_guard_add(struct write_guard *guard, const struct image *view)
 		if (is_guarded(guard, *module))
 			continue;
 		TRY(vec_push(&guard->modules, *module));
-		(*module)->file_state = try_lease(*module);
+		module_hold(*module)->file_state = try_lease(*module);
 	}
 	return 0;
 }
@@ -119,6 +119,7 @@ void write_guard_release(struct write_guard *guard)
 		release_lease(*module);
 		if ((*module)->file_state != FILE_CHANGED)
 			(*module)->file_state = FILE_UNGUARDED;
+		module_release(*module);
 	}
 	vec_free(&guard->modules);
 }

@@ -9,16 +9,20 @@
 #include "base/procfs.h"
 #include "base/text.h"
 
-static int image_create(pid_t pid, pid_t thread, struct image **image)
+static int image_create(struct binary_cache *cache, pid_t pid, pid_t thread, struct image **out)
 {
-	*image = calloc(1, sizeof(**image));
-	if (!*image)
+	struct image *image = *out = calloc(1, sizeof(*image));
+
+	if (!image)
 		return fail_memory();
-	(*image)->pid = pid;
-	(*image)->thread = thread;
-	pthread_mutex_init(&(*image)->lock, NULL);
-	(*image)->memory_fd = pid ? open(PROC_PATH(thread, "mem"), O_RDONLY | O_CLOEXEC) : -1;
-	return 0;
+	*image = (struct image){
+		.pid = pid,
+		.thread = thread,
+		.memory_fd = pid ? open(PROC_PATH(thread, "mem"), O_RDONLY | O_CLOEXEC) : -1,
+		.cache = cache,
+		.owns_cache = !cache
+	};
+	return cache ? 0 : binary_cache_create(false, &image->cache);
 }
 
 void image_destroy(struct image *image)
@@ -26,69 +30,34 @@ void image_destroy(struct image *image)
 	if (!image)
 		return;
 	vec_for_each(module, &image->modules)
-		if (!image->owner)
-			module_destroy(*module);
+		module_release(*module);
 	vec_free(&image->modules);
 	code_mappings_deinit(&image->mappings);
 	cleanup_fd(&image->memory_fd);
+	if (image->owns_cache)
+		binary_cache_destroy(image->cache);
 	free(image);
 }
 
-static int add_module(struct image *image, int fd, const char *path,
-		      const struct code_mapping *mapping)
+/* Takes over the hold on it, also on failure. */
+static int add_module(struct image *image, struct module *module)
 {
-	AUTO(module) module = NULL;
-
-	TRY(module_create(fd, path, &module));
-	module->serial = image->modules.count;
-	module->device = mapping ? mapping->device : 0;
-	module->inode = mapping ? mapping->inode : 0;
-	pthread_mutex_lock(&image->lock);
-
 	int result = vec_push(&image->modules, module);
 
-	pthread_mutex_unlock(&image->lock);
-	if (result == 0)
-		module = NULL;
+	if (result < 0)
+		module_release(module);
 	return result;
 }
 
-static void set_bias(struct module *module, const struct code_mapping *mapping)
+uint64_t image_bias(const struct image *image, const struct module *module)
 {
-	vec_for_each(segment, &module->file.segments) {
-		if (segment->is_code &&
-		    mapping->file_offset < segment->file_offset + segment->size) {
-			module->bias = mapping->start - mapping->file_offset +
+	vec_for_each(mapping, &image->mappings.list)
+		vec_for_each(segment, &module->file.segments)
+			if (mapping->module == module && segment->is_code &&
+			    mapping->file_offset < segment->file_offset + segment->size)
+				return mapping->start - mapping->file_offset +
 				       segment->file_offset - segment->address;
-			return;
-		}
-	}
-}
-
-static void note_started_name(struct module *module, pid_t pid)
-{
-	char command[PATH_MAX];
-
-	procfs_read(PROC_PATH(pid, "cmdline"), command, sizeof(command));
-	command[strcspn(command, " :")] = '\0';
-	snprintf(module->started_as, sizeof(module->started_as), "%s", basename(command));
-}
-
-/* A file can be overwritten in place, and is another module then. */
-static bool is_current(const struct module *module)
-{
-	if (module->file_state == FILE_UNGUARDED)
-		return !module_file_has_changed(module);
-	return module->file_state != FILE_CHANGED;
-}
-
-static struct module *find_known(const struct image *image, const struct code_mapping *mapping)
-{
-	vec_for_each(module, &image->modules)
-		if ((*module)->device == mapping->device && (*module)->inode == mapping->inode &&
-		    is_current(*module))
-			return *module;
-	return NULL;
+	return 0;
 }
 
 static bool is_same_file(const struct code_mapping *a, const struct code_mapping *b)
@@ -99,23 +68,21 @@ static bool is_same_file(const struct code_mapping *a, const struct code_mapping
 static int add_mapped_module(struct image *image, const struct code_mapping *mapping,
 			     bool is_executable)
 {
-	struct image *owner = image->owner ?: image;
-	struct module *module = find_known(owner, mapping);
+	struct module *module = binary_cache_find(image->cache, mapping->device, mapping->inode);
 
 	if (!module) {
+		struct module_origin origin = { mapping->path, image->thread, mapping->device,
+						mapping->inode, is_executable };
 		int fd = code_mapping_open(mapping, image->thread);
 
 		TRY(fd);
-		TRY(add_module(owner, fd, mapping->path, mapping));
-		module = *vec_last(&owner->modules);
+		TRY(binary_cache_open(image->cache, fd, &origin, &module));
 	}
-	set_bias(module, mapping);
-	if (is_executable)
-		note_started_name(module, image->thread);
+	TRY(add_module(image, module));
 	vec_for_each(each, &image->mappings.list)
 		if (is_same_file(each, mapping))
 			each->module = module;
-	return image->owner ? vec_push(&image->modules, module) : 0;
+	return 0;
 }
 
 static const struct code_mapping *find_executable(const struct code_mappings *mappings, pid_t pid)
@@ -148,7 +115,7 @@ static int add_libraries(struct image *image)
 
 		int result = add_mapped_module(image, mapping, false);
 
-		if (result == -ENOMEM)
+		if (result == -ENOMEM || result == -ESRCH)
 			return result;
 		if (result < 0 && !(mapping->problem = strdup(error_message())))
 			return fail_memory();
@@ -170,21 +137,16 @@ static void put_program_first(struct image *image)
 			continue;
 		image->modules.items[0] = program;
 		*module = loader;
-		if (!image->owner) {
-			loader->serial = program->serial;
-			program->serial = 0;
-		}
 		return;
 	}
 }
 
-int image_create_view(struct image *owner, pid_t pid, struct image **out)
+int image_create_view(struct binary_cache *cache, pid_t pid, struct image **out)
 {
 	AUTO(image) image = NULL;
 	pid_t thread = process_live_thread(pid);
 
-	TRY(image_create(pid, thread, &image));
-	image->owner = owner;
+	TRY(image_create(cache, pid, thread, &image));
 	TRY(code_mappings_init(&image->mappings, thread));
 	if (!image->mappings.list.count)
 		return process_fail_access(pid, ESRCH);
@@ -204,12 +166,15 @@ int image_create_from_file(const char *path, struct image **out)
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	AUTO(image) image = NULL;
+	struct module *module;
 
 	if (fd < 0)
 		return fail(errno, "cannot open %s: %s; check the path, or name a process with -p",
 			    path, strerror(errno));
-	TRY(image_create(0, 0, &image));
-	TRY(add_module(image, take_fd(&fd), path, NULL));
+	TRY(image_create(NULL, 0, 0, &image));
+	TRY(binary_cache_open(image->cache, take_fd(&fd), &(struct module_origin){ .path = path },
+			      &module));
+	TRY(add_module(image, module));
 	*out = TAKE(image);
 	return 0;
 }
@@ -242,9 +207,9 @@ static struct code_location find_bound(const struct image *image, const struct m
 {
 	uint64_t bound;
 
-	if (image_read_word(image, slot + importer->bias, &bound)) {
+	if (image_read_word(image, slot + image_bias(image, importer), &bound)) {
 		vec_for_each(module, &image->modules) {
-			uint64_t address = bound - (*module)->bias;
+			uint64_t address = bound - image_bias(image, *module);
 
 			if (elf_file_is_code(&(*module)->file, address) &&
 			    !elf_file_is_stub(&(*module)->file, address))

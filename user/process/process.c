@@ -383,6 +383,10 @@ int code_mapping_open(const struct code_mapping *mapping, pid_t pid)
 
 	if (found < 0)
 		found = find_by_path(mapping, pid);
+	struct process_stat stat;
+
+	if (found < 0 && (process_read_stat(pid, &stat) < 0 || stat.is_exiting))
+		return process_fail_access(pid, ESRCH);
 	if (found < 0)
 		return fail(-found, "cannot open %s as process %d has it: %s; run tracer with sudo",
 			    mapping->path, pid, strerror(-found));

@@ -20,7 +20,7 @@ enum {
 
 struct follower {
 	struct follower_config config;
-	VEC(struct traced_process) processes;
+	VEC(struct traced_process *) processes;
 	VEC(struct pollfd) events;
 	uint64_t next_poll, next_debugger_poll;
 	struct task task;
@@ -38,10 +38,11 @@ int follower_create(const struct follower_config *config, struct follower **out)
 	return 0;
 }
 
-static void release_process(struct traced_process *process)
+static void release_process(struct follower *follower, struct traced_process *process)
 {
-	cleanup_fd(&process->pidfd);
-	vec_free(&process->self_read);
+	if (follower->config.prober)
+		prober_forget(follower->config.prober, process);
+	process_table_unfollow(follower->config.table, process);
 }
 
 void follower_destroy(struct follower *follower)
@@ -50,7 +51,7 @@ void follower_destroy(struct follower *follower)
 		return;
 	task_stop(&follower->task);
 	vec_for_each(process, &follower->processes)
-		release_process(process);
+		release_process(follower, *process);
 	vec_free(&follower->processes);
 	vec_free(&follower->events);
 	free(follower);
@@ -88,15 +89,15 @@ static bool samples_everything(const struct follower *follower)
 static void count_if_followed(struct follower *follower, struct traced_process *process)
 {
 	bool is_sampled = samples_everything(follower) ||
-			  (process->probing == PROCESS_GETS_NO_PROBES &&
+			  (process->followed.probing == PROCESS_GETS_NO_PROBES &&
 			   follower->config.programs->config.settings.explains);
 
-	if (!process->is_counted && (is_sampled || process->probing == PROCESS_IS_PROBED)) {
-		process->is_counted = true;
+	if (!process->followed.is_counted && (is_sampled || process->followed.probing == PROCESS_IS_PROBED)) {
+		process->followed.is_counted = true;
 		add_to_totals(follower, (struct follower_totals){ .processes = 1 });
 	}
-	if (is_sampled && !process->is_counted_as_sampled) {
-		process->is_counted_as_sampled = true;
+	if (is_sampled && !process->followed.is_counted_as_sampled) {
+		process->followed.is_counted_as_sampled = true;
 		add_to_totals(follower, (struct follower_totals){ .only_sampled = 1 });
 	}
 }
@@ -104,38 +105,41 @@ static void count_if_followed(struct follower *follower, struct traced_process *
 /* `is_newborn` says that its fork was seen, so that the sampler has had it from its birth. */
 static int add_process(struct follower *follower, pid_t pid, uint64_t since, bool is_newborn)
 {
-	vec_for_each(process, &follower->processes)
-		if (process->pid == pid)
-			return 0;
+	struct traced_process *process;
+
+	TRY(vec_reserve(&follower->processes, follower->processes.count + 1));
+	TRY(process_table_follow(follower->config.table, pid, &process));
+	if (!process)
+		return 0;
 
 	bool is_wanted = pid == follower->config.target || follower->config.with_children;
-	AUTO_CLOSE int pidfd = is_wanted && follower->processes.count < MAX_PROCESSES
+	int pidfd = is_wanted && follower->processes.count < MAX_PROCESSES
 				       ? process_open_pidfd(pid)
 				       : -1;
 
+	process->followed = (struct followed_state){ .pidfd = pidfd, .lacks_all_probes = true, .attach_thread = pid, .changed_at = since };
 	if (pidfd < 0) {
 		bool is_sampled = is_wanted && is_newborn && samples_everything(follower);
 
+		process_table_unfollow(follower->config.table, process);
 		add_to_totals(follower, (struct follower_totals){ .not_followed = 1,
 								  .processes = is_sampled,
 								  .only_sampled = is_sampled });
 		return 0;
 	}
 	add_to_totals(follower, (struct follower_totals){ .not_followed = 1 });
+	follower->processes.items[follower->processes.count++] = process;
+	if (pid == follower->config.target)
+		process_table_meter(follower->config.table, process);
 	TRY(programs_admit(follower->config.programs, pid));
-	TRY(vec_push(&follower->processes, (struct traced_process){ .pid = pid,
-								    .pidfd = take_fd(&pidfd),
-								    .lacks_all_probes = true,
-								    .attach_thread = pid,
-								    .changed_at = since }));
-	count_if_followed(follower, vec_last(&follower->processes));
+	count_if_followed(follower, process);
 	return 0;
 }
 
 static void remove_process(struct follower *follower, size_t index)
 {
 	const struct follower_config *config = &follower->config;
-	struct traced_process *process = &follower->processes.items[index];
+	struct traced_process **place = &follower->processes.items[index], *process = *place;
 	struct process_ending ending = { .pid = process->pid,
 					 .is_target = process->pid == config->target,
 					 .is_launched = config->is_launched,
@@ -144,11 +148,9 @@ static void remove_process(struct follower *follower, size_t index)
 	ending.has_status =
 		programs_take_wait_status(config->programs, process->pid, &ending.wait_status);
 	warn_of_ending(config->warnings, &ending);
-	if (config->prober)
-		prober_forget(config->prober, process);
 	programs_dismiss(config->programs, process->pid);
-	release_process(process);
-	memmove(process, process + 1, (--follower->processes.count - index) * sizeof(*process));
+	release_process(follower, process);
+	memmove(place, place + 1, (--follower->processes.count - index) * sizeof(*place));
 }
 
 static int add_children_of(struct follower *follower, pid_t parent)
@@ -172,8 +174,8 @@ static int take_forks(struct follower *follower)
 static void check_for_debuggers(struct follower *follower, bool is_leaving)
 {
 	vec_for_each(process, &follower->processes)
-		if (process->probing == PROCESS_IS_PROBED)
-			warn_if_debugged(follower->config.warnings, process->pid, is_leaving);
+		if ((*process)->followed.probing == PROCESS_IS_PROBED)
+			warn_if_debugged(follower->config.warnings, (*process)->pid, is_leaving);
 	follower->next_debugger_poll = clock_now() + DEBUGGER_POLL_PERIOD;
 }
 
@@ -186,9 +188,9 @@ static int attach_to_all(struct follower *follower, struct attach_limits limits)
 {
 	struct prober *prober = follower->config.prober;
 
-	TRY(prober_attach_target(prober, follower->processes.items, &limits));
+	TRY(prober_attach_target(prober, follower->processes.items[0], &limits));
 	for (size_t i = 1; i < follower->processes.count; i++) {
-		struct traced_process *child = &follower->processes.items[i];
+		struct traced_process *child = follower->processes.items[i];
 		struct process_stat stat;
 
 		/* A server's children are many and mostly asleep, and need no gentle start. */
@@ -206,7 +208,7 @@ int follower_find(struct follower *follower)
 	if (!follower->processes.count)
 		return process_fail_access(follower->config.target, ESRCH);
 	for (size_t i = 0; i < follower->processes.count; i++)
-		TRY(add_children_of(follower, follower->processes.items[i].pid));
+		TRY(add_children_of(follower, follower->processes.items[i]->pid));
 	return 0;
 }
 
@@ -214,12 +216,12 @@ int follower_attach(struct follower *follower, struct attach_limits limits, size
 {
 	if (follower->config.prober)
 		TRY(attach_to_all(follower, limits));
-	*covered = follower->processes.items[0].covered;
+	*covered = follower->processes.items[0]->followed.covered;
 	/* The sampler is about to look for their threads. */
 	TRY(take_forks(follower));
 	vec_for_each(process, &follower->processes) {
-		process->changed_at = clock_now();
-		count_if_followed(follower, process);
+		(*process)->followed.changed_at = clock_now();
+		count_if_followed(follower, *process);
 	}
 	return 0;
 }
@@ -236,7 +238,7 @@ static int take_events(struct follower *follower)
 		}
 	}
 	if (follower->processes.count &&
-	    follower->processes.items[0].pid != follower->config.target)
+	    follower->processes.items[0]->pid != follower->config.target)
 		add_to_totals(follower, (struct follower_totals){ .has_survivors = true });
 	return 0;
 }
@@ -256,7 +258,7 @@ static int await_events(struct follower *follower)
 			     (struct pollfd){ .fd = descriptors[i], .events = POLLIN }));
 	vec_for_each(process, &follower->processes)
 		TRY(vec_push(&follower->events,
-			     (struct pollfd){ .fd = process->pidfd, .events = POLLIN }));
+			     (struct pollfd){ .fd = (*process)->followed.pidfd, .events = POLLIN }));
 	clock_poll_until(follower->events.items, follower->events.count,
 			 prober ? follower->next_poll : clock_next_beat(SECOND));
 	return 0;
@@ -275,9 +277,9 @@ static int keep_probes_up(struct follower *follower)
 		clock_now() - prober->stirred_at < SECOND ? POLL_PERIOD : CALM_POLL_PERIOD);
 	vec_for_each(process, &follower->processes) {
 		if (all_are_due)
-			process->code_kib = 0;
-		TRY(prober_check(prober, process, &limits, &follower->next_poll));
-		count_if_followed(follower, process);
+			(*process)->followed.code_kib = 0;
+		TRY(prober_check(prober, *process, &limits, &follower->next_poll));
+		count_if_followed(follower, *process);
 	}
 	if (clock_now() >= follower->next_debugger_poll)
 		check_for_debuggers(follower, false);
@@ -314,7 +316,7 @@ int follower_stop(struct follower *follower)
 int follower_resume(struct follower *follower, uint64_t paused_at)
 {
 	vec_for_each(process, &follower->processes)
-		TRY(prober_resume(follower->config.prober, process, paused_at));
+		TRY(prober_resume(follower->config.prober, *process, paused_at));
 	return 0;
 }
 

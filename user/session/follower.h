@@ -1,4 +1,4 @@
-/* The traced processes: the target and its descendants, as they fork, exec and end. */
+/* Follows the target and its descendants as they fork, exec and end, on a thread of its own. */
 #pragma once
 
 #include "probes/prober.h"
@@ -14,6 +14,7 @@ struct follower_totals {
 
 struct follower_config {
 	struct programs *programs;
+	struct process_table *table;
 	pid_t target;
 	bool with_children, is_launched;
 	struct warnings *warnings;

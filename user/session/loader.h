@@ -12,6 +12,7 @@ struct loader {
 	struct slots *slots;
 	struct recording_options options;
 	pid_t target;
+	struct binary_cache *cache;
 	struct plan_size room;
 	struct task task;
 };

@@ -35,7 +35,7 @@ int pricing_size_up_start(const struct recording_options *options, const struct 
 	/* Choosing takes time, and only -m can choose more than the guess. */
 	if (attach_price(size) <= MAX_ATTACH_PRICE && !options->selection->modules.list.count)
 		return 0;
-	TRY(plan_count_chosen(options->selection, image, &size->functions_to_plan));
+	TRY(plan_count_chosen(NULL, options->selection, image, &size->functions_to_plan));
 	size->sites = USUAL_SITES_IN_FUNCTION * size->functions_to_plan;
 	return 0;
 }

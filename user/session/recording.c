@@ -29,17 +29,6 @@ static int prepare_probes(struct recording *recording)
 	return probe_set_create(recording->attacher, recording->plan, &recording->set);
 }
 
-static int prepare_hooks(struct recording *recording)
-{
-	struct sampling_config config = { recording->programs, recording->slots, &recording->labels,
-					  recording->options.selection, recording->target };
-
-	if (recording->programs->config.settings.tick_ns)
-		TRY(sampling_create(&config, &recording->sampling));
-	return hooks_create(recording->programs, &recording->options.counters, sampling_take,
-			    recording->sampling, &recording->hooks);
-}
-
 static int make_timeline(const struct recording *recording, struct trace_catalog *catalog,
 			 struct trace_sink sink, uint64_t largest_file, struct timeline **timeline)
 {
@@ -65,6 +54,32 @@ static int take_drained(void *context, const struct track *track, const struct r
 	return timeline.add(timeline.context, track, events, count);
 }
 
+static int prepare_collecting(struct recording *recording)
+{
+	struct programs *programs = recording->programs;
+	struct explainer_config explaining = { .settings = &programs->config.settings,
+					       .functions = programs->functions,
+					       .labels = &recording->labels,
+					       .selection = recording->options.selection,
+					       .processes = recording->processes };
+
+	TRY(explainer_create(&explaining, &recording->explainer));
+	recording->output = (struct explainer_output){ .explainer = recording->explainer,
+						       .sink = { take_drained, recording } };
+	TRY(hooks_create(programs, &recording->options.counters, &recording->hooks));
+
+	struct drain_config draining = { .programs = programs,
+					 .slots = recording->slots,
+					 .hooks = recording->hooks,
+					 .track_numbers = &recording->track_numbers,
+					 .samples = explainer_sample_sink(recording->explainer),
+					 .batches = explainer_batch_sink(&recording->output),
+					 .target = recording->target,
+					 .max_bytes = recording->options.max_bytes };
+
+	return drain_create(&draining, &recording->drain);
+}
+
 int recording_create(const struct loader *loader, struct plan *plan, struct trace_catalog *catalog,
 		     struct trace_sink sink, struct recording **out)
 {
@@ -84,21 +99,15 @@ int recording_create(const struct loader *loader, struct plan *plan, struct trac
 	process_command_line(target, recording->target_command, sizeof(recording->target_command));
 	warnings_init(&recording->warnings);
 	TRY(labels_init(&recording->labels, plan));
-	TRY(plan ? prepare_probes(recording)
-		 : meter_create(recording->programs, recording->slots, NULL, target,
-				&recording->meter));
-	TRY(prepare_hooks(recording));
+	TRY(process_table_create(loader->cache, &recording->processes));
+	if (plan)
+		TRY(prepare_probes(recording));
+	else
+		TRY(meter_create(recording->programs, recording->slots, NULL, recording->processes,
+				 &recording->meter));
 	TRY(make_timeline(recording, catalog, sink, options->largest_file, &recording->timeline));
 	TRY(backlog_create(BACKLOG_EVENTS, &recording->backlog));
-	TRY(drain_create(&(struct drain_config){ recording->programs,
-						 recording->slots,
-						 &recording->labels,
-						 recording->sampling,
-						 recording->hooks,
-						 { take_drained, recording },
-						 target,
-						 recording->options.max_bytes },
-			 &recording->drain));
+	TRY(prepare_collecting(recording));
 	*out = TAKE(recording);
 	return 0;
 }
@@ -116,30 +125,58 @@ void recording_destroy(struct recording *recording)
 	attacher_destroy(recording->attacher);
 	drain_destroy(recording->drain);
 	hooks_destroy(recording->hooks);
-	sampling_destroy(recording->sampling);
+	explainer_destroy(recording->explainer);
+	process_table_destroy(recording->processes);
+	vec_free(&recording->track_numbers.free);
 	backlog_destroy(recording->backlog);
 	timeline_destroy(recording->timeline);
 	labels_deinit(&recording->labels);
 	free(recording);
 }
 
+static int prepare_governor(struct recording *recording, const struct target *target)
+{
+	const struct recording_options *options = &recording->options;
+	struct governor_loop_config governing = { .attacher = recording->attacher,
+						  .slots = recording->slots,
+						  .processes = recording->processes,
+						  .set = recording->set,
+						  .plan = recording->plan,
+						  .budget = options->budget };
+
+	TRY(governor_loop_create(&governing, &recording->loop));
+	if (options->budget <= 0)
+		return 0;
+	return watchdog_create(
+		&(struct watchdog_config){ .programs = recording->programs,
+					   .slots = recording->slots,
+					   .set = recording->set,
+					   .loop = recording->loop,
+					   .warnings = &recording->warnings,
+					   .budget = options->budget,
+					   .is_launched = target->is_launched,
+					   .changes_are_slow = options->backend->is_slow_to_change },
+		&recording->watchdog);
+}
+
 static int prepare_prober(struct recording *recording, const struct target *target)
 {
 	const struct recording_options *options = &recording->options;
 
-	TRY(governor_loop_create(recording->attacher, recording->slots, recording->set,
-				 recording->plan, options->budget, &recording->loop));
-	if (options->budget > 0)
-		TRY(watchdog_create(
-			&(struct watchdog_config){ recording->programs, recording->slots,
-						   recording->loop, &recording->warnings,
-						   options->budget, target->is_launched,
-						   options->backend->is_slow_to_change },
-			&recording->watchdog));
-	return prober_create(&(struct prober_config){ options, recording->programs, recording->plan,
-						      recording->set, recording->loop,
-						      recording->watchdog, &recording->warnings,
-						      recording->target },
+	TRY(prepare_governor(recording, target));
+	return prober_create(&(struct prober_config){ .selection = options->selection,
+						      .backend = options->backend,
+						      .budget = options->budget,
+						      .prices_attaches = pricing_applies(options),
+						      .has_cpu_clock = options->clock != CLOCK_IS_WALL,
+						      .processes = recording->processes,
+						      .programs = recording->programs,
+						      .plan = recording->plan,
+						      .set = recording->set,
+						      .loop = recording->loop,
+						      .watchdog = recording->watchdog,
+						      .warnings = &recording->warnings,
+						      .target = recording->target },
 			     &recording->prober);
 }
 
@@ -151,7 +188,7 @@ static int attach_processes(struct recording *recording, const struct target *ta
 
 	if (plan)
 		TRY(prepare_prober(recording, target));
-	TRY(follower_create(&(struct follower_config){ recording->programs, recording->target,
+	TRY(follower_create(&(struct follower_config){ recording->programs, recording->processes, recording->target,
 						       !recording->options.no_children,
 						       target->is_launched, &recording->warnings,
 						       recording->prober },
@@ -176,7 +213,7 @@ static int attach_processes(struct recording *recording, const struct target *ta
 /* Before any probe is placed, so that it measures what attaching costs too. */
 static int start_sampler(struct recording *recording)
 {
-	int result = recording->sampling ? hooks_start_ticks(recording->hooks) : 0;
+	int result = recording->programs->config.settings.tick_ns ? hooks_start_ticks(recording->hooks) : 0;
 
 	if (result < 0 && recording->options.mode == MODE_SAMPLE)
 		return result;
@@ -200,11 +237,9 @@ int recording_start(struct recording *recording, const struct target *target, in
 	log_debug("%.4f attached", (double)start / SECOND);
 	recording->exposed_at = target->is_held ? start : began;
 	recording->programs->trigger_state->is_armed = true;
-	if (recording->sampling)
-		sampling_start(recording->sampling, start, !target->is_held);
+	explainer_start(recording->explainer, start, !target->is_held);
 	if (recording->plan) {
-		probe_set_go_live(governor_loop_lock(recording->loop), start);
-		governor_loop_unlock(recording->loop);
+		probe_set_go_live(recording->set, start);
 		TRY(governor_loop_start(recording->loop));
 	}
 	/* The stacks of waiting threads are to be read before they wake. */
@@ -214,7 +249,7 @@ int recording_start(struct recording *recording, const struct target *target, in
 
 bool recording_has_probes(const struct recording *recording)
 {
-	return recording->plan && !governor_loop_is_cancelled(recording->loop);
+	return recording->plan && !probe_set_is_cancelled(recording->set);
 }
 
 int recording_pause(struct recording *recording)
@@ -281,8 +316,18 @@ int recording_step(struct recording *recording, const struct pollfd events[RECOR
 		clock_sleep(DRAIN_PAUSE);
 	programs_silence_bell(recording->programs, BELL_DRAIN);
 	TRY(drain_poll(recording->drain, sink_has_room));
-	TRY(recording->meter ? meter_read(recording->meter, clock_now(), NULL, &load) : 0);
+	TRY(process_table_sweep(recording->processes));
+	if (recording->meter)
+		TRY(meter_read(recording->meter, clock_now(), NULL, &load));
 	return timeline_totals(recording->timeline).is_full;
+}
+
+int recording_find_stuck(struct recording *recording, uint64_t age, struct track_sink sink)
+{
+	struct explainer_output output = { recording->explainer, sink, clock_now() - age };
+
+	return drain_peek(recording->drain, explainer_stuck_filter(&output),
+			  explainer_stuck_sink(&output));
 }
 
 const struct meter *recording_meter(const struct recording *recording)
@@ -314,18 +359,17 @@ static int look_at_threads(struct recording *recording)
 /* The probes go first, as the follower's thread may be in the midst of planning. */
 static int remove_probes(struct recording *recording)
 {
-	governor_loop_cancel(recording->loop);
+	probe_set_cancel(recording->set);
 
 	int watched = recording->watchdog ? watchdog_stop(recording->watchdog) : 0;
-	int throttled = governor_loop_stop(recording->loop);
+	int governed = governor_loop_stop(recording->loop);
 
-	probe_set_drop_all(governor_loop_lock(recording->loop));
-	governor_loop_unlock(recording->loop);
+	probe_set_drop_all(recording->set);
 	probe_set_await_removals(recording->set);
 	recording->left_at = clock_now();
 	log_debug("%.4f detached in %.1f ms", (double)recording->left_at / SECOND,
 		  (double)(recording->left_at - recording->end) / MILLISECOND);
-	return throttled ?: watched;
+	return governed ?: watched;
 }
 
 int recording_stop(struct recording *recording)
@@ -347,20 +391,20 @@ int recording_stop(struct recording *recording)
 /* Each has a track of its own, as it concerns all of a process's threads. */
 static int add_unprobed_intervals(struct recording *recording, uint64_t end, struct track_sink sink)
 {
-	struct unprobed_interval stretch;
+	struct unprobed_interval interval;
 
 	for (size_t i = 0; recording->options.clock != CLOCK_IS_CPU && recording->prober &&
-			   prober_interval(recording->prober, i, &stretch);
+			   prober_interval(recording->prober, i, &interval);
 	     i++) {
-		struct track track = { .pid = (uint32_t)stretch.pid,
-				       .tid = (uint32_t)stretch.pid,
+		struct track track = { .pid = (uint32_t)interval.pid,
+				       .tid = (uint32_t)interval.pid,
 				       .name = "unprobed" };
-		uint64_t start = MIN(MAX(stretch.start, recording->catalog->start_ns), end);
+		uint64_t start = MIN(MAX(interval.start, recording->catalog->start_ns), end);
 		struct ring_event events[] = { { start, LABEL_UNPROBED, EVENT_ENTRY, 0 },
-					       { MAX(MIN(stretch.end, end), start), LABEL_UNPROBED,
+					       { MAX(MIN(interval.end, end), start), LABEL_UNPROBED,
 						 EVENT_EXIT, 0 } };
 
-		labels_number_track(&recording->labels, &track);
+		track_numbers_assign(&recording->track_numbers, &track);
 		TRY(sink.add(sink.context, &track, events, ARRAY_SIZE(events)));
 	}
 	return 0;
@@ -375,6 +419,15 @@ static int close_trace(struct recording *recording, struct trace_ending *ending)
 	return notes_add(recording, ending);
 }
 
+static int copy_rest(struct recording *recording, struct track_sink sink,
+		     struct trace_ending *ending)
+{
+	struct explainer_output output = { .explainer = recording->explainer, .sink = sink };
+
+	return drain_copy(recording->drain, ending->time, explainer_batch_sink(&output),
+			  &ending->drained);
+}
+
 int recording_finish(struct recording *recording)
 {
 	struct trace_ending ending = { .catalog = recording->catalog,
@@ -382,8 +435,7 @@ int recording_finish(struct recording *recording)
 				       .time = recording->end };
 
 	TRY(drain_poll(recording->drain, true));
-	TRY(drain_copy(recording->drain, ending.time, timeline_sink(ending.timeline),
-		       &ending.drained));
+	TRY(copy_rest(recording, timeline_sink(ending.timeline), &ending));
 	return close_trace(recording, &ending);
 }
 
@@ -414,16 +466,15 @@ int recording_snapshot(struct recording *recording, struct trace_catalog *catalo
 	catalog->start_ns = recording->catalog->start_ns;
 	TRY(make_timeline(recording, catalog, sink, 0, &timeline));
 	TRY(backlog_create(SIZE_MAX / sizeof(struct ring_event), &newest));
-	TRY(recording->end ? 0 : look_at_threads(recording));
+	if (!recording->end)
+		TRY(look_at_threads(recording));
 
 	struct trace_ending ending = { .catalog = catalog,
 				       .timeline = timeline,
 				       .time = recording->end ?: clock_now(),
 				       .is_snapshot = true };
 
-	TRY(drain_copy(recording->drain, ending.time,
-		       (struct track_sink){ gather, &(struct gathering){ newest, ending.time } },
-		       &ending.drained));
+	TRY(copy_rest(recording, (struct track_sink){ gather, &(struct gathering){ newest, ending.time } }, &ending));
 	drain_release_rings(recording->drain);
 	ending.drained.overwritten += backlog_forgotten(recording->backlog);
 	TRY(backlog_replay(recording->backlog, timeline_sink(timeline)));

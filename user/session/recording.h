@@ -5,6 +5,7 @@
 
 #include "collect/backlog.h"
 #include "collect/drain.h"
+#include "explain/explainer.h"
 #include "explain/timeline.h"
 #include "probes/governor_loop.h"
 #include "probes/probe_set.h"
@@ -26,7 +27,10 @@ struct recording {
 	struct slots *slots;
 
 	struct hooks *hooks;
-	struct sampling *sampling; /* NULL if no stacks are sampled */
+	struct process_table *processes;
+	struct track_numbers track_numbers;
+	struct explainer *explainer;
+	struct explainer_output output; /* to the backlog and the timeline */
 	struct follower *follower;
 	struct drain *drain;
 	struct backlog *backlog;
@@ -73,6 +77,8 @@ int recording_step(struct recording *recording, const struct pollfd events[RECOR
 struct recording_progress recording_progress(const struct recording *recording);
 /* Whether it has any, or may get some. */
 bool recording_has_probes(const struct recording *recording);
+/* Gives `sink` the entries of a track's open calls, once, when one has been running for `age`. */
+int recording_find_stuck(struct recording *recording, uint64_t age, struct track_sink sink);
 const struct meter *recording_meter(const struct recording *recording);
 
 /* Takes the probes out, for tracer to be stopped, and has them placed again afterwards. */

@@ -1,0 +1,53 @@
+#include "collect/open_wait.h"
+
+#include <linux/futex.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+
+#include "arch/cpu.h"
+#include "process/process.h"
+
+/* The value of a locked pthread mutex that has waiters. */
+#define CONTENDED 2
+
+/* glibc keeps the owner's id in the third word of a mutex. */
+static bool find_holder(const struct thread_slot *slot, const struct stack_sample *sample,
+			struct track *holder)
+{
+	const uint8_t *arguments = native_cpu->argument_registers;
+	uint32_t mutex[3];
+
+	if (sample->registers[native_cpu->system_call_register] != SYS_futex ||
+	    (sample->registers[arguments[1]] & FUTEX_CMD_MASK) != FUTEX_WAIT ||
+	    (uint32_t)sample->registers[arguments[2]] != CONTENDED ||
+	    process_read_memory((pid_t)slot->tid, sample->registers[arguments[0]], mutex,
+				sizeof(mutex)) != sizeof(mutex) ||
+	    mutex[0] != CONTENDED || !process_thread_is_live((pid_t)slot->pid, (pid_t)mutex[2]))
+		return false;
+	*holder = (struct track){ .pid = slot->pid, .tid = mutex[2] };
+	track_read_name(holder, "", true);
+	return true;
+}
+
+bool open_wait_read(const struct slot_memory *memory, const struct thread_slot *slot,
+		    struct stack_sample *sample, struct track *holder)
+{
+	uint32_t sequence;
+
+	if (!slot_copy_wait(memory, slot, sample, &sequence))
+		return false;
+
+	uint64_t stack_pointer =
+		sample->registers[native_cpu->dwarf_registers[native_cpu->dwarf_stack_pointer]];
+
+	/* BPF may have had no time or no room for the whole stack. */
+	if (!sample->size || sample->size >= SMALL_STACK) {
+		size_t size = process_read_memory((pid_t)slot->tid, stack_pointer, sample->bytes,
+						  LARGE_STACK);
+
+		sample->size = MAX(sample->size, (uint32_t)size);
+	}
+	if (holder && !find_holder(slot, sample, holder))
+		holder->tid = 0;
+	return slot_is_still_waiting(slot, sequence);
+}

@@ -1,0 +1,340 @@
+#include "explain/explainer.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "explain/call_marks.h"
+#include "explain/frame_names.h"
+
+/* Calls that began this soon after a stuck one are reported with it, not a moment later. */
+#define STUCK_TOGETHER (500 * MILLISECOND)
+
+struct explained_thread {
+	bool is_in_use;
+	bool has_events; /* so its track is in the trace */
+	struct merger merger;
+	struct observation wait; /* that the thread was last found in */
+	uint64_t stuck_start;	 /* of the last call that was reported as stuck */
+};
+
+struct explainer {
+	struct explainer_config config;
+	struct merger_rules rules;
+	bool target_was_running;
+	struct unwinder *unwinder; /* NULL if no stacks are sampled */
+	struct frame_names names;
+	struct unwound_stack stack;
+	VEC(struct explained_thread) threads;
+	struct history merged;
+	struct explainer_totals totals;
+};
+
+int explainer_create(const struct explainer_config *config, struct explainer **out)
+{
+	AUTO(explainer) explainer = calloc(1, sizeof(*explainer));
+	const struct programs_settings *settings = config->settings;
+
+	if (!explainer)
+		return fail_memory();
+	explainer->config = *config;
+	explainer->rules = (struct merger_rules){ .labels = config->labels,
+						  .functions = config->functions,
+						  .threshold = settings->threshold,
+						  .only_samples = !settings->explains,
+						  .tick = settings->tick_ns };
+	explainer->names =
+		(struct frame_names){ .labels = config->labels,
+				      .selection = settings->explains ? NULL : config->selection };
+	if (settings->tick_ns)
+		TRY(unwinder_create(config->processes, &explainer->unwinder));
+	*out = TAKE(explainer);
+	return 0;
+}
+
+static void forget_thread(struct explained_thread *thread)
+{
+	merger_deinit(&thread->merger);
+	vec_free(&thread->wait.frames);
+	*thread = (struct explained_thread){ 0 };
+}
+
+void explainer_destroy(struct explainer *explainer)
+{
+	if (!explainer)
+		return;
+	vec_for_each(thread, &explainer->threads)
+		forget_thread(thread);
+	vec_free(&explainer->threads);
+	vec_free(&explainer->stack.frames);
+	history_deinit(&explainer->merged);
+	frame_names_deinit(&explainer->names);
+	unwinder_destroy(explainer->unwinder);
+	free(explainer);
+}
+
+void explainer_start(struct explainer *explainer, uint64_t start, bool target_was_running)
+{
+	explainer->rules.start = start;
+	explainer->target_was_running = target_was_running;
+}
+
+static int find_thread(struct explainer *explainer, const struct collected_thread *collected,
+		       struct explained_thread **thread)
+{
+	const struct thread_slot *slot = collected->slot;
+
+	TRY(vec_cover(&explainer->threads, collected->index));
+	*thread = &explainer->threads.items[collected->index];
+	if (!(*thread)->is_in_use)
+		**thread = (struct explained_thread){
+			.is_in_use = true,
+			.merger = { .rules = &explainer->rules,
+				    .is_goroutine = slot->stack_kind == STACK_GOROUTINE,
+				    .awaits_first_stack = !explainer->rules.only_samples &&
+							  explainer->target_was_running &&
+							  slot->watch.was_there_at_start }
+		};
+	return 0;
+}
+
+static int unwind(struct explainer *explainer, const struct thread_slot *slot,
+		  const struct stack_sample *sample, struct observation *observation)
+{
+	struct unwound_stack *stack = &explainer->stack;
+
+	TRY(unwinder_run(explainer->unwinder, (pid_t)slot->pid, sample, stack));
+	observation->is_whole = stack->is_whole;
+	observation->frames.count = 0;
+	for (size_t i = stack->frames.count; i-- > 0;) {
+		struct seen_frame frame = { .address = (int64_t)stack->frames.items[i].address };
+
+		TRY(frame_names_find(&explainer->names, explainer->unwinder,
+				     stack->frames.items[i].place, &frame));
+		if (frame.label)
+			TRY(vec_push(&observation->frames, frame));
+	}
+	return 0;
+}
+
+static int describe(struct explainer *explainer, const struct thread_slot *slot,
+		    const struct stack_sample *sample, const struct track *holder,
+		    struct observation *observation)
+{
+	uint64_t unprobed_since = slot->watch.unprobed_since;
+
+	observation->is_unprobed = unprobed_since && sample->time >= unprobed_since;
+	observation->kind = sample->kind;
+	observation->time = sample->time;
+	observation->end = sample->end;
+	observation->cpu = sample->cpu;
+	observation->woken_at = sample->wait.woken_at;
+	if (sample->kind != SAMPLE_WAIT || explainer->rules.only_samples)
+		return 0;
+	return blocked_label_find(explainer->config.labels, sample, holder,
+				  &observation->blocked_label);
+}
+
+/* Plain sampling first sees a wait at the first tick that would have fallen in it. */
+static uint64_t time_seen(const struct explainer *explainer, const struct observation *observation)
+{
+	if (!explainer->rules.only_samples || observation->kind != SAMPLE_WAIT ||
+	    observation->time <= explainer->rules.start)
+		return observation->time;
+	return MIN(roundup(observation->time, explainer->config.settings->tick_ns),
+		   observation->end);
+}
+
+static int copy_frames(const struct observation *from, struct observation *to)
+{
+	to->is_whole = from->is_whole;
+	vec_for_each(frame, &from->frames)
+		TRY(vec_push(&to->frames, *frame));
+	return 0;
+}
+
+static void observation_deinit(struct observation *observation)
+{
+	vec_free(&observation->frames);
+}
+
+static int add_sample(void *context, const struct collected_thread *collected,
+		      const struct stack_sample *sample)
+{
+	struct explainer *explainer = context;
+	CLEANUP(observation_deinit) struct observation observation = { 0 };
+	struct explained_thread *thread;
+
+	TRY(find_thread(explainer, collected, &thread));
+	TRY(describe(explainer, collected->slot, sample, NULL, &observation));
+	if (sample->kind == SAMPLE_WAIT && thread->wait.time == sample->time)
+		TRY(copy_frames(&thread->wait, &observation));
+	else
+		TRY(unwind(explainer, collected->slot, sample, &observation));
+	observation.time = time_seen(explainer, &observation);
+	explainer->totals.stacks++;
+	explainer->totals.cut_short += !observation.is_whole;
+	return merger_add_stack(&thread->merger, &observation);
+}
+
+static int add_open_wait(void *context, const struct collected_thread *collected,
+			 const struct stack_sample *sample, const struct track *holder)
+{
+	struct explainer *explainer = context;
+	struct explained_thread *thread;
+
+	TRY(find_thread(explainer, collected, &thread));
+	if (thread->wait.time != sample->time)
+		TRY(unwind(explainer, collected->slot, sample, &thread->wait));
+	return describe(explainer, collected->slot, sample, holder, &thread->wait);
+}
+
+struct sample_sink explainer_sample_sink(struct explainer *explainer)
+{
+	if (!explainer->unwinder)
+		return (struct sample_sink){ 0 };
+	return (struct sample_sink){ explainer, add_sample, add_open_wait };
+}
+
+static int add_last_wait(struct explainer *explainer, const struct explained_thread *thread,
+			 const struct batch *batch, struct merger *copy)
+{
+	CLEANUP(observation_deinit) struct observation wait = thread->wait;
+	const struct thread_slot *slot = batch->thread.slot;
+
+	memset(&wait.frames, 0, sizeof(wait.frames));
+	/* A coroutine that is never resumed is not waiting for anything. */
+	if (slot->is_parked || !wait.time || wait.time != slot->watch.wait.since)
+		return 0;
+	wait.time = time_seen(explainer, &wait);
+	if (wait.time + (copy->awaits_first_stack ? 0 : explainer->rules.threshold) >
+	    batch->ending->time)
+		return 0;
+	TRY(copy_frames(&thread->wait, &wait));
+	return merger_add_stack(copy, &wait);
+}
+
+/* Works on a copy of the thread's merger, since the same events may come again. */
+static int merge_to_end(struct explainer *explainer, const struct explained_thread *thread,
+			const struct batch *batch, struct merger *copy)
+{
+	TRY(merger_copy(&thread->merger, copy));
+	TRY(add_last_wait(explainer, thread, batch, copy));
+	TRY(merger_emit(copy, batch->measured, batch->ending->time, &explainer->merged));
+	return merger_end(copy, batch->ending, &explainer->merged);
+}
+
+static int send(struct track_sink sink, const struct track *track, const struct history *history)
+{
+	return sink.add(sink.context, track, history->events.items, history->events.count);
+}
+
+static int merge_batch(const struct explainer_output *output, const struct batch *batch)
+{
+	struct explainer *explainer = output->explainer;
+	const struct track *track = batch->thread.track;
+	CLEANUP(merger_deinit) struct merger copy = { 0 };
+	struct history *merged = &explainer->merged;
+	struct explained_thread *thread;
+
+	TRY(find_thread(explainer, &batch->thread, &thread));
+	merged->events.count = 0;
+	if (batch->ending) {
+		TRY(merge_to_end(explainer, thread, batch, &copy));
+	} else if (batch->horizon) {
+		TRY(merger_emit(&thread->merger, batch->measured, batch->horizon, merged));
+		thread->has_events |= merged->events.count > 0;
+	}
+	if (merged->events.count || track->has_counts || (!batch->horizon && thread->has_events))
+		TRY(send(output->sink, track, merged));
+	if (track->has_ended)
+		forget_thread(thread);
+	return merger_has_pending(&thread->merger);
+}
+
+static int add_batch(void *context, const struct batch *batch)
+{
+	const struct explainer_output *output = context;
+	struct explainer *explainer = output->explainer;
+
+	if (explainer->unwinder)
+		return merge_batch(output, batch);
+	return send(output->sink, batch->thread.track, batch->measured);
+}
+
+struct batch_sink explainer_batch_sink(struct explainer_output *output)
+{
+	return (struct batch_sink){ output, add_batch };
+}
+
+static int list_open_calls(struct explainer *explainer, const struct explained_thread *thread,
+			   const struct batch *batch, struct history *entries)
+{
+	CLEANUP(merger_deinit) struct merger copy = { 0 };
+
+	if (!explainer->unwinder) {
+		vec_for_each(event, &batch->measured->events)
+			TRY(vec_push(&entries->events, *event));
+		return 0;
+	}
+	explainer->merged.events.count = 0;
+	TRY(merge_to_end(explainer, thread, batch, &copy));
+	vec_for_each(item, &copy.open)
+		TRY(vec_push(&entries->events,
+			     (struct ring_event){ item->start, merger_item_function(item),
+						  EVENT_ENTRY, 0 }));
+	return 0;
+}
+
+/* Lists the open calls to report. Returns whether one of them is newly stuck. */
+static int find_stuck(const struct explainer_output *output, const struct batch *batch,
+		      struct explained_thread **thread, struct history *entries)
+{
+	TRY(find_thread(output->explainer, &batch->thread, thread));
+	TRY(list_open_calls(output->explainer, *thread, batch, entries));
+
+	size_t stuck = vec_partition(&entries->events, entry, entry->time < output->stuck_before);
+
+	entries->events.count = vec_partition(&entries->events, entry,
+					      entry->time < output->stuck_before + STUCK_TOGETHER);
+	return stuck && entries->events.items[stuck - 1].time > (*thread)->stuck_start;
+}
+
+static int filter_stuck(void *output, const struct batch *batch)
+{
+	CLEANUP(history_deinit) struct history entries = { 0 };
+	struct explained_thread *thread;
+
+	return find_stuck(output, batch, &thread, &entries);
+}
+
+static int send_stuck(void *context, const struct batch *batch)
+{
+	const struct explainer_output *output = context;
+	CLEANUP(history_deinit) struct history entries = { 0 };
+	struct explained_thread *thread;
+	int is_stuck = find_stuck(output, batch, &thread, &entries);
+
+	if (is_stuck <= 0)
+		return is_stuck;
+	thread->stuck_start = vec_last(&entries.events)->time;
+	return send(output->sink, batch->thread.track, &entries);
+}
+
+struct batch_sink explainer_stuck_filter(struct explainer_output *output)
+{
+	return (struct batch_sink){ output, filter_stuck };
+}
+
+struct batch_sink explainer_stuck_sink(struct explainer_output *output)
+{
+	return (struct batch_sink){ output, send_stuck };
+}
+
+struct explainer_totals explainer_totals(const struct explainer *explainer)
+{
+	struct explainer_totals totals = explainer->totals;
+
+	totals.thinned = explainer->rules.thinned;
+	return totals;
+}

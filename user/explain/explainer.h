@@ -1,0 +1,49 @@
+/*
+ * Turns what was collected into each track's events: unwinds and names the samples, and merges them
+ * with the measured calls. Where no stacks are sampled, events pass through unchanged.
+ */
+#pragma once
+
+#include "collect/batch.h"
+#include "explain/merger.h"
+#include "process/table.h"
+
+struct explainer;
+
+struct explainer_config {
+	const struct programs_settings *settings;
+	const struct function_state *functions;
+	struct labels *labels;
+	const struct selection *selection; /* of the frames that plain sampling shows */
+	struct process_table *processes;
+};
+
+struct explainer_totals {
+	uint64_t stacks, cut_short;
+	uint64_t thinned; /* dropped to bound the memory */
+};
+
+/* Where a batch sink sends its result. */
+struct explainer_output {
+	struct explainer *explainer;
+	struct track_sink sink;
+	uint64_t stuck_before; /* for the two sinks of stuck threads */
+};
+
+int explainer_create(const struct explainer_config *config, struct explainer **explainer);
+void explainer_destroy(struct explainer *explainer);
+DEFINE_CLEANUP(explainer)
+
+/* `target_was_running` says that its threads are in calls that began before `start`. */
+void explainer_start(struct explainer *explainer, uint64_t start, bool target_was_running);
+
+struct sample_sink explainer_sample_sink(struct explainer *explainer);
+struct batch_sink explainer_batch_sink(struct explainer_output *output);
+/*
+ * For drain_peek(). The first asks for the threads that have a call open from before
+ * `stuck_before`, and the second sends on the entries of their open calls, once for each such call.
+ */
+struct batch_sink explainer_stuck_filter(struct explainer_output *output);
+struct batch_sink explainer_stuck_sink(struct explainer_output *output);
+
+struct explainer_totals explainer_totals(const struct explainer *explainer);
