@@ -40,7 +40,7 @@ static int run(int count, char **arguments)
 const struct command doctor_command = {
 	.name = "doctor",
 	.usage = "tracer doctor [OPTIONS]",
-	.summary = "Check what this kernel and these privileges allow, and what probes cost.",
+	.summary = "Check that tracer can record here, and measure the cost of probes.",
 	.examples = "sudo tracer doctor\n"
 		    "sudo tracer doctor --backend tracefs",
 	.groups = { { options, 0 } },

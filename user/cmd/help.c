@@ -27,7 +27,7 @@ static void print_lines(const char *lines, const char *first_prefix, const char 
 void command_print_help(const struct command *command, FILE *out)
 {
 	print_lines(command->usage, "Usage: ", "       ", out);
-	fprintf(out, "\n%s\n\nOptions:\n", command->summary);
+	fprintf(out, "\n%s\n\nOptions: (defaults are in parentheses)\n", command->summary);
 	for (int i = 0; i < MAX_GROUPS; i++)
 		print_options(command->groups[i].options, out);
 	print_options(common_options, out);

@@ -43,14 +43,14 @@ static int set_base64(void *settings, const char *value)
 }
 
 static const struct option_spec pid_options[] = {
-	{ "pid", 'p', "PID", "the process that is being recorded", set_pid },
+	{ "pid", 'p', "PID", "id of the traced process, not of tracer", set_pid },
 	{ 0 },
 };
 
 static const struct option_spec snapshot_options[] = {
-	{ "output", 'o', "FILE", "the trace, or - for standard output (" DEFAULT_SNAPSHOT_PATH ")",
+	{ "output", 'o', "FILE", "trace file, or - for stdout (" DEFAULT_SNAPSHOT_PATH ")",
 	  set_output },
-	{ "base64", 0, NULL, "print slow calls as one line, as in an ANR report", set_base64 },
+	{ "base64", 0, NULL, "print one Base64 line, as in an ANR report", set_base64 },
 	{ 0 },
 };
 
@@ -209,7 +209,7 @@ const struct command status_command = {
 const struct command snapshot_command = {
 	.name = "snapshot",
 	.usage = "tracer snapshot [OPTIONS] -p PID",
-	.summary = "Save what a recording holds so far, and let it go on.",
+	.summary = "Save what has been recorded so far; the recording continues.",
 	.examples = "tracer snapshot -p 4242 -o now.trace\n"
 		    "tracer snapshot -p 4242 -o - | tracer report -",
 	.groups = { { pid_options, 0 }, { snapshot_options, 0 } },

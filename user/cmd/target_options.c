@@ -53,10 +53,10 @@ static int set_exits(void *settings, const char *value)
 }
 
 const struct option_spec target_options[] = {
-	{ "pid", 'p', "PID", "the running process", set_pid },
+	{ "pid", 'p', "PID", "id of the running process", set_pid },
 	{ "function", 'f', "GLOB", "only these functions; repeatable", add_function },
-	{ "exclude", 'x', "GLOB", "not these functions; repeatable", add_exclusion },
-	{ "module", 'm', "GLOB", "only these files (all but the C and C++ runtimes)", add_module },
-	{ "exits", 0, "HOW", "auto, uretprobe or instruction (auto)", set_exits },
+	{ "exclude", 'x', "GLOB", "leave out these functions; repeatable", add_exclusion },
+	{ "module", 'm', "GLOB", "only these ELF files (all but C/C++ runtimes)", add_module },
+	{ "exits", 0, "HOW", "probe exits by instruction or uretprobe (auto)", set_exits },
 	{ 0 },
 };
