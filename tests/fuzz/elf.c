@@ -47,7 +47,8 @@ static void unwind_and_find_markers(const struct module *module, const uint8_t *
 	AUTO_VEC struct markers markers = { 0 };
 
 	vec_for_each(range, &module->eh_frame.ranges) {
-		struct frame_state state = { .stack = cursor_over(bytes, size) };
+		struct frame_state state = { .cpu = module->file.cpu,
+					     .stack = cursor_over(bytes, size) };
 		struct unwind_row row;
 		uint64_t cfa;
 

@@ -26,8 +26,9 @@ static void describe_site(FILE *out, const struct planned_function *function,
 	const uint8_t *bytes = elf_file_bytes(&function->module->file, site->address, &available);
 
 	fprintf(out, "[%s %s%+d%s%s",
-		probe->kind == SITE_RETURN_PROBE ? "uretprobe"
-						 : native_cpu->mnemonic(bytes, available),
+		probe->kind == SITE_RETURN_PROBE
+			? "uretprobe"
+			: function->module->file.cpu->mnemonic(bytes, available),
 		probe->flags & SITE_FROM_FRAME_POINTER ? "fp" : "sp", probe->frame_offset,
 		probe->flags & SITE_ENTRY ? " entry" : "",
 		probe->flags & SITE_REPEATS ? " repeats" : "");
@@ -162,7 +163,7 @@ Test(planner, the_decoding_cache_changes_no_result)
 	uint64_t seed = 1;
 	size_t size;
 
-	cr_assert_eq(decoding_cache_create(&cache), 0);
+	cr_assert_eq(decoding_cache_create(native_cpu, &cache), 0);
 	cr_assert_eq(image_create_from_file("/proc/self/exe", &image), 0, "%s", error_message());
 
 	struct elf_file *file = &image->modules.items[0]->file;

@@ -4,10 +4,8 @@
  */
 #pragma once
 
+#include "arch/cpu.h"
 #include "base/cursor.h"
-
-/* The general registers, and the return address, which is the last. */
-#define UNWOUND_REGISTERS 17
 
 enum rule_kind {
 	RULE_SAME,

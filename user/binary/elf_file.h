@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "arch/cpu.h"
 #include "base/vec.h"
 
 #define BUILD_ID_TEXT_SIZE 65
@@ -30,6 +31,7 @@ struct elf_file {
 	int fd;
 	Elf *elf;
 	pthread_mutex_t reading; /* lets several threads call elf_file_bytes() */
+	const struct cpu *cpu;
 	uint16_t machine;
 	bool is_fixed_address; /* not position-independent */
 	bool has_interpreter;

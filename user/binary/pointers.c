@@ -8,7 +8,7 @@ static int read_relocations(struct pointers *pointers, Elf_Scn *section)
 	GElf_Rela entry;
 
 	for (int i = 0; data && gelf_getrela(data, i, &entry); i++)
-		if (GELF_R_TYPE(entry.r_info) == R_X86_64_RELATIVE)
+		if (GELF_R_TYPE(entry.r_info) == pointers->file->cpu->relative_relocation)
 			TRY(vec_push(&pointers->relocated,
 				     (struct relocated_pointer){ entry.r_offset,
 								 (uint64_t)entry.r_addend }));
@@ -28,8 +28,8 @@ int pointers_init(struct pointers *pointers, struct elf_file *file)
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
 		GElf_Shdr header;
 
-		if (file->machine == EM_X86_64 && gelf_getshdr(section, &header) &&
-		    header.sh_type == SHT_RELA && header.sh_flags & SHF_ALLOC)
+		if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA &&
+		    header.sh_flags & SHF_ALLOC)
 			TRY(read_relocations(pointers, section));
 	}
 	vec_sort(&pointers->relocated, compare_pointers);

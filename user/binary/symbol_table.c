@@ -62,7 +62,7 @@ static int note_relocation(struct symbol_table *table, const struct elf_file *fi
 
 	if (type && elf_file_is_code(file, relocation->r_offset))
 		TRY(vec_push(&table->relocated_code, relocation->r_offset));
-	if (file->machine != EM_X86_64 || type != R_X86_64_IRELATIVE)
+	if (type != file->cpu->ifunc_relocation)
 		return 0;
 	return vec_push(&table->ifunc_slots, (struct ifunc_slot){ (uint64_t)relocation->r_addend,
 								  relocation->r_offset });

@@ -1,7 +1,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "arch/cpu.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -15,7 +14,7 @@ static void print_place(const struct planned_function *function, const struct pl
 	int32_t offset = site->probe.function_offset;
 
 	printf("%c0x%x %s%s", offset < 0 ? '-' : '+', (unsigned)abs(offset),
-	       native_cpu->mnemonic(bytes, available),
+	       function->module->file.cpu->mnemonic(bytes, available),
 	       site->probe.kind == SITE_STEPPED ? " (stepped)" : "");
 }
 

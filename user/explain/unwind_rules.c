@@ -127,13 +127,14 @@ bool rules_find_cfa(const struct unwind_row *row, struct frame_state *state, uin
  * it is. */
 bool rules_restore(const struct unwind_row *row, struct frame_state *state, uint64_t cfa)
 {
+	unsigned program_counter = state->cpu->dwarf_program_counter;
 	uint64_t restored[UNWOUND_REGISTERS];
 
 	memcpy(restored, state->registers, sizeof(restored));
-	if (!apply(&row->registers[PROGRAM_COUNTER], state, cfa, &restored[PROGRAM_COUNTER]))
+	if (!apply(&row->registers[program_counter], state, cfa, &restored[program_counter]))
 		return false;
-	for (int i = 0; i < PROGRAM_COUNTER; i++)
-		if (row->registers[i].kind != RULE_SAME)
+	for (unsigned i = 0; i < UNWOUND_REGISTERS; i++)
+		if (i != program_counter && row->registers[i].kind != RULE_SAME)
 			apply(&row->registers[i], state, cfa, &restored[i]);
 	memcpy(state->registers, restored, sizeof(restored));
 	return true;

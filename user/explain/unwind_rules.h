@@ -5,9 +5,8 @@
 #include "binary/cfa_program.h"
 #include "stack_sample.h"
 
-#define PROGRAM_COUNTER (UNWOUND_REGISTERS - 1)
-
 struct frame_state {
+	const struct cpu *cpu;
 	uint64_t registers[UNWOUND_REGISTERS];
 	uint64_t stack_start; /* the address of the copy */
 	struct cursor stack;

@@ -11,10 +11,6 @@
 #define MAX_FRAMES 2048
 #define MAX_SPOTS 100000
 #define UNKNOWN_CODE 0 /* the first place */
-#define TRAMPOLINE_SIZE 4096
-#define STEPPING_SLOT_SIZE 128
-#define RESULT_REGISTER 0 /* in DWARF's numbering */
-#define WORD sizeof(uint64_t)
 
 /* What is known of one address in a file. */
 struct spot {
@@ -129,15 +125,27 @@ static uint64_t *stack_pointer(struct walk *walk)
 	return &walk->state.registers[native_cpu->dwarf_stack_pointer];
 }
 
+static uint64_t *program_counter(struct walk *walk)
+{
+	return &walk->state.registers[native_cpu->dwarf_program_counter];
+}
+
+/* The stack pointer after a return, from where the return address was stored. */
+static uint64_t stack_after_return(uint64_t location)
+{
+	return location + (uint64_t)native_cpu->return_address_size;
+}
+
 /* These return whether there is a caller, and set the frame's address if they can. */
 static bool step_by_table(struct walk *walk, const struct spot *spot, struct unwound_frame *frame)
 {
 	uint64_t cfa;
 
-	walk->stack->is_whole = spot->row.registers[PROGRAM_COUNTER].kind == RULE_UNDEFINED;
+	walk->stack->is_whole =
+		spot->row.registers[native_cpu->dwarf_program_counter].kind == RULE_UNDEFINED;
 	if (!rules_find_cfa(&spot->row, &walk->state, &cfa) || cfa < *stack_pointer(walk))
 		return false;
-	frame->address = cfa - WORD;
+	frame->address = cfa - (uint64_t)native_cpu->return_address_size;
 	if (!rules_restore(&spot->row, &walk->state, cfa))
 		return false;
 	*stack_pointer(walk) = cfa;
@@ -157,12 +165,13 @@ static bool returns_from_top(struct walk *walk, const struct place *place, uint6
 	if (!region || region->module != place->module)
 		return false;
 
-	uint64_t address = *return_address - region->bias - native_cpu->direct_call_size;
+	uint64_t address =
+		*return_address - region->bias - region->module->file.cpu->direct_call_size;
 	const uint8_t *bytes = elf_file_bytes(&region->module->file, address, &available);
 
 	if (!bytes)
 		return false;
-	native_cpu->decode(bytes, available, address, false, &call);
+	region->module->file.cpu->decode(bytes, available, address, false, &call);
 	return call.flow == FLOW_CALL && call.target == place->start;
 }
 
@@ -170,30 +179,32 @@ static bool step_by_frame_pointer(struct walk *walk, const struct place *place,
 				  struct unwound_frame *frame)
 {
 	uint64_t *frame_pointer = &walk->state.registers[native_cpu->dwarf_frame_pointer];
-	uint64_t *return_address = &walk->state.registers[PROGRAM_COUNTER];
+	uint64_t *return_address = program_counter(walk);
 	bool is_go = place->module && place->module->file.is_go;
 
 	walk->certain = walk->certain || is_go ? walk->certain : walk->stack->frames.count;
 	if (walk->is_at_call || !returns_from_top(walk, place, return_address)) {
+		uint64_t location = *frame_pointer + (uint64_t)native_cpu->return_address_offset;
+
 		walk->stack->is_whole = is_go && !*frame_pointer;
 		if (*frame_pointer < *stack_pointer(walk) ||
-		    !frame_state_read(&walk->state, *frame_pointer + WORD, return_address))
+		    !frame_state_read(&walk->state, location, return_address))
 			return false;
-		frame->address = *frame_pointer + WORD;
+		frame->address = location;
 		frame_state_read(&walk->state, *frame_pointer, frame_pointer);
 	}
-	*stack_pointer(walk) = frame->address + WORD;
+	*stack_pointer(walk) = stack_after_return(frame->address);
 	return true;
 }
 
 /* glibc ends its unwind entry before this system call, as the new thread has no caller. */
 static bool step_out_of_clone(struct walk *walk, struct unwound_frame *frame)
 {
-	walk->stack->is_whole = walk->state.registers[RESULT_REGISTER] == 0;
-	if (walk->stack->is_whole || !frame_state_read(&walk->state, frame->address,
-						       &walk->state.registers[PROGRAM_COUNTER]))
+	walk->stack->is_whole = walk->state.registers[native_cpu->dwarf_result] == 0;
+	if (walk->stack->is_whole ||
+	    !frame_state_read(&walk->state, frame->address, program_counter(walk)))
 		return false;
-	*stack_pointer(walk) = frame->address + WORD;
+	*stack_pointer(walk) = stack_after_return(frame->address);
 	return true;
 }
 
@@ -213,7 +224,7 @@ static bool step_to_caller(struct walk *walk, const struct spot *spot, struct un
 static int step(struct walk *walk)
 {
 	static const struct spot nowhere = { .place = UNKNOWN_CODE };
-	uint64_t address = walk->state.registers[PROGRAM_COUNTER] - walk->is_at_call;
+	uint64_t address = *program_counter(walk) - walk->is_at_call;
 	const struct code_region *region = code_map_region(walk->map, address);
 	const struct spot *spot = &nowhere;
 	struct unwound_stack *stack = walk->stack;
@@ -228,32 +239,32 @@ static int step(struct walk *walk)
 	bool has_caller = step_to_caller(walk, spot, vec_last(&stack->frames));
 
 	walk->is_at_call = !spot->is_signal_frame;
-	return has_caller && walk->state.registers[PROGRAM_COUNTER];
+	return has_caller && *program_counter(walk);
 }
 
-static bool is_in_trampoline(const struct walk *walk)
+static bool is_in_trampoline(struct walk *walk)
 {
 	uint64_t trampoline = walk->state.uprobes->trampoline;
 
-	return trampoline && walk->state.registers[PROGRAM_COUNTER] - trampoline < TRAMPOLINE_SIZE;
+	return trampoline && *program_counter(walk) - trampoline < (uint64_t)getpagesize();
 }
 
 /* The thread is running a copy of a probed instruction, or is returning through a probe. */
 static void leave_trampoline(struct walk *walk)
 {
 	const struct uprobe_changes *uprobes = walk->state.uprobes;
-	uint64_t *program_counter = &walk->state.registers[PROGRAM_COUNTER];
+	uint64_t *address = program_counter(walk);
 
-	if (*program_counter - uprobes->trampoline >= STEPPING_SLOT_SIZE) {
-		if (*program_counter - uprobes->stepping_at < STEPPING_SLOT_SIZE)
-			*program_counter += uprobes->stepped_address - uprobes->stepping_at;
+	if (*address - uprobes->trampoline >= native_cpu->uprobe_slot_size) {
+		if (*address - uprobes->stepping_at < native_cpu->uprobe_slot_size)
+			*address += uprobes->stepped_address - uprobes->stepping_at;
 		return;
 	}
 	/* The first slot is the return probes'. Those further down were left by a long jump. */
 	for (size_t i = 0; i < MIN(uprobes->return_count, MAX_PROBED_RETURNS); i++) {
-		if (uprobes->returns[i].location + WORD >= *stack_pointer(walk)) {
-			*program_counter = uprobes->returns[i].address;
-			*stack_pointer(walk) = uprobes->returns[i].location + WORD;
+		if (stack_after_return(uprobes->returns[i].location) >= *stack_pointer(walk)) {
+			*address = uprobes->returns[i].address;
+			*stack_pointer(walk) = stack_after_return(uprobes->returns[i].location);
 			walk->is_at_call = true;
 			return;
 		}
@@ -267,6 +278,7 @@ int unwinder_run(struct unwinder *unwinder, pid_t pid, const struct stack_sample
 	struct walk walk = { .unwinder = unwinder,
 			     .is_in_clone = system_call == SYS_clone || system_call == SYS_clone3,
 			     .stack = stack,
+			     .state.cpu = native_cpu,
 			     .state.stack = cursor_over(sample->bytes, sample->size),
 			     .state.uprobes = &sample->uprobes };
 	int has_caller = true;

@@ -17,15 +17,19 @@ struct entry {
 };
 
 struct decoding_cache {
+	const struct cpu *cpu;
 	/* An instruction is found by its bytes, so its length is guessed from the first few. */
 	uint8_t length_hints[1U << HINT_BITS];
 	struct entry entries[1U << ENTRY_BITS];
 };
 
-int decoding_cache_create(struct decoding_cache **cache)
+int decoding_cache_create(const struct cpu *cpu, struct decoding_cache **cache)
 {
 	*cache = calloc(1, sizeof(**cache));
-	return *cache ? 0 : fail_memory();
+	if (!*cache)
+		return fail_memory();
+	(*cache)->cpu = cpu;
+	return 0;
 }
 
 void decoding_cache_destroy(struct decoding_cache *cache)
@@ -76,7 +80,7 @@ void decoding_cache_decode(struct decoding_cache *cache, const uint8_t *bytes, s
 	uint64_t word;
 
 	if (available < sizeof(word)) {
-		native_cpu->decode(bytes, available, address, fixed_address, out);
+		cache->cpu->decode(bytes, available, address, fixed_address, out);
 		return;
 	}
 	memcpy(&word, bytes, sizeof(word));
@@ -86,7 +90,7 @@ void decoding_cache_decode(struct decoding_cache *cache, const uint8_t *bytes, s
 
 	if (*hint && recall(cache, word, *hint, address, fixed_address, out))
 		return;
-	native_cpu->decode(bytes, available, address, fixed_address, out);
+	cache->cpu->decode(bytes, available, address, fixed_address, out);
 	if (out->length > LONGEST_CACHED || !is_worth_keeping(out))
 		return;
 

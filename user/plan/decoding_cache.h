@@ -7,7 +7,7 @@
 
 struct decoding_cache;
 
-int decoding_cache_create(struct decoding_cache **cache);
+int decoding_cache_create(const struct cpu *cpu, struct decoding_cache **cache);
 void decoding_cache_destroy(struct decoding_cache *cache);
 DEFINE_CLEANUP(decoding_cache)
 

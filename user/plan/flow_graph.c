@@ -55,8 +55,8 @@ bool stack_is_in_use(const struct module *module, uint64_t address)
 	struct cfa_rule rule;
 
 	return eh_frame_cfa(&module->eh_frame, address, &rule) &&
-	       (rule.dwarf_register != native_cpu->dwarf_stack_pointer ||
-		rule.offset != native_cpu->return_address_size);
+	       (rule.dwarf_register != module->file.cpu->dwarf_stack_pointer ||
+		rule.offset != module->file.cpu->return_address_size);
 }
 
 struct address_range function_around(const struct module *module, uint64_t address)
@@ -287,12 +287,14 @@ int flow_graph_build(struct flow_graph *graph, struct module *module, struct add
 		     const char *name)
 {
 	graph->module = module;
+	graph->cpu = module->file.cpu;
 	graph->name = name;
 	graph->skip = SKIP_NONE;
 	graph->has_unknown_jumps = false;
 	graph->nodes.count = graph->edges.count = graph->parts.count = graph->pending.count = 0;
 
-	TRY(graph->cache ? 0 : decoding_cache_create(&graph->cache));
+	if (!graph->cache)
+		TRY(decoding_cache_create(graph->cpu, &graph->cache));
 	TRY(add_part(graph, range));
 	if (graph->skip)
 		return 0;

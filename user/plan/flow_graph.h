@@ -42,7 +42,8 @@ struct part {
 
 struct flow_graph {
 	struct module *module;
-	const char *name; /* or NULL */
+	const struct cpu *cpu; /* the same for all modules that one graph is used for */
+	const char *name;      /* or NULL */
 	enum skip skip;
 	bool has_unknown_jumps; /* so any instruction could be a jump's target */
 	VEC(struct node) nodes; /* the entry is first */

@@ -10,8 +10,8 @@ static bool find_pointer(struct module *module, struct thread_local *pointer)
 	const uint8_t *bytes =
 		setter ? elf_file_bytes(&module->file, setter->address, &available) : NULL;
 
-	return bytes && native_cpu->find_thread_local_store(bytes, MIN(available, setter->size),
-							    setter->address, pointer);
+	return bytes && module->file.cpu->find_thread_local_store(
+				bytes, MIN(available, setter->size), setter->address, pointer);
 }
 
 static bool mark(const struct thread_local *pointer, uint64_t address, struct probe_site *probe)

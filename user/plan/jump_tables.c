@@ -7,11 +7,6 @@
 #define MAX_TARGETS (1U << 20)
 #define LOOK_BACK 12
 
-enum table_kind {
-	TABLE_OF_OFFSETS,  /* 32 bits each, from the table's start */
-	TABLE_OF_ADDRESSES /* 64 bits each */
-};
-
 static bool may_be_cold_code(const struct module *module, uint64_t address)
 {
 	const struct symbol *symbol = symbol_table_find(&module->symbols, address);
@@ -21,7 +16,7 @@ static bool may_be_cold_code(const struct module *module, uint64_t address)
 }
 
 /* Nothing records a table's length: it ends where an entry stops making sense. */
-static int read_table(const struct flow_graph *graph, uint64_t table, enum table_kind kind,
+static int read_table(const struct flow_graph *graph, uint64_t table, int format,
 		      struct addresses *targets)
 {
 	size_t available, count_before = targets->list.count;
@@ -31,9 +26,7 @@ static int read_table(const struct flow_graph *graph, uint64_t table, enum table
 	bool any_inside = false;
 
 	for (int i = 0; i < MAX_TABLE_ENTRIES && targets->list.count < MAX_TARGETS; i++) {
-		uint64_t target = kind == TABLE_OF_ADDRESSES
-					  ? cursor_unsigned(&cursor, 8)
-					  : table + (uint64_t)(int32_t)cursor_unsigned(&cursor, 4);
+		uint64_t target = graph->cpu->read_jump_table(&cursor, table, format);
 
 		if (cursor.overrun || target == body.start)
 			break;
@@ -74,18 +67,15 @@ int jump_tables_find_targets(const struct flow_graph *graph, struct addresses *t
 
 		if (!reference || flow_graph_part(graph, reference))
 			continue;
-		TRY(read_table(graph, reference, TABLE_OF_OFFSETS, targets));
-		TRY(read_table(graph, reference, TABLE_OF_ADDRESSES, targets));
+		for (int format = 0; format < graph->cpu->jump_table_formats; format++)
+			TRY(read_table(graph, reference, format, targets));
 	}
 	return 0;
 }
 
 static bool points_at_own_code(const struct flow_graph *graph, uint64_t table)
 {
-	size_t available;
-	const uint8_t *bytes = elf_file_bytes(&graph->module->file, table, &available);
-	struct cursor cursor = cursor_over(bytes, available);
-	uint64_t first = cursor_unsigned(&cursor, 8);
+	uint64_t first = elf_file_number(&graph->module->file, table, sizeof(uint64_t));
 
 	return first != graph->parts.items[0].range.start && flow_graph_part(graph, first);
 }

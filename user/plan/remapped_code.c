@@ -6,8 +6,6 @@
 #include "base/error.h"
 #include "plan/tail_callees.h"
 
-#define PAGE 4096
-#define STUB_ALIGNMENT 8
 /* Both are searched often, and a real file has a handful. */
 #define MAX_CALLEES 32
 #define MAX_RANGES 16
@@ -30,6 +28,7 @@ struct callee {
 
 struct search {
 	struct module *module;
+	const struct cpu *cpu;
 	struct callee callees[MAX_CALLEES];
 	size_t callee_count;
 	struct address_ranges *found;
@@ -77,7 +76,7 @@ static void find_callees(struct search *search)
 		for (uint64_t at = stubs->start;
 		     search->callee_count && range_contains(*stubs, at) &&
 		     elf_file_is_code(&module->file, at);
-		     at += STUB_ALIGNMENT)
+		     at += module->file.cpu->stub_alignment)
 			add_callee(search, at, call_at(search, slot_of_stub(module, at)));
 	vec_for_each(symbol, &module->symbols.symbols)
 		if (symbol->name[0] == 'm')
@@ -109,16 +108,17 @@ static int note_replaced(struct search *search, struct value start, struct value
 	if (start.kind == VALUE_NEAR_ADDRESS || size.kind != VALUE_NUMBER)
 		return add_range(search, ALL_ADDRESSES);
 	return add_range(search,
-			 (struct address_range){ start.number, roundup(size.number, PAGE) });
+			 (struct address_range){ start.number,
+						 roundup(size.number, (uint64_t)getpagesize()) });
 }
 
 static int note_call(struct search *search, enum memory_call call, const struct value *registers,
 		     struct requests *requests)
 {
-	struct value arguments[ARRAY_SIZE(native_cpu->argument_registers)];
+	struct value arguments[KNOWN_ARGUMENTS];
 
 	for (size_t i = 0; i < ARRAY_SIZE(arguments); i++)
-		arguments[i] = registers[native_cpu->argument_registers[i]];
+		arguments[i] = registers[search->cpu->argument_registers[i]];
 	if (call == CALL_MMAP || call == CALL_MPROTECT)
 		requests->makes_code |= has_bits(arguments[2], PROT_EXEC);
 	if (call == CALL_MADVISE)
@@ -141,14 +141,14 @@ static int search_function(struct search *search, const uint8_t *bytes, struct a
 	struct instruction instruction;
 
 	for (size_t at = 0; at < range.size; at += instruction.length) {
-		native_cpu->decode(bytes + at, range.size - at, range.start + at, false,
-				   &instruction);
+		search->cpu->decode(bytes + at, range.size - at, range.start + at, false,
+				    &instruction);
 		if (instruction.flow == FLOW_CALL || instruction.flow == FLOW_JUMP ||
 		    instruction.flow == FLOW_INDIRECT_JUMP)
 			TRY(note_call(search,
 				      call_at(search, instruction.target ?: instruction.reference),
 				      registers, &requests));
-		native_cpu->track_values(bytes + at, range.size - at, range.start + at, registers);
+		search->cpu->track_values(bytes + at, range.size - at, range.start + at, registers);
 	}
 	/* Most look up at run time where their code is. */
 	if (requests.moves_over_mapping && requests.makes_code && requests.wants_huge_pages)
@@ -164,8 +164,8 @@ static int search_segment(struct search *search, const struct segment *segment)
 	uint64_t target = 0;
 
 	for (size_t at = 0; at < size; at++) {
-		at += native_cpu->skip_to_call(bytes + at, size - at, segment->address + at,
-					       &target);
+		at += search->cpu->skip_to_call(bytes + at, size - at, segment->address + at,
+						&target);
 		if (at == size || !call_at(search, target))
 			continue;
 
@@ -204,7 +204,7 @@ bool remapped_code_is_everywhere(const struct image *image, const struct invocat
 int remapped_code_find(struct module *module, const struct invocation *invocation,
 		       struct address_ranges *found)
 {
-	struct search search = { .module = module, .found = found };
+	struct search search = { .module = module, .cpu = module->file.cpu, .found = found };
 
 	if (symbol_table_export(&module->symbols, "_ZN4node25MapStaticCodeToLargePagesEv"))
 		return invocation_may_match(invocation, "--use[-_]largepages[= ]+\"?(on|silent)")

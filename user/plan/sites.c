@@ -47,15 +47,15 @@ static bool can_probe(const struct chooser *chooser, const struct instruction *i
 static bool agrees_with_unwind_table(const struct chooser *chooser, uint32_t index,
 				     struct frame_rule rule)
 {
-	unsigned base = rule.from_frame_pointer ? native_cpu->dwarf_frame_pointer
-						: native_cpu->dwarf_stack_pointer;
+	const struct cpu *cpu = chooser->graph->cpu;
+	unsigned base =
+		rule.from_frame_pointer ? cpu->dwarf_frame_pointer : cpu->dwarf_stack_pointer;
 	struct cfa_rule cfa;
 
 	if (!eh_frame_cfa(&chooser->graph->module->eh_frame,
 			  node_at(chooser, index)->instruction.address, &cfa))
 		return true;
-	return cfa.dwarf_register != base ||
-	       cfa.offset == rule.offset + native_cpu->return_address_size;
+	return cfa.dwarf_register != base || cfa.offset == rule.offset + cpu->return_address_size;
 }
 
 static struct chosen_site new_site(const struct chooser *chooser, uint32_t index,
@@ -348,9 +348,9 @@ static bool accesses_return_address(const struct flow_graph *graph,
 	    instruction->stack_displacement < 0 ||
 	    !eh_frame_cfa(&graph->module->eh_frame, instruction->address, &cfa))
 		return false;
-	return cfa.dwarf_register == (from_frame ? native_cpu->dwarf_frame_pointer
-						 : native_cpu->dwarf_stack_pointer) &&
-	       cfa.offset == instruction->stack_displacement + native_cpu->return_address_size;
+	return cfa.dwarf_register == (from_frame ? graph->cpu->dwarf_frame_pointer
+						 : graph->cpu->dwarf_stack_pointer) &&
+	       cfa.offset == instruction->stack_displacement + graph->cpu->return_address_size;
 }
 
 static bool return_probe_is_safe(const struct chooser *chooser, const struct traits *traits)
@@ -398,7 +398,7 @@ static int use_return_probe(struct chooser *chooser)
 		return 0;
 	entry.probe.flags = SITE_ENTRY;
 	exit.probe.kind = SITE_RETURN_PROBE;
-	exit.probe.frame_offset = -native_cpu->return_address_size;
+	exit.probe.frame_offset = -chooser->graph->cpu->return_address_size;
 	exit.probe.condition = CONDITION_ALWAYS;
 	exit.probe.if_taken = ACTION_EXIT;
 	choice->sites.items[0] = entry;

@@ -4,18 +4,10 @@
 
 uint64_t slot_of_stub(struct module *module, uint64_t address)
 {
-	struct instruction instruction = { .flags = IS_LANDING_MARK };
+	size_t available;
+	const uint8_t *bytes = elf_file_bytes(&module->file, address, &available);
 
-	for (int i = 0; i < 2 && instruction.flags & IS_LANDING_MARK; i++) {
-		size_t available;
-		const uint8_t *bytes = elf_file_bytes(&module->file, address, &available);
-
-		if (!bytes)
-			return 0;
-		native_cpu->decode(bytes, available, address, false, &instruction);
-		address += instruction.length;
-	}
-	return instruction.flow == FLOW_INDIRECT_JUMP ? instruction.reference : 0;
+	return bytes ? module->file.cpu->find_stub_slot(bytes, available, address) : 0;
 }
 
 /*

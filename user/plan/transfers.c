@@ -30,7 +30,7 @@ static struct landing find_landing(const struct flow_graph *graph, uint32_t inde
 		    instruction->stack_change != CHANGE_ADD)
 			break;
 		landing.stack_growth += instruction->stack_amount +
-					(flow == FLOW_RETURN ? native_cpu->return_address_size : 0);
+					(flow == FLOW_RETURN ? graph->cpu->return_address_size : 0);
 		if (flow == FLOW_RETURN || flow == FLOW_INDIRECT_JUMP) {
 			landing.is_found = true;
 			landing.is_unwinders = flow == FLOW_INDIRECT_JUMP && i == index + 2 &&
@@ -55,7 +55,7 @@ static bool only_restores(const struct flow_graph *graph, const struct instructi
 
 	if (load->flags & (ACCESSES_FROM_STACK_POINTER | ACCESSES_FROM_FRAME_POINTER) ||
 	    (eh_frame_cfa(&graph->module->eh_frame, load->address + load->length, &cfa) &&
-	     cfa.dwarf_register == native_cpu->dwarf_frame_pointer))
+	     cfa.dwarf_register == graph->cpu->dwarf_frame_pointer))
 		return true;
 	vec_for_each(node, &graph->nodes)
 		if (!load->jump.in_memory && node->instruction.address < load->address &&
@@ -152,7 +152,8 @@ int transfers_find(struct module *module, struct flow_graph *graph, struct trans
 					 : NULL;
 
 		for (size_t at = 0;
-		     bytes && (at += native_cpu->skip_to_stack_load(bytes + at, size - at)) < size;
+		     bytes &&
+		     (at += module->file.cpu->skip_to_stack_load(bytes + at, size - at)) < size;
 		     at++) {
 			struct address_range range = function_around(module, segment->address + at);
 

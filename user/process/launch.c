@@ -125,8 +125,11 @@ static void insert_breakpoint(pid_t pid, struct breakpoint *breakpoint)
 	if (!breakpoint->address)
 		return;
 	breakpoint->original = ptrace(PTRACE_PEEKTEXT, pid, breakpoint->address, 0);
-	ptrace(PTRACE_POKETEXT, pid, breakpoint->address,
-	       (breakpoint->original & ~0xffL) | native_cpu->breakpoint);
+
+	long patched = breakpoint->original;
+
+	memcpy(&patched, &native_cpu->breakpoint, native_cpu->breakpoint_size);
+	ptrace(PTRACE_POKETEXT, pid, breakpoint->address, patched);
 }
 
 static void remove_breakpoint(pid_t pid, const struct breakpoint *breakpoint)
@@ -148,14 +151,12 @@ static int run_to_either(struct child *child, uint64_t first, uint64_t second, u
 		return 0;
 	remove_breakpoint(child->pid, &breakpoints[1]);
 	remove_breakpoint(child->pid, &breakpoints[0]);
-	*reached = (uint64_t)ptrace(PTRACE_PEEKUSER, child->pid, native_cpu->ptrace_program_counter,
-				    0) -
-		   1;
+	*reached = native_cpu->get_program_counter(child->pid) - native_cpu->breakpoint_advance;
 	if (*reached != first && *reached != second)
 		return fail(ECHILD,
 			    "%s stopped unexpectedly as it started; start it yourself and use -p",
 			    child->name);
-	ptrace(PTRACE_POKEUSER, child->pid, native_cpu->ptrace_program_counter, *reached);
+	native_cpu->set_program_counter(child->pid, *reached);
 	return 0;
 }
 

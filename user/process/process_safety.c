@@ -41,7 +41,7 @@ static bool may_make_system_calls(struct elf_file *file, const struct segment *s
 	if (!bytes)
 		return true;
 	for (size_t at = 0; at < available; at += instruction.length) {
-		native_cpu->decode(bytes + at, available - at, at, false, &instruction);
+		file->cpu->decode(bytes + at, available - at, at, false, &instruction);
 		if (instruction.flags & IS_SYSTEM_CALL)
 			return true;
 	}
@@ -92,11 +92,7 @@ static bool has_shadow_stacks;
 
 static void find_shadow_stacks(void)
 {
-	char features[8192];
-
-	has_shadow_stacks = procfs_field("/proc/cpuinfo", native_cpu->features_field, features,
-					 sizeof(features)) == 0 &&
-			    strstr(features, native_cpu->shadow_stack_feature);
+	has_shadow_stacks = native_cpu->has_shadow_stacks();
 }
 
 bool machine_has_shadow_stacks(void)

@@ -35,3 +35,25 @@ bool x86_find_thread_local_store(const uint8_t *bytes, size_t size, uint64_t add
 		variable->slot = address + first.head.length + (uint64_t)from->mem.disp.value;
 	return variable->offset || variable->slot;
 }
+
+/* A stub is a jump through the slot, after an endbr64 if the file was built for CET. */
+uint64_t x86_find_stub_slot(const uint8_t *bytes, size_t available, uint64_t address)
+{
+	struct instruction instruction;
+
+	x86_decode(bytes, available, address, false, &instruction);
+	if (instruction.flags & IS_LANDING_MARK) {
+		size_t skipped = instruction.length;
+
+		x86_decode(bytes + skipped, available - skipped, address + skipped, false,
+			   &instruction);
+	}
+	return instruction.flow == FLOW_INDIRECT_JUMP ? instruction.reference : 0;
+}
+
+uint64_t x86_read_jump_table(struct cursor *entries, uint64_t table, int format)
+{
+	if (format == X86_TABLE_OF_ADDRESSES)
+		return cursor_unsigned(entries, 8);
+	return table + (uint64_t)(int32_t)cursor_unsigned(entries, 4);
+}

@@ -8,6 +8,12 @@
 /* A register's index among the words of struct pt_regs. */
 #define WORD_OF(field) (offsetof(struct pt_regs, field) / sizeof(long))
 
+enum x86_jump_table_format {
+	X86_TABLE_OF_OFFSETS,	/* 32 bits each, from the table's start */
+	X86_TABLE_OF_ADDRESSES, /* 64 bits each */
+	X86_JUMP_TABLE_FORMATS
+};
+
 /* decode.c */
 void x86_decode(const uint8_t *bytes, size_t available, uint64_t address, bool fixed_address,
 		struct instruction *instruction);
@@ -24,8 +30,13 @@ void x86_track_values(const uint8_t *bytes, size_t available, uint64_t address,
 /* idioms.c */
 bool x86_find_thread_local_store(const uint8_t *bytes, size_t size, uint64_t address,
 				 struct thread_local *variable);
+uint64_t x86_find_stub_slot(const uint8_t *bytes, size_t available, uint64_t address);
+uint64_t x86_read_jump_table(struct cursor *entries, uint64_t table, int format);
 
 /* native.c */
+uint64_t x86_get_program_counter(pid_t thread);
+void x86_set_program_counter(pid_t thread, uint64_t address);
+bool x86_has_shadow_stacks(void);
 void x86_calibrate_emulated(void);
 void x86_calibrate_stepped(void);
 void x86_calibrate_return(void);
