@@ -12,18 +12,33 @@
 #define cpu_first_argument(regs) ((regs)->rdi)
 #define cpu_flags(regs) ((regs)->eflags)
 
-#define cpu_system_call_address(regs)                                                              \
-	(&(regs)->orig_rax) /* negative in an interrupt or a fault                                 \
-			     */
+/* Where the system call's number is. That is negative in an interrupt or a fault. */
+#define cpu_system_call_address(regs) (&(regs)->orig_rax)
 #define cpu_thread_pointer(task) ((task)->thread.fsbase)
+#define cpu_is_kernel_address(address) ((__s64)(address) < 0)
+
 /* From the thread pointer to the running goroutine, in a Go program with no C thread-locals. */
 #define CPU_GOROUTINE_OFFSET (-8)
+#define CPU_SAVED_REGISTERS_SIZE sizeof(struct pt_regs)
+#define CPU_RETURN_ADDRESS_SIZE 8 /* what a call pushes */
 #define CPU_BREAKPOINT 0xcc
+#define CPU_BREAKPOINT_SIZE 1
 #define CPU_PAGE_SIZE 4096U
 #define CPU_KERNEL_STACK_SIZE (16U << 10)
 
 /* The CPU keeps stores in order and loads in order, so only the compiler needs telling. */
 #define cpu_order_memory() __asm__ volatile("" ::: "memory")
+
+/*
+ * Whether a thread that is in the kernel got there by a breakpoint. `code` is from one breakpoint's
+ * length before its program counter to one after. Early in the trap the counter is still past the
+ * breakpoint, but it is there too when the next instruction has a page fault.
+ */
+static inline __attribute__((always_inline)) bool cpu_is_in_breakpoint_trap(const __u8 *code,
+									    bool has_faulted)
+{
+	return code[1] == CPU_BREAKPOINT || (code[0] == CPU_BREAKPOINT && !has_faulted);
+}
 
 /*
  * `condition` is the low four bits of a conditional jump's opcode: three choose a test and the

@@ -5,15 +5,17 @@
  * This file and those built on it use no BPF helper, so the unit tests run them as they are.
  * Whoever includes them provides:
  *
- *   config, trigger_state  as in maps.h
- *   arena_at, take_block  the same
- *   slot_at(index)       a thread's slot, or NULL
- *   function_at(index)   a function's state, or NULL
- *   read_word(address)   a word of the target's memory, or 0
- *   return_trampoline()  what a return probe puts in place of a return address
- *   wake_drain()         asks user space to empty the rings
- *   INLINE, GLOBAL_FUNC         GLOBAL_FUNC marks a function that the verifier checks once, not at
- * each call; it can take only numbers, hence the slot indexes below
+ *   config, trigger_state    as in maps.h
+ *   arena_at, take_block     the same
+ *   slot_at(index)           a thread's slot, or NULL
+ *   function_at(index)       a function's state, or NULL
+ *   read_word(address)       a word of the target's memory, or 0
+ *   return_trampoline()      what a return probe puts in place of a return address
+ *   wake_drain()             asks user space to empty the rings
+ *   cpu_order_memory()       as in the CPU's header
+ *   CPU_RETURN_ADDRESS_SIZE  the same
+ *   INLINE, GLOBAL_FUNC      the second marks a function that the verifier checks once, not at each
+ *                            call; it can take only numbers, hence the slot indexes below
  */
 #pragma once
 

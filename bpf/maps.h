@@ -190,7 +190,7 @@ struct {
 /* Doorbells: only the wake-up matters, not what is written. */
 struct bell {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 4096);
+	__uint(max_entries, CPU_PAGE_SIZE);
 } drain_bell SEC(".maps"), governor_bell SEC(".maps"), follower_bell SEC(".maps");
 
 INLINE void ring_bell(struct bell *bell)

@@ -7,6 +7,9 @@
 
 #define MAX_BYTES_OF_UNKNOWN_STACK (32U << 10)
 
+_Static_assert(CPU_SAVED_REGISTERS_SIZE <= SAVED_REGISTERS * sizeof(__u64), "a sample holds them");
+_Static_assert(CPU_PAGE_SIZE <= PAGE_OF_SLACK, "see copy_page()");
+
 /* A main thread's stack ends at its arguments, and another's at its thread pointer. */
 INLINE __u64 stack_in_use(struct task_struct *task, __u64 stack_pointer)
 {
@@ -76,7 +79,7 @@ INLINE void describe_task(struct thread_slot *slot, struct task_struct *task)
 	sample->cpu = slot->cpu;
 	sample->program = program_identity(task->mm->start_stack, task->mm->end_code);
 	sample->code_pages = task->mm->exec_vm;
-	bpf_probe_read_kernel(sample->registers, sizeof(sample->registers),
+	bpf_probe_read_kernel(sample->registers, CPU_SAVED_REGISTERS_SIZE,
 			      (void *)bpf_task_pt_regs(task));
 	read_uprobe_changes(task, &sample->uprobes);
 }

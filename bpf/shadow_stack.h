@@ -302,7 +302,7 @@ GLOBAL_FUNC int shadow_unwind(__u32 slot_index, const struct hit *hit, __s64 lan
 
 	if (!slot || !hit)
 		return 0;
-	slot->stack.unwinder_slot = landing - (__s64)sizeof(__u64);
+	slot->stack.unwinder_slot = landing - CPU_RETURN_ADDRESS_SIZE;
 	confirm_frames(slot, slot_index, hit);
 	/* A jump downwards is to another stack, from which these calls may yet be resumed. */
 	if (landing < hit->frame_address)

@@ -11,7 +11,7 @@ INLINE bool is_in_probe_trap(struct task_struct *task, bool in_kernel, bool has_
 {
 	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
 	__u64 address, system_call;
-	__u8 code[2];
+	__u8 code[2 * CPU_BREAKPOINT_SIZE];
 
 	bpf_probe_read_kernel(&address, sizeof(address), &cpu_instruction_pointer(regs));
 	bpf_probe_read_kernel(&system_call, sizeof(system_call), cpu_system_call_address(regs));
@@ -19,9 +19,8 @@ INLINE bool is_in_probe_trap(struct task_struct *task, bool in_kernel, bool has_
 		return true;
 	if (!in_kernel || (__s64)system_call >= 0)
 		return false;
-	bpf_probe_read_user(code, sizeof(code), (void *)(address - 1));
-	/* Early in the trap the thread is one byte on, as it can also be in a page fault. */
-	return code[1] == CPU_BREAKPOINT || (code[0] == CPU_BREAKPOINT && !has_faulted);
+	bpf_probe_read_user(code, sizeof(code), (void *)(address - CPU_BREAKPOINT_SIZE));
+	return cpu_is_in_breakpoint_trap(code, has_faulted);
 }
 
 INLINE void measure_tick(struct thread_state *thread, struct task_struct *task, bool in_kernel)

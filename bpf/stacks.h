@@ -115,7 +115,7 @@ INLINE bool unpark(__u64 stack_pointer, __u32 function, struct stack_state *foun
 	struct parked_stack *parked = bpf_map_lookup_elem(&parked_stacks, &key);
 
 	if (!parked) {
-		key.address -= sizeof(__u64);
+		key.address -= CPU_RETURN_ADDRESS_SIZE;
 		parked = bpf_map_lookup_elem(&parked_stacks, &key);
 	}
 	if (!parked)

@@ -225,7 +225,8 @@ int on_tick(struct pt_regs *interrupted)
 
 	/* Also while probes are being placed or removed, when no thread is watched. */
 	if (thread && config.explains)
-		measure_tick(thread, task, (__s64)cpu_instruction_pointer(interrupted) < 0);
+		measure_tick(thread, task,
+			     cpu_is_kernel_address(cpu_instruction_pointer(interrupted)));
 	if (thread && thread->is_watched && !stopped && config.tick_ns)
 		take_tick(thread, task);
 	if (config.explains && has_forked_children)

@@ -4,7 +4,9 @@
 #include <linux/types.h>
 
 #define THREAD_NAME_SIZE 16
-#define SAVED_REGISTERS 21 /* the words of struct pt_regs */
+/* Room for the words of struct pt_regs on any supported CPU. Both sides assert that it is enough.
+ */
+#define SAVED_REGISTERS 21
 /* So many bytes fit in the slot. A larger stack takes a block, and beyond that it is cut. */
 #define SMALL_STACK (8U << 10)
 #define LARGE_STACK (120U << 10)
