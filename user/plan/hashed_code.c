@@ -4,26 +4,20 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "binary/pointers.h"
-
-/* In .go.fipsinfo, after a magic string, the hash and a pointer to itself. */
-#define GO_FIPS_CODE_BOUNDS 56
+#include "runtime/go.h"
 
 static bool holds_text(const void *bytes, size_t size, const char *text)
 {
 	return bytes && memmem(bytes, size, text, strlen(text));
 }
 
-/* Every Go from 1.24 has the module, but checks it only if GODEBUG or the build says so. */
 static bool go_fips_is_on(const struct elf_file *file, const struct invocation *invocation)
 {
-	static const char *const settings[] = { "fips140=on", "fips140=debug", "fips140=auto" };
-	Elf_Data *build =
-		elf_rawdata(elf_find_section(file->elf, ".go.buildinfo", &(GElf_Shdr){ 0 }), NULL);
+	static const char *const settings[] = GO_FIPS_SETTINGS;
 
 	for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
 		if (invocation_may_match(invocation, settings[i]) ||
-		    (build && holds_text(build->d_buf, build->d_size, settings[i])))
+		    go_was_built_with(file, settings[i]))
 			return true;
 	return false;
 }
@@ -38,17 +32,12 @@ static int add_between(struct address_ranges *found, uint64_t start, uint64_t en
 static int find_go_module(struct elf_file *file, const struct invocation *invocation,
 			  struct address_ranges *found)
 {
-	CLEANUP(pointers_deinit) struct pointers pointers = { 0 };
-	GElf_Shdr info;
+	uint64_t start, end;
 
-	if (!elf_find_section(file->elf, ".go.fipsinfo", &info) || !go_fips_is_on(file, invocation))
+	if (!go_has_fips_module(file) || !go_fips_is_on(file, invocation))
 		return 0;
-	TRY(pointers_init(&pointers, file));
-
-	uint64_t bounds = info.sh_addr + GO_FIPS_CODE_BOUNDS;
-
-	return add_between(found, pointers_read(&pointers, bounds),
-			   pointers_read(&pointers, bounds + sizeof(uint64_t)));
+	TRY(go_find_fips_code(file, &start, &end));
+	return add_between(found, start, end);
 }
 
 /* By the end of its name, as a vendored copy gets a prefix. 0 if there is none. */
@@ -81,16 +70,10 @@ static bool has_boringssl_check(struct module *module)
 /* The module's bounds are not known, but linkers put C before or after Go, not among it. */
 static int add_all_but_go(const struct module *module, struct address_ranges *found)
 {
-	uint64_t start = 0, end = 0;
+	struct address_range go = go_code_range(module);
+	uint64_t end = go.start + go.size;
 
-	vec_for_each(symbol, &module->symbols.symbols) {
-		if (module->file.is_go &&
-		    (strchr(symbol->name, '/') || text_starts_with(symbol->name, "main."))) {
-			start = start ?: symbol->address;
-			end = symbol->address + symbol->size;
-		}
-	}
-	TRY(vec_push(&found->list, (struct address_range){ 0, start }));
+	TRY(vec_push(&found->list, (struct address_range){ 0, go.start }));
 	return vec_push(&found->list, (struct address_range){ end, UINT64_MAX - end });
 }
 

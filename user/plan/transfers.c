@@ -1,9 +1,7 @@
 #include "plan/transfers.h"
 
-#include <string.h>
-
 #include "base/error.h"
-#include "plan/goroutines.h"
+#include "runtime/go.h"
 
 /* The unwinder's functions are about 1 kB, and switches are far smaller. */
 #define LARGEST_FUNCTION 4096
@@ -109,19 +107,19 @@ static int search_function(const struct flow_graph *graph, struct transfers *fou
 	return 0;
 }
 
-/* Every goroutine ends with the last call that runtime.goexit1 makes before it could return. */
+/* A goroutine is over once its exit function hands the thread to the scheduler. */
 static int find_goroutine_end(struct module *module, struct flow_graph *graph,
 			      struct transfers *found)
 {
-	const struct symbol *leave = symbol_table_named(&module->symbols, "runtime.goexit1");
+	const struct symbol *leave = go_find_goroutine_exit(module);
+	struct thread_local pointer;
 
-	if (!leave)
+	if (!leave || !go_find_goroutine_pointer(module, &pointer))
 		return 0;
 	TRY(flow_graph_build(graph, module, (struct address_range){ leave->address, leave->size },
 			     NULL));
 	vec_for_each(node, &graph->nodes) {
 		const struct instruction *call = &node->instruction;
-		const struct symbol *callee = symbol_table_find(&module->symbols, call->target);
 		struct probe_site probe = { .callee = NO_FUNCTION,
 					    .flags = SITE_HIDDEN,
 					    .kind = call->probing,
@@ -129,9 +127,9 @@ static int find_goroutine_end(struct module *module, struct flow_graph *graph,
 					    .if_taken = ACTION_END_GOROUTINE };
 
 		if (!graph->skip && node->reached && call->flow == FLOW_CALL &&
-		    call->probing != PROBING_NEVER && callee &&
-		    strcmp(callee->name, "runtime.mcall") == 0 &&
-		    goroutines_mark_site(module, call->address, &probe))
+		    call->probing != PROBING_NEVER &&
+		    go_switches_to_scheduler(module, call->target) &&
+		    go_mark_site(&pointer, call->address, &probe))
 			return vec_push(&found->list,
 					(struct transfer){ graph->parts.items[0].range,
 							   call->address, probe });
