@@ -2,7 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/cleanup.h"
 #include "base/error.h"
@@ -52,4 +55,53 @@ int procfs_number(const char *path, const char *key, int base, unsigned long lon
 	TRY(procfs_field(path, key, value, sizeof(value)));
 	*number = strtoull(value, NULL, base);
 	return 0;
+}
+
+/* A thread that has exited has no root, so the first that still has one is taken. */
+int procfs_open_root(pid_t pid)
+{
+	AUTO_CLOSEDIR DIR *threads = opendir(PROC_PATH(pid, "task"));
+
+	for (const struct dirent *entry; threads && (entry = readdir(threads));) {
+		pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+		int root = thread > 0 ? open(PROC_PATH(thread, "root"), O_PATH | O_CLOEXEC) : -1;
+
+		if (root >= 0)
+			return root;
+	}
+	return -ENOENT;
+}
+
+int procfs_find_in_root(int root, const char *path)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+
+	if (root < 0)
+		return root;
+
+	int found = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+
+	return found < 0 ? -errno : found;
+}
+
+/* Opening a device can have effects, and opening a pipe can block. */
+int procfs_open_if_regular(int found)
+{
+	struct stat status;
+	char path[32];
+
+	if (fstat(found, &status) < 0 || !S_ISREG(status.st_mode))
+		return -ENOEXEC;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", found);
+
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+int procfs_open_in_root(int root, const char *path)
+{
+	AUTO_CLOSE int found = procfs_find_in_root(root, path);
+
+	return found < 0 ? found : procfs_open_if_regular(found);
 }

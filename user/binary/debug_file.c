@@ -8,7 +8,7 @@
 #include <zlib.h>
 
 #include "base/log.h"
-#include "process/process.h"
+#include "base/procfs.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 #define LARGEST_UNPACKED (256U << 20)
@@ -66,17 +66,18 @@ static bool search_root(struct debug_file *debug, const struct search *search, c
 	static const char *const places[][2] = { { "", "" },
 						 { "", ".debug/" },
 						 { DEBUG_DIRECTORY, "" } };
+	AUTO_CLOSE int root = procfs_open_root(pid);
 	const char *id = search->file->build_id;
 	char candidate[PATH_MAX];
 
 	snprintf(candidate, sizeof(candidate), DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id,
 		 *id ? id + 2 : "");
-	if (*id && adopt(debug, search, process_open_file(pid, candidate)))
+	if (*id && adopt(debug, search, procfs_open_in_root(root, candidate)))
 		return true;
 	for (size_t i = 0; search->link && i < ARRAY_SIZE(places); i++) {
 		snprintf(candidate, sizeof(candidate), "%s%.*s%s%s", places[i][0],
 			 (int)(basename(path) - path), path, places[i][1], search->link);
-		if (adopt(debug, search, process_open_file(pid, candidate)))
+		if (adopt(debug, search, procfs_open_in_root(root, candidate)))
 			return true;
 	}
 	return false;
