@@ -22,10 +22,10 @@ INLINE __u64 stack_in_use(struct task_struct *task, __u64 stack_pointer)
 
 	__u64 end = goroutine_stack_end(running_goroutine(), stack_pointer);
 
-	/* Far from both, it is a coroutine's or a signal handler's. */
-	return end			 ? end - stack_pointer
-	       : size < 64 * LARGE_STACK ? size
-					 : MAX_BYTES_OF_UNKNOWN_STACK;
+	if (end)
+		return end - stack_pointer;
+	/* Far from both ends, it is a coroutine's stack or a signal handler's. */
+	return size < 64 * LARGE_STACK ? size : MAX_BYTES_OF_UNKNOWN_STACK;
 }
 
 GLOBAL_FUNC int copy_page(__u64 to, __u64 from, __u64 size)

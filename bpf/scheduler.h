@@ -64,12 +64,13 @@ INLINE __u64 ticks_to_next_sample(struct thread_slot *slot, __u64 now)
 		return age / SAMPLES_PER_DOUBLING < MAX_TICKS_BETWEEN
 			       ? age / SAMPLES_PER_DOUBLING + 1
 			       : MAX_TICKS_BETWEEN;
-	/* It may be in a call that began before the probes, and that hits none. */
-	return slot->watch.owes_first_sample ? 1
-	       : slot->watch.was_there_at_start &&
-			       now - slot->stack.alive_at > MAX_TICKS_BETWEEN * config.tick_ns
-		       ? MAX_TICKS_BETWEEN
-		       : 0;
+	if (slot->watch.owes_first_sample)
+		return 1;
+	/* It may be in a call that began before the probes were placed, and that hits none. */
+	if (slot->watch.was_there_at_start &&
+	    now - slot->stack.alive_at > MAX_TICKS_BETWEEN * config.tick_ns)
+		return MAX_TICKS_BETWEEN;
+	return 0;
 }
 
 INLINE void take_tick(struct thread_state *thread, struct task_struct *task)

@@ -119,8 +119,10 @@ static int read_ranges(struct eh_frame *table, const struct section *section)
 			    0 ||
 		    next <= offset)
 			return 0;
-		TRY(dwarf_cfi_cie_p(&entry) ? add_common(table, offset, &entry.cie)
-					    : add_range(table, section, &entry.fde));
+		if (dwarf_cfi_cie_p(&entry))
+			TRY(add_common(table, offset, &entry.cie));
+		else
+			TRY(add_range(table, section, &entry.fde));
 	}
 }
 

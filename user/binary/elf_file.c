@@ -223,12 +223,18 @@ static const uint8_t *read_segment(struct elf_file *file, struct segment *segmen
 const uint8_t *elf_file_bytes(struct elf_file *file, uint64_t address, size_t *available)
 {
 	struct segment *segment = (struct segment *)elf_file_segment(file, address);
-	const uint8_t *bytes = segment ? __atomic_load_n(&segment->bytes, __ATOMIC_ACQUIRE)
-						 ?: read_segment(file, segment)
-				       : NULL;
 
-	*available = bytes ? segment->size - (address - segment->address) : 0;
-	return bytes ? bytes + (address - segment->address) : NULL;
+	*available = 0;
+	if (!segment)
+		return NULL;
+
+	const uint8_t *bytes =
+		__atomic_load_n(&segment->bytes, __ATOMIC_ACQUIRE) ?: read_segment(file, segment);
+
+	if (!bytes)
+		return NULL;
+	*available = segment->size - (address - segment->address);
+	return bytes + (address - segment->address);
 }
 
 uint64_t elf_file_number(struct elf_file *file, uint64_t address, size_t size)

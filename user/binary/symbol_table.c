@@ -97,17 +97,27 @@ static int read_imports(struct symbol_table *table, const struct elf_file *file,
 	return 0;
 }
 
+/* The plainest name comes first: fewest leading underscores, then shortest. */
+static int compare_aliases(const char *a, const char *b)
+{
+	int order = COMPARE(strspn(a, "_"), strspn(b, "_")) ?: COMPARE(strlen(a), strlen(b));
+
+	return order ?: strcmp(a, b);
+}
+
 static int compare_symbols(const void *left, const void *right)
 {
 	const struct symbol *a = left, *b = right;
 
-	return COMPARE(a->address, b->address)				   ?:
-	       COMPARE(a->is_resolver, b->is_resolver)			   ?:
-	       COMPARE(a->size == 0, b->size == 0)			   ?:
-	       COMPARE(a->is_local, b->is_local)			   ?:
-	       COMPARE(strspn(a->name, "_"), strspn(b->name, "_"))	   ?:
-	       COMPARE(strlen(a->name), strlen(b->name))		   ?:
-	       strcmp(a->name, b->name);
+	if (a->address != b->address)
+		return COMPARE(a->address, b->address);
+	if (a->is_resolver != b->is_resolver)
+		return COMPARE(a->is_resolver, b->is_resolver);
+	if (!a->size != !b->size)
+		return COMPARE(!a->size, !b->size);
+	if (a->is_local != b->is_local)
+		return COMPARE(a->is_local, b->is_local);
+	return compare_aliases(a->name, b->name);
 }
 
 /* If several have one name, the ifunc is the one in use. */

@@ -79,10 +79,12 @@ static int list(const struct target_settings *settings, const char *path)
 	AUTO(plan) plan = NULL;
 	size_t skipped = 0;
 
-	if (!path)
+	if (path) {
+		TRY(image_create_from_file(path, &image));
+	} else {
 		TRY(process_check(settings->pid));
-	TRY(path ? image_create_from_file(path, &image)
-		 : image_create_from_process(settings->pid, &image));
+		TRY(image_create_from_process(settings->pid, &image));
+	}
 	vec_for_each(mapping, &image->mappings.list)
 		if (mapping->problem)
 			log_info("leaving out a library: %s", mapping->problem);

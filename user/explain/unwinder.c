@@ -82,11 +82,12 @@ static int find_place(struct unwinder *unwinder, struct module *module, uint64_t
 		      const struct unwind_range *range, uint32_t *index)
 {
 	const struct symbol *symbol = function_of(module, address);
-	struct place place = { module, symbol,
-			       symbol  ? symbol->address
-			       : range ? range->range.start
-				       : 0 };
+	struct place place = { .module = module, .symbol = symbol };
 
+	if (symbol)
+		place.start = symbol->address;
+	else if (range)
+		place.start = range->range.start;
 	if (idmap_find(&unwinder->place_at, module_place_key(module, place.start), index))
 		return 0;
 	*index = (uint32_t)unwinder->places.count;
@@ -182,7 +183,9 @@ static bool step_by_frame_pointer(struct walk *walk, const struct place *place,
 	uint64_t *return_address = program_counter(walk);
 	bool is_go = place->module && place->module->file.is_go;
 
-	walk->certain = walk->certain || is_go ? walk->certain : walk->stack->frames.count;
+	/* Go always keeps a frame pointer. In other code, following it is a guess. */
+	if (!walk->certain && !is_go)
+		walk->certain = walk->stack->frames.count;
 	if (walk->is_at_call || !returns_from_top(walk, place, return_address)) {
 		uint64_t location = *frame_pointer + (uint64_t)native_cpu->return_address_offset;
 

@@ -84,21 +84,26 @@ static void check_lockdown(struct self_check *self_check)
 		    strstr(modes, "[integrity]") ? "integrity mode, which allows tracing" : "off");
 }
 
+static const char *missing_bpf_feature(void)
+{
+	if (libbpf_probe_bpf_map_type(BPF_MAP_TYPE_RINGBUF, NULL) != 1)
+		return "ring buffers";
+	if (libbpf_probe_bpf_map_type(BPF_MAP_TYPE_TASK_STORAGE, NULL) != 1)
+		return "task storage";
+	if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_get_attach_cookie, NULL) != 1)
+		return "attach cookies";
+	return NULL;
+}
+
 static void check_bpf(struct self_check *self_check)
 {
-	const char *missing = NULL;
+	const char *missing;
 
 	if (libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_KPROBE, NULL) != 1)
 		add(self_check, "BPF", VERDICT_FAILED,
 		    "tracing programs do not load; leave any container that filters bpf(), or use "
 		    "a kernel built with CONFIG_BPF_EVENTS");
-	else if ((libbpf_probe_bpf_map_type(BPF_MAP_TYPE_RINGBUF, NULL) != 1 &&
-		  (missing = "ring buffers")) ||
-		 (libbpf_probe_bpf_map_type(BPF_MAP_TYPE_TASK_STORAGE, NULL) != 1 &&
-		  (missing = "task storage")) ||
-		 (libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_get_attach_cookie, NULL) !=
-			  1 &&
-		  (missing = "attach cookies")))
+	else if ((missing = missing_bpf_feature()))
 		add(self_check, "BPF", VERDICT_FAILED, "no %s; use Linux 6.1 or later", missing);
 	else
 		add(self_check, "BPF", VERDICT_OK, "ring buffers, task storage, attach cookies");

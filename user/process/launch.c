@@ -80,6 +80,15 @@ static int resume_until_trap(struct child *child, enum __ptrace_request resume)
 	return await_trap(child, resume);
 }
 
+static const char *advice_for(int exec_error, const struct launch_options *options)
+{
+	if (exec_error == ENOENT)
+		return "check the name, or give its full path";
+	if (options->user.used_sudo)
+		return "it must be executable by you, or run with --as-root";
+	return "it must be an executable file";
+}
+
 static int start_child(const struct launch_options *options, struct child *child)
 {
 	struct child_failure failure;
@@ -114,10 +123,7 @@ static int start_child(const struct launch_options *options, struct child *child
 	}
 	child->status = failure.code == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
 	return fail(failure.code, "cannot run %s: %s; %s", child->name, strerror(failure.code),
-		    failure.code == ENOENT ? "check the name, or give its full path"
-		    : options->user.used_sudo
-			    ? "it must be executable by you, or run with --as-root"
-			    : "it must be an executable file");
+		    advice_for(failure.code, options));
 }
 
 static void insert_breakpoint(pid_t pid, struct breakpoint *breakpoint)
