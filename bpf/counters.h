@@ -1,11 +1,12 @@
-/* Perf counters run on every CPU. What one gains while a watched thread runs there is that
- * thread's. */
+/* Perf counters run on every CPU. What they count while a watched thread runs is charged to it. */
 #pragma once
 
 #include "threads.h"
 
-/* Reads this CPU's counters, and with `are_owed` credits the slot with what they have gained. */
-GLOBAL_FUNC int read_counters(__u32 slot_index, __u32 are_owed)
+/*
+ * Reads this CPU's counters. If the slot's thread `was_running`, it is charged with the increase.
+ */
+GLOBAL_FUNC int read_counters(__u32 slot_index, __u32 was_running)
 {
 	struct thread_slot *slot = slot_at(slot_index);
 	__u32 first = 0, cpu = bpf_get_smp_processor_id();
@@ -17,7 +18,7 @@ GLOBAL_FUNC int read_counters(__u32 slot_index, __u32 are_owed)
 		if (value < 0)
 			continue;
 
-		__u64 gain = are_owed && last->are_valid ? value - last->values[i] : 0;
+		__u64 gain = was_running && last->are_valid ? value - last->values[i] : 0;
 
 		last->values[i] = value;
 		if (slot)

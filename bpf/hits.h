@@ -140,8 +140,10 @@ INLINE bool admit_hit(struct step *step, __u64 cookie)
 	return true;
 }
 
-/* The stack pointer is about to be loaded. One that was parked is resumed, however the site loads
- * it. */
+/*
+ * The stack pointer is about to be loaded. If a stack was parked under the new value, this is a
+ * switch to it, whatever the planner took the site for.
+ */
 INLINE void read_transfer(struct step *step, struct pt_regs *regs, __u64 stack_pointer)
 {
 	__u64 destination = jump_destination(regs, &step->site->jump);

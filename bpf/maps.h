@@ -220,8 +220,10 @@ INLINE void *arena_at(__u64 offset, __u64 size)
 
 	if (!memory)
 		return NULL;
-	/* In assembly, or the compiler may add before it tests, and the verifier would not know the
-	 * bound. */
+	/*
+	 * In assembly, or the compiler may add before it tests, and the verifier would not know the
+	 * bound.
+	 */
 	__asm__ volatile("if %[within] <= %[last] goto +2\n"
 			 "%[memory] = 0\n"
 			 "goto +1\n"

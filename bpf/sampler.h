@@ -105,8 +105,10 @@ GLOBAL_FUNC int capture(__u32 slot_index, __u32 with_bytes)
 	struct thread_slot *slot = slot_at(slot_index);
 	__u64 stack_pointer;
 
-	/* Older kernels verify a function that is never called, unless it is seen to return at
-	 * once. */
+	/*
+	 * Older kernels verify a function that is never called, unless it is seen to return at
+	 * once.
+	 */
 	if (!slot || !config.tick_ns)
 		return 0;
 	bpf_probe_read_kernel(&stack_pointer, sizeof(stack_pointer),
@@ -147,7 +149,9 @@ GLOBAL_FUNC int send_sample(__u32 slot_index, __u32 kind, __u64 time, __u64 end)
 	sample->time = time;
 	sample->end = end;
 	sample->wait = slot->watch.wait;
-	/* User space has read the stack of a wait that was long, but not of one that ended at once.
+	/*
+	 * The first sample stays due until one with stack bytes is sent. User space reads the stack
+	 * of a thread that stays blocked, but misses a wait that ends at once.
 	 */
 	slot->watch.owes_first_sample &= !sample->size;
 	if (slot->watch.sample_is_large)
@@ -166,7 +170,7 @@ INLINE void charge_watching(struct thread_slot *slot, __u64 ns)
 	slot->spent_on_probes += ns;
 }
 
-/* A probe can be interrupted or preempted while it does this, and the slot has one sample. */
+/* The slot holds one sample, so this gives way if it has interrupted another capture. */
 INLINE void sample_now(__u32 slot_index, __u32 kind, __u64 time, __u64 end)
 {
 	struct thread_slot *slot = slot_at(slot_index);

@@ -111,8 +111,10 @@ INLINE void leave_cpu(struct thread_state *thread, struct task_struct *task, boo
 	charge_watching(slot, SWITCH_COST_NS);
 }
 
-/* An interrupt runs on a stack of its own, or else came from user mode. Either way it is no doing
- * of the thread's. */
+/*
+ * Whether the task itself made the wake-up, in a system call. An interrupt either runs on a stack
+ * of its own or came from user mode, where there is no system call number.
+ */
 INLINE bool is_in_system_call(struct task_struct *task, void *on_this_stack)
 {
 	__u64 address;

@@ -56,7 +56,8 @@ GLOBAL_FUNC int end_goroutine(__u64 pointer)
 	return 0;
 }
 
-/* Puts the hit on its goroutine's stack. Returns the slot, which is the thread's if there is none.
+/*
+ * Puts the hit on its goroutine's stack. Returns the slot, which is the thread's if there is none.
  */
 GLOBAL_FUNC int place_on_goroutine(__u32 thread_slot_index, __u64 pointer, struct hit *hit)
 {
@@ -75,7 +76,9 @@ GLOBAL_FUNC int place_on_goroutine(__u32 thread_slot_index, __u64 pointer, struc
 	return (int)index;
 }
 
-/* Wherever an alternate signal stack lies, a handler on it is inside the calls that it interrupted.
+/*
+ * Makes an address on the alternate signal stack sort as deeper than all others, as a handler is
+ * inside the calls that it interrupted.
  */
 INLINE __s64 in_stack_order(__u64 address)
 {
@@ -142,7 +145,10 @@ NOINLINE void switch_stacks(struct thread_state *thread, const struct probe_site
 	struct stack_state left = thread->stack;
 	struct thread_slot *slot = config.explains ? slot_at(next->slot) : NULL;
 
-	/* The scheduler's hooks use the thread's slot, so each is changed while it is not that. */
+	/*
+	 * The scheduler's hooks write to the thread's current slot, so each slot is changed only
+	 * while it is not the current one.
+	 */
 	if (slot) {
 		slot->watch.was_woken_on_cpu = false;
 		end_wait(slot);

@@ -31,8 +31,10 @@ INLINE __u64 goroutine_at_site(const struct probe_site *site, __u64 site_address
 		site->goroutine.is_indirect ? (__s64)read_word(site_address + offset) : offset);
 }
 
-/* The end of the goroutine's stack if `address` is on it, else 0. Its record begins with the
- * bounds. */
+/*
+ * The end of the goroutine's stack if `address` is on it, else 0. The runtime's record of a
+ * goroutine begins with the bounds of its stack.
+ */
 INLINE __u64 goroutine_stack_end(__u64 goroutine, __u64 address)
 {
 	__u64 bounds[2];

@@ -122,7 +122,10 @@ INLINE void leave_program(void)
 	release_slot(thread, task);
 }
 
-/* Only a parent can ask for a status, and probes are tied to a process's main thread. */
+/*
+ * Saves the exit status, which only a parent could wait for. Also reports a main thread that exits
+ * alone, as probes are tied to it.
+ */
 INLINE void note_exit(struct task_struct *task)
 {
 	__u32 pid = process_id(task), status = task->signal->group_exit_code;
@@ -199,8 +202,10 @@ int on_birth(__u64 *arguments)
 	return 0;
 }
 
-/* No probe of ours runs for a child's inherited breakpoints, so only this shows which it is
- * hitting. */
+/*
+ * A child's inherited breakpoints run no program of ours, so only a sample can show which functions
+ * it is trapping in.
+ */
 INLINE void note_child_place(struct task_struct *task)
 {
 	__u32 pid = process_id(task);

@@ -14,7 +14,7 @@ enum wait_kind {
 	WAIT_SUSPENDED,
 };
 
-/* Whether the wait will be long is not known yet, and once it is over the stack is out of reach. */
+/* Copies the stack now: the wait may prove long, and by its end the stack is out of reach. */
 INLINE void begin_wait(struct thread_slot *slot, __u64 now, enum wait_kind kind, bool wants_stack)
 {
 	struct thread_watch *watch = &slot->watch;

@@ -31,10 +31,12 @@ enum site_action {
 	ACTION_NONE,
 	ACTION_EXIT,
 	ACTION_TAIL_CALL,
-	/* The stack pointer is loaded from `jump`, and is `frame_offset` more once execution lands.
+	/*
+	 * These two load the stack pointer from `jump`. It has grown by `frame_offset` when
+	 * execution leaves the function.
 	 */
-	ACTION_UNWIND, /* what it leaves is not kept */
-	ACTION_SWITCH, /* what it leaves can be resumed */
+	ACTION_UNWIND, /* the frames that it leaves are over */
+	ACTION_SWITCH, /* the stack that it leaves can be resumed */
 	/* The goroutine is ending, and the runtime will use its record for another. */
 	ACTION_END_GOROUTINE,
 };

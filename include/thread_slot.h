@@ -10,7 +10,7 @@
 #define MAX_DEPTH 2048
 #define HIT_LOG_SIZE 512
 
-/* So many fit in the slot itself. The rest go in blocks, which it takes when it needs them. */
+/* This many fit in the slot itself. The rest go in blocks, which it takes when it needs them. */
 #define FIRST_FRAMES 32
 #define FIRST_EVENT_BYTES 4096
 
@@ -29,8 +29,10 @@ enum event_kind {
 	/* Events are dropped from here until the next one, which may be there only to say so. */
 	EVENT_GAP,
 	EVENT_GAP_END,
-	/* The first hit so high on the stack, which ends any call from there down that began before
-	 * the probes. */
+	/*
+	 * The first hit this high on the stack. It ends any call at or below that address that
+	 * began before the probes.
+	 */
 	EVENT_HIGH_EXIT,
 	EVENT_HIGH_UNWIND,
 	EVENT_HIGH_OTHER,

@@ -1,4 +1,4 @@
-/* Writes Base64, or what it stands for, piece by piece. A zeroed one with a stream is ready. */
+/* Encodes or decodes Base64 to a stream, piece by piece. Start with all but `out` zeroed. */
 #pragma once
 
 #include <stdint.h>

@@ -7,7 +7,7 @@
 
 #include "base/descriptors.h"
 
-/* A step that failed for want of one may have closed a few before it says so. */
+/* A step that ran out of descriptors may have closed a few before it reports the error. */
 #define FEW_DESCRIPTORS 4
 
 static _Thread_local char message[ERROR_MESSAGE_SIZE];
@@ -24,7 +24,7 @@ void error_set(const char *format, ...)
 	memcpy(message, composed, sizeof(message));
 }
 
-/* Libraries report a want of descriptors as all kinds of errors, so the table itself is asked. */
+/* Libraries report running out of descriptors as all kinds of errors, so count the free ones. */
 void error_blame_limit(int code)
 {
 	if (code == ENFILE)

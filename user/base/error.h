@@ -11,7 +11,7 @@
 void error_set(const char *format, ...) __attribute__((format(printf, 1, 2)));
 const char *error_message(void);
 
-/* Replaces the message if the real cause is a want of descriptors. */
+/* Replaces the message if the real cause is that no descriptor is free. */
 void error_blame_limit(int code);
 
 /* Sets the message and yields -code. `code` is read first, so it may be errno. */

@@ -19,13 +19,13 @@
 struct fd_holder {
 	pthread_t thread;
 	sem_t has_tried, must_close;
-	const struct opener *opener; /* until it has tried */
+	const struct opener *opener; /* valid until `has_tried` is posted */
 	bool has_own_table;
 	int fd; /* or a negative errno */
 	int niceness;
 };
 
-static unsigned fd_holder_count;
+static unsigned holder_count;
 
 static void await(sem_t *semaphore)
 {
@@ -61,7 +61,7 @@ static void open_in_own_table(struct fd_holder *holder)
 		close(fds[i]);
 }
 
-static void *keep(void *argument)
+static void *hold_descriptor(void *argument)
 {
 	struct fd_holder *holder = argument;
 
@@ -81,10 +81,13 @@ static bool start(struct fd_holder *holder)
 	sem_init(&holder->must_close, false, 0);
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
-	/* Guards would keep the stacks from merging, and each helper's exit walks all mappings. */
+	/*
+	 * Without guard pages the stacks merge into one mapping. That matters, as the kernel walks
+	 * all our mappings each time a helper process of kill_safe.c exits.
+	 */
 	pthread_attr_setguardsize(&attributes, 0);
 
-	int error = pthread_create(&holder->thread, &attributes, keep, holder);
+	int error = pthread_create(&holder->thread, &attributes, hold_descriptor, holder);
 
 	pthread_attr_destroy(&attributes);
 	return !error;
@@ -95,16 +98,16 @@ static void stop(struct fd_holder *holder)
 	holder->niceness = getpriority(PRIO_PROCESS, (id_t)gettid());
 	sem_post(&holder->must_close);
 	pthread_join(holder->thread, NULL);
-	__atomic_fetch_sub(&fd_holder_count, 1, __ATOMIC_RELAXED);
+	__atomic_fetch_sub(&holder_count, 1, __ATOMIC_RELAXED);
 }
 
 static bool open_in_thread(struct fd_holder *holder)
 {
-	if (__atomic_load_n(&fd_holder_count, __ATOMIC_RELAXED) >=
+	if (__atomic_load_n(&holder_count, __ATOMIC_RELAXED) >=
 		    MIN(MAX_HOLDERS, spare_tasks() / 4) ||
 	    !start(holder))
 		return false;
-	__atomic_fetch_add(&fd_holder_count, 1, __ATOMIC_RELAXED);
+	__atomic_fetch_add(&holder_count, 1, __ATOMIC_RELAXED);
 	await(&holder->has_tried);
 	if (!holder->has_own_table)
 		stop(holder);

@@ -1,10 +1,11 @@
 /*
- * A killed process closes its descriptors one by one, and closing a link waits for a tenth of a
- * second. A holder is a thread that holds one descriptor in a table of its own, so that all of
- * those waits overlap.
+ * Keeps a descriptor open in a thread that has a descriptor table of its own.
  *
- * The descriptor is opened in that table. Handing it over would take plain system calls, any of
- * which could drop the last reference to it with SIGKILL pending (see kill_safe.h).
+ * A killed process closes the descriptors of one table one after another, and closing a uprobe link
+ * takes a tenth of a second. With a table for each link, those waits overlap.
+ *
+ * The thread opens the descriptor itself. Passing it one would leave a copy to close, and that
+ * close could drop the last reference with SIGKILL pending (see kill_safe.h).
  */
 #pragma once
 
@@ -13,16 +14,18 @@
 struct fd_holder;
 
 struct opener {
-	/* Returns a descriptor or a negative errno. It may use only the descriptors that it is
-	 * given. */
+	/*
+	 * Returns a descriptor or a negative errno. It runs with another descriptor table, in which
+	 * only the `fds` that it is passed are valid.
+	 */
 	int (*open)(const int fds[OPENER_FDS], void *context);
 	int fds[OPENER_FDS];
 	void *context;
 };
 
 /*
- * Returns 0 or a negative errno, and sets no message. Without a thread to spare, the descriptor is
- * opened in the shared table.
+ * Returns 0 or a negative errno, and sets no message. If no thread can be spared, the descriptor is
+ * opened in the shared table, under the last closer (see last_closer.h).
  */
 int fd_holder_open(const struct opener *opener, struct fd_holder **holder);
 /* Returns once kill_safe_close() has closed the descriptor, at the caller's priority. */

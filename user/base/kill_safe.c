@@ -14,11 +14,11 @@
 
 #define STACK_SIZE (32U << 10)
 #define TURN_POLL (60 * MICROSECOND)
-/* In case the helper is kept from a CPU. */
+/* Bounds the wait for a helper that gets no CPU time. */
 #define LONGEST_TURN SECOND
 #define HELPER_IS_STARTING (-1)
 
-/* There is one for all of tracer, as the kernel has one lock. */
+/* Helpers run one at a time in all of tracer, as they all need the same lock in the kernel. */
 static struct {
 	pthread_mutex_t lock;
 	pid_t helper; /* the last to have started, or 0 */
@@ -39,8 +39,8 @@ __attribute__((no_sanitize("address"))) static void make_call(struct call *call)
 	call->result = result < 0 ? -errno : (int)result;
 }
 
-/* Out of reach of a kill by process group or by name, too. */
-__attribute__((no_sanitize("address"))) static int run_apart(void *call)
+/* Its own session and name keep it from being killed with our process group, or by our name. */
+__attribute__((no_sanitize("address"))) static int run_helper(void *call)
 {
 	syscall(SYS_setsid);
 	syscall(SYS_prctl, PR_SET_NAME, HELPER_NAME);
@@ -48,13 +48,16 @@ __attribute__((no_sanitize("address"))) static int run_apart(void *call)
 	return 0;
 }
 
-static bool is_at_work(pid_t helper)
+static bool is_changing_probes(pid_t helper)
 {
 	char text[64];
 
 	if (helper <= 0)
 		return helper == HELPER_IS_STARTING;
-	/* This names the kernel function that it sleeps in. "0" is none, or no name. */
+	/*
+	 * wchan names the kernel function that it sleeps in, or is "0" if it runs or that is
+	 * hidden.
+	 */
 	if (procfs_read(PROC_PATH(helper, "wchan"), text, sizeof(text)) > 0 &&
 	    strcmp(text, "0") != 0)
 		return !strstr(text, "synchronize_") && !strstr(text, "rcu_gp");
@@ -63,15 +66,16 @@ static bool is_at_work(pid_t helper)
 }
 
 /*
- * The kernel takes one lock for each probe that it places or removes. Two callers would hand it to
- * and fro, which makes both several times slower. A helper that is past that is only waiting for a
- * grace period, and any number can do that together.
+ * The kernel takes one lock for each probe that it places or removes. Two helpers would contend for
+ * it, which makes both several times slower. Once a helper is only waiting for an RCU grace period
+ * the next may start, as any number can wait for one together.
  */
 static void wait_for_turn(void)
 {
 	pthread_mutex_lock(&turn.lock);
 	for (uint64_t end = clock_now() + LONGEST_TURN;
-	     is_at_work(__atomic_load_n(&turn.helper, __ATOMIC_RELAXED)) && clock_now() < end;)
+	     is_changing_probes(__atomic_load_n(&turn.helper, __ATOMIC_RELAXED)) &&
+	     clock_now() < end;)
 		clock_sleep(TURN_POLL);
 	__atomic_store_n(&turn.helper, HELPER_IS_STARTING, __ATOMIC_RELAXED);
 	pthread_mutex_unlock(&turn.lock);
@@ -90,7 +94,7 @@ int kill_safe_syscall(long number, const long arguments[KILL_SAFE_ARGUMENTS])
 
 	wait_for_turn();
 
-	pid_t helper = clone(run_apart, stack + sizeof(stack),
+	pid_t helper = clone(run_helper, stack + sizeof(stack),
 			     CLONE_VM | CLONE_FILES | CLONE_VFORK | CLONE_PARENT_SETTID, &call,
 			     &turn.helper);
 
@@ -109,8 +113,9 @@ void kill_safe_close(int *fd)
 }
 
 /*
- * The kernel copies the first 64 descriptors before it closes them. A helper that closed one of
- * those meanwhile would leave the last reference to us, so this takes a turn as helpers do.
+ * To unshare the table, the kernel copies the first 64 descriptors and then closes the copies. If a
+ * helper closed one of them meanwhile, this thread would drop the last reference. So no helper may
+ * run at the same time.
  */
 bool leave_shared_table(void)
 {

@@ -42,7 +42,7 @@ static void start(void)
 	closer.pid = clone(outlive_tracer, closer.stack + STACK_SIZE, CLONE_VM | CLONE_FILES,
 			   &closer.tracer);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	/* Out of reach of a kill by process group. */
+	/* So that a kill of our process group spares it. */
 	if (closer.pid > 0)
 		setpgid(closer.pid, closer.pid);
 }

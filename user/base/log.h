@@ -3,8 +3,6 @@
 
 #include <stdbool.h>
 
-#include <stdbool.h>
-
 enum log_level {
 	LOG_LEVEL_INFO,
 	LOG_LEVEL_DEBUG,

@@ -1,4 +1,4 @@
-/* Shares out work that needs only a CPU. */
+/* Runs CPU-bound work on several threads. */
 #pragma once
 
 #include <stdbool.h>

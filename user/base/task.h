@@ -21,6 +21,8 @@ int task_start(struct task *task, int (*run)(void *context), void *context);
 /* Returns what `run` did. A zeroed task, or one that was stopped before, gives 0. */
 int task_stop(struct task *task);
 
-/* For a thread whose short bursts of work cost the target, or the trace, while they wait for a CPU.
- * Threads that it starts share that. */
+/*
+ * Raises the calling thread's priority, or sets it back to the default. Threads that it starts
+ * inherit that. For work that slows the target, or loses events, while it waits for a CPU.
+ */
 void thread_set_urgent(bool is_urgent);

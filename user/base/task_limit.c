@@ -24,7 +24,7 @@ static bool read_count(const char *group, const char *name, unsigned long long *
 }
 
 /* Each ancestor has its own limit. A container may have its own group mounted as the root. */
-static void heed_groups(const char *mount, const char *own_group)
+static void apply_cgroup_limits(const char *mount, const char *own_group)
 {
 	char group[PATH_MAX];
 
@@ -53,9 +53,9 @@ static void find_spare(void)
 
 		line[strcspn(line, "\n")] = '\0';
 		if (strncmp(line, "0::", 3) == 0)
-			heed_groups("/sys/fs/cgroup", line + 3);
+			apply_cgroup_limits("/sys/fs/cgroup", line + 3);
 		else if (version_1)
-			heed_groups("/sys/fs/cgroup/pids", version_1 + strlen(":pids:"));
+			apply_cgroup_limits("/sys/fs/cgroup/pids", version_1 + strlen(":pids:"));
 	}
 }
 

@@ -1,4 +1,5 @@
-/* Tracer may share a limit on threads with its target, as in a container, and must not use it up.
+/*
+ * Tracer may share a limit on threads with its target, as in a container, and must not use it up.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Names come from strangers' files. These keep them text. */
+/* Text helpers. Names come from untrusted files, so they are escaped before they are shown. */
 #pragma once
 
 #include <stdbool.h>
@@ -37,8 +37,10 @@ static inline const char *plural(unsigned long long count)
 	return count == 1 ? "" : "s";
 }
 
-/* For output with a number on every line, where printf() would take most of the time. Returns the
- * end. */
+/*
+ * For output with a number on every line, where printf() would take most of the time. Returns the
+ * end.
+ */
 static inline char *put_decimal(char *at, uint64_t value, int least_digits)
 {
 	char digits[20];

@@ -1,6 +1,6 @@
 /*
- * Runs call frame instructions. libdw would build a table as large as the highest register number
- * that the file cares to name.
+ * Runs DWARF call frame instructions. libdw is not used for this, as it allocates a rule for every
+ * register up to the highest number that the file names, however large.
  */
 #pragma once
 

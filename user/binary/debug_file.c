@@ -34,7 +34,7 @@ static bool has_checksum(int fd, GElf_Word expected)
 }
 
 /* Another build's symbols would put probes in the middle of instructions. */
-static bool belongs(const struct search *search, Elf *elf, int fd)
+static bool is_same_build(const struct search *search, Elf *elf, int fd)
 {
 	const void *id, *wanted;
 	ssize_t size = dwelf_elf_gnu_build_id(search->file->elf, &wanted);
@@ -45,12 +45,12 @@ static bool belongs(const struct search *search, Elf *elf, int fd)
 }
 
 /* Takes over `fd`, which may be an error. */
-static bool adopt(struct debug_file *debug, const struct search *search, int fd)
+static bool use_if_it_matches(struct debug_file *debug, const struct search *search, int fd)
 {
 	Elf *elf = NULL;
 	GElf_Shdr header;
 
-	if (fd >= 0 && elf_open(fd, "a debug file", &elf) == 0 && belongs(search, elf, fd) &&
+	if (fd >= 0 && elf_open(fd, "a debug file", &elf) == 0 && is_same_build(search, elf, fd) &&
 	    elf_find_section(elf, ".symtab", &header)) {
 		*debug = (struct debug_file){ .elf = elf, .fd = fd };
 		return true;
@@ -72,12 +72,12 @@ static bool search_root(struct debug_file *debug, const struct search *search, c
 
 	snprintf(candidate, sizeof(candidate), DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id,
 		 *id ? id + 2 : "");
-	if (*id && adopt(debug, search, procfs_open_in_root(root, candidate)))
+	if (*id && use_if_it_matches(debug, search, procfs_open_in_root(root, candidate)))
 		return true;
 	for (size_t i = 0; search->link && i < ARRAY_SIZE(places); i++) {
 		snprintf(candidate, sizeof(candidate), "%s%.*s%s%s", places[i][0],
 			 (int)(basename(path) - path), path, places[i][1], search->link);
-		if (adopt(debug, search, procfs_open_in_root(root, candidate)))
+		if (use_if_it_matches(debug, search, procfs_open_in_root(root, candidate)))
 			return true;
 	}
 	return false;
@@ -154,7 +154,7 @@ void debug_file_init(struct debug_file *debug, const struct elf_file *file, cons
 	search.link = dwelf_elf_gnu_debuglink(file->elf, &search.checksum);
 	if ((pid && search_root(debug, &search, path, pid)) ||
 	    search_root(debug, &search, absolute ?: path, getpid()) ||
-	    adopt(debug, &search, download(file->build_id)))
+	    use_if_it_matches(debug, &search, download(file->build_id)))
 		return;
 	unpack_mini_debug_info(debug, file);
 }

@@ -6,7 +6,10 @@
 #include "base/cursor.h"
 #include "base/error.h"
 
-/* They are run again for each question. A compiler writes under ten. */
+/*
+ * A CIE's instructions are run for every lookup, so their size is bounded. Compilers write under
+ * ten bytes.
+ */
 #define MAX_INITIAL_BYTES 256
 
 struct section {

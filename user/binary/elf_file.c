@@ -18,7 +18,10 @@ static int fail_malformed(const char *path, const char *what)
 	return fail(EBADMSG, "%s is a damaged ELF file (%s); reinstall or rebuild it", path, what);
 }
 
-/* A sparse file can be of any size at no cost to its owner, so most of a large hole is left out. */
+/*
+ * The file's size for bounding allocations. A sparse file can claim any size without using the
+ * disk, so its holes count only up to LARGEST_HOLES.
+ */
 static uint64_t stored_size(int fd)
 {
 	off_t size = lseek(fd, 0, SEEK_END);

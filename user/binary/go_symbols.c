@@ -141,7 +141,7 @@ int go_symbols_add(struct symbol_table *table, struct elf_file *file)
 	return table->lacks_go_names ? 0 : add_functions(table, file, &go);
 }
 
-/* A plugin has only the second, and Go before 1.17 only the first. */
+/* A plugin has only gogo, and Go before 1.17 only setg_gcc. */
 const struct symbol *go_symbols_find_setter(const struct symbol_table *table)
 {
 	return symbol_table_named(table, "setg_gcc") ?: symbol_table_named(table, "gogo");

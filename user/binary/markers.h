@@ -6,8 +6,8 @@
 struct marker {
 	const char *provider, *name;
 	uint64_t address;
-	uint64_t
-		semaphore; /* the program reaches the marker only while this word is raised; or 0 */
+	/* The program reaches the marker only while the counter here is not zero. 0 for none. */
+	uint64_t semaphore;
 };
 
 struct markers {

@@ -7,12 +7,12 @@
 #include "base/error.h"
 
 #define MAX_UNIT_RANGES (1U << 21)
-/* DWARF packs to a third or a fifth. A bomb packs to a thousandth. */
+/* Real DWARF compresses to a third or a fifth. Far more means a file made to exhaust memory. */
 #define MAX_EXPANSION 32
 #define ALWAYS_UNPACKED (16U << 20)
 #define PACKED_BY_ZSTD 2 /* ELFCOMPRESS_ZSTD */
 
-static bool is_modest(uint64_t unpacked, uint64_t packed)
+static bool is_plausible_size(uint64_t unpacked, uint64_t packed)
 {
 	return unpacked <= ALWAYS_UNPACKED || unpacked / MAX_EXPANSION <= packed;
 }
@@ -53,20 +53,21 @@ static bool unpack(struct source_lines *lines, Elf_Scn *section, const GElf_Shdr
 	uint64_t size;
 
 	if (header->sh_flags & SHF_COMPRESSED) {
-		if (!gelf_getchdr(section, &packed) || !is_modest(packed.ch_size, header->sh_size))
+		if (!gelf_getchdr(section, &packed) ||
+		    !is_plausible_size(packed.ch_size, header->sh_size))
 			return false;
 		if (packed.ch_type == PACKED_BY_ZSTD
 			    ? !unpack_zstd(lines, section, *header, packed.ch_size)
 			    : elf_compress(section, 0, 0) < 0)
 			return false;
-	} else if (has_gnu_header(section, &size) &&
-		   (!is_modest(size, header->sh_size) || elf_compress_gnu(section, 0, 0) < 0)) {
+	} else if (has_gnu_header(section, &size) && (!is_plausible_size(size, header->sh_size) ||
+						      elf_compress_gnu(section, 0, 0) < 0)) {
 		return false;
 	}
 	return !has_gnu_header(section, &size);
 }
 
-/* libdw takes it on trust that the last string in a section ends. */
+/* libdw reads past the section if its last string is not terminated. */
 static void end_last_string(Elf_Scn *section)
 {
 	Elf_Data *data = elf_getdata(section, NULL);

@@ -1,4 +1,4 @@
-/* Source files and lines from DWARF, which is opened at the first question. */
+/* Source files and lines from DWARF, which is opened at the first lookup. */
 #pragma once
 
 #include <elfutils/libdw.h>

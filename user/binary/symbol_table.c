@@ -140,8 +140,8 @@ static int compare_imports(const void *left, const void *right)
 	return COMPARE(((const struct import *)left)->slot, ((const struct import *)right)->slot);
 }
 
-/* Both tables list an exported function. */
-static void merge_twins(struct symbol_table *table)
+/* .symtab and .dynsym both list an exported function. */
+static void merge_duplicates(struct symbol_table *table)
 {
 	size_t kept = 0;
 
@@ -157,7 +157,7 @@ static void merge_twins(struct symbol_table *table)
 static int index_symbols(struct symbol_table *table)
 {
 	vec_sort(&table->symbols, compare_symbols);
-	merge_twins(table);
+	merge_duplicates(table);
 	table->exports.count = 0;
 	vec_for_each(symbol, &table->symbols)
 		if (symbol->is_exported)
@@ -166,7 +166,10 @@ static int index_symbols(struct symbol_table *table)
 	return 0;
 }
 
-/* That function is local, so any stripping takes it, even one that leaves a .symtab. */
+/*
+ * Tests for one of the runtime's local symbols. Any stripping removes those, even one that leaves a
+ * .symtab.
+ */
 static bool is_stripped_go(const struct symbol_table *table, const struct elf_file *file)
 {
 	return file->is_go && !go_symbols_find_setter(table);

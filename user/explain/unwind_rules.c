@@ -123,8 +123,10 @@ bool rules_find_cfa(const struct unwind_row *row, struct frame_state *state, uin
 	return true;
 }
 
-/* In an epilogue a register's saved copy is below the stack pointer, and the register is right as
- * it is. */
+/*
+ * A register whose saved copy cannot be read keeps its value. That is right in an epilogue, where
+ * it has been popped and the copy is below the stack pointer.
+ */
 bool rules_restore(const struct unwind_row *row, struct frame_state *state, uint64_t cfa)
 {
 	unsigned program_counter = state->cpu->dwarf_program_counter;

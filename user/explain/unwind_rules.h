@@ -1,5 +1,4 @@
-/* From one frame's registers to its caller's, by a row of the unwind table and a copy of the stack.
- */
+/* Computes a caller's registers from a row of the unwind table and a copy of the stack. */
 #pragma once
 
 #include "binary/cfa_program.h"

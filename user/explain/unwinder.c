@@ -9,11 +9,11 @@
 #include "explain/unwind_rules.h"
 
 #define MAX_FRAMES 2048
-#define MAX_SPOTS 100000
+#define MAX_CACHED_RULES 100000
 #define UNKNOWN_CODE 0 /* the first place */
 
-/* What is known of one address in a file. */
-struct spot {
+/* How to unwind from one address in a file, and the function that it is in. */
+struct address_rules {
 	uint32_t place;
 	bool has_row, is_signal_frame;
 	struct unwind_row row;
@@ -22,8 +22,8 @@ struct spot {
 struct unwinder {
 	struct code_maps maps;
 	VEC(struct place) places;
-	VEC(struct spot) spots;
-	struct idmap place_at, spot_at;
+	VEC(struct address_rules) cached_rules;
+	struct idmap place_at, rules_at;
 };
 
 struct walk {
@@ -54,9 +54,9 @@ void unwinder_destroy(struct unwinder *unwinder)
 		return;
 	code_maps_deinit(&unwinder->maps);
 	vec_free(&unwinder->places);
-	vec_free(&unwinder->spots);
+	vec_free(&unwinder->cached_rules);
 	idmap_deinit(&unwinder->place_at);
-	idmap_deinit(&unwinder->spot_at);
+	idmap_deinit(&unwinder->rules_at);
 	free(unwinder);
 }
 
@@ -95,29 +95,30 @@ static int find_place(struct unwinder *unwinder, struct module *module, uint64_t
 	return idmap_add(&unwinder->place_at, module_place_key(module, place.start), *index);
 }
 
-static int find_spot(struct unwinder *unwinder, struct module *module, uint64_t address,
-		     const struct spot **found)
+static int find_rules(struct unwinder *unwinder, struct module *module, uint64_t address,
+		      const struct address_rules **found)
 {
 	uint32_t index;
 
-	if (!idmap_find(&unwinder->spot_at, module_place_key(module, address), &index)) {
+	if (!idmap_find(&unwinder->rules_at, module_place_key(module, address), &index)) {
 		const struct eh_frame *table = &module->eh_frame;
 		const struct unwind_range *range = eh_frame_find(table, address);
-		struct spot spot = { .is_signal_frame =
-					     range &&
-					     table->commons.items[range->common].is_signal_frame };
+		struct address_rules rules = {
+			.is_signal_frame =
+				range && table->commons.items[range->common].is_signal_frame
+		};
 
-		if (unwinder->spots.count == MAX_SPOTS) {
-			idmap_deinit(&unwinder->spot_at);
-			unwinder->spots.count = 0;
+		if (unwinder->cached_rules.count == MAX_CACHED_RULES) {
+			idmap_deinit(&unwinder->rules_at);
+			unwinder->cached_rules.count = 0;
 		}
-		spot.has_row = range && eh_frame_row(table, range, address, &spot.row);
-		index = (uint32_t)unwinder->spots.count;
-		TRY(find_place(unwinder, module, address, range, &spot.place));
-		TRY(vec_push(&unwinder->spots, spot));
-		TRY(idmap_add(&unwinder->spot_at, module_place_key(module, address), index));
+		rules.has_row = range && eh_frame_row(table, range, address, &rules.row);
+		index = (uint32_t)unwinder->cached_rules.count;
+		TRY(find_place(unwinder, module, address, range, &rules.place));
+		TRY(vec_push(&unwinder->cached_rules, rules));
+		TRY(idmap_add(&unwinder->rules_at, module_place_key(module, address), index));
 	}
-	*found = &unwinder->spots.items[index];
+	*found = &unwinder->cached_rules.items[index];
 	return 0;
 }
 
@@ -137,17 +138,18 @@ static uint64_t stack_after_return(uint64_t location)
 	return location + (uint64_t)native_cpu->return_address_size;
 }
 
-/* These return whether there is a caller, and set the frame's address if they can. */
-static bool step_by_table(struct walk *walk, const struct spot *spot, struct unwound_frame *frame)
+/* The step_ functions return whether there is a caller, and set the frame's address if they can. */
+static bool step_by_table(struct walk *walk, const struct address_rules *rules,
+			  struct unwound_frame *frame)
 {
 	uint64_t cfa;
 
 	walk->stack->is_whole =
-		spot->row.registers[native_cpu->dwarf_program_counter].kind == RULE_UNDEFINED;
-	if (!rules_find_cfa(&spot->row, &walk->state, &cfa) || cfa < *stack_pointer(walk))
+		rules->row.registers[native_cpu->dwarf_program_counter].kind == RULE_UNDEFINED;
+	if (!rules_find_cfa(&rules->row, &walk->state, &cfa) || cfa < *stack_pointer(walk))
 		return false;
 	frame->address = cfa - (uint64_t)native_cpu->return_address_size;
-	if (!rules_restore(&spot->row, &walk->state, cfa))
+	if (!rules_restore(&rules->row, &walk->state, cfa))
 		return false;
 	*stack_pointer(walk) = cfa;
 	return true;
@@ -211,12 +213,13 @@ static bool step_out_of_clone(struct walk *walk, struct unwound_frame *frame)
 	return true;
 }
 
-static bool step_to_caller(struct walk *walk, const struct spot *spot, struct unwound_frame *frame)
+static bool step_to_caller(struct walk *walk, const struct address_rules *rules,
+			   struct unwound_frame *frame)
 {
-	const struct place *place = unwinder_place(walk->unwinder, spot->place);
+	const struct place *place = unwinder_place(walk->unwinder, rules->place);
 
-	if (spot->has_row)
-		return step_by_table(walk, spot, frame);
+	if (rules->has_row)
+		return step_by_table(walk, rules, frame);
 	if (walk->is_in_clone && walk->stack->frames.count == 1 && place->module &&
 	    !place->module->file.is_go)
 		return step_out_of_clone(walk, frame);
@@ -226,22 +229,22 @@ static bool step_to_caller(struct walk *walk, const struct spot *spot, struct un
 /* Adds the frame that the registers are in. Returns 1 if it has a caller. */
 static int step(struct walk *walk)
 {
-	static const struct spot nowhere = { .place = UNKNOWN_CODE };
+	static const struct address_rules no_rules = { .place = UNKNOWN_CODE };
 	uint64_t address = *program_counter(walk) - walk->is_at_call;
 	const struct code_region *region = code_map_region(walk->map, address);
-	const struct spot *spot = &nowhere;
+	const struct address_rules *rules = &no_rules;
 	struct unwound_stack *stack = walk->stack;
 
 	if (region)
-		TRY(find_spot(walk->unwinder, region->module, address - region->bias, &spot));
+		TRY(find_rules(walk->unwinder, region->module, address - region->bias, &rules));
 	/* A run of generated code is one frame. */
 	if (!region && stack->frames.count && vec_last(&stack->frames)->place == UNKNOWN_CODE)
 		stack->frames.count--;
-	TRY(vec_push(&stack->frames, (struct unwound_frame){ spot->place, *stack_pointer(walk) }));
+	TRY(vec_push(&stack->frames, (struct unwound_frame){ rules->place, *stack_pointer(walk) }));
 
-	bool has_caller = step_to_caller(walk, spot, vec_last(&stack->frames));
+	bool has_caller = step_to_caller(walk, rules, vec_last(&stack->frames));
 
-	walk->is_at_call = !spot->is_signal_frame;
+	walk->is_at_call = !rules->is_signal_frame;
 	return has_caller && *program_counter(walk);
 }
 
@@ -263,7 +266,10 @@ static void leave_trampoline(struct walk *walk)
 			*address += uprobes->stepped_address - uprobes->stepping_at;
 		return;
 	}
-	/* The first slot is the return probes'. Those further down were left by a long jump. */
+	/*
+	 * The first slot is the one that probed calls return to. Pending returns below the stack
+	 * pointer are stale, left by a longjmp.
+	 */
 	for (size_t i = 0; i < MIN(uprobes->return_count, MAX_PROBED_RETURNS); i++) {
 		if (stack_after_return(uprobes->returns[i].location) >= *stack_pointer(walk)) {
 			*address = uprobes->returns[i].address;

@@ -1,5 +1,4 @@
-/* Turns a sample's registers and stack bytes into frames, with .eh_frame and else frame pointers.
- */
+/* Turns a sample's registers and stack bytes into frames, by .eh_frame or else frame pointers. */
 #pragma once
 
 #include "explain/code_maps.h"
@@ -14,7 +13,7 @@ struct place {
 };
 
 struct unwound_frame {
-	uint32_t place;	  /* they are numbered as they turn up */
+	uint32_t place;	  /* an index for unwinder_place() */
 	uint64_t address; /* where its return address is */
 };
 

@@ -119,7 +119,7 @@ static int run_timing(struct programs *programs, struct timing *timing)
 				     "threads; update the kernel");
 	timing->call_ns[SITE_RETURN_PROBE] -=
 		MIN(timing->call_ns[SITE_RETURN_PROBE], timing->call_ns[SITE_EMULATED]);
-	/* Code that turns up later may use one. It costs about as much as an emulated hit. */
+	/* Not timed, but code that is mapped later may use one. It costs about an emulated hit. */
 	if (timing->kinds <= SITE_RETURN_PROBE)
 		timing->call_ns[SITE_RETURN_PROBE] = timing->call_ns[SITE_EMULATED];
 	for (int kind = 0; kind < SITE_KINDS; kind++)

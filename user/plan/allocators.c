@@ -20,7 +20,7 @@ static const struct {
 	{ "rallocx", 1, NONE, false },
 };
 
-/* As jemalloc is built into Redis and Rust programs, and as tcmalloc and mimalloc name theirs. */
+/* The prefixes of jemalloc as built into Redis and Rust programs, of tcmalloc and of mimalloc. */
 static const char *without_prefix(const char *name)
 {
 	static const char *const prefixes[] = { "je_", "_rjem_", "tc_", "mi_" };
@@ -31,7 +31,7 @@ static const char *without_prefix(const char *name)
 	return name;
 }
 
-/* C++'s own ends up in malloc(). An allocator's may not. */
+/* The C++ library's operator new calls malloc(), but one that an allocator defines may not. */
 static bool is_operator_new(const char *name)
 {
 	static const char *const kinds[] = { "", "RKSt9nothrow_t", "St11align_val_t",

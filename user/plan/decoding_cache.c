@@ -48,8 +48,8 @@ static size_t hash(uint64_t code, int bits)
 	return (code ^ code >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
 }
 
-static bool recall(const struct decoding_cache *cache, uint64_t word, uint8_t length,
-		   uint64_t address, bool fixed_address, struct instruction *out)
+static bool look_up(const struct decoding_cache *cache, uint64_t word, uint8_t length,
+		    uint64_t address, bool fixed_address, struct instruction *out)
 {
 	uint64_t code = first_bytes(word, length);
 	const struct entry *entry = &cache->entries[hash(code, ENTRY_BITS)];
@@ -64,7 +64,7 @@ static bool recall(const struct decoding_cache *cache, uint64_t word, uint8_t le
 	return true;
 }
 
-/* Of the relative ones, only short jumps recur. */
+/* Relative instructions seldom have the same bytes twice, except for short jumps. */
 static bool is_worth_keeping(const struct instruction *instruction)
 {
 	enum flow flow = instruction->flow;
@@ -88,7 +88,7 @@ void decoding_cache_decode(struct decoding_cache *cache, const uint8_t *bytes, s
 
 	uint8_t *hint = &cache->length_hints[hash(first_bytes(word, HINTING_BYTES), HINT_BITS)];
 
-	if (*hint && recall(cache, word, *hint, address, fixed_address, out))
+	if (*hint && look_up(cache, word, *hint, address, fixed_address, out))
 		return;
 	cache->cpu->decode(bytes, available, address, fixed_address, out);
 	if (out->length > LONGEST_CACHED || !is_worth_keeping(out))

@@ -1,5 +1,4 @@
-/* Most instructions in a program are repeats, and looking one up is far quicker than decoding it.
- */
+/* Decoded instructions by their bytes. Most are repeats, and a lookup is far quicker. */
 #pragma once
 
 #include "arch/cpu.h"

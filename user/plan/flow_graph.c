@@ -69,7 +69,7 @@ struct address_range function_around(const struct module *module, uint64_t addre
 	return unwind ? unwind->range : (struct address_range){ 0 };
 }
 
-/* Symbols can overlap, and so have the same code decoded any number of times. */
+/* Bounds the work on a file whose symbols overlap, and so cover the same code many times. */
 static bool may_decode(struct module *module, uint64_t size)
 {
 	uint64_t most = 0;

@@ -3,5 +3,8 @@
 
 #include "plan/planner.h"
 
-/* For this round's functions. Without that pointer their calls would mix, so they are skipped. */
+/*
+ * Marks this round's Go functions. If the pointer is not found they are skipped, as the calls of
+ * different goroutines could not be told apart.
+ */
 void goroutines_mark_functions(struct planner *planner);

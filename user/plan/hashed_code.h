@@ -1,4 +1,4 @@
-/* The FIPS modules that check their code in memory. Those that check their file need no care. */
+/* Finds the FIPS modules that hash their code in memory, and so would notice a breakpoint. */
 #pragma once
 
 #include "binary/module.h"

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "plan/tail_callees.h"
 
-/* Both are searched often, and a real file has a handful. */
+/* Both lists are searched often, and a real file has only a handful of entries. */
 #define MAX_CALLEES 32
 #define MAX_RANGES 16
 #define MAX_FUNCTION_SIZE (64U << 10)
@@ -20,7 +20,7 @@ enum memory_call {
 	CALL_KINDS
 };
 
-/* One of those functions, its stub or its import slot. */
+/* The address of a memory call: the function itself, its PLT stub or its import slot. */
 struct callee {
 	uint64_t address;
 	enum memory_call call;
@@ -150,7 +150,9 @@ static int search_function(struct search *search, const uint8_t *bytes, struct a
 				      registers, &requests));
 		search->cpu->track_values(bytes + at, range.size - at, range.start + at, registers);
 	}
-	/* Most look up at run time where their code is. */
+	/*
+	 * Most such functions find their code at run time, so the range cannot be read from here.
+	 */
 	if (requests.moves_over_mapping && requests.makes_code && requests.wants_huge_pages)
 		return add_range(search, ALL_ADDRESSES);
 	return 0;

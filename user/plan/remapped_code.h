@@ -4,8 +4,8 @@
 #include "process/image.h"
 #include "process/invocation.h"
 
-/* Whether a library is loaded that does so to the other files. */
+/* Whether a library is loaded that remaps the code of the other files. */
 bool remapped_code_is_everywhere(const struct image *image, const struct invocation *invocation);
-/* What a file does so to itself. */
+/* The parts of its own code that a file remaps. */
 int remapped_code_find(struct module *module, const struct invocation *invocation,
 		       struct address_ranges *found);

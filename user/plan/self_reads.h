@@ -1,6 +1,7 @@
 /*
  * Some programs read their own code as they start. One that hashes it finds our breakpoints and
- * aborts. One that runs a copy of it dies of them, as the kernel does not know the copies.
+ * aborts. One that runs a copy of it gets SIGTRAP, as the kernel does not know the copied
+ * breakpoints.
  */
 #pragma once
 

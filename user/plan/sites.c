@@ -209,7 +209,7 @@ static bool add_exit_edge(const struct chooser *chooser, struct exit_cover *cove
 	return true;
 }
 
-/* The entry's hit is paid for already. A site in a loop would fire on every pass. */
+/* The entry is probed anyway, so it costs nothing more. A site in a loop fires on every pass. */
 static bool is_cheap_site(const struct chooser *chooser, uint32_t index)
 {
 	const struct node *node = node_at(chooser, index);
@@ -218,8 +218,10 @@ static bool is_cheap_site(const struct chooser *chooser, uint32_t index)
 	       (node->instruction.probing == PROBING_EMULATED && !node->in_loop);
 }
 
-/* Finds cheap sites that between them see every arrival at `index`, which runs straight to a
- * return. */
+/*
+ * Finds cheap sites that between them see every arrival at `index`, which runs straight to a
+ * return.
+ */
 static bool cover_arrivals(const struct chooser *chooser, uint32_t index, struct frame_rule rule,
 			   int distance, struct exit_cover *cover)
 {
@@ -379,7 +381,9 @@ static bool return_probe_is_better(const struct chooser *chooser)
 		tail_calls |= site->probe.if_taken == ACTION_TAIL_CALL;
 	}
 
-	/* It needs the return address on top of the stack, so a slid entry may have to move back.
+	/*
+	 * A return probe needs the return address on top of the stack, so an entry site that comes
+	 * after a push would have to move back to the first instruction.
 	 */
 	bool entry_stays = choice->sites.items[0].probe.frame_offset == 0;
 

@@ -87,7 +87,10 @@ static enum skip check_way_out(const struct node *node)
 									 : SKIP_NONE;
 }
 
-/* Sites are then checked against those rules. Assembly often has an entry with none in it. */
+/*
+ * If there are rules, sites are checked against them instead. Assembly often has an unwind entry
+ * with no rules in it.
+ */
 static bool has_unwind_rules(const struct unwind_range *unwind)
 {
 	for (uint32_t i = 0; unwind && i < unwind->instruction_bytes; i++)

@@ -6,10 +6,10 @@
 #include "plan/stack_balance.h"
 #include "plan/tail_callees.h"
 
-#define FUNCTIONS_IN_LOT 128
+#define FUNCTIONS_IN_CHUNK 128
 
 /* What one thread found for some functions. Their `first_site` is an index into this. */
-struct lot {
+struct chunk {
 	VEC(struct chosen_site) sites;
 	VEC(uint64_t) cold_parts; /* their keys */
 };
@@ -17,10 +17,10 @@ struct lot {
 struct survey {
 	struct planner *planner;
 	uint32_t first, end; /* functions */
-	VEC(struct lot) lots;
+	VEC(struct chunk) chunks;
 };
 
-struct surveyor {
+struct worker {
 	const struct planner *planner;
 	struct flow_graph graph;
 	struct site_choice choice;
@@ -28,17 +28,17 @@ struct surveyor {
 
 static void survey_deinit(struct survey *survey)
 {
-	vec_for_each(lot, &survey->lots) {
-		vec_free(&lot->sites);
-		vec_free(&lot->cold_parts);
+	vec_for_each(chunk, &survey->chunks) {
+		vec_free(&chunk->sites);
+		vec_free(&chunk->cold_parts);
 	}
-	vec_free(&survey->lots);
+	vec_free(&survey->chunks);
 }
 
-static void surveyor_deinit(struct surveyor *surveyor)
+static void worker_deinit(struct worker *worker)
 {
-	flow_graph_deinit(&surveyor->graph);
-	vec_free(&surveyor->choice.sites);
+	flow_graph_deinit(&worker->graph);
+	vec_free(&worker->choice.sites);
 }
 
 static enum skip check_entry(const struct planned_function *function)
@@ -53,9 +53,11 @@ static enum skip check_entry(const struct planned_function *function)
 	return SKIP_NONE;
 }
 
-/* A marker's instruction is the span's, and no site may slide past it. A call that holds one end of
- * a span cannot nest with it. */
-static void make_way_for_spans(const struct planner *planner, struct flow_graph *graph)
+/*
+ * A span's marker has its own probe, so no other site may be on it or be moved past it. A function
+ * with only one end of a span is skipped, as its calls could not nest with the span.
+ */
+static void reserve_span_markers(const struct planner *planner, struct flow_graph *graph)
 {
 	bool has_begin = false, has_end = false;
 
@@ -74,7 +76,10 @@ static void make_way_for_spans(const struct planner *planner, struct flow_graph 
 		graph->skip = SKIP_HALF_A_SPAN;
 }
 
-/* All who probe a marker must agree on its semaphore, or the kernel refuses the later one. */
+/*
+ * A USDT marker is never a site: all probes on it must agree on its semaphore, or the kernel
+ * refuses the later one.
+ */
 static void avoid_markers(struct flow_graph *graph)
 {
 	for (size_t i = 0; graph->module->markers.list.count && i < graph->nodes.count; i++)
@@ -82,70 +87,72 @@ static void avoid_markers(struct flow_graph *graph)
 			graph->nodes.items[i].instruction.probing = PROBING_NEVER;
 }
 
-static int choose_sites(struct surveyor *surveyor, const struct planned_function *function)
+static int choose_sites(struct worker *worker, const struct planned_function *function)
 {
-	struct site_rules rules = surveyor->planner->rules;
+	struct site_rules rules = worker->planner->rules;
 
-	/* The user vouches for the functions that they chose, not for what those jump to. No one
-	 * can vouch for Go, which reads every return address. */
+	/*
+	 * --exits uretprobe covers the functions that the user chose, not those that they jump to.
+	 * Go never gets return probes, as its runtime reads every return address.
+	 */
 	if (!function->is_selected || function->module->file.is_go)
 		rules.return_probes = RETURN_PROBES_NEVER;
 	rules.reads_arguments = function->is_allocator;
-	TRY(flow_graph_build(&surveyor->graph, function->module, function->range,
+	TRY(flow_graph_build(&worker->graph, function->module, function->range,
 			     function->symbol ? function->symbol->name : NULL));
-	TRY(stack_balance_check(&surveyor->graph));
-	avoid_markers(&surveyor->graph);
-	make_way_for_spans(surveyor->planner, &surveyor->graph);
-	return sites_choose(&surveyor->graph, &rules, &surveyor->choice);
+	TRY(stack_balance_check(&worker->graph));
+	avoid_markers(&worker->graph);
+	reserve_span_markers(worker->planner, &worker->graph);
+	return sites_choose(&worker->graph, &rules, &worker->choice);
 }
 
-static int survey_function(struct surveyor *surveyor, struct planned_function *function,
-			   struct lot *lot)
+static int survey_function(struct worker *worker, struct planned_function *function,
+			   struct chunk *chunk)
 {
-	const struct flow_graph *graph = &surveyor->graph;
+	const struct flow_graph *graph = &worker->graph;
 
 	function->skip = check_entry(function);
 	if (function->skip)
 		return 0;
-	TRY(choose_sites(surveyor, function));
+	TRY(choose_sites(worker, function));
 	for (size_t i = 1; i < graph->parts.count; i++)
 		TRY(vec_push(
-			&lot->cold_parts,
+			&chunk->cold_parts,
 			module_place_key(function->module, graph->parts.items[i].range.start)));
-	function->skip = surveyor->choice.skip;
-	function->is_brief = surveyor->choice.is_brief;
+	function->skip = worker->choice.skip;
+	function->is_brief = worker->choice.is_brief;
 	if (function->skip)
 		return 0;
-	function->first_site = (uint32_t)lot->sites.count;
-	function->site_count = (uint32_t)surveyor->choice.sites.count;
-	vec_for_each(site, &surveyor->choice.sites)
-		TRY(vec_push(&lot->sites, *site));
+	function->first_site = (uint32_t)chunk->sites.count;
+	function->site_count = (uint32_t)worker->choice.sites.count;
+	vec_for_each(site, &worker->choice.sites)
+		TRY(vec_push(&chunk->sites, *site));
 	return 0;
 }
 
-static int survey_lots(struct parallel *parallel, void *context)
+static int survey_chunks(struct parallel *parallel, void *context)
 {
 	struct survey *survey = context;
-	CLEANUP(surveyor_deinit) struct surveyor surveyor = { .planner = survey->planner };
+	CLEANUP(worker_deinit) struct worker worker = { .planner = survey->planner };
 
-	for (size_t lot; parallel_take(parallel, &lot);) {
-		size_t first = survey->first + lot * FUNCTIONS_IN_LOT;
+	for (size_t chunk; parallel_take(parallel, &chunk);) {
+		size_t first = survey->first + chunk * FUNCTIONS_IN_CHUNK;
 
-		for (size_t i = first; i < MIN(first + FUNCTIONS_IN_LOT, survey->end); i++)
-			TRY(survey_function(&surveyor, &survey->planner->plan->functions.items[i],
-					    &survey->lots.items[lot]));
+		for (size_t i = first; i < MIN(first + FUNCTIONS_IN_CHUNK, survey->end); i++)
+			TRY(survey_function(&worker, &survey->planner->plan->functions.items[i],
+					    &survey->chunks.items[chunk]));
 	}
 	return 0;
 }
 
-static int adopt_sites(struct planner *planner, uint32_t index, const struct lot *lot)
+static int add_sites_to_plan(struct planner *planner, uint32_t index, const struct chunk *chunk)
 {
 	/* A copy, as finding a callee can move the functions. */
 	const struct planned_function function = planner->plan->functions.items[index];
 
 	planner->plan->functions.items[index].first_site = (uint32_t)planner->plan->sites.count;
 	for (uint32_t i = 0; i < function.site_count; i++) {
-		const struct chosen_site *site = &lot->sites.items[function.first_site + i];
+		const struct chosen_site *site = &chunk->sites.items[function.first_site + i];
 		struct probe_site probe = site->probe;
 
 		probe.function = index;
@@ -168,12 +175,13 @@ static int survey_from(struct planner *planner, uint32_t first, uint32_t end)
 	CLEANUP(survey_deinit)
 	struct survey survey = { .planner = planner, .first = first, .end = end };
 
-	TRY(vec_cover(&survey.lots, (end - first - 1) / FUNCTIONS_IN_LOT));
-	TRY(parallel_run(survey.lots.count, survey_lots, &survey));
+	TRY(vec_cover(&survey.chunks, (end - first - 1) / FUNCTIONS_IN_CHUNK));
+	TRY(parallel_run(survey.chunks.count, survey_chunks, &survey));
 	for (uint32_t i = first; i < end; i++)
-		TRY(adopt_sites(planner, i, &survey.lots.items[(i - first) / FUNCTIONS_IN_LOT]));
-	vec_for_each(lot, &survey.lots)
-		vec_for_each(key, &lot->cold_parts)
+		TRY(add_sites_to_plan(planner, i,
+				      &survey.chunks.items[(i - first) / FUNCTIONS_IN_CHUNK]));
+	vec_for_each(chunk, &survey.chunks)
+		vec_for_each(key, &chunk->cold_parts)
 			if (!idmap_find(&planner->cold_parts, *key, &(uint32_t){ 0 }))
 				TRY(idmap_add(&planner->cold_parts, *key, 0));
 	return 0;

@@ -91,8 +91,11 @@ static int mark_callees(const struct plan *plan, bool *marked)
 	return 0;
 }
 
-/* A function's end can be seen only while its tail callees are probed, so they share its fate. */
-static int settle_callees(struct plan *plan, uint32_t first_function)
+/*
+ * A function's end is seen only while its tail callees are probed. So they are probed if it is, and
+ * kept from muting if it is.
+ */
+static int propagate_to_callees(struct plan *plan, uint32_t first_function)
 {
 	size_t count = plan->functions.count;
 	AUTO_FREE bool *needed = calloc(count + 1, sizeof(bool));
@@ -118,5 +121,5 @@ static int settle_callees(struct plan *plan, uint32_t first_function)
 int tail_callees_settle(struct planner *planner)
 {
 	end_at_brief_callees(planner->plan, planner->first_site);
-	return settle_callees(planner->plan, planner->first_function);
+	return propagate_to_callees(planner->plan, planner->first_function);
 }

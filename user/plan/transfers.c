@@ -10,11 +10,13 @@
 
 struct landing {
 	bool is_found;
-	bool is_unwinders; /* a pop and a jump, as a compiler ends _Unwind_Resume */
+	bool ends_unwinder; /* a pop and a jump, as a compiler ends _Unwind_Resume */
 	int32_t stack_growth;
 };
 
-/* After a transfer comes a short run that leaves the function. */
+/*
+ * Follows the few instructions from a load of the stack pointer to where they leave the function.
+ */
 static struct landing find_landing(const struct flow_graph *graph, uint32_t index)
 {
 	struct landing landing = { 0 };
@@ -31,8 +33,8 @@ static struct landing find_landing(const struct flow_graph *graph, uint32_t inde
 					(flow == FLOW_RETURN ? graph->cpu->return_address_size : 0);
 		if (flow == FLOW_RETURN || flow == FLOW_INDIRECT_JUMP) {
 			landing.is_found = true;
-			landing.is_unwinders = flow == FLOW_INDIRECT_JUMP && i == index + 2 &&
-					       landing.stack_growth > 0;
+			landing.ends_unwinder = flow == FLOW_INDIRECT_JUMP && i == index + 2 &&
+						landing.stack_growth > 0;
 		}
 		if ((flow != FLOW_NEXT && flow != FLOW_BRANCH) ||
 		    abs(landing.stack_growth) > LARGEST_FUNCTION)
@@ -46,7 +48,10 @@ static bool reads_stack_pointer(const struct instruction *instruction)
 	return instruction->flags & (COPIES_STACK_POINTER | ACCESSES_FROM_STACK_POINTER);
 }
 
-/* As code does that aligned its stack, or made room for an array. */
+/*
+ * Whether the load only restores the stack pointer, as after aligning it or making room for an
+ * array.
+ */
 static bool only_restores(const struct flow_graph *graph, const struct instruction *load)
 {
 	struct cfa_rule cfa;
@@ -63,7 +68,7 @@ static bool only_restores(const struct flow_graph *graph, const struct instructi
 	return false;
 }
 
-/* A switch keeps the stack that it leaves, to come back to it. */
+/* A switch saves the stack pointer before it loads another, so that it can come back. */
 static bool saves_stack(const struct flow_graph *graph, uint32_t index)
 {
 	for (uint32_t i = 0; i < index; i++)
@@ -83,12 +88,12 @@ static int search_function(const struct flow_graph *graph, struct transfers *fou
 			continue;
 
 		struct landing landing = find_landing(graph, i);
-		bool is_unwinders =
-			landing.is_unwinders && stack_is_in_use(graph->module, load->address) &&
+		bool ends_unwinder =
+			landing.ends_unwinder && stack_is_in_use(graph->module, load->address) &&
 			!load->jump.in_memory && graph->nodes.count > LARGEST_SWITCH / 2;
 
-		if (!landing.is_found || (!is_unwinders && (graph->nodes.count > LARGEST_SWITCH ||
-							    only_restores(graph, load))))
+		if (!landing.is_found || (!ends_unwinder && (graph->nodes.count > LARGEST_SWITCH ||
+							     only_restores(graph, load))))
 			continue;
 
 		struct probe_site probe = { .callee = NO_FUNCTION,
@@ -97,7 +102,7 @@ static int search_function(const struct flow_graph *graph, struct transfers *fou
 					    .flags = SITE_HIDDEN,
 					    .kind = load->probing,
 					    .condition = CONDITION_ALWAYS,
-					    .if_taken = !is_unwinders && saves_stack(graph, i)
+					    .if_taken = !ends_unwinder && saves_stack(graph, i)
 								? ACTION_SWITCH
 								: ACTION_UNWIND };
 

@@ -14,8 +14,10 @@
 #include "base/error.h"
 #include "process/image.h"
 
-/* Loaders call this before they map files, and again when they have. glibc says which in the
- * second. */
+/*
+ * Loaders call the hook before they map files, and again when they have. In glibc, the state tells
+ * the two calls apart.
+ */
 #define LOADER_HOOK "_dl_debug_state"
 #define LOADER_STATE "_r_debug"
 
@@ -144,8 +146,7 @@ static void remove_breakpoint(pid_t pid, const struct breakpoint *breakpoint)
 		ptrace(PTRACE_POKETEXT, pid, breakpoint->address, breakpoint->original);
 }
 
-/* Leaves the child at whichever address it reaches first, with its code as it was; or at an exec.
- */
+/* Runs the child to either address, or to an exec. It is left there with its code as it was. */
 static int run_to_either(struct child *child, uint64_t first, uint64_t second, uint64_t *reached)
 {
 	struct breakpoint breakpoints[] = { { .address = first }, { .address = second } };
@@ -172,7 +173,7 @@ struct stops {
 	uint64_t state; /* which tells the hook's calls apart */
 };
 
-/* A module's symbols are only its functions. */
+/* Reads .dynsym itself, as a module's symbol table holds only functions. */
 static uint64_t find_variable(const struct module *module, const char *name)
 {
 	GElf_Shdr header;

@@ -11,9 +11,9 @@
 /* A program larger than this is not searched, and is taken to be unsafe. */
 #define MAX_SEARCHED_CODE (1U << 20)
 
-static bool is_hazard(const char *import)
+static bool is_unsafe_import(const char *import)
 {
-	static const char *const hazards[] = {
+	static const char *const unsafe[] = {
 		"*sigaction",  "*signal",	 "sigset",
 		"sigvec",      "sigaltstack",	 "*profil",
 		"*monstartup", "pthread_cancel", "pthread_setcanceltype",
@@ -24,8 +24,8 @@ static bool is_hazard(const char *import)
 		"popen",       "posix_spawn*",
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(hazards); i++)
-		if (fnmatch(hazards[i], import, 0) == 0)
+	for (size_t i = 0; i < ARRAY_SIZE(unsafe); i++)
+		if (fnmatch(unsafe[i], import, 0) == 0)
 			return strcmp(import, "pthread_cond_signal") != 0;
 	return false;
 }
@@ -48,15 +48,15 @@ static bool may_make_system_calls(struct elf_file *file, const struct segment *s
 	return false;
 }
 
-static bool imports_hazard(const struct module *module)
+static bool has_unsafe_import(const struct module *module)
 {
 	vec_for_each(import, &module->symbols.imports)
-		if (is_hazard(import->name))
+		if (is_unsafe_import(import->name))
 			return true;
 	return false;
 }
 
-static bool bypasses_runtime(struct module *module)
+static bool makes_own_system_calls(struct module *module)
 {
 	vec_for_each(segment, &module->file.segments)
 		if (segment->is_code && may_make_system_calls(&module->file, segment))
@@ -80,10 +80,10 @@ bool process_leaves_stacks_alone(const struct image *image)
 	    has_handlers_or_filter(image->pid))
 		return false;
 	vec_for_each(module, &image->modules)
-		if (!module_is_runtime(*module) && imports_hazard(*module))
+		if (!module_is_runtime(*module) && has_unsafe_import(*module))
 			return false;
 	vec_for_each(module, &image->modules)
-		if (!module_is_runtime(*module) && bypasses_runtime(*module))
+		if (!module_is_runtime(*module) && makes_own_system_calls(*module))
 			return false;
 	return true;
 }

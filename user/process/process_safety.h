@@ -10,5 +10,5 @@
  */
 bool process_leaves_stacks_alone(const struct image *image);
 
-/* Any process can then turn one on at any time, as glibc does after its libraries are mapped. */
+/* If it has, any process can turn one on at any time, as glibc does after mapping its libraries. */
 bool machine_has_shadow_stacks(void);

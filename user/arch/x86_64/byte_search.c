@@ -32,8 +32,10 @@ size_t x86_skip_to_stack_load(const uint8_t *bytes, size_t size)
 	return size;
 }
 
-/* The calls e8 and ff 15, and the jumps e9 and ff 25, all end with a distance from the end of the
- * instruction. */
+/*
+ * The calls e8 and ff 15, and the jumps e9 and ff 25, all end with a distance from the end of the
+ * instruction.
+ */
 size_t x86_skip_to_call(const uint8_t *bytes, size_t size, uint64_t address, uint64_t *target)
 {
 	int32_t distance;
