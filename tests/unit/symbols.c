@@ -3,11 +3,15 @@
 #include <dlfcn.h>
 #include <dwarf.h>
 #include <fcntl.h>
+#include <gnu/lib-names.h>
+#include <link.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 
 #include "base/error.h"
+#include "explain/unwind_rules.h"
 #include "plan/plan.h"
+#include "random.h"
 
 TestSuite(symbols, .timeout = 120);
 
@@ -243,4 +247,205 @@ Test(symbols, frame_rules_agree_with_libdw_throughout_the_c_library)
 	}
 	dwarf_cfi_end(cfi);
 	cr_assert_gt(compared, 10000);
+}
+
+#define STACK_WORDS (1U << 18)
+#define STACK_START 0x70000000
+
+/* Registers and stack words all point into the middle half, so that any rule can be followed. */
+static uint64_t made_up_stack[STACK_WORDS];
+
+static uint64_t made_up_pointer(void)
+{
+	static uint64_t seed;
+	uint64_t word = STACK_WORDS / 4 + random_below(&seed, STACK_WORDS / 2);
+
+	return STACK_START + word * sizeof(uint64_t);
+}
+
+static uint64_t word_at(const struct frame_state *state, uint64_t address)
+{
+	uint64_t word;
+
+	if (!frame_state_read(state, address, &word))
+		cr_assert_fail("%#lx is not on the stack", address);
+	return word;
+}
+
+static uint64_t binary_operation(uint8_t atom, uint64_t left, uint64_t right)
+{
+	switch (atom) {
+	case DW_OP_plus:
+		return left + right;
+	case DW_OP_minus:
+		return left - right;
+	case DW_OP_mul:
+		return left * right;
+	case DW_OP_and:
+		return left & right;
+	case DW_OP_shl:
+		return left << right;
+	case DW_OP_ge:
+		return (int64_t)left >= (int64_t)right;
+	default:
+		cr_assert_fail("the test cannot evaluate operation %#x", atom);
+		return 0;
+	}
+}
+
+/* libdw only decodes a rule, into operations that this evaluates. */
+static uint64_t evaluate(const Dwarf_Op *operations, size_t count, const struct frame_state *state,
+			 uint64_t cfa)
+{
+	uint64_t stack[16] = { 0 }, *top = stack;
+
+	for (const Dwarf_Op *at = operations; at < operations + count; at++) {
+		if (at->atom == DW_OP_call_frame_cfa) {
+			*++top = cfa;
+		} else if (at->atom >= DW_OP_lit0 && at->atom <= DW_OP_lit31) {
+			*++top = at->atom - DW_OP_lit0;
+		} else if (at->atom >= DW_OP_breg0 && at->atom <= DW_OP_breg31) {
+			*++top = state->registers[at->atom - DW_OP_breg0] + at->number;
+		} else if (at->atom == DW_OP_bregx) {
+			*++top = state->registers[at->number] + at->number2;
+		} else if (at->atom == DW_OP_plus_uconst) {
+			*top += at->number;
+		} else if (at->atom == DW_OP_deref) {
+			*top = word_at(state, *top);
+		} else {
+			if (top == stack)
+				cr_assert_fail("operation %#x has no operands", at->atom);
+			top--;
+			*top = binary_operation(at->atom, top[0], top[1]);
+		}
+	}
+	return *top;
+}
+
+/* False if the register is undefined in the caller. `value` is then left as it is in this frame. */
+static bool libdw_restores(Dwarf_Frame *frame, unsigned number, const struct frame_state *state,
+			   uint64_t cfa, uint64_t *value)
+{
+	Dwarf_Op room[3], *operations;
+	size_t count;
+
+	if (dwarf_frame_register(frame, (int)number, room, &operations, &count) != 0)
+		cr_assert_fail("%s", dwarf_errmsg(-1));
+	if (count == 0)
+		*value = state->registers[number];
+	else if (operations[0].atom == DW_OP_regx)
+		*value = state->registers[operations[0].number];
+	else if (operations[count - 1].atom == DW_OP_stack_value)
+		*value = evaluate(operations, count - 1, state, cfa);
+	else
+		*value = word_at(state, evaluate(operations, count, state, cfa));
+	return count || !operations;
+}
+
+/* Unwinds one frame from `address` both ways. Returns what differs, or NULL. */
+static const char *difference_at(const struct cpu *cpu, const struct unwind_row *row,
+				 Dwarf_Frame *frame, uint64_t address)
+{
+	struct frame_state before = { .cpu = cpu,
+				      .stack_start = STACK_START,
+				      .stack = cursor_over(made_up_stack, sizeof(made_up_stack)) };
+	Dwarf_Op *operations;
+	uint64_t cfa, expected;
+	size_t count;
+
+	for (unsigned i = 0; i < UNWOUND_REGISTERS; i++)
+		before.registers[i] = made_up_pointer();
+	/* The PLT's rule depends on it. */
+	before.registers[cpu->dwarf_program_counter] = address;
+
+	struct frame_state after = before;
+
+	if (dwarf_frame_cfa(frame, &operations, &count) != 0 ||
+	    !rules_find_cfa(row, &after, &cfa) || cfa != evaluate(operations, count, &before, 0))
+		return "the CFA";
+
+	bool has_caller =
+		libdw_restores(frame, cpu->dwarf_program_counter, &before, cfa, &expected);
+
+	if (has_caller != (row->registers[cpu->dwarf_program_counter].kind != RULE_UNDEFINED) ||
+	    has_caller != rules_restore(row, &after, cfa))
+		return "whether there is a caller";
+	/* With no rule of its own, the stack pointer is the CFA. The unwinder sets that itself. */
+	if (row->registers[cpu->dwarf_stack_pointer].kind == RULE_SAME)
+		after.registers[cpu->dwarf_stack_pointer] = cfa;
+	for (unsigned i = 0; has_caller && i < UNWOUND_REGISTERS; i++) {
+		libdw_restores(frame, i, &before, cfa, &expected);
+		if (after.registers[i] != expected)
+			return "a register";
+	}
+	return NULL;
+}
+
+struct rows_compared {
+	size_t all, with_expressions, of_signal_frames;
+};
+
+/* Checks the first and the last byte of the row that begins at `start`. Returns where it ends. */
+static uint64_t compare_row(const struct module *module, Dwarf_CFI *cfi,
+			    const struct unwind_range *unwind, uint64_t start,
+			    struct rows_compared *compared)
+{
+	AUTO_FREE Dwarf_Frame *frame = NULL;
+	struct unwind_row row;
+	bool is_signal_frame;
+	Dwarf_Addr end;
+
+	if (dwarf_cfi_addrframe(cfi, start, &frame) != 0 ||
+	    dwarf_frame_info(frame, NULL, &end, &is_signal_frame) !=
+		    (int)module->file.cpu->dwarf_program_counter ||
+	    is_signal_frame != module->eh_frame.commons.items[unwind->common].is_signal_frame)
+		cr_assert_fail("%s+%#lx: the entries differ", module->name, start);
+
+	const uint64_t addresses[] = { start, end - 1 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(addresses); i++) {
+		const char *difference = "whether there is a row";
+
+		if (eh_frame_row(&module->eh_frame, unwind, addresses[i], &row))
+			difference = difference_at(module->file.cpu, &row, frame, addresses[i]);
+		if (difference)
+			cr_assert_fail("%s+%#lx: they differ in %s", module->name, addresses[i],
+				       difference);
+	}
+	compared->all++;
+	compared->with_expressions += row.cfa.kind == RULE_EXPRESSION;
+	compared->of_signal_frames += is_signal_frame;
+	return end;
+}
+
+static struct rows_compared compare_all_rows(const char *soname)
+{
+	void *library = dlopen(soname, RTLD_LAZY);
+	struct rows_compared compared = { 0 };
+	AUTO(image) image = NULL;
+	struct link_map *loaded;
+
+	cr_assert(library && dlinfo(library, RTLD_DI_LINKMAP, &loaded) == 0, "%s", dlerror());
+	cr_assert_eq(image_create_from_file(loaded->l_name, &image), 0, "%s", error_message());
+
+	const struct module *module = image->modules.items[0];
+	Dwarf_CFI *cfi = dwarf_getcfi_elf(module->file.elf);
+
+	vec_for_each(unwind, &module->eh_frame.ranges)
+		for (uint64_t at = unwind->range.start; range_contains(unwind->range, at);)
+			at = compare_row(module, cfi, unwind, at, &compared);
+	dwarf_cfi_end(cfi);
+	return compared;
+}
+
+Test(symbols, every_row_of_the_system_libraries_unwinds_as_libdw_reads_it)
+{
+	for (size_t i = 0; i < STACK_WORDS; i++)
+		made_up_stack[i] = made_up_pointer();
+
+	struct rows_compared libc = compare_all_rows(LIBC_SO);
+
+	cr_assert(libc.all > 10000 && libc.with_expressions > 1 && libc.of_signal_frames > 0);
+	cr_assert_gt(compare_all_rows("libstdc++.so.6").all, 10000);
+	cr_assert_gt(compare_all_rows(LD_SO).all, 1000);
 }
