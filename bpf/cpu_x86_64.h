@@ -6,6 +6,13 @@
 
 #include "probe_site.h"
 
+#ifdef __bpf__
+/* The CPU's part of a task, for kernel_types.h. */
+struct thread_struct {
+	unsigned long fsbase;
+} __attribute__((preserve_access_index));
+#endif
+
 #define cpu_instruction_pointer(regs) ((regs)->rip)
 #define cpu_stack_pointer(regs) ((regs)->rsp)
 #define cpu_frame_pointer(regs) ((regs)->rbp)

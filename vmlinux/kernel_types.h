@@ -46,10 +46,6 @@ struct uprobe_task {
 	unsigned long vaddr;
 };
 
-struct thread_struct {
-	unsigned long fsbase;
-};
-
 struct sched_entity {
 	unsigned long long sum_exec_runtime;
 };

@@ -14,6 +14,7 @@
 /* These size arrays, so each is the most that any supported CPU needs. */
 #define MAX_REGISTERS 32     /* words of struct pt_regs */
 #define UNWOUND_REGISTERS 17 /* DWARF numbers, the return address included */
+#define MAX_BREAKPOINT_SIZE 1
 
 #define KNOWN_ARGUMENTS 5
 
@@ -40,7 +41,7 @@ struct cpu {
 	int return_address_offset; /* from the frame pointer, which points at the caller's */
 
 	/* Breakpoints. */
-	uint8_t breakpoint;
+	uint8_t breakpoint[MAX_BREAKPOINT_SIZE];
 	uint8_t breakpoint_size;    /* which is also their alignment */
 	uint8_t breakpoint_advance; /* how far beyond one the program counter is when it traps */
 	uint16_t uprobe_slot_size;  /* the kernel's room for an instruction that it steps */
@@ -84,3 +85,7 @@ extern const struct cpu *const native_cpu;
 
 /* By an ELF header's e_machine. NULL if this build has no table for it. */
 const struct cpu *cpu_for_machine(uint16_t machine);
+
+bool cpu_is_breakpoint(const struct cpu *cpu, const uint8_t *bytes, size_t available);
+/* Whether a breakpoint over `address` would put this byte there. */
+bool cpu_is_breakpoint_byte(const struct cpu *cpu, uint64_t address, uint8_t byte);

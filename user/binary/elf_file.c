@@ -98,7 +98,6 @@ static int read_header(struct elf_file *file, const char *path)
 	if (!file->cpu)
 		return fail(ENOTSUP, "%s is for another CPU; only %s code can be traced", path,
 			    native_cpu->name);
-	file->machine = header.e_machine;
 	file->is_fixed_address = header.e_type == ET_EXEC;
 	file->entry = header.e_entry;
 	return 0;

@@ -32,7 +32,6 @@ struct elf_file {
 	Elf *elf;
 	pthread_mutex_t reading; /* lets several threads call elf_file_bytes() */
 	const struct cpu *cpu;
-	uint16_t machine;
 	bool is_fixed_address; /* not position-independent */
 	bool has_interpreter;
 	bool is_go;

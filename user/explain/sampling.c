@@ -210,7 +210,7 @@ int sampling_take(void *context, const struct stack_sample *sample)
 static bool find_holder(const struct thread_slot *slot, const struct stack_sample *sample,
 			struct track *holder)
 {
-	const uint8_t *arguments = native_cpu->argument_registers;
+	const uint8_t *arguments = native_cpu->system_call_arguments;
 	uint32_t mutex[3];
 
 	if (sample->registers[native_cpu->system_call_register] != SYS_futex ||

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "arch/cpu.h"
 #include "base/text.h"
 
 #define NONE (-1)
@@ -45,10 +44,10 @@ static bool is_operator_new(const char *name)
 	return false;
 }
 
-bool allocator_describe(const struct symbol *symbol, bool file_has_malloc,
+bool allocator_describe(const struct cpu *cpu, const struct symbol *symbol, bool file_has_malloc,
 			struct allocation_size *size)
 {
-	const uint8_t *registers = native_cpu->argument_registers;
+	const uint8_t *registers = cpu->argument_registers;
 	const char *name = file_has_malloc && is_operator_new(symbol->name)
 				   ? "malloc"
 				   : without_prefix(symbol->name);

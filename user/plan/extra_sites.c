@@ -73,7 +73,8 @@ static int add_allocators(struct planner *planner, struct module *module)
 		struct allocation_size size;
 		uint32_t index = NO_FUNCTION;
 
-		if (symbol->is_resolver || !allocator_describe(symbol, has_malloc, &size))
+		if (symbol->is_resolver ||
+		    !allocator_describe(module->file.cpu, symbol, has_malloc, &size))
 			continue;
 		TRY(planner_find_function(
 			planner, (struct code_location){ module, symbol->address }, &index));

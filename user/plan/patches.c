@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/procfs.h"
 
-#define PAGE 4096
+#define PAGE ((uint64_t)getpagesize())
 #define PAGES_AT_ONCE 512
 /* Bounds the list, at the price of a function that lies between two patches so close. */
 #define MERGED_GAP 4
@@ -40,7 +40,8 @@ static int compare_page(const struct image *image, struct module *module,
 			     (off_t)(start + module->bias));
 
 	for (ssize_t i = 0; i < size; i++)
-		if (memory[i] != original[i] && memory[i] != native_cpu->breakpoint)
+		if (memory[i] != original[i] &&
+		    !cpu_is_breakpoint_byte(native_cpu, start + (uint64_t)i, memory[i]))
 			TRY(note_patch(module, start + (uint64_t)i));
 	return 0;
 }

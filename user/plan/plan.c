@@ -103,7 +103,7 @@ static int plan_round(struct planner *planner, const struct image *image, bool i
 	AUTO_VEC struct selected_functions selected = { 0 };
 	struct plan *plan = planner->plan;
 
-	if (executable->file.machine != native_cpu->elf_machine)
+	if (executable->file.cpu != native_cpu)
 		return fail(ENOTSUP, "%s is for another CPU; only %s code can be traced",
 			    executable->path, native_cpu->name);
 	TRY(planner_check_room(planner));

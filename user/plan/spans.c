@@ -1,6 +1,5 @@
 #include "plan/spans.h"
 
-#include "arch/cpu.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -12,7 +11,7 @@ static bool is_emulated_nop(struct module *module, uint64_t address)
 
 	if (!bytes)
 		return false;
-	native_cpu->decode(bytes, available, address, false, &instruction);
+	module->file.cpu->decode(bytes, available, address, false, &instruction);
 	return instruction.flags & IS_PADDING && instruction.probing == PROBING_EMULATED;
 }
 

@@ -6,8 +6,6 @@
 
 #include "arch/cpu.h"
 
-#define LONGEST_INSTRUCTION 15
-
 void live_code_update(struct live_code *code, const struct plan *plan, struct image *view)
 {
 	live_code_deinit(code);
@@ -61,12 +59,13 @@ static uint64_t address_in(const struct code_mapping *mapping, const struct modu
 }
 
 /* Breakpoints do not count, whoever set them. */
-static bool differs(const uint8_t *memory, const uint8_t *original, size_t size)
+static bool differs(uint64_t address, const uint8_t *memory, const uint8_t *original, size_t size)
 {
 	if (memcmp(memory, original, size) == 0)
 		return false;
 	for (size_t i = 0; i < size; i++)
-		if (memory[i] != original[i] && memory[i] != native_cpu->breakpoint)
+		if (memory[i] != original[i] &&
+		    !cpu_is_breakpoint_byte(native_cpu, address + i, memory[i]))
 			return true;
 	return false;
 }
@@ -80,7 +79,7 @@ static enum obstacle compare_in(struct live_code *code, const struct code_mappin
 
 		if (!memory)
 			return OBSTACLE_PROCESS_GONE;
-		if (differs(memory, original + done, MIN(available, size - done)))
+		if (differs(address + done, memory, original + done, MIN(available, size - done)))
 			return OBSTACLE_PATCHED;
 	}
 	return OBSTACLE_NONE;
@@ -136,7 +135,7 @@ static enum obstacle check_site(struct live_code *code, const struct planned_fun
 	if (obstacle || range_contains(function->range, site->address))
 		return obstacle;
 	return compare(code, function->module,
-		       (struct address_range){ site->address, LONGEST_INSTRUCTION });
+		       (struct address_range){ site->address, native_cpu->longest_instruction });
 }
 
 enum obstacle live_code_check(struct live_code *code, uint32_t index)
@@ -175,7 +174,7 @@ static enum obstacle confirm_site(struct live_code *code, const struct module *m
 
 	if (!memory)
 		return OBSTACLE_PROCESS_GONE;
-	if (*memory == native_cpu->breakpoint)
+	if (cpu_is_breakpoint(native_cpu, memory, available))
 		return OBSTACLE_NONE;
 	return obstacle ?: is_on_overlay(module) ? OBSTACLE_OVERLAY : OBSTACLE_NOT_PLACED;
 }

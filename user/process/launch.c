@@ -136,7 +136,7 @@ static void insert_breakpoint(pid_t pid, struct breakpoint *breakpoint)
 
 	long patched = breakpoint->original;
 
-	memcpy(&patched, &native_cpu->breakpoint, native_cpu->breakpoint_size);
+	memcpy(&patched, native_cpu->breakpoint, native_cpu->breakpoint_size);
 	ptrace(PTRACE_POKETEXT, pid, breakpoint->address, patched);
 }
 

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/capability.h>
-#include <linux/openat2.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -315,37 +314,6 @@ uint64_t code_mappings_digest(const struct code_mappings *mappings)
 	return digest;
 }
 
-/* A path from the target must not lead out of its root. Nothing is opened yet. */
-static int find_in_root(int root, const char *path)
-{
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-
-	return root < 0 ? -1 : (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
-}
-
-/* Opening a device can have effects, and opening a pipe can block. */
-static int open_if_regular(int found)
-{
-	struct stat status;
-	char path[32];
-
-	if (fstat(found, &status) < 0 || !S_ISREG(status.st_mode))
-		return -ENOEXEC;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", found);
-
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-
-	return fd < 0 ? -errno : fd;
-}
-
-int process_open_file(pid_t pid, const char *path)
-{
-	AUTO_CLOSE int root = open(PROC_PATH(process_live_thread(pid), "root"), O_PATH | O_CLOEXEC);
-	AUTO_CLOSE int found = find_in_root(root, path);
-
-	return found < 0 ? -errno : open_if_regular(found);
-}
-
 /* For those who may not use map_files. */
 static int find_by_path(const struct code_mapping *mapping, pid_t pid)
 {
@@ -357,11 +325,14 @@ static int find_by_path(const struct code_mapping *mapping, pid_t pid)
 
 	if (in_own_root)
 		root = open("/", O_PATH | O_CLOEXEC);
+	if (root < 0)
+		return -errno;
 
-	AUTO_CLOSE int fd = find_in_root(root, mapping->path);
+	AUTO_CLOSE int fd = procfs_find_in_root(root, mapping->path);
 	struct stat status;
 
-	if (fd < 0 || fstat(fd, &status) < 0)
+	TRY(fd);
+	if (fstat(fd, &status) < 0)
 		return -errno;
 	/* A stacked file system reports another device than the map does, so only a guess is held
 	 * to it. */
@@ -387,7 +358,7 @@ int code_mapping_open(const struct code_mapping *mapping, pid_t pid)
 		return fail(-found, "cannot open %s as process %d has it: %s; run tracer with sudo",
 			    mapping->path, pid, strerror(-found));
 
-	int fd = open_if_regular(found);
+	int fd = procfs_open_if_regular(found);
 
 	return fd < 0 ? fail(-fd, "cannot open %s: %s", mapping->path, strerror(-fd)) : fd;
 }

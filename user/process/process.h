@@ -49,8 +49,6 @@ bool process_thread_is_live(pid_t pid, pid_t thread);
 pid_t process_live_thread(pid_t pid);
 /* The arguments, joined by spaces and cut to fit. */
 void process_command_line(pid_t pid, char *out, size_t size);
-/* Opens a regular file as the process would see it. Sets no message. */
-int process_open_file(pid_t pid, const char *path);
 /* Returns how many bytes from `address` on could be read. */
 size_t process_read_memory(pid_t thread, uint64_t address, void *bytes, size_t size);
 int process_list_children(pid_t pid, struct pids *children);

@@ -33,7 +33,7 @@ static const struct cpu cpu_x86_64 = {
 	.return_address_size = 8,
 	.return_address_offset = 8,
 
-	.breakpoint = 0xcc,
+	.breakpoint = { 0xcc },
 	.breakpoint_size = 1,
 	.breakpoint_advance = 1,
 	.uprobe_slot_size = 128,
