@@ -190,7 +190,7 @@ struct {
 /* Doorbells: only the wake-up matters, not what is written. */
 struct bell {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 4096);
+	__uint(max_entries, CPU_PAGE_SIZE);
 } drain_bell SEC(".maps"), governor_bell SEC(".maps"), follower_bell SEC(".maps");
 
 INLINE void ring_bell(struct bell *bell)
@@ -220,8 +220,10 @@ INLINE void *arena_at(__u64 offset, __u64 size)
 
 	if (!memory)
 		return NULL;
-	/* In assembly, or the compiler may add before it tests, and the verifier would not know the
-	 * bound. */
+	/*
+	 * In assembly, or the compiler may add before it tests, and the verifier would not know the
+	 * bound.
+	 */
 	__asm__ volatile("if %[within] <= %[last] goto +2\n"
 			 "%[memory] = 0\n"
 			 "goto +1\n"

@@ -7,6 +7,9 @@
 
 #define MAX_BYTES_OF_UNKNOWN_STACK (32U << 10)
 
+_Static_assert(CPU_SAVED_REGISTERS_SIZE <= SAVED_REGISTERS * sizeof(__u64), "a sample holds them");
+_Static_assert(CPU_PAGE_SIZE <= PAGE_OF_SLACK, "see copy_page()");
+
 /* A main thread's stack ends at its arguments, and another's at its thread pointer. */
 INLINE __u64 stack_in_use(struct task_struct *task, __u64 stack_pointer)
 {
@@ -19,10 +22,10 @@ INLINE __u64 stack_in_use(struct task_struct *task, __u64 stack_pointer)
 
 	__u64 end = goroutine_stack_end(running_goroutine(), stack_pointer);
 
-	/* Far from both, it is a coroutine's or a signal handler's. */
-	return end			 ? end - stack_pointer
-	       : size < 64 * LARGE_STACK ? size
-					 : MAX_BYTES_OF_UNKNOWN_STACK;
+	if (end)
+		return end - stack_pointer;
+	/* Far from both ends, it is a coroutine's stack or a signal handler's. */
+	return size < 64 * LARGE_STACK ? size : MAX_BYTES_OF_UNKNOWN_STACK;
 }
 
 GLOBAL_FUNC int copy_page(__u64 to, __u64 from, __u64 size)
@@ -76,7 +79,7 @@ INLINE void describe_task(struct thread_slot *slot, struct task_struct *task)
 	sample->cpu = slot->cpu;
 	sample->program = program_identity(task->mm->start_stack, task->mm->end_code);
 	sample->code_pages = task->mm->exec_vm;
-	bpf_probe_read_kernel(sample->registers, sizeof(sample->registers),
+	bpf_probe_read_kernel(sample->registers, CPU_SAVED_REGISTERS_SIZE,
 			      (void *)bpf_task_pt_regs(task));
 	read_uprobe_changes(task, &sample->uprobes);
 }
@@ -102,8 +105,10 @@ GLOBAL_FUNC int capture(__u32 slot_index, __u32 with_bytes)
 	struct thread_slot *slot = slot_at(slot_index);
 	__u64 stack_pointer;
 
-	/* Older kernels verify a function that is never called, unless it is seen to return at
-	 * once. */
+	/*
+	 * Older kernels verify a function that is never called, unless it is seen to return at
+	 * once.
+	 */
 	if (!slot || !config.tick_ns)
 		return 0;
 	bpf_probe_read_kernel(&stack_pointer, sizeof(stack_pointer),
@@ -144,7 +149,9 @@ GLOBAL_FUNC int send_sample(__u32 slot_index, __u32 kind, __u64 time, __u64 end)
 	sample->time = time;
 	sample->end = end;
 	sample->wait = slot->watch.wait;
-	/* User space has read the stack of a wait that was long, but not of one that ended at once.
+	/*
+	 * The first sample stays due until one with stack bytes is sent. User space reads the stack
+	 * of a thread that stays blocked, but misses a wait that ends at once.
 	 */
 	slot->watch.owes_first_sample &= !sample->size;
 	if (slot->watch.sample_is_large)
@@ -163,7 +170,7 @@ INLINE void charge_watching(struct thread_slot *slot, __u64 ns)
 	slot->spent_on_probes += ns;
 }
 
-/* A probe can be interrupted or preempted while it does this, and the slot has one sample. */
+/* The slot holds one sample, so this gives way if it has interrupted another capture. */
 INLINE void sample_now(__u32 slot_index, __u32 kind, __u64 time, __u64 end)
 {
 	struct thread_slot *slot = slot_at(slot_index);

@@ -122,7 +122,10 @@ INLINE void leave_program(void)
 	release_slot(thread, task);
 }
 
-/* Only a parent can ask for a status, and probes are tied to a process's main thread. */
+/*
+ * Saves the exit status, which only a parent could wait for. Also reports a main thread that exits
+ * alone, as probes are tied to it.
+ */
 INLINE void note_exit(struct task_struct *task)
 {
 	__u32 pid = process_id(task), status = task->signal->group_exit_code;
@@ -199,8 +202,10 @@ int on_birth(__u64 *arguments)
 	return 0;
 }
 
-/* No probe of ours runs for a child's inherited breakpoints, so only this shows which it is
- * hitting. */
+/*
+ * A child's inherited breakpoints run no program of ours, so only a sample can show which functions
+ * it is trapping in.
+ */
 INLINE void note_child_place(struct task_struct *task)
 {
 	__u32 pid = process_id(task);
@@ -225,7 +230,8 @@ int on_tick(struct pt_regs *interrupted)
 
 	/* Also while probes are being placed or removed, when no thread is watched. */
 	if (thread && config.explains)
-		measure_tick(thread, task, (__s64)cpu_instruction_pointer(interrupted) < 0);
+		measure_tick(thread, task,
+			     cpu_is_kernel_address(cpu_instruction_pointer(interrupted)));
 	if (thread && thread->is_watched && !stopped && config.tick_ns)
 		take_tick(thread, task);
 	if (config.explains && has_forked_children)

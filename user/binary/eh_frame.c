@@ -6,7 +6,10 @@
 #include "base/cursor.h"
 #include "base/error.h"
 
-/* They are run again for each question. A compiler writes under ten. */
+/*
+ * A CIE's instructions are run for every lookup, so their size is bounded. Compilers write under
+ * ten bytes.
+ */
 #define MAX_INITIAL_BYTES 256
 
 struct section {
@@ -119,8 +122,10 @@ static int read_ranges(struct eh_frame *table, const struct section *section)
 			    0 ||
 		    next <= offset)
 			return 0;
-		TRY(dwarf_cfi_cie_p(&entry) ? add_common(table, offset, &entry.cie)
-					    : add_range(table, section, &entry.fde));
+		if (dwarf_cfi_cie_p(&entry))
+			TRY(add_common(table, offset, &entry.cie));
+		else
+			TRY(add_range(table, section, &entry.fde));
 	}
 }
 

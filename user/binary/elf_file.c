@@ -18,7 +18,10 @@ static int fail_malformed(const char *path, const char *what)
 	return fail(EBADMSG, "%s is a damaged ELF file (%s); reinstall or rebuild it", path, what);
 }
 
-/* A sparse file can be of any size at no cost to its owner, so most of a large hole is left out. */
+/*
+ * The file's size for bounding allocations. A sparse file can claim any size without using the
+ * disk, so its holes count only up to LARGEST_HOLES.
+ */
 static uint64_t stored_size(int fd)
 {
 	off_t size = lseek(fd, 0, SEEK_END);
@@ -91,7 +94,10 @@ static int read_header(struct elf_file *file, const char *path)
 			    path);
 	if (header.e_type != ET_EXEC && header.e_type != ET_DYN)
 		return fail(ENOEXEC, "%s is not linked; name a program or a shared library", path);
-	file->machine = header.e_machine;
+	file->cpu = cpu_for_machine(header.e_machine);
+	if (!file->cpu)
+		return fail(ENOTSUP, "%s is for another CPU; only %s code can be traced", path,
+			    native_cpu->name);
 	file->is_fixed_address = header.e_type == ET_EXEC;
 	file->entry = header.e_entry;
 	return 0;
@@ -219,12 +225,18 @@ static const uint8_t *read_segment(struct elf_file *file, struct segment *segmen
 const uint8_t *elf_file_bytes(struct elf_file *file, uint64_t address, size_t *available)
 {
 	struct segment *segment = (struct segment *)elf_file_segment(file, address);
-	const uint8_t *bytes = segment ? __atomic_load_n(&segment->bytes, __ATOMIC_ACQUIRE)
-						 ?: read_segment(file, segment)
-				       : NULL;
 
-	*available = bytes ? segment->size - (address - segment->address) : 0;
-	return bytes ? bytes + (address - segment->address) : NULL;
+	*available = 0;
+	if (!segment)
+		return NULL;
+
+	const uint8_t *bytes =
+		__atomic_load_n(&segment->bytes, __ATOMIC_ACQUIRE) ?: read_segment(file, segment);
+
+	if (!bytes)
+		return NULL;
+	*available = segment->size - (address - segment->address);
+	return bytes + (address - segment->address);
 }
 
 uint64_t elf_file_number(struct elf_file *file, uint64_t address, size_t size)

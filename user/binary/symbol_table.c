@@ -62,7 +62,7 @@ static int note_relocation(struct symbol_table *table, const struct elf_file *fi
 
 	if (type && elf_file_is_code(file, relocation->r_offset))
 		TRY(vec_push(&table->relocated_code, relocation->r_offset));
-	if (file->machine != EM_X86_64 || type != R_X86_64_IRELATIVE)
+	if (type != file->cpu->ifunc_relocation)
 		return 0;
 	return vec_push(&table->ifunc_slots, (struct ifunc_slot){ (uint64_t)relocation->r_addend,
 								  relocation->r_offset });
@@ -97,17 +97,27 @@ static int read_imports(struct symbol_table *table, const struct elf_file *file,
 	return 0;
 }
 
+/* The plainest name comes first: fewest leading underscores, then shortest. */
+static int compare_aliases(const char *a, const char *b)
+{
+	int order = COMPARE(strspn(a, "_"), strspn(b, "_")) ?: COMPARE(strlen(a), strlen(b));
+
+	return order ?: strcmp(a, b);
+}
+
 static int compare_symbols(const void *left, const void *right)
 {
 	const struct symbol *a = left, *b = right;
 
-	return COMPARE(a->address, b->address)				   ?:
-	       COMPARE(a->is_resolver, b->is_resolver)			   ?:
-	       COMPARE(a->size == 0, b->size == 0)			   ?:
-	       COMPARE(a->is_local, b->is_local)			   ?:
-	       COMPARE(strspn(a->name, "_"), strspn(b->name, "_"))	   ?:
-	       COMPARE(strlen(a->name), strlen(b->name))		   ?:
-	       strcmp(a->name, b->name);
+	if (a->address != b->address)
+		return COMPARE(a->address, b->address);
+	if (a->is_resolver != b->is_resolver)
+		return COMPARE(a->is_resolver, b->is_resolver);
+	if (!a->size != !b->size)
+		return COMPARE(!a->size, !b->size);
+	if (a->is_local != b->is_local)
+		return COMPARE(a->is_local, b->is_local);
+	return compare_aliases(a->name, b->name);
 }
 
 /* If several have one name, the ifunc is the one in use. */
@@ -130,8 +140,8 @@ static int compare_imports(const void *left, const void *right)
 	return COMPARE(((const struct import *)left)->slot, ((const struct import *)right)->slot);
 }
 
-/* Both tables list an exported function. */
-static void merge_twins(struct symbol_table *table)
+/* .symtab and .dynsym both list an exported function. */
+static void merge_duplicates(struct symbol_table *table)
 {
 	size_t kept = 0;
 
@@ -147,7 +157,7 @@ static void merge_twins(struct symbol_table *table)
 static int index_symbols(struct symbol_table *table)
 {
 	vec_sort(&table->symbols, compare_symbols);
-	merge_twins(table);
+	merge_duplicates(table);
 	table->exports.count = 0;
 	vec_for_each(symbol, &table->symbols)
 		if (symbol->is_exported)
@@ -156,7 +166,10 @@ static int index_symbols(struct symbol_table *table)
 	return 0;
 }
 
-/* That function is local, so any stripping takes it, even one that leaves a .symtab. */
+/*
+ * Tests for one of the runtime's local symbols. Any stripping removes those, even one that leaves a
+ * .symtab.
+ */
 static bool is_stripped_go(const struct symbol_table *table, const struct elf_file *file)
 {
 	return file->is_go && !go_symbols_find_setter(table);

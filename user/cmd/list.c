@@ -1,7 +1,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "arch/cpu.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -15,7 +14,7 @@ static void print_place(const struct planned_function *function, const struct pl
 	int32_t offset = site->probe.function_offset;
 
 	printf("%c0x%x %s%s", offset < 0 ? '-' : '+', (unsigned)abs(offset),
-	       native_cpu->mnemonic(bytes, available),
+	       function->module->file.cpu->mnemonic(bytes, available),
 	       site->probe.kind == SITE_STEPPED ? " (stepped)" : "");
 }
 
@@ -80,10 +79,12 @@ static int list(const struct target_settings *settings, const char *path)
 	AUTO(plan) plan = NULL;
 	size_t skipped = 0;
 
-	if (!path)
+	if (path) {
+		TRY(image_create_from_file(path, &image));
+	} else {
 		TRY(process_check(settings->pid));
-	TRY(path ? image_create_from_file(path, &image)
-		 : image_create_from_process(settings->pid, &image));
+		TRY(image_create_from_process(settings->pid, &image));
+	}
 	vec_for_each(mapping, &image->mappings.list)
 		if (mapping->problem)
 			log_info("leaving out a library: %s", mapping->problem);

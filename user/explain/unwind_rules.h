@@ -1,13 +1,11 @@
-/* From one frame's registers to its caller's, by a row of the unwind table and a copy of the stack.
- */
+/* Computes a caller's registers from a row of the unwind table and a copy of the stack. */
 #pragma once
 
 #include "binary/cfa_program.h"
 #include "stack_sample.h"
 
-#define PROGRAM_COUNTER (UNWOUND_REGISTERS - 1)
-
 struct frame_state {
+	const struct cpu *cpu;
 	uint64_t registers[UNWOUND_REGISTERS];
 	uint64_t stack_start; /* the address of the copy */
 	struct cursor stack;

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "arch/cpu.h"
 #include "base/text.h"
 
 #define NONE (-1)
@@ -20,7 +19,7 @@ static const struct {
 	{ "rallocx", 1, NONE, false },
 };
 
-/* As jemalloc is built into Redis and Rust programs, and as tcmalloc and mimalloc name theirs. */
+/* The prefixes of jemalloc as built into Redis and Rust programs, of tcmalloc and of mimalloc. */
 static const char *without_prefix(const char *name)
 {
 	static const char *const prefixes[] = { "je_", "_rjem_", "tc_", "mi_" };
@@ -31,7 +30,7 @@ static const char *without_prefix(const char *name)
 	return name;
 }
 
-/* C++'s own ends up in malloc(). An allocator's may not. */
+/* The C++ library's operator new calls malloc(), but one that an allocator defines may not. */
 static bool is_operator_new(const char *name)
 {
 	static const char *const kinds[] = { "", "RKSt9nothrow_t", "St11align_val_t",
@@ -45,10 +44,10 @@ static bool is_operator_new(const char *name)
 	return false;
 }
 
-bool allocator_describe(const struct symbol *symbol, bool file_has_malloc,
+bool allocator_describe(const struct cpu *cpu, const struct symbol *symbol, bool file_has_malloc,
 			struct allocation_size *size)
 {
-	const uint8_t *registers = native_cpu->argument_registers;
+	const uint8_t *registers = cpu->argument_registers;
 	const char *name = file_has_malloc && is_operator_new(symbol->name)
 				   ? "malloc"
 				   : without_prefix(symbol->name);

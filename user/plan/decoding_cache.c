@@ -17,15 +17,19 @@ struct entry {
 };
 
 struct decoding_cache {
+	const struct cpu *cpu;
 	/* An instruction is found by its bytes, so its length is guessed from the first few. */
 	uint8_t length_hints[1U << HINT_BITS];
 	struct entry entries[1U << ENTRY_BITS];
 };
 
-int decoding_cache_create(struct decoding_cache **cache)
+int decoding_cache_create(const struct cpu *cpu, struct decoding_cache **cache)
 {
 	*cache = calloc(1, sizeof(**cache));
-	return *cache ? 0 : fail_memory();
+	if (!*cache)
+		return fail_memory();
+	(*cache)->cpu = cpu;
+	return 0;
 }
 
 void decoding_cache_destroy(struct decoding_cache *cache)
@@ -44,8 +48,8 @@ static size_t hash(uint64_t code, int bits)
 	return (code ^ code >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
 }
 
-static bool recall(const struct decoding_cache *cache, uint64_t word, uint8_t length,
-		   uint64_t address, bool fixed_address, struct instruction *out)
+static bool look_up(const struct decoding_cache *cache, uint64_t word, uint8_t length,
+		    uint64_t address, bool fixed_address, struct instruction *out)
 {
 	uint64_t code = first_bytes(word, length);
 	const struct entry *entry = &cache->entries[hash(code, ENTRY_BITS)];
@@ -60,7 +64,7 @@ static bool recall(const struct decoding_cache *cache, uint64_t word, uint8_t le
 	return true;
 }
 
-/* Of the relative ones, only short jumps recur. */
+/* Relative instructions seldom have the same bytes twice, except for short jumps. */
 static bool is_worth_keeping(const struct instruction *instruction)
 {
 	enum flow flow = instruction->flow;
@@ -76,7 +80,7 @@ void decoding_cache_decode(struct decoding_cache *cache, const uint8_t *bytes, s
 	uint64_t word;
 
 	if (available < sizeof(word)) {
-		native_cpu->decode(bytes, available, address, fixed_address, out);
+		cache->cpu->decode(bytes, available, address, fixed_address, out);
 		return;
 	}
 	memcpy(&word, bytes, sizeof(word));
@@ -84,9 +88,9 @@ void decoding_cache_decode(struct decoding_cache *cache, const uint8_t *bytes, s
 
 	uint8_t *hint = &cache->length_hints[hash(first_bytes(word, HINTING_BYTES), HINT_BITS)];
 
-	if (*hint && recall(cache, word, *hint, address, fixed_address, out))
+	if (*hint && look_up(cache, word, *hint, address, fixed_address, out))
 		return;
-	native_cpu->decode(bytes, available, address, fixed_address, out);
+	cache->cpu->decode(bytes, available, address, fixed_address, out);
 	if (out->length > LONGEST_CACHED || !is_worth_keeping(out))
 		return;
 

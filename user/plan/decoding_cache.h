@@ -1,5 +1,4 @@
-/* Most instructions in a program are repeats, and looking one up is far quicker than decoding it.
- */
+/* Decoded instructions by their bytes. Most are repeats, and a lookup is far quicker. */
 #pragma once
 
 #include "arch/cpu.h"
@@ -7,7 +6,7 @@
 
 struct decoding_cache;
 
-int decoding_cache_create(struct decoding_cache **cache);
+int decoding_cache_create(const struct cpu *cpu, struct decoding_cache **cache);
 void decoding_cache_destroy(struct decoding_cache *cache);
 DEFINE_CLEANUP(decoding_cache)
 

@@ -47,15 +47,15 @@ static bool can_probe(const struct chooser *chooser, const struct instruction *i
 static bool agrees_with_unwind_table(const struct chooser *chooser, uint32_t index,
 				     struct frame_rule rule)
 {
-	unsigned base = rule.from_frame_pointer ? native_cpu->dwarf_frame_pointer
-						: native_cpu->dwarf_stack_pointer;
+	const struct cpu *cpu = chooser->graph->cpu;
+	unsigned base =
+		rule.from_frame_pointer ? cpu->dwarf_frame_pointer : cpu->dwarf_stack_pointer;
 	struct cfa_rule cfa;
 
 	if (!eh_frame_cfa(&chooser->graph->module->eh_frame,
 			  node_at(chooser, index)->instruction.address, &cfa))
 		return true;
-	return cfa.dwarf_register != base ||
-	       cfa.offset == rule.offset + native_cpu->return_address_size;
+	return cfa.dwarf_register != base || cfa.offset == rule.offset + cpu->return_address_size;
 }
 
 static struct chosen_site new_site(const struct chooser *chooser, uint32_t index,
@@ -209,7 +209,7 @@ static bool add_exit_edge(const struct chooser *chooser, struct exit_cover *cove
 	return true;
 }
 
-/* The entry's hit is paid for already. A site in a loop would fire on every pass. */
+/* The entry is probed anyway, so it costs nothing more. A site in a loop fires on every pass. */
 static bool is_cheap_site(const struct chooser *chooser, uint32_t index)
 {
 	const struct node *node = node_at(chooser, index);
@@ -218,8 +218,10 @@ static bool is_cheap_site(const struct chooser *chooser, uint32_t index)
 	       (node->instruction.probing == PROBING_EMULATED && !node->in_loop);
 }
 
-/* Finds cheap sites that between them see every arrival at `index`, which runs straight to a
- * return. */
+/*
+ * Finds cheap sites that between them see every arrival at `index`, which runs straight to a
+ * return.
+ */
 static bool cover_arrivals(const struct chooser *chooser, uint32_t index, struct frame_rule rule,
 			   int distance, struct exit_cover *cover)
 {
@@ -348,9 +350,9 @@ static bool accesses_return_address(const struct flow_graph *graph,
 	    instruction->stack_displacement < 0 ||
 	    !eh_frame_cfa(&graph->module->eh_frame, instruction->address, &cfa))
 		return false;
-	return cfa.dwarf_register == (from_frame ? native_cpu->dwarf_frame_pointer
-						 : native_cpu->dwarf_stack_pointer) &&
-	       cfa.offset == instruction->stack_displacement + native_cpu->return_address_size;
+	return cfa.dwarf_register == (from_frame ? graph->cpu->dwarf_frame_pointer
+						 : graph->cpu->dwarf_stack_pointer) &&
+	       cfa.offset == instruction->stack_displacement + graph->cpu->return_address_size;
 }
 
 static bool return_probe_is_safe(const struct chooser *chooser, const struct traits *traits)
@@ -379,7 +381,9 @@ static bool return_probe_is_better(const struct chooser *chooser)
 		tail_calls |= site->probe.if_taken == ACTION_TAIL_CALL;
 	}
 
-	/* It needs the return address on top of the stack, so a slid entry may have to move back.
+	/*
+	 * A return probe needs the return address on top of the stack, so an entry site that comes
+	 * after a push would have to move back to the first instruction.
 	 */
 	bool entry_stays = choice->sites.items[0].probe.frame_offset == 0;
 
@@ -398,7 +402,7 @@ static int use_return_probe(struct chooser *chooser)
 		return 0;
 	entry.probe.flags = SITE_ENTRY;
 	exit.probe.kind = SITE_RETURN_PROBE;
-	exit.probe.frame_offset = -native_cpu->return_address_size;
+	exit.probe.frame_offset = -chooser->graph->cpu->return_address_size;
 	exit.probe.condition = CONDITION_ALWAYS;
 	exit.probe.if_taken = ACTION_EXIT;
 	choice->sites.items[0] = entry;

@@ -4,18 +4,10 @@
 
 uint64_t slot_of_stub(struct module *module, uint64_t address)
 {
-	struct instruction instruction = { .flags = IS_LANDING_MARK };
+	size_t available;
+	const uint8_t *bytes = elf_file_bytes(&module->file, address, &available);
 
-	for (int i = 0; i < 2 && instruction.flags & IS_LANDING_MARK; i++) {
-		size_t available;
-		const uint8_t *bytes = elf_file_bytes(&module->file, address, &available);
-
-		if (!bytes)
-			return 0;
-		native_cpu->decode(bytes, available, address, false, &instruction);
-		address += instruction.length;
-	}
-	return instruction.flow == FLOW_INDIRECT_JUMP ? instruction.reference : 0;
+	return bytes ? module->file.cpu->find_stub_slot(bytes, available, address) : 0;
 }
 
 /*
@@ -99,8 +91,11 @@ static int mark_callees(const struct plan *plan, bool *marked)
 	return 0;
 }
 
-/* A function's end can be seen only while its tail callees are probed, so they share its fate. */
-static int settle_callees(struct plan *plan, uint32_t first_function)
+/*
+ * A function's end is seen only while its tail callees are probed. So they are probed if it is, and
+ * kept from muting if it is.
+ */
+static int propagate_to_callees(struct plan *plan, uint32_t first_function)
 {
 	size_t count = plan->functions.count;
 	AUTO_FREE bool *needed = calloc(count + 1, sizeof(bool));
@@ -126,5 +121,5 @@ static int settle_callees(struct plan *plan, uint32_t first_function)
 int tail_callees_settle(struct planner *planner)
 {
 	end_at_brief_callees(planner->plan, planner->first_site);
-	return settle_callees(planner->plan, planner->first_function);
+	return propagate_to_callees(planner->plan, planner->first_function);
 }

@@ -1,9 +1,7 @@
 #include "plan/transfers.h"
 
-#include <string.h>
-
 #include "base/error.h"
-#include "plan/goroutines.h"
+#include "runtime/go.h"
 
 /* The unwinder's functions are about 1 kB, and switches are far smaller. */
 #define LARGEST_FUNCTION 4096
@@ -12,11 +10,13 @@
 
 struct landing {
 	bool is_found;
-	bool is_unwinders; /* a pop and a jump, as a compiler ends _Unwind_Resume */
+	bool ends_unwinder; /* a pop and a jump, as a compiler ends _Unwind_Resume */
 	int32_t stack_growth;
 };
 
-/* After a transfer comes a short run that leaves the function. */
+/*
+ * Follows the few instructions from a load of the stack pointer to where they leave the function.
+ */
 static struct landing find_landing(const struct flow_graph *graph, uint32_t index)
 {
 	struct landing landing = { 0 };
@@ -30,11 +30,11 @@ static struct landing find_landing(const struct flow_graph *graph, uint32_t inde
 		    instruction->stack_change != CHANGE_ADD)
 			break;
 		landing.stack_growth += instruction->stack_amount +
-					(flow == FLOW_RETURN ? native_cpu->return_address_size : 0);
+					(flow == FLOW_RETURN ? graph->cpu->return_address_size : 0);
 		if (flow == FLOW_RETURN || flow == FLOW_INDIRECT_JUMP) {
 			landing.is_found = true;
-			landing.is_unwinders = flow == FLOW_INDIRECT_JUMP && i == index + 2 &&
-					       landing.stack_growth > 0;
+			landing.ends_unwinder = flow == FLOW_INDIRECT_JUMP && i == index + 2 &&
+						landing.stack_growth > 0;
 		}
 		if ((flow != FLOW_NEXT && flow != FLOW_BRANCH) ||
 		    abs(landing.stack_growth) > LARGEST_FUNCTION)
@@ -48,14 +48,17 @@ static bool reads_stack_pointer(const struct instruction *instruction)
 	return instruction->flags & (COPIES_STACK_POINTER | ACCESSES_FROM_STACK_POINTER);
 }
 
-/* As code does that aligned its stack, or made room for an array. */
+/*
+ * Whether the load only restores the stack pointer, as after aligning it or making room for an
+ * array.
+ */
 static bool only_restores(const struct flow_graph *graph, const struct instruction *load)
 {
 	struct cfa_rule cfa;
 
 	if (load->flags & (ACCESSES_FROM_STACK_POINTER | ACCESSES_FROM_FRAME_POINTER) ||
 	    (eh_frame_cfa(&graph->module->eh_frame, load->address + load->length, &cfa) &&
-	     cfa.dwarf_register == native_cpu->dwarf_frame_pointer))
+	     cfa.dwarf_register == graph->cpu->dwarf_frame_pointer))
 		return true;
 	vec_for_each(node, &graph->nodes)
 		if (!load->jump.in_memory && node->instruction.address < load->address &&
@@ -65,7 +68,7 @@ static bool only_restores(const struct flow_graph *graph, const struct instructi
 	return false;
 }
 
-/* A switch keeps the stack that it leaves, to come back to it. */
+/* A switch saves the stack pointer before it loads another, so that it can come back. */
 static bool saves_stack(const struct flow_graph *graph, uint32_t index)
 {
 	for (uint32_t i = 0; i < index; i++)
@@ -85,12 +88,12 @@ static int search_function(const struct flow_graph *graph, struct transfers *fou
 			continue;
 
 		struct landing landing = find_landing(graph, i);
-		bool is_unwinders =
-			landing.is_unwinders && stack_is_in_use(graph->module, load->address) &&
+		bool ends_unwinder =
+			landing.ends_unwinder && stack_is_in_use(graph->module, load->address) &&
 			!load->jump.in_memory && graph->nodes.count > LARGEST_SWITCH / 2;
 
-		if (!landing.is_found || (!is_unwinders && (graph->nodes.count > LARGEST_SWITCH ||
-							    only_restores(graph, load))))
+		if (!landing.is_found || (!ends_unwinder && (graph->nodes.count > LARGEST_SWITCH ||
+							     only_restores(graph, load))))
 			continue;
 
 		struct probe_site probe = { .callee = NO_FUNCTION,
@@ -99,7 +102,7 @@ static int search_function(const struct flow_graph *graph, struct transfers *fou
 					    .flags = SITE_HIDDEN,
 					    .kind = load->probing,
 					    .condition = CONDITION_ALWAYS,
-					    .if_taken = !is_unwinders && saves_stack(graph, i)
+					    .if_taken = !ends_unwinder && saves_stack(graph, i)
 								? ACTION_SWITCH
 								: ACTION_UNWIND };
 
@@ -109,19 +112,19 @@ static int search_function(const struct flow_graph *graph, struct transfers *fou
 	return 0;
 }
 
-/* Every goroutine ends with the last call that runtime.goexit1 makes before it could return. */
+/* A goroutine is over once its exit function hands the thread to the scheduler. */
 static int find_goroutine_end(struct module *module, struct flow_graph *graph,
 			      struct transfers *found)
 {
-	const struct symbol *leave = symbol_table_named(&module->symbols, "runtime.goexit1");
+	const struct symbol *leave = go_find_goroutine_exit(module);
+	struct thread_local pointer;
 
-	if (!leave)
+	if (!leave || !go_find_goroutine_pointer(module, &pointer))
 		return 0;
 	TRY(flow_graph_build(graph, module, (struct address_range){ leave->address, leave->size },
 			     NULL));
 	vec_for_each(node, &graph->nodes) {
 		const struct instruction *call = &node->instruction;
-		const struct symbol *callee = symbol_table_find(&module->symbols, call->target);
 		struct probe_site probe = { .callee = NO_FUNCTION,
 					    .flags = SITE_HIDDEN,
 					    .kind = call->probing,
@@ -129,9 +132,9 @@ static int find_goroutine_end(struct module *module, struct flow_graph *graph,
 					    .if_taken = ACTION_END_GOROUTINE };
 
 		if (!graph->skip && node->reached && call->flow == FLOW_CALL &&
-		    call->probing != PROBING_NEVER && callee &&
-		    strcmp(callee->name, "runtime.mcall") == 0 &&
-		    goroutines_mark_site(module, call->address, &probe))
+		    call->probing != PROBING_NEVER &&
+		    go_switches_to_scheduler(module, call->target) &&
+		    go_mark_site(&pointer, call->address, &probe))
 			return vec_push(&found->list,
 					(struct transfer){ graph->parts.items[0].range,
 							   call->address, probe });
@@ -152,7 +155,8 @@ int transfers_find(struct module *module, struct flow_graph *graph, struct trans
 					 : NULL;
 
 		for (size_t at = 0;
-		     bytes && (at += native_cpu->skip_to_stack_load(bytes + at, size - at)) < size;
+		     bytes &&
+		     (at += module->file.cpu->skip_to_stack_load(bytes + at, size - at)) < size;
 		     at++) {
 			struct address_range range = function_around(module, segment->address + at);
 

@@ -14,8 +14,10 @@
 #include "base/error.h"
 #include "process/image.h"
 
-/* Loaders call this before they map files, and again when they have. glibc says which in the
- * second. */
+/*
+ * Loaders call the hook before they map files, and again when they have. In glibc, the state tells
+ * the two calls apart.
+ */
 #define LOADER_HOOK "_dl_debug_state"
 #define LOADER_STATE "_r_debug"
 
@@ -80,6 +82,15 @@ static int resume_until_trap(struct child *child, enum __ptrace_request resume)
 	return await_trap(child, resume);
 }
 
+static const char *advice_for(int exec_error, const struct launch_options *options)
+{
+	if (exec_error == ENOENT)
+		return "check the name, or give its full path";
+	if (options->user.used_sudo)
+		return "it must be executable by you, or run with --as-root";
+	return "it must be an executable file";
+}
+
 static int start_child(const struct launch_options *options, struct child *child)
 {
 	struct child_failure failure;
@@ -114,10 +125,7 @@ static int start_child(const struct launch_options *options, struct child *child
 	}
 	child->status = failure.code == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
 	return fail(failure.code, "cannot run %s: %s; %s", child->name, strerror(failure.code),
-		    failure.code == ENOENT ? "check the name, or give its full path"
-		    : options->user.used_sudo
-			    ? "it must be executable by you, or run with --as-root"
-			    : "it must be an executable file");
+		    advice_for(failure.code, options));
 }
 
 static void insert_breakpoint(pid_t pid, struct breakpoint *breakpoint)
@@ -125,8 +133,11 @@ static void insert_breakpoint(pid_t pid, struct breakpoint *breakpoint)
 	if (!breakpoint->address)
 		return;
 	breakpoint->original = ptrace(PTRACE_PEEKTEXT, pid, breakpoint->address, 0);
-	ptrace(PTRACE_POKETEXT, pid, breakpoint->address,
-	       (breakpoint->original & ~0xffL) | native_cpu->breakpoint);
+
+	long patched = breakpoint->original;
+
+	memcpy(&patched, native_cpu->breakpoint, native_cpu->breakpoint_size);
+	ptrace(PTRACE_POKETEXT, pid, breakpoint->address, patched);
 }
 
 static void remove_breakpoint(pid_t pid, const struct breakpoint *breakpoint)
@@ -135,8 +146,7 @@ static void remove_breakpoint(pid_t pid, const struct breakpoint *breakpoint)
 		ptrace(PTRACE_POKETEXT, pid, breakpoint->address, breakpoint->original);
 }
 
-/* Leaves the child at whichever address it reaches first, with its code as it was; or at an exec.
- */
+/* Runs the child to either address, or to an exec. It is left there with its code as it was. */
 static int run_to_either(struct child *child, uint64_t first, uint64_t second, uint64_t *reached)
 {
 	struct breakpoint breakpoints[] = { { .address = first }, { .address = second } };
@@ -148,14 +158,12 @@ static int run_to_either(struct child *child, uint64_t first, uint64_t second, u
 		return 0;
 	remove_breakpoint(child->pid, &breakpoints[1]);
 	remove_breakpoint(child->pid, &breakpoints[0]);
-	*reached = (uint64_t)ptrace(PTRACE_PEEKUSER, child->pid, native_cpu->ptrace_program_counter,
-				    0) -
-		   1;
+	*reached = native_cpu->get_program_counter(child->pid) - native_cpu->breakpoint_advance;
 	if (*reached != first && *reached != second)
 		return fail(ECHILD,
 			    "%s stopped unexpectedly as it started; start it yourself and use -p",
 			    child->name);
-	ptrace(PTRACE_POKEUSER, child->pid, native_cpu->ptrace_program_counter, *reached);
+	native_cpu->set_program_counter(child->pid, *reached);
 	return 0;
 }
 
@@ -165,7 +173,7 @@ struct stops {
 	uint64_t state; /* which tells the hook's calls apart */
 };
 
-/* A module's symbols are only its functions. */
+/* Reads .dynsym itself, as a module's symbol table holds only functions. */
 static uint64_t find_variable(const struct module *module, const char *name)
 {
 	GElf_Shdr header;
