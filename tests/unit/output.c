@@ -37,8 +37,9 @@ static size_t give_random_runs(uint64_t seed, struct labels *labels, struct trac
 				(struct ring_event){ time, 0, enters ? EVENT_ENTRY : EVENT_EXIT };
 			depths[index] += enters ? 1 : -1;
 			labels_add(labels,
-				   (struct method_line){ "app", "a_function_with_a_long_name", "()",
-							 "a.c", (int)random_below(&seed, 500) },
+				   &(struct trace_method){
+					   .text = { "app", "a_function_with_a_long_name", "()",
+						     "a.c", (int)random_below(&seed, 500) } },
 				   &events[i].function);
 		}
 		cr_assert_eq(sink.add(sink.context, &track, events, count), 0);
@@ -98,7 +99,7 @@ static void give_long_run(uint64_t seed, struct labels *labels, struct track_sin
 	uint32_t depth = 0, functions[50];
 
 	for (int i = 0; i < (int)ARRAY_SIZE(functions); i++)
-		labels_add(labels, (struct method_line){ "app", "f", "()", "a.c", i },
+		labels_add(labels, &(struct trace_method){ .text = { "app", "f", "()", "a.c", i } },
 			   &functions[i]);
 	for (size_t i = 0; i < LONG_RUN; i++) {
 		events[i].time = 1000 + 100 * i + random_below(&seed, 100);

@@ -67,7 +67,8 @@ static void run_threads(struct labels *labels, struct track_sink sink)
 	struct track lasting = { .pid = 7, .tid = 7, .name = "lasting", .is_thread = true };
 	struct ring_event event = { THREADS / 3 * SECOND, 0, EVENT_ENTRY };
 
-	labels_add(labels, (struct method_line){ "app", "f", "()", "a.c", 1 }, &event.function);
+	labels_add(labels, &(struct trace_method){ .text = { "app", "f", "()", "a.c", 1 } },
+		   &event.function);
 	for (uint32_t i = 0; i < THREADS; i++) {
 		if (i == THREADS / 3) {
 			labels_number_track(labels, &lasting);
@@ -140,8 +141,11 @@ Test(pruning, ended_threads_are_forgotten_and_the_file_and_the_report_lack_nothi
 
 static int name_waker(struct labels *labels, int waker, uint64_t wait_ns)
 {
-	return labels_add_waker(labels, (struct method_line){ "", "blocked", "()", NULL, waker },
-				wait_ns, &(uint32_t){ 0 });
+	struct trace_method blocked = { .kind = METHOD_BLOCKED,
+					.wait = { .relation = RELATION_WOKEN_BY,
+						  .other_tid = (uint32_t)waker } };
+
+	return labels_add_waker(labels, &blocked, wait_ns, &(uint32_t){ 0 });
 }
 
 Test(pruning, of_very_many_wakers_only_those_of_long_waits_are_named_and_the_rest_counted)

@@ -19,8 +19,8 @@ static void set_up(void)
 	add_method(&catalog, "app", "main");
 	add_method(&catalog, "app", "work");
 	add_method(&catalog, "lib", "wait");
-	add_method(&catalog, CLASS_TRACER, MARK_BEGAN_EARLIER);
-	add_method(&catalog, CLASS_TRACER, MARK_END_UNKNOWN);
+	trace_catalog_add_method(&catalog, &(struct trace_method){ .kind = METHOD_BEGAN_EARLIER });
+	trace_catalog_add_method(&catalog, &(struct trace_method){ .kind = METHOD_END_UNKNOWN });
 	trace_catalog_add_thread(&catalog, 10, "first");
 	trace_catalog_add_thread(&catalog, 11, "second");
 	analysis_init(&analysis, &catalog);

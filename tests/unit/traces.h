@@ -35,7 +35,7 @@ static inline void held_trace_deinit(struct held_trace *trace)
 static inline void add_method(struct trace_catalog *catalog, const char *class_name,
 			      const char *name)
 {
-	cr_assert_eq(trace_catalog_add_method(
-			     catalog, (struct method_line){ class_name, name, "()", "a.c", 7 }),
-		     0);
+	struct trace_method function = { .text = { class_name, name, "()", "a.c", 7 } };
+
+	cr_assert_eq(trace_catalog_add_method(catalog, &function), 0);
 }

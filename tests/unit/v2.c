@@ -168,8 +168,8 @@ static struct file write_one_call(uint64_t end)
 	struct trace_event events[] = { { 100, 0, TRACE_ENTER }, { end, 0, TRACE_EXIT } };
 
 	trace_catalog_add_thread(&trace.catalog, 9, "t\n");
-	trace_catalog_add_method(&trace.catalog,
-				 (struct method_line){ "app", "a\tb", "()", NULL, 0 });
+	trace_catalog_add_method(
+		&trace.catalog, &(struct trace_method){ .text = { "app", "a\tb", "()", NULL, 0 } });
 	trace_catalog_add_text(&trace.catalog, "k", "x=*end\n");
 	hold_events(&trace, 0, events, 2);
 	return write_trace(&trace);

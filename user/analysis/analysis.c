@@ -129,7 +129,7 @@ static int count_call(void *context, const struct call *call)
 {
 	struct analysis *analysis = context;
 
-	if (analysis->catalog->methods.items[call->method].kind == METHOD_GAP)
+	if (trace_method_role(&analysis->catalog->methods.items[call->method]) == ROLE_GAP)
 		return call->depth ? offer_call(analysis, call) : 0;
 	TRY(vec_cover(&analysis->functions, MAX(call->method, call->caller_method + 1)));
 	TRY(analysis->detail ? count_edge(analysis, call) : 0);
@@ -191,11 +191,18 @@ static uint64_t sorted_value(const struct function_totals *totals, enum sort_key
 	return values[key];
 }
 
-static const char *shown_class(const struct method_line *text)
+static const char *shown_class(const struct method_text *text)
 {
-	return trace_method_is_java(text)
-		       ? java_simple_name(text->class_name, strchr(text->class_name, '\0'))
+	return method_text_is_java(text)
+		       ? java_simple_name(text->module, strchr(text->module, '\0'))
 		       : "";
+}
+
+static int compare_names(const struct trace_method *left, const struct trace_method *right)
+{
+	const struct method_text *a = trace_method_as_read(left), *b = trace_method_as_read(right);
+
+	return strcmp(shown_class(a), shown_class(b)) ?: strcmp(a->name, b->name);
 }
 
 static int compare_totals(const void *left, const void *right, void *context)
@@ -205,7 +212,8 @@ static int compare_totals(const void *left, const void *right, void *context)
 	const struct function_totals *a = left, *b = right;
 
 	if (analysis->sort_key == SORT_NAME)
-		return strcmp(shown_class(&methods[a->method].text), shown_class(&methods[b->method].text)) ?: strcmp(methods[a->method].text.name, methods[b->method].text.name) ?: COMPARE(a->method, b->method);
+		return compare_names(&methods[a->method], &methods[b->method])
+			       ?: COMPARE(a->method, b->method);
 	return COMPARE(sorted_value(b, analysis->sort_key), sorted_value(a, analysis->sort_key))
 		       ?: COMPARE(a->method, b->method);
 }

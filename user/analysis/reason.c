@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "trace/vocabulary.h"
 
 const char *cause_name(enum cause cause)
 {
@@ -14,40 +13,37 @@ const char *cause_name(enum cause cause)
 	return names[cause];
 }
 
-bool method_is_plumbing(const struct trace_method *method)
+static bool is_runtime_module(const char *module)
 {
-	static const char *const files[] = { "libc.so",	  "libc.musl", "libpthread",
-					     "libstdc++", "libc++",    "libgcc_s",
-					     "ld-",	  "vdso ",     CLASS_TRACER };
+	static const char *const prefixes[] = { "libc.so", "libc.musl", "libpthread", "libstdc++",
+						"libc++",  "libgcc_s",	"ld-" };
 
-	for (size_t i = 0; method->kind != METHOD_FUNCTION && i < ARRAY_SIZE(files); i++)
-		if (text_starts_with(method->text.class_name, files[i]))
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (text_starts_with(module, prefixes[i]))
 			return true;
-	return strcmp(method->text.name, "_start") == 0;
+	return strcmp(module, "vdso") == 0;
 }
 
-void wait_describe(const struct trace_method *wait, char *out, size_t size)
+/* A function of the runtime that has probes was chosen by the user, so it does not count. */
+bool method_is_plumbing(const struct trace_method *method)
 {
-	const char *text = wait->text.signature + (wait->text.signature[0] == '('),
-		   *by = strstr(text, " by ");
-
-	if (by)
-		snprintf(out, size, "%.*s by %s (%s", (int)(by - text), text, wait->text.source,
-			 by + strlen(" by "));
-	else
-		snprintf(out, size, "%.*s", (int)strcspn(text, ")"), text);
+	if (strcmp(method->text.name, "_start") == 0)
+		return true;
+	if (method->kind == METHOD_SAMPLED)
+		return is_runtime_module(method->text.module);
+	return trace_method_role(method) != ROLE_MEASURED;
 }
 
 const struct trace_method *method_muted_note(const struct trace_catalog *catalog,
 					     const struct trace_method *sampled)
 {
 	for (size_t i = 0; sampled->kind == METHOD_SAMPLED && i < catalog->methods.count; i++) {
-		const struct method_line *note = &catalog->methods.items[i].text;
+		const struct trace_method *note = &catalog->methods.items[i];
 
-		if (strcmp(note->class_name, CLASS_MUTED) == 0 &&
-		    strcmp(note->name, sampled->text.name) == 0 &&
-		    text_starts_with(sampled->text.class_name, note->source))
-			return &catalog->methods.items[i];
+		if (note->kind == METHOD_MUTED &&
+		    strcmp(note->text.name, sampled->text.name) == 0 &&
+		    text_starts_with(sampled->text.module, note->text.module))
+			return note;
 	}
 	return NULL;
 }
@@ -70,14 +66,16 @@ static const struct tree_row *own_function(const struct trace_catalog *catalog,
 static uint64_t time_in_row(const struct trace_catalog *catalog, const struct tree_row *row,
 			    enum cause cause)
 {
-	enum method_kind kind = method_in(catalog, row)->kind;
+	const struct trace_method *method = method_in(catalog, row);
+	enum method_role role = trace_method_role(method);
 
-	if (cause == CAUSE_RUNNING)
-		return kind == METHOD_FUNCTION || kind == METHOD_SAMPLED
-			       ? row->duration - row->callee_ns
-			       : 0;
-	return kind == (cause == CAUSE_BLOCKED ? METHOD_BLOCKED : METHOD_RUNNABLE) ? row->duration
-										   : 0;
+	if (role == ROLE_MEASURED || role == ROLE_SAMPLED)
+		return cause == CAUSE_RUNNING ? row->duration - row->callee_ns : 0;
+	if (method->kind == METHOD_BLOCKED)
+		return cause == CAUSE_BLOCKED ? row->duration : 0;
+	if (method->kind == METHOD_RUNNABLE)
+		return cause == CAUSE_RUNNABLE ? row->duration : 0;
+	return 0;
 }
 
 /* A call that has not ended has no split, and only its long waits are known. */

@@ -20,9 +20,8 @@ struct reason {
 struct reason reason_find(const struct trace_catalog *catalog, const struct call_tree *tree);
 const char *cause_name(enum cause cause);
 
-/* "futex, woken by worker (4243)" */
-void wait_describe(const struct trace_method *wait, char *out, size_t size);
-/* Whether it is the C or C++ runtime's, and so not where the user should look. */
+/* Whether it is a frame of the C or C++ runtime, or of tracer itself, and so not where the user
+ * should look. */
 bool method_is_plumbing(const struct trace_method *method);
 /* The note that says that this sampled function was muted, or NULL. */
 const struct trace_method *method_muted_note(const struct trace_catalog *catalog,

@@ -45,15 +45,19 @@ struct chooser {
 	struct idmap merged; /* from a tree, a row and a method to the row under that one */
 };
 
-static enum method_kind kind_of(const struct chooser *chooser, uint32_t index)
+static const struct trace_method *method_of(const struct chooser *chooser, uint32_t index)
 {
-	return chooser->catalog->methods.items[chooser->calls[index].method].kind;
+	return &chooser->catalog->methods.items[chooser->calls[index].method];
+}
+
+static enum method_role role_of(const struct chooser *chooser, uint32_t index)
+{
+	return trace_method_role(method_of(chooser, index));
 }
 
 static bool can_be_subject(const struct chooser *chooser, uint32_t index)
 {
-	return kind_of(chooser, index) ==
-	       (chooser->only_samples ? METHOD_SAMPLED : METHOD_FUNCTION);
+	return role_of(chooser, index) == (chooser->only_samples ? ROLE_SAMPLED : ROLE_MEASURED);
 }
 
 static bool is_running(const struct chooser *chooser, uint32_t index)
@@ -202,7 +206,10 @@ static uint32_t innermost_running(const struct chooser *chooser, uint32_t index)
 
 static bool wait_alike(const struct chooser *chooser, uint32_t a, uint32_t b)
 {
-	if (kind_of(chooser, a) != (chooser->only_samples ? METHOD_SAMPLED : METHOD_BLOCKED))
+	bool may_be_waiting = chooser->only_samples ? role_of(chooser, a) == ROLE_SAMPLED
+						    : method_of(chooser, a)->kind == METHOD_BLOCKED;
+
+	if (!may_be_waiting)
 		return false;
 	for (; a != NONE && b != NONE && chooser->calls[a].method == chooser->calls[b].method;
 	     b = chooser->places[b].caller)
@@ -258,7 +265,7 @@ static void find_blocks(struct chooser *chooser)
 	for (uint32_t i = (uint32_t)chooser->count; i-- > 0;) {
 		struct place *place = &chooser->places[i];
 
-		place->holds_block |= kind_of(chooser, i) == METHOD_BLOCKED;
+		place->holds_block |= method_of(chooser, i)->kind == METHOD_BLOCKED;
 		if (place->caller != NONE)
 			chooser->places[place->caller].holds_block |= place->holds_block;
 	}
@@ -278,7 +285,7 @@ static int offer_busy_runs(struct chooser *chooser)
 
 		if (place->caller != NONE) {
 			place->is_in_busy_run = chooser->places[place->caller].is_in_busy_run;
-		} else if (kind_of(chooser, i) == METHOD_SAMPLED && !place->holds_block &&
+		} else if (role_of(chooser, i) == ROLE_SAMPLED && !place->holds_block &&
 			   !chooser->calls[i].measured_callees &&
 			   chooser->calls[i].duration >= shortest &&
 			   busy->list.count < MIN(MAX_BUSY_RUNS, chooser->limits.trees)) {
@@ -299,7 +306,7 @@ static int offer_all_waits(struct chooser *chooser)
 			if (chooser->places[i].is_in_muted == wanted &&
 			    !chooser->places[i].is_in_finished && !is_running(chooser, i) &&
 			    !chooser->places[i].is_in_busy_run &&
-			    kind_of(chooser, i) >= METHOD_BLOCKED &&
+			    role_of(chooser, i) == ROLE_WAIT &&
 			    has_room(chooser, &trees->waits, MAX_WAITS, i))
 				TRY(plant_tree(chooser, i, &trees->waits));
 		trees->first_wait_is_in_muted |= wanted && trees->waits.list.count;
@@ -317,8 +324,7 @@ static int offer_all_running(struct chooser *chooser)
 				continue;
 
 			const struct trace_method *last =
-				&chooser->catalog->methods.items
-					 [chooser->calls[innermost_running(chooser, i)].method];
+				method_of(chooser, innermost_running(chooser, i));
 
 			if (trace_method_wants_mutex(last) == wanted)
 				TRY(offer_running(chooser, i));

@@ -4,8 +4,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
-#include "trace/catalog.h"
-#include "trace/vocabulary.h"
+#include "format/method_lines.h"
 
 #define BLANKS " \t\r\n"
 
@@ -58,8 +57,7 @@ int selection_add_span(struct selection *selection, const char *value)
 			    "'%s' is not NAME=BEGIN,END with parts of up to %d bytes; write it as "
 			    "in gc=python:gc__start,python:gc__done",
 			    value, SPAN_TEXT_SIZE - 1);
-	if (trace_method_kind(&(struct method_line){ .class_name = CLASS_TRACER,
-						     .name = span.name }) != METHOD_FUNCTION)
+	if (span_name_is_reserved(span.name))
 		return fail(EINVAL, "traces use the name '%s' for something else; choose another",
 			    span.name);
 	if (strcmp(span.begin, span.end) == 0)

@@ -7,6 +7,7 @@
 #include "base/task.h"
 #include "base/units.h"
 #include "cmd/session.h"
+#include "format/method_lines.h"
 
 #define CHORE_PERIOD (100 * MILLISECOND)
 #define STUCK_AGE SECOND
@@ -23,14 +24,15 @@ static int print_stuck(void *context, const struct track *track, const struct ri
 
 	for (size_t i = count - MIN(count, MAX_STUCK_FRAMES); out && i < count; i++) {
 		struct function_name name;
-		struct method_line line = labels_line(labels, entries[i].function, &name);
-		struct trace_method method = { .text = line, .kind = trace_method_kind(&line) };
+		struct trace_method method = labels_method(labels, entries[i].function, &name);
+		struct method_scratch scratch;
+		struct method_text text = method_encode(&method, &scratch);
 
 		if (method.kind == METHOD_BLOCKED)
-			fprintf(out, "blocked %s", line.signature);
+			fprintf(out, "blocked %s", text.signature);
 		else if (ftell(out) || i + 1 == count || !method_is_plumbing(&method))
-			fprintf(out, "%s%s%s", method.kind == METHOD_SAMPLED ? "~" : "", line.name,
-				i + 1 < count ? " > " : "");
+			fprintf(out, "%s%s%s", trace_method_is_sampled(&method) ? "~" : "",
+				text.name, i + 1 < count ? " > " : "");
 	}
 	cleanup_stream(&out);
 	while (stuck > entries && now - stuck->time < STUCK_AGE)

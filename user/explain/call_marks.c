@@ -4,7 +4,6 @@
 
 #include "arch/cpu.h"
 #include "base/error.h"
-#include "trace/vocabulary.h"
 
 static const char *const system_calls[] = {
 #include "system_calls.inc"
@@ -24,11 +23,9 @@ static uint64_t two_digits(uint64_t value)
 	return (value + unit / 2) / unit * unit;
 }
 
-static int add_fact(struct labels *labels, const char *name, const char *signature,
-		    struct call_facts *facts)
+static int add_fact(struct labels *labels, struct trace_method mark, struct call_facts *facts)
 {
-	return labels_add(labels, (struct method_line){ CLASS_TRACER, name, signature, NULL, 0 },
-			  &facts->labels[facts->count++]);
+	return labels_add(labels, &mark, &facts->labels[facts->count++]);
 }
 
 int call_facts_find(struct labels *labels, uint64_t duration, const struct time_spent *before,
@@ -38,47 +35,58 @@ int call_facts_find(struct labels *labels, uint64_t duration, const struct time_
 	unsigned runnable =
 		MIN(percent(after->runnable - before->runnable, duration), 100 - blocked);
 	uint64_t cost = MIN(after->on_probes - before->on_probes, duration);
-	char signature[64];
+	struct time_split split = { (uint8_t)blocked, (uint8_t)runnable };
 
 	facts->count = 0;
-	snprintf(signature, sizeof(signature), TIME_SPLIT_FORMAT, 100 - blocked - runnable, blocked,
-		 runnable);
-	TRY(add_fact(labels, MARK_TIME_SPLIT, signature, facts));
-	snprintf(signature, sizeof(signature), "(%" PRIu64 " ns)", two_digits(cost));
-	return cost ? add_fact(labels, MARK_PROBE_COST, signature, facts) : 0;
+	TRY(add_fact(labels, (struct trace_method){ .kind = METHOD_TIME_SPLIT, .split = split },
+		     facts));
+	if (!cost)
+		return 0;
+	return add_fact(
+		labels,
+		(struct trace_method){ .kind = METHOD_PROBE_COST, .probe_ns = two_digits(cost) },
+		facts);
+}
+
+/* A system call that has no name is spelled out in `unnamed`. */
+static struct method_wait find_cause(const struct stack_sample *sample, char *unnamed, size_t size)
+{
+	int64_t number = (int64_t)sample->registers[native_cpu->system_call_register];
+
+	if (sample->wait.is_suspension)
+		return (struct method_wait){ .cause = WAIT_COROUTINE_SWITCH };
+	/* A thread that made no system call can block only in a fault, or by being stopped. */
+	if (number < 0)
+		return (struct method_wait){ .cause = WAIT_PAGE_FAULT };
+	if ((size_t)number < ARRAY_SIZE(system_calls) && system_calls[number])
+		return (struct method_wait){ .cause = WAIT_SYSTEM_CALL,
+					     .system_call = system_calls[number] };
+	snprintf(unnamed, size, "system call %" PRId64, number);
+	return (struct method_wait){ .cause = WAIT_SYSTEM_CALL, .system_call = unnamed };
 }
 
 int blocked_label_find(struct labels *labels, const struct stack_sample *sample,
 		       const struct track *holder, uint32_t *label)
 {
-	int64_t number = (int64_t)sample->registers[native_cpu->system_call_register];
-	char cause[32], signature[80], other[THREAD_NAME_SIZE + 1];
+	char unnamed[32], other_name[THREAD_NAME_SIZE + 1];
+	struct trace_method blocked = { .kind = METHOD_BLOCKED,
+					.wait = find_cause(sample, unnamed, sizeof(unnamed)) };
 
-	/* Otherwise, a thread that made no system call can block only in a fault, or by being
-	 * stopped. */
-	if (sample->wait.is_suspension)
-		snprintf(cause, sizeof(cause), "a coroutine switch");
-	else if (number < 0)
-		snprintf(cause, sizeof(cause), "page fault");
-	else if ((size_t)number < ARRAY_SIZE(system_calls) && system_calls[number])
-		snprintf(cause, sizeof(cause), "%s", system_calls[number]);
-	else
-		snprintf(cause, sizeof(cause), "system call %" PRId64, number);
-	snprintf(other, sizeof(other), "%.*s", THREAD_NAME_SIZE,
+	snprintf(other_name, sizeof(other_name), "%.*s", THREAD_NAME_SIZE,
 		 holder ? holder->name : sample->wait.waker_name);
-
-	struct method_line line = { CLASS_TRACER, FRAME_NAME_BLOCKED, signature, other, 0 };
-
+	blocked.wait.other_name = other_name;
 	if (holder || sample->wait.waker) {
-		snprintf(signature, sizeof(signature), "(%s, %s by %u)", cause,
-			 holder ? "held" : "woken", holder ? holder->tid : sample->wait.waker);
+		struct trace_method related = blocked;
 
-		int is_named = labels_add_waker(labels, line, sample->end - sample->time, label);
+		related.wait.relation = holder ? RELATION_HELD_BY : RELATION_WOKEN_BY;
+		related.wait.other_tid = holder ? holder->tid : sample->wait.waker;
+
+		int is_named =
+			labels_add_waker(labels, &related, sample->end - sample->time, label);
 
 		if (is_named)
 			return MIN(is_named, 0);
-		line.source = NULL;
+		blocked.wait.other_name = NULL;
 	}
-	snprintf(signature, sizeof(signature), "(%s)", cause);
-	return labels_add(labels, line, label);
+	return labels_add(labels, &blocked, label);
 }

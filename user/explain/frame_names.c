@@ -1,7 +1,6 @@
 #include "explain/frame_names.h"
 
 #include "base/error.h"
-#include "trace/vocabulary.h"
 
 #define NO_FILE "[generated]"
 
@@ -15,26 +14,24 @@ static int make_label(struct labels *labels, const struct place *place,
 {
 	struct module *module = place->module;
 	struct function_name name = { .name = "unknown code", .signature = "()" };
-	char class_name[FUNCTION_NAME_SIZE];
-	struct method_line line = { class_name, name.name, name.signature, NULL, 0 };
+	struct method_text text = { module ? module->name : NO_FILE, name.name, name.signature,
+				    NULL, 0 };
 
-	snprintf(class_name, sizeof(class_name), "%s" SAMPLED_SUFFIX,
-		 module ? module->name : NO_FILE);
 	if (module && place->start) {
-		planned_function_name(
-			planned
-				?: &(struct planned_function){ .module = module,
-							       .symbol = place->symbol,
-							       .range.start = place->start },
-			&name);
-		line.source =
+		struct planned_function unplanned = { .module = module,
+						      .symbol = place->symbol,
+						      .range.start = place->start };
+
+		planned_function_name(planned ?: &unplanned, &name);
+		text.source =
 			source_lines_find(&module->lines, module->debug.elf ?: module->file.elf,
-					  place->start, &line.line);
+					  place->start, &text.line);
 	}
-	return labels_add(labels, line, label);
+	return labels_add(labels, &(struct trace_method){ .kind = METHOD_SAMPLED, .text = text },
+			  label);
 }
 
-/* The plan has opened the same files for itself. */
+/* The plan has its own `struct module` for each file, so they are matched by inode. */
 static uint32_t find_in_plan(const struct plan *plan, const struct place *place)
 {
 	uint32_t function = NO_FUNCTION;

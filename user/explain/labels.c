@@ -5,96 +5,81 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/procfs.h"
-#include "trace/vocabulary.h"
 
 /* After so many labels that name a waker, the next need a wait that is twice as long. */
 #define WAKERS_PER_DOUBLING 1024
 
 int labels_init(struct labels *labels, const struct plan *plan)
 {
-	static const char *const fixed[] = {
-		MARK_BEGAN_EARLIER,  MARK_END_UNKNOWN,		 FRAME_NAME_LOST,
-		FRAME_NAME_UNPROBED, FRAME_NAME_UNKNOWN_CALLERS, FRAME_NAME_RUNNABLE
+	/* In the order of the LABEL_* constants. */
+	static const enum method_kind fixed[] = {
+		METHOD_BEGAN_EARLIER, METHOD_END_UNKNOWN,     METHOD_LOST,
+		METHOD_UNPROBED,      METHOD_UNKNOWN_CALLERS, METHOD_RUNNABLE
 	};
 	uint32_t label;
 
 	*labels = (struct labels){ .plan = plan };
 	for (size_t i = 0; i < ARRAY_SIZE(fixed); i++)
-		TRY(labels_add(labels,
-			       (struct method_line){ CLASS_TRACER, fixed[i], "()", NULL, 0 },
-			       &label));
+		TRY(labels_add(labels, &(struct trace_method){ .kind = fixed[i] }, &label));
 	return 0;
 }
 
 void labels_deinit(struct labels *labels)
 {
-	trace_catalog_deinit(&labels->lines);
-	idmap_deinit(&labels->by_text);
+	vec_for_each(method, &labels->methods)
+		trace_method_deinit(method);
+	vec_free(&labels->methods);
+	idmap_deinit(&labels->by_hash);
 	vec_free(&labels->free_tracks);
 }
 
-/* FNV-1a, with the terminator. */
-static uint64_t hash_text(uint64_t hash, const char *text)
+int labels_add(struct labels *labels, const struct trace_method *method, uint32_t *label)
 {
-	do
-		hash = (hash ^ (uint8_t)*text) * 0x100000001b3;
-	while (*text++);
-	return hash;
-}
+	uint64_t key = trace_method_hash(method);
 
-static uint64_t hash_line(const struct method_line *line)
-{
-	uint64_t hash = hash_text(0xcbf29ce484222325 + (uint32_t)line->line, line->class_name);
-
-	return hash_text(hash_text(hash_text(hash, line->name), line->signature),
-			 line->source ?: "");
-}
-
-int labels_add(struct labels *labels, struct method_line line, uint32_t *label)
-{
-	uint64_t key = hash_line(&line);
-
-	if (idmap_find(&labels->by_text, key, label))
+	if (idmap_find(&labels->by_hash, key, label))
 		return 0;
-	*label = FIRST_LABEL + (uint32_t)labels->lines.methods.count;
-	TRY(trace_catalog_add_method(&labels->lines, line));
-	return idmap_add(&labels->by_text, key, *label);
+	*label = FIRST_LABEL + (uint32_t)labels->methods.count;
+	TRY(vec_reserve(&labels->methods, labels->methods.count + 1));
+	TRY(trace_method_copy(method, &labels->methods.items[labels->methods.count]));
+	labels->methods.count++;
+	return idmap_add(&labels->by_hash, key, *label);
 }
 
-int labels_add_waker(struct labels *labels, struct method_line line, uint64_t wait_ns,
+int labels_add_waker(struct labels *labels, const struct trace_method *method, uint64_t wait_ns,
 		     uint32_t *label)
 {
 	unsigned doublings = MIN(labels->wakers_named / WAKERS_PER_DOUBLING, 63);
 
-	if (idmap_find(&labels->by_text, hash_line(&line), label))
+	if (idmap_find(&labels->by_hash, trace_method_hash(method), label))
 		return true;
 	if (doublings && wait_ns >> doublings < MILLISECOND) {
 		labels->wakers_left_out++;
 		return false;
 	}
 	labels->wakers_named++;
-	TRY(labels_add(labels, line, label));
+	TRY(labels_add(labels, method, label));
 	return true;
 }
 
-struct method_line labels_line(const struct labels *labels, uint32_t index,
-			       struct function_name *name)
+struct trace_method labels_method(const struct labels *labels, uint32_t index,
+				  struct function_name *name)
 {
 	if (index >= FIRST_LABEL)
-		return labels->lines.methods.items[index - FIRST_LABEL].text;
+		return labels->methods.items[index - FIRST_LABEL];
 
 	const struct planned_function *function = &labels->plan->functions.items[index];
 	struct module *module = function->module;
-	struct method_line line = { module->name, name->name, name->signature, NULL, 0 };
+	struct method_text text = { module->name, name->name, name->signature, NULL, 0 };
 
 	planned_function_name(function, name);
 	if (function->span)
-		return (struct method_line){ CLASS_TRACER, name->name, "()", module->name, 0 };
+		return (struct trace_method){ .kind = METHOD_SPAN, .text = text };
 	pthread_mutex_lock(&labels->plan->image->lock);
-	line.source = source_lines_find(&module->lines, module->debug.elf ?: module->file.elf,
-					function->range.start, &line.line);
+	text.source = source_lines_find(&module->lines, module->debug.elf ?: module->file.elf,
+					function->range.start, &text.line);
 	pthread_mutex_unlock(&labels->plan->image->lock);
-	return line;
+	return (struct trace_method){ .kind = METHOD_FUNCTION, .text = text };
 }
 
 void labels_number_track(struct labels *labels, struct track *track)

@@ -20,9 +20,9 @@ enum {
 };
 
 struct labels {
-	const struct plan *plan; /* NULL if nothing is probed */
-	struct trace_catalog lines;
-	struct idmap by_text;
+	const struct plan *plan;	  /* NULL if nothing is probed */
+	VEC(struct trace_method) methods; /* from FIRST_LABEL on */
+	struct idmap by_hash;
 	uint32_t last_track;
 	VEC(uint32_t) free_tracks;
 	uint32_t wakers_named;
@@ -32,17 +32,18 @@ struct labels {
 int labels_init(struct labels *labels, const struct plan *plan);
 void labels_deinit(struct labels *labels);
 
-/* The same text always gives the same label. */
-int labels_add(struct labels *labels, struct method_line line, uint32_t *label);
+/* An equal method always gives the same label. */
+int labels_add(struct labels *labels, const struct trace_method *method, uint32_t *label);
 /*
- * The same for a wait that names the thread which ended it. There is no end to such lines, so the
- * more there are, the longer a wait must be to add one. Returns false, and counts it, if it is not.
+ * The same for a wait that names the thread which ended it. Each new thread makes a new label, so
+ * to bound them, the more there are, the longer a wait must be to add one. Returns false, and
+ * counts the wait, if it is too short.
  */
-int labels_add_waker(struct labels *labels, struct method_line line, uint64_t wait_ns,
+int labels_add_waker(struct labels *labels, const struct trace_method *method, uint64_t wait_ns,
 		     uint32_t *label);
-/* The line may point into `name`. */
-struct method_line labels_line(const struct labels *labels, uint32_t function,
-			       struct function_name *name);
+/* What a function or label stands for. Its strings may point into `name`. */
+struct trace_method labels_method(const struct labels *labels, uint32_t function,
+				  struct function_name *name);
 
 /* Gives the track its number, unless it has one. */
 void labels_number_track(struct labels *labels, struct track *track);

@@ -64,10 +64,9 @@ void timeline_destroy(struct timeline *timeline)
 	free(timeline);
 }
 
-static uint64_t size_of_line(const struct method_line *line)
+static uint64_t size_in_file(const struct trace_method *method)
 {
-	return NAME_OVERHEAD + strlen(line->class_name) + strlen(line->name) +
-	       strlen(line->signature) + strlen(line->source ?: "");
+	return NAME_OVERHEAD + trace_method_size_bound(method);
 }
 
 /* Takes the bytes from the room that is left, if they are there. */
@@ -87,32 +86,31 @@ static inline bool claim_room(struct timeline *timeline, uint64_t bytes)
 	return true;
 }
 
-static bool claim_room_for_note(struct timeline *timeline, const struct method_line *line)
+static bool claim_room_for_note(struct timeline *timeline, const struct trace_method *note)
 {
-	bool fits = claim_room(timeline, size_of_line(line));
+	bool fits = claim_room(timeline, size_in_file(note));
 
 	timeline->totals.notes_left_out += !fits;
 	return fits;
 }
 
-int timeline_note(struct timeline *timeline, struct method_line line)
+int timeline_note(struct timeline *timeline, const struct trace_method *note)
 {
-	if (!claim_room_for_note(timeline, &line))
+	if (!claim_room_for_note(timeline, note))
 		return 0;
-	return trace_catalog_add_method(timeline->config.catalog, line);
+	return trace_catalog_add_method(timeline->config.catalog, note);
 }
 
-static int add_track_line(struct timeline *timeline, const struct track_state *state,
-			  const char *signature, const char *source)
+static int add_track_note(struct timeline *timeline, const struct track_state *state,
+			  struct track_note fact)
 {
 	struct trace_catalog *catalog = timeline->config.catalog;
-	char id[16];
-	struct method_line line = { CLASS_TRACK, id, signature, source, 0 };
+	struct trace_method note = { .kind = METHOD_TRACK, .track = fact };
 
-	snprintf(id, sizeof(id), "%u", catalog->threads.items[state->index].id);
-	if (!claim_room_for_note(timeline, &line))
+	note.track.id = catalog->threads.items[state->index].id;
+	if (!claim_room_for_note(timeline, &note))
 		return 0;
-	return trace_catalog_add_track_line(catalog, state->index, line);
+	return trace_catalog_add_track_note(catalog, state->index, &note);
 }
 
 /* An id that the trace already has would merge two threads. */
@@ -129,7 +127,6 @@ static int declare_track(struct timeline *timeline, const struct track *track,
 {
 	bool has_own_id = track->is_thread && claim_tid(timeline, track->tid);
 	uint32_t id = has_own_id ? track->tid : timeline->next_track_id++;
-	char signature[48];
 
 	state->is_declared = true;
 	state->index = (uint32_t)timeline->config.catalog->threads.count;
@@ -138,9 +135,9 @@ static int declare_track(struct timeline *timeline, const struct track *track,
 					      track->name));
 	if (has_own_id && track->pid == timeline->config.pid)
 		return 0;
-	snprintf(signature, sizeof(signature), TRACK_PID_PREFIX "%u, tid %u)", track->pid,
-		 track->tid);
-	return add_track_line(timeline, state, signature, NULL);
+	return add_track_note(
+		timeline, state,
+		(struct track_note){ .fact = TRACK_ORIGIN, .pid = track->pid, .tid = track->tid });
 }
 
 /* `*state` is NULL if there is no room for a new track. */
@@ -158,7 +155,8 @@ static int find_track(struct timeline *timeline, const struct track *track,
 	if (strcmp((*state)->name, track->name) == 0)
 		return 0;
 	strcpy((*state)->name, track->name);
-	return add_track_line(timeline, *state, TRACK_RENAMED, track->name);
+	return add_track_note(timeline, *state,
+			      (struct track_note){ .fact = TRACK_RENAMED, .text = track->name });
 }
 
 static int note_counts(struct timeline *timeline, const struct track *track,
@@ -167,18 +165,20 @@ static int note_counts(struct timeline *timeline, const struct track *track,
 	char text[COUNTS_TEXT_SIZE];
 
 	counter_list_format(timeline->config.counters, track->counts, text);
-	return add_track_line(timeline, state, TRACK_COUNTS, text);
+	return add_track_note(timeline, state,
+			      (struct track_note){ .fact = TRACK_COUNTS, .text = text });
 }
 
-/* Fails with -EFBIG if it is not a mark, and does not fit. */
+/* Fails with -EFBIG if it does not fit, except for the mark that a full trace needs to end calls.
+ */
 static int declare_method(struct timeline *timeline, uint32_t function, uint32_t *method)
 {
 	struct function_name name;
-	struct method_line line = labels_line(timeline->config.labels, function, &name);
+	struct trace_method declared = labels_method(timeline->config.labels, function, &name);
 
-	if (!claim_room(timeline, size_of_line(&line)) && function != LABEL_END_UNKNOWN)
+	if (!claim_room(timeline, size_in_file(&declared)) && function != LABEL_END_UNKNOWN)
 		return -EFBIG;
-	TRY(trace_catalog_add_method(timeline->config.catalog, line));
+	TRY(trace_catalog_add_method(timeline->config.catalog, &declared));
 	*method = (uint32_t)timeline->config.catalog->methods.count;
 	return 0;
 }

@@ -29,6 +29,6 @@ void timeline_destroy(struct timeline *timeline);
 DEFINE_CLEANUP(timeline)
 
 struct track_sink timeline_sink(struct timeline *timeline);
-/* Adds a method line that no event uses, if there is room for it. */
-int timeline_note(struct timeline *timeline, struct method_line line);
+/* Adds a method that no event uses, if there is room for it. */
+int timeline_note(struct timeline *timeline, const struct trace_method *note);
 struct timeline_totals timeline_totals(const struct timeline *timeline);

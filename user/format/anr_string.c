@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "format/bytes.h"
+#include "format/method_lines.h"
 #include "format/v2.h"
 #include "trace/vocabulary.h"
 
@@ -65,15 +66,15 @@ int anr_writer_print(struct anr_writer *writer, FILE *out)
 		base64_put(&encoder, writer->entries.items,
 			   writer->entries.items + writer->entries.count);
 	for (size_t i = 0; i < catalog->methods.count; i++) {
-		const struct method_line *text = &catalog->methods.items[i].text;
-
-		if (catalog->methods.items[i].kind == METHOD_NOTE)
+		if (trace_method_role(&catalog->methods.items[i]) == ROLE_NOTE)
 			continue;
 
+		struct method_scratch scratch;
+		struct method_text text = method_encode(&catalog->methods.items[i], &scratch);
 		uint8_t *at = put_unsigned(put_unsigned(block, V2_METHOD, 1), method_id(i), 8);
-		size_t length = (size_t)snprintf((char *)at + 2, UINT16_MAX, "%s\t%s\t%s\t%s\n",
-						 text->class_name, text->name, text->signature,
-						 text->source);
+		size_t length =
+			(size_t)snprintf((char *)at + 2, UINT16_MAX, "%s\t%s\t%s\t%s\n",
+					 text.module, text.name, text.signature, text.source);
 
 		base64_put(&encoder, block, put_unsigned(at, length, 2) + length);
 	}

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "format/convert.h"
+#include "format/method_lines.h"
 
 #define LONGEST_HEAD 160
 
@@ -25,17 +26,19 @@ static void chrome_deinit(struct chrome *chrome)
 
 static int make_name(struct chrome *chrome, uint32_t method)
 {
+	const struct trace_method *named = &chrome->catalog->methods.items[method];
+	struct method_scratch scratch;
 	char title[2 * FIELD_SIZE];
 	size_t size;
 	FILE *out = open_memstream(&chrome->names.items[method], &size);
 
 	if (!out)
 		return fail_memory();
-	trace_method_title(chrome->catalog, method, title, sizeof(title));
+	method_title(named, title, sizeof(title));
 	fputs(",\"name\":", out);
 	json_put_string(out, title);
 	fputs(",\"cat\":", out);
-	json_put_string(out, chrome->catalog->methods.items[method].text.class_name);
+	json_put_string(out, method_encode(named, &scratch).module);
 	return fclose(out) == 0 ? 0 : fail_memory();
 }
 

@@ -9,6 +9,7 @@
 #include "format/bytes.h"
 #include "format/classic.h"
 #include "format/convert.h"
+#include "format/method_lines.h"
 #include "format/v2.h"
 #include "trace/vocabulary.h"
 
@@ -38,14 +39,15 @@ static uint32_t thread_id(const struct classic *classic, size_t index)
 /* Returns 0 for a note about a thread whose id is not what it was. */
 static int format_method(const struct classic *classic, size_t index, char line[LONGEST_LINE])
 {
-	const struct method_line *text = &classic->catalog->methods.items[index].text;
+	const struct trace_method *method = &classic->catalog->methods.items[index];
+	struct method_scratch scratch;
+	struct method_text text = method_encode(method, &scratch);
 
-	if (classic->renumbers_threads && strcmp(text->class_name, CLASS_TRACK) == 0)
+	if (classic->renumbers_threads && method->kind == METHOD_TRACK)
 		return 0;
 	return snprintf(line, LONGEST_LINE, "0x%zx\t%s\t%s\t%s\t%s\t%d\n", (index + 1) * 4,
-			text->class_name, text->name,
-			text->signature[0] == '(' ? text->signature : "()", text->source,
-			text->line);
+			text.module, text.name, text.signature[0] == '(' ? text.signature : "()",
+			text.source, text.line);
 }
 
 static bool fits_key(const struct summary_line *setting)

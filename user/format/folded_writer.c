@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "format/convert.h"
+#include "format/method_lines.h"
 #include "trace/stacks.h"
 
 struct folded {
@@ -28,7 +29,7 @@ static int make_title(struct folded *folded, uint32_t method)
 {
 	char title[2 * FIELD_SIZE];
 
-	trace_method_title(folded->catalog, method, title, sizeof(title));
+	method_title(&folded->catalog->methods.items[method], title, sizeof(title));
 	for (char *at = title; (at = strchr(at, ';'));)
 		*at = ':';
 	return (folded->titles.items[method] = strdup(title)) ? 0 : fail_memory();

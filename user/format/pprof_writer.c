@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "format/bytes.h"
 #include "format/convert.h"
+#include "format/method_lines.h"
 #include "trace/stacks.h"
 
 /* The fields of profile.proto's messages that are written. */
@@ -115,23 +116,23 @@ static void write_start(struct profile *profile)
 /* A method is a function, and the one location in it. */
 static void write_method(struct profile *profile, uint32_t method)
 {
-	const struct method_line *text = &profile->catalog->methods.items[method].text;
+	struct method_scratch scratch;
+	struct method_text text = method_encode(&profile->catalog->methods.items[method], &scratch);
 	uint8_t bytes[5 * LONGEST_FIELD], *at;
 	char title[8192];
 
-	trace_method_title(profile->catalog, method, title, sizeof(title));
+	method_title(&profile->catalog->methods.items[method], title, sizeof(title));
 	at = put_number(put_number(bytes, FUNCTION_ID, method + 1), FUNCTION_NAME,
 			write_string(profile, title));
-	write_message(profile, PROFILE_FUNCTION, bytes,
-		      put_number(at, FUNCTION_FILE,
-				 strcmp(text->source, "?") == 0
-					 ? 0
-					 : write_string(profile, text->source)));
+	write_message(
+		profile, PROFILE_FUNCTION, bytes,
+		put_number(at, FUNCTION_FILE,
+			   strcmp(text.source, "?") == 0 ? 0 : write_string(profile, text.source)));
 	at = put_uleb(put_number(put_number(bytes, LOCATION_ID, method + 1), LOCATION_MAPPING, 1),
 		      LOCATION_LINE << 3 | WIRE_BYTES);
 
 	uint8_t *end = put_number(put_number(at + 1, LINE_FUNCTION, method + 1), LINE_NUMBER,
-				  (uint64_t)MAX(text->line, 0));
+				  (uint64_t)MAX(text.line, 0));
 
 	*at = (uint8_t)(end - at - 1);
 	write_message(profile, PROFILE_LOCATION, bytes, end);

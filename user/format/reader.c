@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "format/method_lines.h"
 #include "trace/vocabulary.h"
 
 void reader_remark(struct trace_file *file, const char *format, ...)
@@ -107,8 +108,9 @@ static int add_method(struct trace_file *file, uint64_t id, uint32_t *index)
 	*index = (uint32_t)file->catalog->methods.count;
 	if (is_over_limit(file, *index, MAX_METHODS))
 		return fail_too_many(file, MAX_METHODS, "methods");
-	TRY(trace_catalog_add_method(file->catalog,
-				     (struct method_line){ .name = name, .signature = "()" }));
+	TRY(trace_catalog_add_method(
+		file->catalog,
+		&(struct trace_method){ .text = { .name = name, .signature = "()" } }));
 	TRY(vec_cover(&file->method_is_defined, *index));
 	return idmap_add(&file->methods, id, *index);
 }
@@ -118,28 +120,36 @@ int reader_find_method(struct trace_file *file, uint64_t id, uint32_t *index)
 	return idmap_find(&file->methods, id, index) ? 0 : add_method(file, id, index);
 }
 
-int reader_define_method(struct trace_file *file, uint64_t id, char *text)
+static struct method_text split_method_line(char *text)
 {
 	char *fields[5];
+
+	text[strcspn(text, "\n")] = '\0';
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		fields[i] = strsep(&text, "\t");
+
+	/* The oldest form is a name, a path and a line. */
+	if (fields[2] && fields[2][0] != '(' && !fields[3])
+		return (struct method_text){ NULL, fields[0], "()", fields[1],
+					     (int)strtol(fields[2], NULL, 10) };
+	return (struct method_text){ fields[0], fields[1], fields[2], fields[3],
+				     (int)strtol(fields[4] ?: "0", NULL, 10) };
+}
+
+int reader_define_method(struct trace_file *file, uint64_t id, char *text)
+{
 	uint32_t index;
 
 	TRY(reader_find_method(file, id, &index));
 	if (file->method_is_defined.items[index])
 		return 0;
 	file->method_is_defined.items[index] = true;
-	text[strcspn(text, "\n")] = '\0';
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-		fields[i] = strsep(&text, "\t");
 
-	/* The oldest form is a name, a path and a line. */
-	bool is_old = fields[2] && fields[2][0] != '(' && !fields[3];
-	const char *line = fields[is_old ? 2 : 4];
+	struct method_text line = split_method_line(text);
+	struct method_scratch scratch;
+	struct trace_method method = method_decode(&line, &scratch);
 
-	return trace_catalog_set_method(
-		file->catalog, index,
-		(struct method_line){ is_old ? NULL : fields[0], fields[!is_old],
-				      is_old ? "()" : fields[2], fields[is_old ? 1 : 3],
-				      line ? (int)strtol(line, NULL, 10) : 0 });
+	return trace_catalog_set_method(file->catalog, index, &method);
 }
 
 int reader_define_numbered_method(struct trace_file *file, char *line)

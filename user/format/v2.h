@@ -28,7 +28,7 @@ enum v2_tag {
 
 /* The same in every layout. The last two return the text's length. */
 unsigned v2_version(const struct trace_catalog *catalog);
-size_t v2_format_method(const struct method_line *line, char text[V2_LONGEST_TEXT]);
+size_t v2_format_method(const struct trace_method *method, char text[V2_LONGEST_TEXT]);
 int v2_format_summary(const struct trace_catalog *catalog, char text[V2_LONGEST_TEXT]);
 
 struct v2_writer;

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "format/bytes.h"
+#include "format/method_lines.h"
 
 #define BLOCK_EVENTS 16384
 #define LONGEST_RECORD (3 * LONGEST_LEB)
@@ -89,17 +90,20 @@ static uint64_t method_id(size_t index)
 	return index + 1;
 }
 
-size_t v2_format_method(const struct method_line *line, char text[V2_LONGEST_TEXT])
+size_t v2_format_method(const struct trace_method *method, char text[V2_LONGEST_TEXT])
 {
-	return (size_t)snprintf(text, V2_LONGEST_TEXT, "%s\t%s\t%s\t%s\t%d\n", line->class_name,
-				line->name, line->signature, line->source, line->line);
+	struct method_scratch scratch;
+	struct method_text line = method_encode(method, &scratch);
+
+	return (size_t)snprintf(text, V2_LONGEST_TEXT, "%s\t%s\t%s\t%s\t%d\n", line.module,
+				line.name, line.signature, line.source, line.line);
 }
 
-static int write_method(struct v2_writer *writer, uint64_t id, const struct method_line *line)
+static int write_method(struct v2_writer *writer, uint64_t id, const struct trace_method *method)
 {
 	uint8_t *at = put_unsigned(put_unsigned(writer->block, V2_METHOD, 1), id, 8);
 
-	return write_text_block(writer, at, v2_format_method(line, (char *)at + 2));
+	return write_text_block(writer, at, v2_format_method(method, (char *)at + 2));
 }
 
 /* The index of the first item that is new. After a failed write, some may be gone unwritten. */
@@ -120,7 +124,7 @@ static int declare_new_names(struct v2_writer *writer)
 		TRY(write_thread(writer, &catalog->threads.items[i]));
 	for (size_t i = writer->methods_declared; i < catalog->methods.count;
 	     i++, writer->methods_declared++)
-		TRY(write_method(writer, method_id(i), &catalog->methods.items[i].text));
+		TRY(write_method(writer, method_id(i), &catalog->methods.items[i]));
 	for (size_t i = first_new(&writer->track_lines_declared, catalog->pruned.track_lines);
 	     i < catalog->track_lines.count; i++, writer->track_lines_declared++)
 		TRY(write_method(writer, FIRST_TRACK_LINE_ID + writer->track_lines_declared,

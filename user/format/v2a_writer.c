@@ -41,7 +41,7 @@ static void write_start(const struct v2a *v2a)
 		write_text(v2a, V2_THREAD, thread->id, thread->name, strlen(thread->name));
 	for (uint32_t i = 0; i < v2a->catalog->methods.count; i++)
 		write_text(v2a, V2_METHOD, i, line,
-			   v2_format_method(&v2a->catalog->methods.items[i].text, line));
+			   v2_format_method(&v2a->catalog->methods.items[i], line));
 }
 
 static void write_block(const struct v2a *v2a, uint32_t thread_id, const struct trace_event *events,

@@ -12,38 +12,33 @@
 #define MAX_REASONS 16
 #define MAX_COUNTED_THREADS 8
 
-static bool is_of_class(const struct trace_method *method, const char *class_name)
-{
-	return method->kind == METHOD_NOTE && strcmp(method->text.class_name, class_name) == 0;
-}
-
-size_t report_count_notes(const struct trace_catalog *catalog, const char *class_name)
+size_t report_count_notes(const struct trace_catalog *catalog, enum method_kind kind)
 {
 	size_t count = 0;
 
 	vec_for_each(method, &catalog->methods)
-		count += is_of_class(method, class_name);
+		count += method->kind == kind;
 	return count;
 }
 
 bool report_has_unprobed_code(const struct trace_catalog *catalog)
 {
 	vec_for_each(method, &catalog->methods)
-		if (is_of_class(method, CLASS_WARNING) &&
-		    (strcmp(method->text.name, WARNING_NO_PROBES) == 0 ||
-		     strcmp(method->text.name, WARNING_PROBES_REMOVED) == 0 ||
-		     strcmp(method->text.name, WARNING_CODE_NOT_PROBED) == 0))
+		if (method->kind == METHOD_WARNING &&
+		    (strcmp(method->warning.kind, WARNING_NO_PROBES) == 0 ||
+		     strcmp(method->warning.kind, WARNING_PROBES_REMOVED) == 0 ||
+		     strcmp(method->warning.kind, WARNING_CODE_NOT_PROBED) == 0))
 			return true;
 	return false;
 }
 
 static void print_warnings(FILE *out, const struct trace_catalog *catalog)
 {
-	if (report_count_notes(catalog, CLASS_WARNING))
+	if (report_count_notes(catalog, METHOD_WARNING))
 		fputs("Warnings:\n", out);
 	vec_for_each(method, &catalog->methods)
-		if (is_of_class(method, CLASS_WARNING))
-			fprintf(out, "  %s\n", method->text.source);
+		if (method->kind == METHOD_WARNING)
+			fprintf(out, "  %s\n", method->warning.text);
 	if (trace_catalog_number(catalog, KEY_WARNINGS_LEFT_OUT))
 		fprintf(out, "  ... %" PRIu64 " more of the same kinds\n",
 			trace_catalog_number(catalog, KEY_WARNINGS_LEFT_OUT));
@@ -54,7 +49,7 @@ static void print_muted(FILE *out, const struct trace_catalog *catalog, size_t c
 	size_t shown = 0;
 
 	vec_for_each(method, &catalog->methods)
-		if (is_of_class(method, CLASS_MUTED) && shown < MAX_MUTED_NAMES)
+		if (method->kind == METHOD_MUTED && shown < MAX_MUTED_NAMES)
 			fprintf(out, "%s%s",
 				shown++ ? ", " : "  muted for their cost: ", method->text.name);
 	if (count > shown)
@@ -74,26 +69,25 @@ static void print_skipped(FILE *out, const struct trace_catalog *catalog)
 	vec_for_each(method, &catalog->methods) {
 		size_t i = 0;
 
-		if (!is_of_class(method, CLASS_SKIPPED))
+		if (method->kind != METHOD_SKIPPED)
 			continue;
 		while (i < MAX_REASONS - 1 && reasons[i].text &&
-		       strcmp(reasons[i].text, method->text.signature) != 0)
+		       strcmp(reasons[i].text, method->skip_reason) != 0)
 			i++;
-		reasons[i].text =
-			i < MAX_REASONS - 1 ? method->text.signature : "(for other reasons)";
+		reasons[i].text = i < MAX_REASONS - 1 ? method->skip_reason : "for other reasons";
 		reasons[i].count++;
 	}
 	for (size_t i = 0; i < MAX_REASONS && reasons[i].text; i++)
-		fprintf(out, "  %zu skipped %s\n", reasons[i].count, reasons[i].text);
+		fprintf(out, "  %zu skipped (%s)\n", reasons[i].count, reasons[i].text);
 }
 
 static void print_functions(FILE *out, const struct trace_catalog *catalog)
 {
-	size_t muted = report_count_notes(catalog, CLASS_MUTED);
+	size_t muted = report_count_notes(catalog, METHOD_MUTED);
 
 	fprintf(out, "Functions: %" PRIu64 " traced, %zu muted, %zu skipped\n",
 		trace_catalog_number(catalog, KEY_TRACED), muted,
-		report_count_notes(catalog, CLASS_SKIPPED));
+		report_count_notes(catalog, METHOD_SKIPPED));
 	print_muted(out, catalog, muted);
 	print_skipped(out, catalog);
 	if (trace_catalog_number(catalog, KEY_NAMELESS))

@@ -15,9 +15,9 @@ static void print_edge(FILE *out, const struct trace_catalog *catalog, const str
 
 	if (catalog->clock != CLOCK_IS_NONE && edge->recursive_calls < edge->calls)
 		snprintf(total, sizeof(total), "%s%s",
-			 catalog->methods.items[edge->callee].kind == METHOD_SAMPLED ? "~"
-			 : edge->is_inexact					     ? ">= "
-										     : "",
+			 trace_method_is_sampled(&catalog->methods.items[edge->callee]) ? "~"
+			 : edge->is_inexact						? ">= "
+											: "",
 			 TIME_TEXT(edge->total_ns));
 	fprintf(out, "  %9" PRIu64 "  %11s  ", edge->calls, total);
 	if (other == NO_METHOD)
@@ -75,7 +75,7 @@ static void print_function(FILE *out, const struct analysis *analysis,
 
 	method_print(out, method);
 	for (size_t i = 0; i < figure_count(analysis->catalog->clock); i++)
-		fprintf(out, "%s%s %s", i ? ", " : "\n  ", figure_title(i, method->kind),
+		fprintf(out, "%s%s %s", i ? ", " : "\n  ", figure_title(i, method),
 			figures.text[i]);
 	if (analysis->catalog->clock == CLOCK_IS_CPU)
 		fputs(", all in CPU time", out);

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "format/method_lines.h"
 
 /* Beyond this the depth is a number, or a listing could grow with the square of its trace. */
 #define MAX_DOTS 2500
@@ -16,14 +17,14 @@ static char *put_depth(char *at, size_t depth)
 				: (char *)memset(at, '.', depth) + depth;
 }
 
-static const struct method_line *method_of(const struct dump *dump, const struct dump_stack *stack,
-					   const struct trace_event *event)
+static const struct trace_method *method_of(const struct dump *dump, const struct dump_stack *stack,
+					    const struct trace_event *event)
 {
-	static const struct method_line unknown = { "?", "?", "()", "?", 0 };
+	static const struct trace_method unknown = { .text = { "?", "?", "()", "?", 0 } };
 
 	if (dump->catalog->exits_name_methods)
-		return &dump->catalog->methods.items[event->method].text;
-	return stack->methods.count ? &dump->catalog->methods.items[*vec_last(&stack->methods)].text
+		return &dump->catalog->methods.items[event->method];
+	return stack->methods.count ? &dump->catalog->methods.items[*vec_last(&stack->methods)]
 				    : &unknown;
 }
 
@@ -33,9 +34,10 @@ static void print_event(const struct dump *dump, const struct trace_thread *thre
 	static const char *const arrows[] = {
 		[TRACE_ENTER] = ">>", [TRACE_EXIT] = "<<", [TRACE_UNWIND] = "<<E"
 	};
-	const struct method_line *text = method_of(dump, stack, event);
-	const char *fields[] = { thread->name, text->class_name, text->name, text->signature,
-				 text->source };
+	struct method_scratch scratch;
+	struct method_text text = method_encode(method_of(dump, stack, event), &scratch);
+	const char *fields[] = { thread->name, text.module, text.name, text.signature,
+				 text.source };
 	char line[LONGEST_LINE], *at = line;
 
 	if (dump->with_times && dump->catalog->clock != CLOCK_IS_NONE) {

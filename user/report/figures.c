@@ -11,12 +11,13 @@ size_t figure_count(enum trace_clock clock)
 					: FIGURE_CPU;
 }
 
-const char *figure_title(enum figure figure, enum method_kind kind)
+const char *figure_title(enum figure figure, const struct trace_method *method)
 {
 	static const char *const titles[FIGURES] = { "calls", "total",	 "self",     "median",
 						     "p99",   "longest", "CPU total" };
 
-	return figure == FIGURE_CALLS && kind == METHOD_SAMPLED ? "stretches" : titles[figure];
+	return figure == FIGURE_CALLS && trace_method_is_sampled(method) ? "stretches"
+									 : titles[figure];
 }
 
 struct figures figures_of(const struct trace_catalog *catalog, const struct function_totals *totals)
@@ -27,7 +28,7 @@ struct figures figures_of(const struct trace_catalog *catalog, const struct func
 					  totals->p99_ns,
 					  totals->max_ns,
 					  totals->cpu_ns };
-	bool is_sampled = catalog->methods.items[totals->method].kind == METHOD_SAMPLED;
+	bool is_sampled = trace_method_is_sampled(&catalog->methods.items[totals->method]);
 	struct figures figures;
 
 	snprintf(figures.text[FIGURE_CALLS], sizeof(figures.text[0]), "%" PRIu64, totals->calls);

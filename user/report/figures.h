@@ -20,6 +20,6 @@ struct figures {
 
 /* How many of them, from the first, a trace with this clock has. */
 size_t figure_count(enum trace_clock clock);
-const char *figure_title(enum figure figure, enum method_kind kind);
+const char *figure_title(enum figure figure, const struct trace_method *method);
 struct figures figures_of(const struct trace_catalog *catalog,
 			  const struct function_totals *totals);

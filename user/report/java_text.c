@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-static const char *simple_class(const struct method_line *text)
+static const char *simple_class(const struct method_text *text)
 {
-	return java_simple_name(text->class_name, strchr(text->class_name, '\0'));
+	return java_simple_name(text->module, strchr(text->module, '\0'));
 }
 
-void java_name(const struct method_line *text, char *out, size_t size)
+void java_name(const struct method_text *text, char *out, size_t size)
 {
 	/* Cutting could split a character. */
 	if ((size_t)snprintf(out, size, "%s.%s", simple_class(text), text->name) >= size)
@@ -37,20 +37,25 @@ static const char *print_type(FILE *out, const char *descriptor, const char *end
 	return last + 1;
 }
 
-void java_print_rest(FILE *out, const struct method_line *text)
+void java_print_parameters(FILE *out, const struct method_text *text)
 {
 	const char *first = text->signature + (text->signature[0] == '('),
 		   *end = strrchr(text->signature, ')');
-	const char *class_name = simple_class(text);
 
 	fputc('(', out);
 	for (const char *at = first; at < end; at = print_type(out, at, end))
 		fputs(at > first ? ", " : "", out);
 	fputc(')', out);
-	if (class_name == text->class_name)
+}
+
+void java_print_package(FILE *out, const struct method_text *text)
+{
+	const char *class_name = simple_class(text);
+
+	if (class_name == text->module)
 		return;
 	fputs("  [", out);
-	for (const char *at = text->class_name; at + 1 < class_name; at++)
+	for (const char *at = text->module; at + 1 < class_name; at++)
 		fputc(*at == '/' ? '.' : *at, out);
 	fputc(']', out);
 }

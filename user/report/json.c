@@ -7,20 +7,23 @@
 #include "analysis/trees.h"
 #include "base/error.h"
 #include "base/json_writer.h"
+#include "format/method_lines.h"
 #include "trace/vocabulary.h"
 
 static void write_names(struct json_writer *json, const struct trace_method *method)
 {
-	static const char *const kinds[] = {
-		[METHOD_FUNCTION] = "measured", [METHOD_GAP] = "gap",
-		[METHOD_SAMPLED] = "sampled",	[METHOD_BLOCKED] = "wait",
-		[METHOD_RUNNABLE] = "wait",	[METHOD_NOTE] = "measured"
-	};
+	static const char *const roles[] = { [ROLE_MEASURED] = "measured",
+					     [ROLE_GAP] = "gap",
+					     [ROLE_SAMPLED] = "sampled",
+					     [ROLE_WAIT] = "wait",
+					     [ROLE_NOTE] = "measured" };
+	struct method_scratch scratch;
+	struct method_text text = method_encode(method, &scratch);
 
-	json_text(json, "name", method->text.name);
-	json_text(json, "module", method->text.class_name);
-	json_text(json, "signature", method->text.signature);
-	json_text(json, "kind", kinds[method->kind]);
+	json_text(json, "name", text.name);
+	json_text(json, "module", text.module);
+	json_text(json, "signature", text.signature);
+	json_text(json, "kind", roles[trace_method_role(method)]);
 }
 
 /* A dump without times has none to give. */
@@ -64,14 +67,16 @@ static void write_reason(struct json_writer *json, const struct analysis *analys
 			 const struct call_tree *tree)
 {
 	struct reason reason = reason_find(analysis->catalog, tree);
+	struct method_scratch scratch;
 
 	if (reason.cause == CAUSE_UNKNOWN || analysis_is_only_samples(analysis))
 		return;
 	json_open(json, "reason", '{');
 	json_text(json, "state", cause_name(reason.cause));
 	json_unsigned(json, "percent", reason.percent);
-	json_text(json, "function", reason.function->text.name);
-	json_text(json, "wait", reason.wait ? reason.wait->text.signature : NULL);
+	json_text(json, "function", method_encode(reason.function, &scratch).name);
+	json_text(json, "wait",
+		  reason.wait ? method_encode(reason.wait, &scratch).signature : NULL);
 	json_close(json, '}');
 }
 
@@ -88,7 +93,7 @@ static void write_tree(struct json_writer *json, const struct analysis *analysis
 	json_unsigned(json, "duration_ns", subject->duration);
 	json_bool(json, "exact",
 		  !(subject->flags & CALL_INEXACT) &&
-			  catalog->methods.items[subject->method].kind != METHOD_SAMPLED);
+			  !trace_method_is_sampled(&catalog->methods.items[subject->method]));
 	write_reason(json, analysis, tree);
 	json_open(json, "other_tids", '[');
 	vec_for_each(twin, &tree->twins)
@@ -186,13 +191,15 @@ static void write_functions(struct json_writer *json, const struct analysis *ana
 {
 	json_open(json, "functions", '[');
 	vec_for_each(totals, &analysis->functions) {
-		const struct method_line *text =
-			&analysis->catalog->methods.items[totals->method].text;
+		const struct trace_method *method =
+			&analysis->catalog->methods.items[totals->method];
+		struct method_scratch scratch;
+		struct method_text text = method_encode(method, &scratch);
 
 		json_open(json, NULL, '{');
-		write_names(json, &analysis->catalog->methods.items[totals->method]);
-		json_text(json, "source", strcmp(text->source, "?") == 0 ? NULL : text->source);
-		json_unsigned(json, "line", (uint64_t)MAX(text->line, 0));
+		write_names(json, method);
+		json_text(json, "source", strcmp(text.source, "?") == 0 ? NULL : text.source);
+		json_unsigned(json, "line", (uint64_t)MAX(text.line, 0));
 		json_unsigned(json, "calls", totals->calls);
 		json_unsigned(json, "inexact_calls", totals->inexact_calls);
 		write_time(json, analysis, "total_ns", totals->total_ns);
@@ -210,17 +217,12 @@ static void write_functions(struct json_writer *json, const struct analysis *ana
 	json_close(json, ']');
 }
 
-static void write_skipped(struct json_writer *json, const struct method_line *text)
+static void write_skipped(struct json_writer *json, const struct trace_method *note)
 {
-	const char *opened = text->signature + (text->signature[0] == '(');
-	char reason[256];
-
-	snprintf(reason, sizeof(reason), "%.*s", (int)strcspn(opened, ")"), opened);
 	json_open(json, NULL, '{');
-	json_text(json, "name", text->name);
-	json_text(json, "module", text->source);
-	/* Cutting may have split a character. */
-	json_text(json, "reason", strlen(reason) + 1 < sizeof(reason) ? reason : text->signature);
+	json_text(json, "name", note->text.name);
+	json_text(json, "module", note->text.module);
+	json_text(json, "reason", note->skip_reason);
 	json_close(json, '}');
 }
 
@@ -228,13 +230,13 @@ static void write_untraced(struct json_writer *json, const struct trace_catalog 
 {
 	json_open(json, "muted", '[');
 	vec_for_each(method, &catalog->methods)
-		if (strcmp(method->text.class_name, CLASS_MUTED) == 0)
+		if (method->kind == METHOD_MUTED)
 			json_text(json, NULL, method->text.name);
 	json_close(json, ']');
 	json_open(json, "skipped", '[');
 	vec_for_each(method, &catalog->methods)
-		if (strcmp(method->text.class_name, CLASS_SKIPPED) == 0)
-			write_skipped(json, &method->text);
+		if (method->kind == METHOD_SKIPPED)
+			write_skipped(json, method);
 	json_close(json, ']');
 }
 
@@ -242,11 +244,11 @@ static void write_warnings(struct json_writer *json, const struct trace_catalog 
 {
 	json_open(json, "warnings", '[');
 	vec_for_each(method, &catalog->methods) {
-		if (strcmp(method->text.class_name, CLASS_WARNING) != 0)
+		if (method->kind != METHOD_WARNING)
 			continue;
 		json_open(json, NULL, '{');
-		json_text(json, "kind", method->text.name);
-		json_text(json, "text", method->text.source);
+		json_text(json, "kind", method->warning.kind);
+		json_text(json, "text", method->warning.text);
 		json_close(json, '}');
 	}
 	json_close(json, ']');

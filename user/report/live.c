@@ -13,8 +13,8 @@
 static bool is_slow(const struct live *live, const struct call *call)
 {
 	return call->duration >= live->threshold_ns &&
-	       live->builder.catalog->methods.items[call->method].kind ==
-		       (live->only_samples ? METHOD_SAMPLED : METHOD_FUNCTION);
+	       trace_method_role(&live->builder.catalog->methods.items[call->method]) ==
+		       (live->only_samples ? ROLE_SAMPLED : ROLE_MEASURED);
 }
 
 static int keep_call(void *context, const struct call *call)

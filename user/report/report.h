@@ -12,7 +12,7 @@ int report_text(FILE *out, const struct analysis *analysis, size_t max_trees);
 int report_detail(FILE *out, const struct analysis *analysis, size_t most);
 int report_json(FILE *out, const struct analysis *analysis, size_t max_trees);
 
-size_t report_count_notes(const struct trace_catalog *catalog, const char *class_name);
+size_t report_count_notes(const struct trace_catalog *catalog, enum method_kind kind);
 /* Whether a warning says that chosen code had no probes. */
 bool report_has_unprobed_code(const struct trace_catalog *catalog);
 /* The end of the text report: what was traced, what was not, and what it cost. */

@@ -45,7 +45,7 @@ static bool has_no_probes(const struct trace_catalog *catalog)
 
 static const char *advice_for_no_calls(const struct trace_catalog *catalog)
 {
-	if (report_count_notes(catalog, CLASS_MUTED))
+	if (report_count_notes(catalog, METHOD_MUTED))
 		return "A muted function may have had one: --sample shows where the time goes, and "
 		       "--keep GLOB measures it.";
 	if (report_has_unprobed_code(catalog))
@@ -114,7 +114,7 @@ static void print_all_trees(struct page *page)
 static void print_table(const struct page *page, const struct function_totals *rows, size_t count)
 {
 	const struct trace_catalog *catalog = page->analysis->catalog;
-	enum method_kind kind = catalog->methods.items[rows->method].kind;
+	const struct trace_method *first = &catalog->methods.items[rows->method];
 	size_t columns = figure_count(catalog->clock), widths[FIGURES] = { 0 };
 
 	for (size_t row = 0; row < count; row++) {
@@ -122,10 +122,10 @@ static void print_table(const struct page *page, const struct function_totals *r
 
 		for (size_t i = 0; i < columns; i++)
 			widths[i] = MAX(widths[i], MAX(strlen(figures.text[i]),
-						       strlen(figure_title(i, kind))));
+						       strlen(figure_title(i, first))));
 	}
 	for (size_t i = 0; i < columns; i++)
-		fprintf(page->out, "  %*s", (int)widths[i], figure_title(i, kind));
+		fprintf(page->out, "  %*s", (int)widths[i], figure_title(i, first));
 	fputs("  function\n", page->out);
 	for (size_t row = 0; row < count; row++) {
 		struct figures figures = figures_of(catalog, &rows[row]);
@@ -152,8 +152,8 @@ static int print_totals(struct page *page, size_t most)
 	AUTO_VEC VEC(struct function_totals) listed = { 0 };
 
 	vec_for_each(totals, &page->analysis->functions)
-		if (catalog->methods.items[totals->method].kind ==
-		    (only_samples ? METHOD_SAMPLED : METHOD_FUNCTION))
+		if (trace_method_role(&catalog->methods.items[totals->method]) ==
+		    (only_samples ? ROLE_SAMPLED : ROLE_MEASURED))
 			TRY(vec_push(&listed, *totals));
 	if (!listed.count)
 		return 0;

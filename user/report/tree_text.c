@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "format/method_lines.h"
 #include "report/java_text.h"
 #include "trace/vocabulary.h"
 
@@ -43,38 +44,52 @@ void tree_print_heading(FILE *out, const struct trace_catalog *catalog)
 	fputs("function\n", out);
 }
 
+void wait_describe(const struct method_wait *wait, char *out, size_t size)
+{
+	if (wait->relation == RELATION_NONE)
+		snprintf(out, size, "%s", wait_cause_name(wait));
+	else
+		snprintf(out, size, "%s, %s by %s (%" PRIu32 ")", wait_cause_name(wait),
+			 wait->relation == RELATION_HELD_BY ? "held" : "woken",
+			 *wait->other_name ? wait->other_name : "?", wait->other_tid);
+}
+
 static void name_method(const struct trace_method *method, char *out, size_t size)
 {
+	struct method_scratch scratch;
+	struct method_text text = method_encode(method, &scratch);
 	char cause[256];
 
-	if (method->kind == METHOD_BLOCKED)
-		wait_describe(method, cause, sizeof(cause));
-	if (method->kind == METHOD_BLOCKED)
+	if (method->kind == METHOD_BLOCKED) {
+		wait_describe(&method->wait, cause, sizeof(cause));
 		snprintf(out, size, "blocked in %s", cause);
-	else if (method->kind == METHOD_RUNNABLE)
+	} else if (method->kind == METHOD_RUNNABLE) {
 		snprintf(out, size, "runnable, waiting for a CPU");
-	else if (trace_method_is_java(&method->text))
-		java_name(&method->text, out, size);
-	else
-		snprintf(out, size, "%s", method->text.name);
+	} else if (method_text_is_java(&text)) {
+		java_name(&text, out, size);
+	} else {
+		snprintf(out, size, "%s", text.name);
+	}
 }
 
 void method_print(FILE *out, const struct trace_method *method)
 {
+	struct method_scratch scratch;
+	struct method_text text = method_encode(method, &scratch);
 	char name[4096];
 
 	name_method(method, name, sizeof(name));
 	fputs(name, out);
-	if (method->kind == METHOD_BLOCKED || method->kind == METHOD_RUNNABLE)
+	if (trace_method_role(method) == ROLE_WAIT)
 		return;
-	if (trace_method_is_java(&method->text)) {
-		java_print_rest(out, &method->text);
+	if (method_text_is_java(&text)) {
+		java_print_parameters(out, &text);
+		java_print_package(out, &text);
 		return;
 	}
-	if (strcmp(method->text.signature, "()") != 0)
-		fputs(method->text.signature, out);
-	fprintf(out, method->text.class_name[0] == '[' ? "  %s" : "  [%s]",
-		method->text.class_name);
+	if (strcmp(text.signature, "()") != 0)
+		fputs(text.signature, out);
+	fprintf(out, text.module[0] == '[' ? "  %s" : "  [%s]", text.module);
 }
 
 static const struct trace_method *method_in(const struct printer *printer,
@@ -103,7 +118,7 @@ static void print_chain(const struct printer *printer, const struct tree_row *fi
 		else if (row > first)
 			width += fprintf(printer->out, " ");
 		width += fprintf(printer->out, "%s%s%s",
-				 method_in(printer, row)->kind == METHOD_SAMPLED ? "~" : "", name,
+				 trace_method_is_sampled(method_in(printer, row)) ? "~" : "", name,
 				 row + 1 < end ? " >" : "");
 	}
 }
@@ -127,7 +142,7 @@ static void print_notes(const struct printer *printer, const struct tree_row *ro
 {
 	uint32_t flags = row->call->flags;
 
-	if (row->times > 1 && method_in(printer, row)->kind != METHOD_SAMPLED)
+	if (row->times > 1 && !trace_method_is_sampled(method_in(printer, row)))
 		fprintf(printer->out, "  (%" PRIu64 " times)", row->times);
 	print_facts(printer->out, row->call);
 	fprintf(printer->out, "%s%s%s%s\n", flags & CALL_BEGAN_EARLIER ? "  (began earlier)" : "",
@@ -144,7 +159,7 @@ static int print_times(const struct printer *printer, const struct tree_row *row
 	const char *prefix = call->flags & CALL_INEXACT ? ">= " : "";
 	char start[32], duration[40], cpu[40] = "";
 
-	prefix = method_in(printer, row)->kind == METHOD_SAMPLED ? "~" : prefix;
+	prefix = trace_method_is_sampled(method_in(printer, row)) ? "~" : prefix;
 	snprintf(start, sizeof(start), "%" PRIu64 ".%06" PRIu64 " s", row->start / SECOND,
 		 row->start % SECOND / MICROSECOND);
 	snprintf(duration, sizeof(duration), "%s%s", prefix, TIME_TEXT(row->duration));
@@ -165,9 +180,9 @@ static const struct tree_row *end_of_run(const struct printer *printer,
 {
 	const struct tree_row *last = first;
 
-	while (method_in(printer, last)->kind == METHOD_SAMPLED &&
+	while (trace_method_is_sampled(method_in(printer, last)) &&
 	       is_inside(printer, last + 1, last) &&
-	       method_in(printer, last + 1)->kind == METHOD_SAMPLED &&
+	       trace_method_is_sampled(method_in(printer, last + 1)) &&
 	       last[1].duration >= first->duration - first->duration / 25) {
 		const struct tree_row *after = last + 2;
 
@@ -212,7 +227,7 @@ static const struct tree_row *skip_plumbing(const struct printer *printer,
 {
 	const struct tree_row *row = printer->tree->rows.items;
 
-	while (row < end && method_in(printer, row)->kind == METHOD_SAMPLED &&
+	while (row < end && trace_method_is_sampled(method_in(printer, row)) &&
 	       method_is_plumbing(method_in(printer, row)))
 		row++;
 	return row;
@@ -221,18 +236,19 @@ static const struct tree_row *skip_plumbing(const struct printer *printer,
 static void print_reason(const struct printer *printer)
 {
 	struct reason reason = reason_find(printer->catalog, printer->tree);
+	struct method_scratch scratch;
 	char cause[256] = "short waits";
 
 	if (reason.cause == CAUSE_UNKNOWN || printer->only_samples)
 		return;
 	if (reason.wait)
-		wait_describe(reason.wait, cause, sizeof(cause));
+		wait_describe(&reason.wait->wait, cause, sizeof(cause));
 	fprintf(printer->out, ": %u%% %s", reason.percent,
 		reason.cause == CAUSE_RUNNABLE ? "waiting for a CPU" : cause_name(reason.cause));
 	if (reason.cause == CAUSE_BLOCKED)
 		fprintf(printer->out, " in %s", cause);
 	fprintf(printer->out, ", %s %s", reason.cause == CAUSE_RUNNING ? "most of all in" : "in",
-		reason.function->text.name);
+		method_encode(reason.function, &scratch).name);
 }
 
 static void print_thread(const struct printer *printer)
@@ -280,7 +296,7 @@ static void print_keep_hint(const struct printer *printer)
 			fprintf(printer->out,
 				"  to measure it: --keep '%s', which while it is hot adds roughly "
 				"%.0f%% to its thread\n",
-				note->text.name, MAX(note->text.line / 1e4, 1));
+				note->text.name, MAX(note->muted_ppm / 1e4, 1));
 			return;
 		}
 	}

@@ -20,19 +20,17 @@ static uint64_t parts_per_million(double share)
 	return (uint64_t)(share * 1e6 + 0.5);
 }
 
-static int add_function_note(struct timeline *timeline, const char *class_name,
-			     const struct planned_function *function, double share)
+/* `note` has its kind and values, and gets the function's names. */
+static int add_function_note(struct timeline *timeline, const struct planned_function *function,
+			     struct trace_method note)
 {
 	struct function_name name;
 
 	planned_function_name(function, &name);
-	if (function->skip)
-		snprintf(name.signature, sizeof(name.signature), "(%s)",
-			 skip_reason(function->skip));
-	return timeline_note(timeline,
-			     (struct method_line){ class_name, name.name, name.signature,
-						   function->module->name,
-						   (int)MIN(parts_per_million(share), INT32_MAX) });
+	note.text = (struct method_text){ .module = function->module->name,
+					  .name = name.name,
+					  .signature = name.signature };
+	return timeline_note(timeline, &note);
 }
 
 struct muted_function {
@@ -59,25 +57,34 @@ static int add_muted(const struct recording *recording, struct timeline *timelin
 				(struct muted_function){
 					meter_function_cost(recording_meter(recording), i), i }));
 	vec_sort(&muted, compare_muted);
-	vec_for_each(entry, &muted)
-		TRY(add_function_note(timeline, CLASS_MUTED,
-				      &recording->plan->functions.items[entry->index],
-				      governor_muted_share(governor, entry->index)));
+	vec_for_each(entry, &muted) {
+		uint64_t ppm = parts_per_million(governor_muted_share(governor, entry->index));
+		struct trace_method note = { .kind = METHOD_MUTED,
+					     .muted_ppm = (uint32_t)MIN(ppm, INT32_MAX) };
+
+		TRY(add_function_note(timeline, &recording->plan->functions.items[entry->index],
+				      note));
+	}
 	return 0;
 }
 
 static int add_skipped_and_modules(const struct plan *plan, struct timeline *timeline)
 {
-	for (size_t i = 0; i < plan->settled; i++)
-		if (plan->functions.items[i].is_selected && plan->functions.items[i].skip)
-			TRY(add_function_note(timeline, CLASS_SKIPPED, &plan->functions.items[i],
-					      0));
-	vec_for_each(module, &plan->image->modules) {
-		char build_id[BUILD_ID_TEXT_SIZE + 2];
+	for (size_t i = 0; i < plan->settled; i++) {
+		const struct planned_function *function = &plan->functions.items[i];
+		struct trace_method note = { .kind = METHOD_SKIPPED,
+					     .skip_reason = skip_reason(function->skip) };
 
-		snprintf(build_id, sizeof(build_id), "(%s)", (*module)->file.build_id);
-		TRY(timeline_note(timeline, (struct method_line){ CLASS_MODULE, (*module)->name,
-								  build_id, (*module)->path, 0 }));
+		if (function->is_selected && function->skip)
+			TRY(add_function_note(timeline, function, note));
+	}
+	vec_for_each(module, &plan->image->modules) {
+		struct trace_method note = { .kind = METHOD_MODULE,
+					     .text.module = (*module)->name,
+					     .file = { (*module)->path,
+						       (*module)->file.build_id } };
+
+		TRY(timeline_note(timeline, &note));
 	}
 	return 0;
 }
@@ -271,10 +278,13 @@ static int add_totals(const struct recording *recording, const struct trace_endi
 
 static int add_warnings(const struct warnings *warnings, struct timeline *timeline)
 {
-	for (size_t i = 0; i < warnings_count(warnings); i++)
-		TRY(timeline_note(timeline,
-				  (struct method_line){ CLASS_WARNING, warnings->items[i].kind,
-							"()", warnings->items[i].text, 0 }));
+	for (size_t i = 0; i < warnings_count(warnings); i++) {
+		const struct warning *warning = &warnings->items[i];
+		struct trace_method note = { .kind = METHOD_WARNING,
+					     .warning = { warning->kind, warning->text } };
+
+		TRY(timeline_note(timeline, &note));
+	}
 	return 0;
 }
 

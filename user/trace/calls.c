@@ -54,7 +54,7 @@ static int switch_thread(struct call_builder *builder, uint32_t index)
 
 static int begin_call(struct call_builder *builder, struct thread_calls *thread, uint32_t method)
 {
-	enum method_kind kind = builder->catalog->methods.items[method].kind;
+	enum method_role role = trace_method_role(&builder->catalog->methods.items[method]);
 	size_t depth = thread->open.count;
 
 	TRY(check_depth(depth) ?: make_room(thread) ?: vec_reserve(&thread->open, depth + 1));
@@ -73,22 +73,29 @@ static int begin_call(struct call_builder *builder, struct thread_calls *thread,
 	call->caller_method = depth ? call[-1].method : NO_METHOD;
 	call->depth = (uint32_t)depth;
 	call->flags = ((*counter_of(thread, method))++ ? CALL_RECURSIVE : 0) |
-		      (kind >= METHOD_SAMPLED && kind <= METHOD_RUNNABLE ? CALL_INFERRED : 0);
+		      (role == ROLE_SAMPLED || role == ROLE_WAIT ? CALL_INFERRED : 0);
 	return 0;
 }
 
 static void apply_mark(const struct trace_method *mark, struct call *call)
 {
-	if (mark->kind == METHOD_PROBE_COST) {
-		call->probe_ns = mark->values[0];
-	} else if (mark->kind == METHOD_TIME_SPLIT) {
+	switch (mark->kind) {
+	case METHOD_BEGAN_EARLIER:
+		call->flags |= CALL_BEGAN_EARLIER;
+		break;
+	case METHOD_END_UNKNOWN:
+		call->flags |= CALL_END_UNKNOWN;
+		break;
+	case METHOD_PROBE_COST:
+		call->probe_ns = mark->probe_ns;
+		break;
+	case METHOD_TIME_SPLIT:
 		call->flags |= CALL_HAS_SPLIT;
-		call->blocked_percent = (uint8_t)MIN(mark->values[1], 100);
-		call->runnable_percent =
-			(uint8_t)MIN(mark->values[2], 100U - call->blocked_percent);
-	} else {
-		call->flags |=
-			mark->kind == METHOD_BEGAN_EARLIER ? CALL_BEGAN_EARLIER : CALL_END_UNKNOWN;
+		call->blocked_percent = mark->split.blocked_percent;
+		call->runnable_percent = mark->split.runnable_percent;
+		break;
+	default:
+		break;
 	}
 }
 

@@ -23,20 +23,20 @@ static void thread_deinit(struct trace_thread *thread)
 	free(thread->counts);
 }
 
-static void free_track_lines(struct trace_catalog *catalog)
+static void free_track_notes(struct trace_catalog *catalog)
 {
-	vec_for_each(line, &catalog->track_lines)
-		free((char *)line->class_name);
+	vec_for_each(note, &catalog->track_lines)
+		trace_method_deinit(note);
 	vec_free(&catalog->track_lines);
 }
 
 void trace_catalog_deinit(struct trace_catalog *catalog)
 {
 	vec_for_each(method, &catalog->methods)
-		free((char *)method->text.class_name);
+		trace_method_deinit(method);
 	vec_for_each(thread, &catalog->threads)
 		thread_deinit(thread);
-	free_track_lines(catalog);
+	free_track_notes(catalog);
 	vec_for_each(line, &catalog->summary) {
 		free(line->key);
 		free(line->value);
@@ -48,48 +48,9 @@ void trace_catalog_deinit(struct trace_catalog *catalog)
 	idmap_deinit(&catalog->index_of_thread);
 }
 
-enum method_kind trace_method_kind(const struct method_line *line)
-{
-	static const struct {
-		const char *class_name, *name;
-		enum method_kind kind;
-	} kinds[] = {
-		{ CLASS_TRACER, MARK_BEGAN_EARLIER, METHOD_BEGAN_EARLIER },
-		{ CLASS_TRACER, MARK_END_UNKNOWN, METHOD_END_UNKNOWN },
-		{ CLASS_TRACER, FRAME_NAME_LOST, METHOD_GAP },
-		{ CLASS_TRACER, FRAME_NAME_UNPROBED, METHOD_GAP },
-		{ CLASS_TRACER, FRAME_NAME_UNKNOWN_CALLERS, METHOD_SAMPLED },
-		{ CLASS_TRACER, FRAME_NAME_BLOCKED, METHOD_BLOCKED },
-		{ CLASS_TRACER, FRAME_NAME_RUNNABLE, METHOD_RUNNABLE },
-		{ CLASS_TRACER, MARK_PROBE_COST, METHOD_PROBE_COST },
-		{ CLASS_TRACER, MARK_TIME_SPLIT, METHOD_TIME_SPLIT },
-		{ CLASS_MUTED, NULL, METHOD_NOTE },
-		{ CLASS_SKIPPED, NULL, METHOD_NOTE },
-		{ CLASS_MODULE, NULL, METHOD_NOTE },
-		{ CLASS_TRACK, NULL, METHOD_NOTE },
-		{ CLASS_WARNING, NULL, METHOD_NOTE },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		if (strcmp(line->class_name, kinds[i].class_name) == 0 &&
-		    (!kinds[i].name || strcmp(line->name, kinds[i].name) == 0))
-			return kinds[i].kind;
-	return text_ends_with(line->class_name, SAMPLED_SUFFIX) ? METHOD_SAMPLED : METHOD_FUNCTION;
-}
-
-static struct trace_method method_of(const struct method_line *line)
-{
-	struct trace_method method = { .text = *line, .kind = trace_method_kind(line) };
-	char *rest = (char *)line->signature;
-
-	for (size_t i = 0; method.kind >= METHOD_PROBE_COST && i < ARRAY_SIZE(method.values); i++)
-		method.values[i] = strtoull(rest + strcspn(rest, "0123456789"), &rest, 10);
-	return method;
-}
-
 static int replace_text(char **text, const char *new)
 {
-	char *copy = strdup(new);
+	char *copy = strdup(*new ? new : "?");
 
 	if (!copy)
 		return fail_memory();
@@ -98,68 +59,42 @@ static int replace_text(char **text, const char *new)
 	return 0;
 }
 
-static int update_thread(struct trace_thread *thread, const struct method_line *line)
+static int update_thread(struct trace_thread *thread, const struct track_note *note)
 {
-	if (strcmp(line->signature, TRACK_RENAMED) == 0)
-		return replace_text(&thread->name, line->source);
-	if (strcmp(line->signature, TRACK_COUNTS) == 0)
-		return replace_text(&thread->counts, line->source);
+	if (note->fact == TRACK_RENAMED)
+		return replace_text(&thread->name, note->text);
+	if (note->fact == TRACK_COUNTS)
+		return replace_text(&thread->counts, note->text);
 	return 0;
 }
 
-static int note_track(struct trace_catalog *catalog, const struct method_line *line)
+/* A track's origin may come before its thread does. The first origin counts. */
+static int apply_track_note(struct trace_catalog *catalog, const struct track_note *note)
 {
-	uint64_t id = strtoull(line->name, NULL, 10);
 	uint32_t index;
 
-	if (strcmp(line->class_name, CLASS_TRACK) != 0)
+	if (idmap_find(&catalog->index_of_thread, note->id, &index))
+		TRY(update_thread(&catalog->threads.items[index], note));
+	if (note->fact != TRACK_ORIGIN || idmap_find(&catalog->pid_of_track, note->id, &index))
 		return 0;
-	if (idmap_find(&catalog->index_of_thread, id, &index))
-		TRY(update_thread(&catalog->threads.items[index], line));
-	if (!text_starts_with(line->signature, TRACK_PID_PREFIX) ||
-	    idmap_find(&catalog->pid_of_track, id, &index))
-		return 0;
-	return idmap_add(&catalog->pid_of_track, id,
-			 (uint32_t)strtoul(line->signature + strlen(TRACK_PID_PREFIX), NULL, 10));
+	return idmap_add(&catalog->pid_of_track, note->id, note->pid);
 }
 
-/* Points the line at an escaped copy of its text, in one allocation. */
-static int copy_line(struct method_line *line)
+int trace_catalog_set_method(struct trace_catalog *catalog, uint32_t index,
+			     const struct trace_method *method)
 {
-	const char **fields[] = { &line->class_name, &line->name, &line->signature, &line->source };
-	char packed[ARRAY_SIZE(fields) * FIELD_SIZE];
-	size_t starts[ARRAY_SIZE(fields)], used = 0;
+	struct trace_method copy;
 
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
-		/* Readers drop an empty field and shift the rest. */
-		const char *text = *fields[i] && **fields[i] ? *fields[i] : "?";
-
-		starts[i] = used;
-		used += text_escape(text, packed + used, FIELD_SIZE) + 1;
-	}
-
-	char *copy = malloc(used);
-
-	if (!copy)
-		return fail_memory();
-	memcpy(copy, packed, used);
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-		*fields[i] = copy + starts[i];
-	return 0;
+	TRY(trace_method_copy(method, &copy));
+	trace_method_deinit(&catalog->methods.items[index]);
+	catalog->methods.items[index] = copy;
+	return copy.kind == METHOD_TRACK ? apply_track_note(catalog, &copy.track) : 0;
 }
 
-int trace_catalog_set_method(struct trace_catalog *catalog, uint32_t index, struct method_line line)
-{
-	TRY(copy_line(&line));
-	free((char *)catalog->methods.items[index].text.class_name);
-	catalog->methods.items[index] = method_of(&line);
-	return note_track(catalog, &line);
-}
-
-int trace_catalog_add_method(struct trace_catalog *catalog, struct method_line line)
+int trace_catalog_add_method(struct trace_catalog *catalog, const struct trace_method *method)
 {
 	TRY(vec_reserve(&catalog->methods, catalog->methods.count + 1));
-	TRY(trace_catalog_set_method(catalog, (uint32_t)catalog->methods.count, line));
+	TRY(trace_catalog_set_method(catalog, (uint32_t)catalog->methods.count, method));
 	catalog->methods.count++;
 	return 0;
 }
@@ -192,13 +127,15 @@ int trace_catalog_add_thread(struct trace_catalog *catalog, uint32_t id, const c
 	return idmap_add(&catalog->index_of_thread, id, (uint32_t)catalog->threads.count - 1);
 }
 
-int trace_catalog_add_track_line(struct trace_catalog *catalog, uint32_t thread,
-				 struct method_line line)
+int trace_catalog_add_track_note(struct trace_catalog *catalog, uint32_t thread,
+				 const struct trace_method *note)
 {
+	struct trace_method copy;
+
 	TRY(vec_reserve(&catalog->track_lines, catalog->track_lines.count + 1));
-	TRY(copy_line(&line));
-	catalog->track_lines.items[catalog->track_lines.count++] = line;
-	return update_thread(&catalog->threads.items[thread], &line);
+	TRY(trace_method_copy(note, &copy));
+	catalog->track_lines.items[catalog->track_lines.count++] = copy;
+	return update_thread(&catalog->threads.items[thread], &copy.track);
 }
 
 void trace_catalog_prune(struct trace_catalog *catalog, struct thread_pruning *pruning)
@@ -219,7 +156,7 @@ void trace_catalog_prune(struct trace_catalog *catalog, struct thread_pruning *p
 	}
 	catalog->threads.count = kept;
 	catalog->pruned.track_lines += catalog->track_lines.count;
-	free_track_lines(catalog);
+	free_track_notes(catalog);
 }
 
 int trace_catalog_add_text(struct trace_catalog *catalog, const char *key, const char *value)
@@ -261,11 +198,6 @@ uint32_t trace_catalog_pid(const struct trace_catalog *catalog, size_t thread)
 	if (pid || idmap_find(&catalog->pid_of_track, catalog->threads.items[thread].id, &pid))
 		return pid;
 	return (uint32_t)trace_catalog_number(catalog, KEY_PID);
-}
-
-bool trace_method_wants_mutex(const struct trace_method *method)
-{
-	return method->kind == METHOD_BLOCKED && strstr(method->text.signature, ", held by ");
 }
 
 uint64_t trace_catalog_elapsed(const struct trace_catalog *catalog)

@@ -6,34 +6,7 @@
 
 #include "base/idmap.h"
 #include "base/vec.h"
-
-/* Four such fields fit a method block, and many such values fit the summary. */
-#define FIELD_SIZE 4096
-
-enum method_kind {
-	METHOD_FUNCTION, /* measured, as a span is too */
-	METHOD_GAP,	 /* lost or unprobed */
-	METHOD_SAMPLED,
-	METHOD_BLOCKED,
-	METHOD_RUNNABLE,
-	/* Marks. */
-	METHOD_BEGAN_EARLIER,
-	METHOD_END_UNKNOWN,
-	METHOD_PROBE_COST,
-	METHOD_TIME_SPLIT,
-	METHOD_NOTE, /* that no event uses */
-};
-
-struct method_line {
-	const char *class_name, *name, *signature, *source;
-	int line;
-};
-
-struct trace_method {
-	struct method_line text; /* one allocation, which begins with the class */
-	enum method_kind kind;
-	uint64_t values[3]; /* the numbers in a mark's signature */
-};
+#include "trace/method.h"
 
 struct trace_thread {
 	uint32_t id;
@@ -70,7 +43,7 @@ struct trace_catalog {
 	struct idmap index_of_thread;
 
 	/* A recording's threads come and go without end, so it drops what has been written. */
-	VEC(struct method_line) track_lines; /* once read from a file, they are among the methods */
+	VEC(struct trace_method) track_lines; /* METHOD_TRACK; a file's are among its methods */
 	struct {
 		uint64_t threads, threads_with_counts, track_lines;
 	} pruned;
@@ -85,9 +58,9 @@ struct thread_pruning {
 void trace_catalog_deinit(struct trace_catalog *catalog);
 
 /* All text is copied and escaped. Indexes are dense, and a new item is the last. */
-int trace_catalog_add_method(struct trace_catalog *catalog, struct method_line line);
+int trace_catalog_add_method(struct trace_catalog *catalog, const struct trace_method *method);
 int trace_catalog_set_method(struct trace_catalog *catalog, uint32_t index,
-			     struct method_line line);
+			     const struct trace_method *method);
 int trace_catalog_add_thread(struct trace_catalog *catalog, uint32_t id, const char *name);
 int trace_catalog_add_text(struct trace_catalog *catalog, const char *key, const char *value);
 int trace_catalog_add_number(struct trace_catalog *catalog, const char *key, uint64_t value);
@@ -95,9 +68,9 @@ int trace_catalog_add_number(struct trace_catalog *catalog, const char *key, uin
 /* These three are for the catalog of a recording. */
 int trace_catalog_add_recorded_thread(struct trace_catalog *catalog, uint32_t id, uint32_t pid,
 				      const char *name);
-int trace_catalog_add_track_line(struct trace_catalog *catalog, uint32_t thread,
-				 struct method_line line);
-/* Drops all track lines and the threads that are not kept, and fills in `new_index`. The rest keep
+int trace_catalog_add_track_note(struct trace_catalog *catalog, uint32_t thread,
+				 const struct trace_method *note);
+/* Drops all track notes and the threads that are not kept, and fills in `new_index`. The rest keep
  * their order. */
 void trace_catalog_prune(struct trace_catalog *catalog, struct thread_pruning *pruning);
 
@@ -118,21 +91,3 @@ int trace_catalog_set_text(struct trace_catalog *catalog, const char *key, const
 int trace_catalog_set_number(struct trace_catalog *catalog, const char *key, uint64_t value);
 /* The process of the thread at this index, or 0 if the trace does not say. */
 uint32_t trace_catalog_pid(const struct trace_catalog *catalog, size_t thread);
-enum method_kind trace_method_kind(const struct method_line *line);
-bool trace_method_is_java(const struct method_line *line);
-/* What follows the package. */
-const char *java_simple_name(const char *class_name, const char *end);
-/* "android.os.Debug.start" for Java, and for native code the function alone, with what kind of
- * frame it is. */
-void trace_method_title(const struct trace_catalog *catalog, uint32_t method, char *out,
-			size_t size);
-/* By name, or by class and name; with the signature if the pattern has a bracket. */
-bool trace_method_matches(const struct trace_method *method, const char *glob);
-
-static inline bool trace_method_is_mark(const struct trace_method *method)
-{
-	return method->kind >= METHOD_BEGAN_EARLIER && method->kind < METHOD_NOTE;
-}
-
-/* Whether it is a wait that names the holder of a mutex. */
-bool trace_method_wants_mutex(const struct trace_method *method);

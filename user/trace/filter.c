@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "trace/vocabulary.h"
 
 enum {
 	VERDICT_UNKNOWN,
@@ -45,8 +44,9 @@ static int check_pattern(const struct trace_catalog *catalog, const char *patter
 		if (is_thread ? thread_matches(&catalog->threads.items[i], pattern)
 			      : trace_method_matches(&catalog->methods.items[i], pattern))
 			return 0;
-		near_names_offer(&near, is_thread ? catalog->threads.items[i].name
-						  : catalog->methods.items[i].text.name);
+		near_names_offer(
+			&near, is_thread ? catalog->threads.items[i].name
+					 : trace_method_as_read(&catalog->methods.items[i])->name);
 	}
 	if (near_names_list(&near, suggestions, sizeof(suggestions)))
 		return fail(ENOENT, "'%s' matches no %s in the trace; did you mean %s?", pattern,
@@ -68,26 +68,23 @@ int filter_options_check(const struct filter_options *options, const struct trac
 	return 0;
 }
 
-static int find_mark(struct trace_catalog *catalog, enum method_kind kind, const char *name,
-		     uint32_t *index)
+static int find_mark(struct trace_catalog *catalog, enum method_kind kind, uint32_t *index)
 {
 	for (*index = 0; *index < catalog->methods.count; ++*index)
 		if (catalog->methods.items[*index].kind == kind)
 			return 0;
-	return trace_catalog_add_method(catalog,
-					(struct method_line){ CLASS_TRACER, name, "()", NULL, 0 });
+	return trace_catalog_add_method(catalog, &(struct trace_method){ .kind = kind });
 }
 
 int filter_init(struct filter *filter, const struct filter_options *options,
 		struct trace_catalog *catalog, struct trace_sink sink)
 {
 	*filter = (struct filter){ .options = options, .catalog = catalog, .sink = sink };
-	TRY(options->since ? find_mark(catalog, METHOD_BEGAN_EARLIER, MARK_BEGAN_EARLIER,
-				       &filter->began_earlier)
-			   : 0);
-	return options->until ? find_mark(catalog, METHOD_END_UNKNOWN, MARK_END_UNKNOWN,
-					  &filter->end_unknown)
-			      : 0;
+	if (options->since)
+		TRY(find_mark(catalog, METHOD_BEGAN_EARLIER, &filter->began_earlier));
+	if (options->until)
+		TRY(find_mark(catalog, METHOD_END_UNKNOWN, &filter->end_unknown));
+	return 0;
 }
 
 void filter_deinit(struct filter *filter)
@@ -117,12 +114,12 @@ static bool keeps(struct filter *filter, const struct filter_thread *thread, uin
 	if (trace_method_is_mark(method))
 		return thread->open.count && vec_last(&thread->open)->is_kept;
 	if (*verdict == VERDICT_UNKNOWN)
-		*verdict =
-			method->kind == METHOD_GAP || ((!options->functions.list.count ||
-							any_matches(&options->functions, method)) &&
-						       !any_matches(&options->excluded, method))
-				? VERDICT_KEPT
-				: VERDICT_DROPPED;
+		*verdict = trace_method_role(method) == ROLE_GAP ||
+					   ((!options->functions.list.count ||
+					     any_matches(&options->functions, method)) &&
+					    !any_matches(&options->excluded, method))
+				   ? VERDICT_KEPT
+				   : VERDICT_DROPPED;
 	return *verdict == VERDICT_KEPT;
 }
 

@@ -1,18 +1,10 @@
 /*
- * What a recording says beyond ART's own format, and in which words. Files that use these must
- * open for ever: add words, and never change one. docs/trace-format.md defines them.
+ * The names of a trace's warnings, summary keys and modes. Files that use these must open for ever:
+ * add names, and never change one. docs/trace-format.md defines them.
  */
 #pragma once
 
 #define TRACER_FORMAT_VERSION 1
-
-/* Classes of method lines that are not functions. */
-#define CLASS_TRACER "[tracer]"
-#define CLASS_MUTED "[muted]"
-#define CLASS_SKIPPED "[skipped]"
-#define CLASS_MODULE "[module]"
-#define CLASS_TRACK "[track]"
-#define CLASS_WARNING "[warning]"
 
 /* The names of warnings. */
 #define WARNING_NO_PROBES "no-probes"
@@ -21,27 +13,6 @@
 #define WARNING_CODE_NOT_READ "code-not-read"
 #define WARNING_DEBUGGER "debugger"
 #define WARNING_PROCESS_ENDED "process-ended"
-
-#define TRACK_PID_PREFIX "(pid "
-#define TRACK_RENAMED "(renamed)"
-#define TRACK_COUNTS "(counts)"
-
-/* Zero-length frames that state a fact about the call directly around them. */
-#define MARK_BEGAN_EARLIER "began-earlier"
-#define MARK_END_UNKNOWN "end-unknown"
-#define MARK_PROBE_COST "probe-cost"
-#define MARK_TIME_SPLIT "time-split"
-#define TIME_SPLIT_FORMAT "(running %u%%, blocked %u%%, runnable %u%%)"
-
-/* Frames that stand for a stretch of which little is known. */
-#define FRAME_NAME_LOST "lost"
-#define FRAME_NAME_UNPROBED "unprobed"
-#define FRAME_NAME_UNKNOWN_CALLERS "unknown-callers"
-/* Waits. */
-#define FRAME_NAME_BLOCKED "blocked"
-#define FRAME_NAME_RUNNABLE "runnable"
-/* Ends the class of a frame that was inferred from stacks. */
-#define SAMPLED_SUFFIX " (sampled)"
 
 /* Ids from here on are tracks that stand in for a thread id. No kernel hands out one this large. */
 #define FIRST_TRACK_ID ((1U << 22) + 1)

@@ -36,7 +36,7 @@ void page_lanes_deinit(struct page_lanes *lanes)
 
 static bool is_gap(const struct page_lanes *lanes, const struct call *call)
 {
-	return lanes->catalog->methods.items[call->method].kind == METHOD_GAP;
+	return trace_method_role(&lanes->catalog->methods.items[call->method]) == ROLE_GAP;
 }
 
 int page_lanes_count(struct page_lanes *lanes, const struct call *call)

@@ -2,88 +2,81 @@
 
 #include <string.h>
 
-#include "analysis/reason.h"
 #include "base/cleanup.h"
 #include "base/error.h"
+#include "format/method_lines.h"
 #include "report/java_text.h"
-#include "trace/vocabulary.h"
+#include "report/tree_text.h"
 
 #define TITLE_SIZE (3 * FIELD_SIZE)
 
 static const char *kind_name(const struct trace_method *method)
 {
-	switch (method->kind) {
-	case METHOD_GAP:
+	switch (trace_method_role(method)) {
+	case ROLE_GAP:
 		return "gap";
-	case METHOD_SAMPLED:
+	case ROLE_SAMPLED:
 		return "sampled";
-	case METHOD_BLOCKED:
-		return "blocked";
-	case METHOD_RUNNABLE:
-		return "runnable";
+	case ROLE_WAIT:
+		return method->kind == METHOD_RUNNABLE ? "runnable" : "blocked";
 	default:
-		return strcmp(method->text.class_name, CLASS_MUTED) == 0 ? "muted" : "measured";
+		return method->kind == METHOD_MUTED ? "muted" : "measured";
 	}
 }
 
-static int write_java_names(struct json_writer *json, const struct trace_catalog *catalog,
-			    uint32_t index)
+static int write_java_names(struct json_writer *json, const struct trace_method *method)
 {
-	const struct method_line *text = &catalog->methods.items[index].text;
-	AUTO_FREE char *rest = NULL;
+	AUTO_FREE char *parameters = NULL;
 	char title[TITLE_SIZE];
 	size_t size;
-	FILE *out = open_memstream(&rest, &size);
+	FILE *out = open_memstream(&parameters, &size);
 
 	if (!out)
 		return fail_memory();
-	java_print_rest(out, text);
+	java_print_parameters(out, &method->text);
 	if (fclose(out) != 0)
 		return fail_memory();
-	/* The package follows, which the title has already. */
-	*(strstr(rest, "  [") ?: rest + size) = '\0';
-	trace_method_title(catalog, index, title, sizeof(title));
+	method_title(method, title, sizeof(title));
 	json_text(json, "title", title);
-	json_text(json, "parameters", rest);
+	json_text(json, "parameters", parameters);
 	json_text(json, "module", "");
-	java_name(text, title, sizeof(title));
+	java_name(&method->text, title, sizeof(title));
 	json_open(json, "shorter", '[');
 	json_text(json, NULL, title);
-	json_text(json, NULL, text->name);
+	json_text(json, NULL, method->text.name);
 	json_close(json, ']');
 	return 0;
 }
 
-static void write_native_names(struct json_writer *json, const struct trace_method *method)
+static void write_native_names(struct json_writer *json, const struct trace_method *method,
+			       const struct method_text *text)
 {
-	const struct method_line *text = &method->text;
-	bool is_ours = strcmp(text->class_name, CLASS_TRACER) == 0;
+	bool shows_module = method->kind == METHOD_FUNCTION || method->kind == METHOD_SAMPLED ||
+			    trace_method_role(method) == ROLE_NOTE;
+	bool shows_parameters =
+		shows_module && text->signature[0] == '(' && strcmp(text->signature, "()") != 0;
 	char wait[TITLE_SIZE] = "blocked in ";
 
 	if (method->kind == METHOD_BLOCKED)
-		wait_describe(method, wait + strlen(wait), sizeof(wait) - strlen(wait));
+		wait_describe(&method->wait, wait + strlen(wait), sizeof(wait) - strlen(wait));
 	json_text(json, "title", method->kind == METHOD_BLOCKED ? wait : text->name);
-	json_text(json, "parameters",
-		  is_ours || text->signature[0] != '(' || strcmp(text->signature, "()") == 0
-			  ? ""
-			  : text->signature);
-	json_text(json, "module", is_ours ? "" : text->class_name);
+	json_text(json, "parameters", shows_parameters ? text->signature : "");
+	json_text(json, "module", shows_module ? text->module : "");
 }
 
-static int write_method(struct json_writer *json, const struct trace_catalog *catalog,
-			uint32_t index)
+static int write_method(struct json_writer *json, const struct trace_method *method)
 {
-	const struct trace_method *method = &catalog->methods.items[index];
+	struct method_scratch scratch;
+	struct method_text text = method_encode(method, &scratch);
 
 	json_open(json, NULL, '{');
 	json_text(json, "kind", kind_name(method));
-	if (method->kind == METHOD_FUNCTION && trace_method_is_java(&method->text))
-		TRY(write_java_names(json, catalog, index));
+	if (method->kind == METHOD_FUNCTION && method_text_is_java(&text))
+		TRY(write_java_names(json, method));
 	else
-		write_native_names(json, method);
-	/* A wait's is the name of another thread. */
-	json_text(json, "source", method->kind == METHOD_BLOCKED ? "?" : method->text.source);
-	json_unsigned(json, "line", (uint64_t)MAX(method->text.line, 0));
+		write_native_names(json, method, &text);
+	json_text(json, "source", method->kind == METHOD_BLOCKED ? "?" : text.source);
+	json_unsigned(json, "line", (uint64_t)MAX(text.line, 0));
 	json_close(json, '}');
 	return 0;
 }
@@ -91,8 +84,8 @@ static int write_method(struct json_writer *json, const struct trace_catalog *ca
 int page_names_write(struct json_writer *json, const struct trace_catalog *catalog)
 {
 	json_open(json, "methods", '[');
-	for (uint32_t i = 0; i < catalog->methods.count; i++)
-		TRY(write_method(json, catalog, i));
+	vec_for_each(method, &catalog->methods)
+		TRY(write_method(json, method));
 	json_close(json, ']');
 	json_open(json, "threads", '[');
 	for (size_t i = 0; i < catalog->threads.count; i++) {
