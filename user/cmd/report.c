@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "cmd/trace_input.h"
-#include "report/terminal.h"
 
 #define MAX_TREES 1000
 
@@ -89,23 +88,6 @@ static int choose_clock(struct report_settings *settings)
 	return 0;
 }
 
-static int print_text(const struct analysis *analysis, size_t most)
-{
-	AUTO_FREE char *text = NULL;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
-
-	if (!out)
-		return fail_memory();
-
-	int result = (analysis->detail ? report_detail : report_text)(out, analysis, most);
-
-	if (fclose(out) != 0)
-		return fail_memory();
-	terminal_print(stdout, text);
-	return result;
-}
-
 static int report(struct report_settings *settings, const struct operands *operands)
 {
 	struct trace_input *input = &settings->input;
@@ -125,8 +107,11 @@ static int report(struct report_settings *settings, const struct operands *opera
 			    "no call of '%s' is in the trace; 'tracer report --json' lists the "
 			    "functions",
 			    analysis.detail);
-	return settings->as_json ? report_json(stdout, &analysis, settings->trees)
-				 : print_text(&analysis, settings->trees);
+	if (settings->as_json)
+		return report_json(stdout, &analysis, settings->trees);
+	if (analysis.detail)
+		return report_detail(stdout, &analysis, settings->trees);
+	return report_text(stdout, &analysis, settings->trees);
 }
 
 static int run(int count, char **arguments)

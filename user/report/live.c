@@ -87,25 +87,27 @@ int live_print(struct live *live, FILE *out)
 	struct analysis analysis = { .catalog = live->builder.catalog,
 				     .has_measured = !live->only_samples };
 	CLEANUP(call_trees_deinit) struct call_trees trees = { 0 };
+	CLEANUP(line_writer_deinit) struct line_writer writer = { 0 };
 	size_t fresh = 0;
 
 	for (size_t i = live->reported; i < live->ended.count; i++)
 		fresh += is_slow(live, &live->ended.items[i]);
 	if (!fresh)
 		return 0;
+	TRY(line_writer_init(&writer, out));
 	TRY(gather_calls(live, &analysis));
 	TRY(call_trees_init(&trees, &analysis, (struct tree_limits){ MAX_AT_ONCE, true }));
 	vec_sort(&trees.finished.list, compare_ends);
 	vec_for_each(tree, &trees.finished.list)
-		tree_print(out, &analysis, tree);
+		tree_print(&writer, &analysis, tree);
 	live->not_shown += trees.finished.list.count == MAX_AT_ONCE ? fresh - MAX_AT_ONCE : 0;
 	if (live->not_shown)
-		fprintf(out,
-			"... and up to %" PRIu64
-			" more slow calls; raise --threshold to see each\n",
-			live->not_shown);
+		line_print(&writer,
+			   "... and up to %" PRIu64
+			   " more slow calls; raise --threshold to see each",
+			   live->not_shown);
 	live->not_shown = 0;
 	while (live->reported < live->ended.count)
 		live->ended.items[live->reported++].flags |= CALL_REPORTED;
-	return 0;
+	return line_writer_finish(&writer);
 }

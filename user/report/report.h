@@ -4,11 +4,13 @@
 #include <stdio.h>
 
 #include "analysis/analysis.h"
+#include "report/line_writer.h"
 
 #define DEFAULT_TREES 10
 
+/* These two fit their text to `out` if it is a terminal. */
 int report_text(FILE *out, const struct analysis *analysis, size_t max_trees);
-/* Of the functions that the analysis was asked for details of. */
+/* Callers, callees and a histogram for each function that matches `analysis->detail`. */
 int report_detail(FILE *out, const struct analysis *analysis, size_t most);
 int report_json(FILE *out, const struct analysis *analysis, size_t max_trees);
 
@@ -16,4 +18,4 @@ size_t report_count_notes(const struct trace_catalog *catalog, enum method_kind 
 /* Whether a warning says that chosen code had no probes. */
 bool report_has_unprobed_code(const struct trace_catalog *catalog);
 /* The end of the text report: what was traced, what was not, and what it cost. */
-void report_account(FILE *out, const struct trace_catalog *catalog, uint64_t events);
+void report_footer(struct line_writer *out, const struct trace_catalog *catalog, uint64_t events);

@@ -12,7 +12,7 @@
 #include "trace/vocabulary.h"
 
 struct page {
-	FILE *out;
+	struct line_writer *out;
 	const struct analysis *analysis;
 	const struct call_trees *trees;
 	bool has_section, has_heading;
@@ -20,7 +20,9 @@ struct page {
 
 static void begin_section(struct page *page, const char *title)
 {
-	fprintf(page->out, "%s%s\n", page->has_section ? "\n" : "", title);
+	if (page->has_section)
+		line_print_blank(page->out);
+	line_print_heading(page->out, title);
 	page->has_section = true;
 }
 
@@ -106,8 +108,8 @@ static void print_all_trees(struct page *page)
 	print_trees(page, "Still running at the end", running + locked,
 		    trees->running.list.count - locked);
 	if (trees->more_running)
-		fprintf(page->out, "... and %zu more thread%s\n", trees->more_running,
-			plural(trees->more_running));
+		line_print(page->out, "... and %zu more thread%s", trees->more_running,
+			   plural(trees->more_running));
 }
 
 /* Columns are as narrow as they can be, to leave a terminal room for the names. */
@@ -125,16 +127,19 @@ static void print_table(const struct page *page, const struct function_totals *r
 						       strlen(figure_title(i, first))));
 	}
 	for (size_t i = 0; i < columns; i++)
-		fprintf(page->out, "  %*s", (int)widths[i], figure_title(i, first));
-	fputs("  function\n", page->out);
+		line_add(page->out, "  %*s", (int)widths[i], figure_title(i, first));
+	line_print(page->out, "  function");
 	for (size_t row = 0; row < count; row++) {
 		struct figures figures = figures_of(catalog, &rows[row]);
 
 		for (size_t i = 0; i < columns; i++)
-			fprintf(page->out, "  %*s", (int)widths[i], figures.text[i]);
-		fputs("  ", page->out);
+			line_add(page->out, "  %*s", (int)widths[i], figures.text[i]);
+		line_add(page->out, "  ");
+		if (trace_method_is_sampled(first) && catalog->clock != CLOCK_IS_NONE)
+			line_set_style(page->out, STYLE_INFERRED);
+		row_begin_name(page->out, 0);
 		method_print(page->out, &catalog->methods.items[rows[row].method]);
-		fputc('\n', page->out);
+		line_end(page->out);
 	}
 }
 
@@ -165,49 +170,59 @@ static int print_totals(struct page *page, size_t most)
 				    : "Recorded calls by function");
 	print_table(page, listed.items, MIN(listed.count, most));
 	if (listed.count > most)
-		fprintf(page->out, "  ... %zu more, which --top or 'tracer report --json' lists\n",
-			listed.count - most);
+		line_print(page->out, "  ... %zu more, which --top or 'tracer report --json' lists",
+			   listed.count - most);
 	return 0;
 }
 
-static void print_odd_exits(FILE *out, const struct call_builder *builder)
+static void print_odd_exits(struct line_writer *out, const struct call_builder *builder)
 {
 	if (builder->orphan_exits)
-		fprintf(out,
-			"  %" PRIu64
-			" exit%s of calls that began before the trace, counted in no total\n",
-			builder->orphan_exits, plural(builder->orphan_exits));
-	if (builder->mismatched_exits)
-		fprintf(out,
-			"  warning: %" PRIu64
-			" exit%s named another method than the innermost call; records are "
-			"missing, so durations may be wrong\n",
-			builder->mismatched_exits, plural(builder->mismatched_exits));
+		line_print(out,
+			   "  %" PRIu64
+			   " exit%s of calls that began before the trace, counted in no total",
+			   builder->orphan_exits, plural(builder->orphan_exits));
+	if (!builder->mismatched_exits)
+		return;
+	line_set_style(out, STYLE_WARNING);
+	line_print(out,
+		   "  warning: %" PRIu64
+		   " exit%s named another method than the innermost call; records are "
+		   "missing, so durations may be wrong",
+		   builder->mismatched_exits, plural(builder->mismatched_exits));
 }
 
-int report_text(FILE *out, const struct analysis *analysis, size_t max_trees)
+static void print_ending(struct line_writer *out, const struct analysis *analysis)
 {
-	CLEANUP(call_trees_deinit) struct call_trees trees;
-	struct page page = { .out = out, .analysis = analysis, .trees = &trees };
+	char warning[PERFETTO_WARNING_SIZE];
 
+	if (analysis->catalog->truncated) {
+		line_set_style(out, STYLE_HEADING);
+		line_print(out,
+			   "The file is cut off. This is what its %" PRIu64 " whole events say.",
+			   analysis->builder.events);
+	} else {
+		report_footer(out, analysis->catalog, analysis->builder.events);
+	}
+	print_odd_exits(out, &analysis->builder);
+	if (perfetto_depth_warning(analysis->builder.max_depth, warning))
+		line_print(out, "Note: %s", warning);
+}
+
+int report_text(FILE *stream, const struct analysis *analysis, size_t max_trees)
+{
+	CLEANUP(call_trees_deinit) struct call_trees trees = { 0 };
+	CLEANUP(line_writer_deinit) struct line_writer writer = { 0 };
+	struct page page = { .out = &writer, .analysis = analysis, .trees = &trees };
+
+	TRY(line_writer_init(&writer, stream));
 	TRY(call_trees_init(&trees, analysis, (struct tree_limits){ .trees = max_trees }));
 	if (analysis->catalog->clock == CLOCK_IS_NONE)
 		begin_section(&page, "This dump has no times, only calls.");
 	else
 		print_all_trees(&page);
 	TRY(print_totals(&page, max_trees));
-	fputc('\n', out);
-	if (analysis->catalog->truncated)
-		fprintf(out,
-			"The file is cut off. This is what its %" PRIu64 " whole events say.\n",
-			analysis->builder.events);
-	else
-		report_account(out, analysis->catalog, analysis->builder.events);
-	print_odd_exits(out, &analysis->builder);
-
-	char warning[PERFETTO_WARNING_SIZE];
-
-	if (perfetto_depth_warning(analysis->builder.max_depth, warning))
-		fprintf(out, "Note: %s\n", warning);
-	return 0;
+	line_print_blank(&writer);
+	print_ending(&writer, analysis);
+	return line_writer_finish(&writer);
 }

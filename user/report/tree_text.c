@@ -19,29 +19,35 @@
 #define SHOWN_PROBE_PERCENT 5
 
 struct printer {
-	FILE *out;
+	struct line_writer *out;
 	const struct trace_catalog *catalog;
 	const struct call_tree *tree;
 	bool only_samples;
 };
 
-static int print_columns(FILE *out, const struct trace_catalog *catalog, const char *start,
-			 const char *duration, const char *cpu, size_t level)
+static void print_time_columns(struct line_writer *out, const struct trace_catalog *catalog,
+			       const char *start, const char *duration, const char *cpu)
 {
-	int width = fprintf(out, "  %12s  %11s  ", start, duration);
-
+	line_add(out, "  %12s  %11s  ", start, duration);
 	if (catalog->clock == CLOCK_IS_DUAL)
-		width += fprintf(out, "%11s  ", cpu);
-	return width + fprintf(out, "%*s", 2 * (int)MIN(level, DEEPEST_INDENT), "");
+		line_add(out, "%11s  ", cpu);
 }
 
-void tree_print_heading(FILE *out, const struct trace_catalog *catalog)
+/* Begins a row, and returns the column of its name. */
+static int print_columns(struct line_writer *out, const struct trace_catalog *catalog,
+			 const char *start, const char *duration, const char *cpu, size_t level)
+{
+	print_time_columns(out, catalog, start, duration, cpu);
+	return row_begin_name(out, MIN(level, DEEPEST_INDENT));
+}
+
+void tree_print_heading(struct line_writer *out, const struct trace_catalog *catalog)
 {
 	bool is_cpu = catalog->clock == CLOCK_IS_CPU;
 
-	print_columns(out, catalog, is_cpu ? "CPU before" : "start",
-		      is_cpu ? "CPU time" : "duration", "CPU time", 0);
-	fputs("function\n", out);
+	print_time_columns(out, catalog, is_cpu ? "CPU before" : "start",
+			   is_cpu ? "CPU time" : "duration", "CPU time");
+	line_print(out, "function");
 }
 
 void wait_describe(const struct method_wait *wait, char *out, size_t size)
@@ -72,24 +78,26 @@ static void name_method(const struct trace_method *method, char *out, size_t siz
 	}
 }
 
-void method_print(FILE *out, const struct trace_method *method)
+void method_print(struct line_writer *out, const struct trace_method *method)
 {
 	struct method_scratch scratch;
 	struct method_text text = method_encode(method, &scratch);
 	char name[4096];
 
 	name_method(method, name, sizeof(name));
-	fputs(name, out);
+	line_add(out, "%s", name);
 	if (trace_method_role(method) == ROLE_WAIT)
 		return;
 	if (method_text_is_java(&text)) {
-		java_print_parameters(out, &text);
-		java_print_package(out, &text);
+		java_print_parameters(line_stream(out), &text);
+		row_begin_module(out);
+		java_print_package(line_stream(out), &text);
 		return;
 	}
 	if (strcmp(text.signature, "()") != 0)
-		fputs(text.signature, out);
-	fprintf(out, text.module[0] == '[' ? "  %s" : "  [%s]", text.module);
+		line_add(out, "%s", text.signature);
+	row_begin_module(out);
+	line_add(out, text.module[0] == '[' ? "  %s" : "  [%s]", text.module);
 }
 
 static const struct trace_method *method_in(const struct printer *printer,
@@ -98,59 +106,65 @@ static const struct trace_method *method_in(const struct printer *printer,
 	return &printer->catalog->methods.items[row->call->method];
 }
 
-/* "main > ~serve > ~call", from `column` on, going on under that. With `wraps` false it is one
- * line. */
+/* "main > ~serve > ~call". If it `wraps`, further lines begin at `column`, as the first does. */
 static void print_chain(const struct printer *printer, const struct tree_row *first,
 			const struct tree_row *end, int column, bool wraps)
 {
 	int width = column;
 
 	if (end - first > MAX_CHAINED) {
-		width += fprintf(printer->out, "%td more > ", end - first - MAX_CHAINED);
+		width += line_add(printer->out, "%td more > ", end - first - MAX_CHAINED);
 		first = end - MAX_CHAINED;
 	}
 	for (const struct tree_row *row = first; row < end; row++) {
 		char name[4096];
 
 		name_method(method_in(printer, row), name, sizeof(name));
-		if (wraps && row > first && width + (int)strlen(name) + 3 > LINE_WIDTH)
-			width = fprintf(printer->out, "\n%*s", column, "") - 1;
-		else if (row > first)
-			width += fprintf(printer->out, " ");
-		width += fprintf(printer->out, "%s%s%s",
-				 trace_method_is_sampled(method_in(printer, row)) ? "~" : "", name,
-				 row + 1 < end ? " >" : "");
+		if (wraps && row > first && width + (int)strlen(name) + 3 > LINE_WIDTH) {
+			line_end(printer->out);
+			width = line_add(printer->out, "%*s", column, "");
+		} else if (row > first) {
+			width += line_add(printer->out, " ");
+		}
+		width += line_add(printer->out, "%s%s%s",
+				  trace_method_is_sampled(method_in(printer, row)) ? "~" : "", name,
+				  row + 1 < end ? " >" : "");
 	}
 }
 
-static void print_facts(FILE *out, const struct call *call)
+static void print_facts(struct line_writer *out, const struct call *call)
 {
 	if (call->blocked_percent || call->runnable_percent)
-		fprintf(out, "  (running %u%%",
-			100U - call->blocked_percent - call->runnable_percent);
+		line_add(out, "  (running %u%%",
+			 100U - call->blocked_percent - call->runnable_percent);
 	if (call->blocked_percent)
-		fprintf(out, ", blocked %u%%", call->blocked_percent);
+		line_add(out, ", blocked %u%%", call->blocked_percent);
 	if (call->runnable_percent)
-		fprintf(out, ", runnable %u%%", call->runnable_percent);
+		line_add(out, ", runnable %u%%", call->runnable_percent);
 	if (call->blocked_percent || call->runnable_percent)
-		fputc(')', out);
+		line_add(out, ")");
 	if (call->probe_ns > call->duration / 100 * SHOWN_PROBE_PERCENT)
-		fprintf(out, "  (about %s of it probes)", TIME_TEXT(call->probe_ns));
+		line_add(out, "  (about %s of it probes)", TIME_TEXT(call->probe_ns));
 }
 
 static void print_notes(const struct printer *printer, const struct tree_row *row)
 {
 	uint32_t flags = row->call->flags;
 
+	row_begin_notes(printer->out);
 	if (row->times > 1 && !trace_method_is_sampled(method_in(printer, row)))
-		fprintf(printer->out, "  (%" PRIu64 " times)", row->times);
+		line_add(printer->out, "  (%" PRIu64 " times)", row->times);
 	print_facts(printer->out, row->call);
-	fprintf(printer->out, "%s%s%s%s\n", flags & CALL_BEGAN_EARLIER ? "  (began earlier)" : "",
-		flags & CALL_END_UNKNOWN ? "  (end unknown)" : "",
-		flags & CALL_UNWOUND ? "  (did not return)" : "",
-		!(flags & CALL_STILL_RUNNING) ? ""
-		: flags & CALL_INFERRED	      ? "  (at the end)"
-					      : "  (running at the end)");
+	if (flags & CALL_BEGAN_EARLIER)
+		line_add(printer->out, "  (began earlier)");
+	if (flags & CALL_END_UNKNOWN)
+		line_add(printer->out, "  (end unknown)");
+	if (flags & CALL_UNWOUND)
+		line_add(printer->out, "  (did not return)");
+	if (flags & CALL_STILL_RUNNING)
+		line_add(printer->out,
+			 flags & CALL_INFERRED ? "  (at the end)" : "  (running at the end)");
+	line_end(printer->out);
 }
 
 static int print_times(const struct printer *printer, const struct tree_row *row, size_t level)
@@ -159,7 +173,10 @@ static int print_times(const struct printer *printer, const struct tree_row *row
 	const char *prefix = call->flags & CALL_INEXACT ? ">= " : "";
 	char start[32], duration[40], cpu[40] = "";
 
-	prefix = trace_method_is_sampled(method_in(printer, row)) ? "~" : prefix;
+	if (trace_method_is_sampled(method_in(printer, row))) {
+		prefix = "~";
+		line_set_style(printer->out, STYLE_INFERRED);
+	}
 	snprintf(start, sizeof(start), "%" PRIu64 ".%06" PRIu64 " s", row->start / SECOND,
 		 row->start % SECOND / MICROSECOND);
 	snprintf(duration, sizeof(duration), "%s%s", prefix, TIME_TEXT(row->duration));
@@ -215,8 +232,8 @@ static const struct tree_row *print_subtree(const struct printer *printer,
 	if (row->hidden_callees) {
 		print_columns(printer->out, printer->catalog, "", TIME_TEXT(row->hidden_ns), "",
 			      level + 1);
-		fprintf(printer->out, "... %" PRIu64 " %scall%s\n", row->hidden_callees,
-			has_measured ? "more " : "", plural(row->hidden_callees));
+		line_print(printer->out, "... %" PRIu64 " %scall%s", row->hidden_callees,
+			   has_measured ? "more " : "", plural(row->hidden_callees));
 	}
 	return next;
 }
@@ -243,12 +260,12 @@ static void print_reason(const struct printer *printer)
 		return;
 	if (reason.wait)
 		wait_describe(&reason.wait->wait, cause, sizeof(cause));
-	fprintf(printer->out, ": %u%% %s", reason.percent,
-		reason.cause == CAUSE_RUNNABLE ? "waiting for a CPU" : cause_name(reason.cause));
+	line_add(printer->out, ": %u%% %s", reason.percent,
+		 reason.cause == CAUSE_RUNNABLE ? "waiting for a CPU" : cause_name(reason.cause));
 	if (reason.cause == CAUSE_BLOCKED)
-		fprintf(printer->out, " in %s", cause);
-	fprintf(printer->out, ", %s %s", reason.cause == CAUSE_RUNNING ? "most of all in" : "in",
-		method_encode(reason.function, &scratch).name);
+		line_add(printer->out, " in %s", cause);
+	line_add(printer->out, ", %s %s", reason.cause == CAUSE_RUNNING ? "most of all in" : "in",
+		 method_encode(reason.function, &scratch).name);
 }
 
 static void print_thread(const struct printer *printer)
@@ -256,10 +273,10 @@ static void print_thread(const struct printer *printer)
 	const struct trace_catalog *catalog = printer->catalog;
 	uint32_t index = printer->tree->subject->thread;
 
-	fprintf(printer->out, "thread %s (%" PRIu32 ")", catalog->threads.items[index].name,
-		catalog->threads.items[index].id);
+	line_add(printer->out, "thread %s (%" PRIu32 ")", catalog->threads.items[index].name,
+		 catalog->threads.items[index].id);
 	if (trace_catalog_number(catalog, KEY_PROCESSES) > 1)
-		fprintf(printer->out, " of process %" PRIu32, trace_catalog_pid(catalog, index));
+		line_add(printer->out, " of process %" PRIu32, trace_catalog_pid(catalog, index));
 }
 
 static void print_twins(const struct printer *printer)
@@ -269,12 +286,12 @@ static void print_twins(const struct printer *printer)
 	const struct tree_row *last = tree_last_running(tree);
 	struct tree_row chain[MAX_CHAINED], *first = chain + MAX_CHAINED;
 
-	fprintf(printer->out, "%zu threads, %s (%" PRIu32 ")", tree->twins.count + 1,
-		threads[tree->subject->thread].name, threads[tree->subject->thread].id);
+	line_add(printer->out, "%zu threads, %s (%" PRIu32 ")", tree->twins.count + 1,
+		 threads[tree->subject->thread].name, threads[tree->subject->thread].id);
 	for (size_t i = 0; i < MIN(tree->twins.count, MAX_TWINS_NAMED - 1); i++)
-		fprintf(printer->out, ", %s (%" PRIu32 ")", threads[tree->twins.items[i]].name,
-			threads[tree->twins.items[i]].id);
-	fputs(tree->twins.count >= MAX_TWINS_NAMED ? ", ...: " : ": ", printer->out);
+		line_add(printer->out, ", %s (%" PRIu32 ")", threads[tree->twins.items[i]].name,
+			 threads[tree->twins.items[i]].id);
+	line_add(printer->out, tree->twins.count >= MAX_TWINS_NAMED ? ", ...: " : ": ");
 	for (const struct tree_row *row = last, *outermost = skip_plumbing(printer, last);
 	     first > chain; row = &tree->rows.items[row->parent]) {
 		*--first = *row;
@@ -282,7 +299,7 @@ static void print_twins(const struct printer *printer)
 			break;
 	}
 	print_chain(printer, first, chain + MAX_CHAINED, 0, false);
-	fputc('\n', printer->out);
+	line_end(printer->out);
 }
 
 static void print_keep_hint(const struct printer *printer)
@@ -293,9 +310,10 @@ static void print_keep_hint(const struct printer *printer)
 			method_muted_note(printer->catalog, method_in(printer, --row));
 
 		if (note) {
-			fprintf(printer->out,
+			line_print(
+				printer->out,
 				"  to measure it: --keep '%s', which while it is hot adds roughly "
-				"%.0f%% to its thread\n",
+				"%.0f%% to its thread",
 				note->text.name, MAX(note->muted_ppm / 1e4, 1));
 			return;
 		}
@@ -310,25 +328,27 @@ static bool is_mere_caller(const struct tree_row *row)
 	return row->call->flags & CALL_INFERRED || (row->call->flags & endless) == endless;
 }
 
-void tree_print(FILE *out, const struct analysis *analysis, const struct call_tree *tree)
+void tree_print(struct line_writer *out, const struct analysis *analysis,
+		const struct call_tree *tree)
 {
 	struct printer printer = { out, analysis->catalog, tree,
 				   analysis_is_only_samples(analysis) };
 	const struct tree_row *subject = tree_subject_row(tree),
 			      *first = skip_plumbing(&printer, subject), *row = first;
 
+	line_set_style(out, STYLE_THREAD);
 	if (tree->twins.count) {
 		print_twins(&printer);
 		return;
 	}
 	print_thread(&printer);
 	print_reason(&printer);
-	fputc('\n', out);
+	line_end(out);
 	while (row < subject && (is_mere_caller(row) || subject - row > MAX_CALLERS))
 		row++;
 	if (row > first) {
-		print_chain(&printer, first, row, fprintf(out, "  under "), true);
-		fputc('\n', out);
+		print_chain(&printer, first, row, line_add(out, "  under "), true);
+		line_end(out);
 	}
 	print_subtree(&printer, row, 0);
 	if (method_in(&printer, subject)->kind == METHOD_BLOCKED)

@@ -127,8 +127,19 @@ static void write_summary(struct json_writer *json, const struct trace_catalog *
 	json_close(json, ']');
 }
 
-/* The lines that end the text report. A file that was cut off has lost their figures. */
-static int write_account(struct json_writer *json, const struct page *page)
+/* A file that was cut off has lost the summary that the footer is made from. */
+static int print_footer(FILE *out, const struct page *page)
+{
+	CLEANUP(line_writer_deinit) struct line_writer writer = { 0 };
+
+	TRY(line_writer_init(&writer, out));
+	if (!trace_catalog_is_cut_off(page->catalog))
+		report_footer(&writer, page->catalog, page->builder.events);
+	return line_writer_finish(&writer);
+}
+
+/* The lines that end the text report. */
+static int write_footer(struct json_writer *json, const struct page *page)
 {
 	AUTO_FREE char *text = NULL;
 	size_t size;
@@ -136,10 +147,12 @@ static int write_account(struct json_writer *json, const struct page *page)
 
 	if (!out)
 		return fail_memory();
-	if (!trace_catalog_is_cut_off(page->catalog))
-		report_account(out, page->catalog, page->builder.events);
+
+	int result = print_footer(out, page);
+
 	if (fclose(out) != 0)
 		return fail_memory();
+	TRY(result);
 	json_open(json, "account", '[');
 	for (char *rest, *line = strtok_r(text, "\n", &rest); line;
 	     line = strtok_r(NULL, "\n", &rest))
@@ -176,7 +189,7 @@ static int write_data(const struct page *page, FILE *out)
 	json_open(&json, NULL, '{');
 	write_facts(&json, page);
 	write_summary(&json, page->catalog);
-	TRY(write_account(&json, page));
+	TRY(write_footer(&json, page));
 	TRY(page_names_write(&json, page->catalog));
 	json_open(&json, "functions", '[');
 	vec_for_each(totals, &page->analysis.functions)

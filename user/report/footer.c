@@ -1,3 +1,4 @@
+/* The end of the text report: what was traced, what was not, and what it cost. */
 #include "report/report.h"
 
 #include <inttypes.h>
@@ -32,34 +33,35 @@ bool report_has_unprobed_code(const struct trace_catalog *catalog)
 	return false;
 }
 
-static void print_warnings(FILE *out, const struct trace_catalog *catalog)
+static void print_warnings(struct line_writer *out, const struct trace_catalog *catalog)
 {
 	if (report_count_notes(catalog, METHOD_WARNING))
-		fputs("Warnings:\n", out);
+		line_print(out, "Warnings:");
 	vec_for_each(method, &catalog->methods)
 		if (method->kind == METHOD_WARNING)
-			fprintf(out, "  %s\n", method->warning.text);
+			line_print(out, "  %s", method->warning.text);
 	if (trace_catalog_number(catalog, KEY_WARNINGS_LEFT_OUT))
-		fprintf(out, "  ... %" PRIu64 " more of the same kinds\n",
-			trace_catalog_number(catalog, KEY_WARNINGS_LEFT_OUT));
+		line_print(out, "  ... %" PRIu64 " more of the same kinds",
+			   trace_catalog_number(catalog, KEY_WARNINGS_LEFT_OUT));
 }
 
-static void print_muted(FILE *out, const struct trace_catalog *catalog, size_t count)
+static void print_muted(struct line_writer *out, const struct trace_catalog *catalog, size_t count)
 {
 	size_t shown = 0;
 
 	vec_for_each(method, &catalog->methods)
 		if (method->kind == METHOD_MUTED && shown < MAX_MUTED_NAMES)
-			fprintf(out, "%s%s",
-				shown++ ? ", " : "  muted for their cost: ", method->text.name);
+			line_add(out, "%s%s",
+				 shown++ ? ", " : "  muted for their cost: ", method->text.name);
 	if (count > shown)
-		fprintf(out, " and %zu more", count - shown);
-	if (count)
-		fprintf(out,
-			"\n  their calls went unseen while muted; --keep GLOB prevents that\n");
+		line_add(out, " and %zu more", count - shown);
+	if (!count)
+		return;
+	line_end(out);
+	line_print(out, "  their calls went unseen while muted; --keep GLOB prevents that");
 }
 
-static void print_skipped(FILE *out, const struct trace_catalog *catalog)
+static void print_skipped(struct line_writer *out, const struct trace_catalog *catalog)
 {
 	struct {
 		const char *text;
@@ -78,26 +80,27 @@ static void print_skipped(FILE *out, const struct trace_catalog *catalog)
 		reasons[i].count++;
 	}
 	for (size_t i = 0; i < MAX_REASONS && reasons[i].text; i++)
-		fprintf(out, "  %zu skipped (%s)\n", reasons[i].count, reasons[i].text);
+		line_print(out, "  %zu skipped (%s)", reasons[i].count, reasons[i].text);
 }
 
-static void print_functions(FILE *out, const struct trace_catalog *catalog)
+static void print_functions(struct line_writer *out, const struct trace_catalog *catalog)
 {
 	size_t muted = report_count_notes(catalog, METHOD_MUTED);
 
-	fprintf(out, "Functions: %" PRIu64 " traced, %zu muted, %zu skipped\n",
-		trace_catalog_number(catalog, KEY_TRACED), muted,
-		report_count_notes(catalog, METHOD_SKIPPED));
+	line_print(out, "Functions: %" PRIu64 " traced, %zu muted, %zu skipped",
+		   trace_catalog_number(catalog, KEY_TRACED), muted,
+		   report_count_notes(catalog, METHOD_SKIPPED));
 	print_muted(out, catalog, muted);
 	print_skipped(out, catalog);
 	if (trace_catalog_number(catalog, KEY_NAMELESS))
-		fprintf(out,
-			"  %" PRIu64
-			" more in large libraries have no name; -m includes a library's\n",
-			trace_catalog_number(catalog, KEY_NAMELESS));
+		line_print(out,
+			   "  %" PRIu64
+			   " more in large libraries have no name; -m includes a library's",
+			   trace_catalog_number(catalog, KEY_NAMELESS));
 }
 
-static void print_events(FILE *out, const struct trace_catalog *catalog, uint64_t events)
+static void print_events(struct line_writer *out, const struct trace_catalog *catalog,
+			 uint64_t events)
 {
 	static const struct {
 		const char *key, *meaning;
@@ -121,20 +124,22 @@ static void print_events(FILE *out, const struct trace_catalog *catalog, uint64_
 				    "call counts only as far as it was seen" },
 	};
 
-	fprintf(out, "Events: %" PRIu64 " in %s, %" PRIu64 " lost\n", events,
-		TIME_TEXT(trace_catalog_elapsed(catalog)), trace_catalog_number(catalog, KEY_LOST));
+	line_print(out, "Events: %" PRIu64 " in %s, %" PRIu64 " lost", events,
+		   TIME_TEXT(trace_catalog_elapsed(catalog)),
+		   trace_catalog_number(catalog, KEY_LOST));
 	for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
 		if (trace_catalog_number(catalog, counts[i].key))
-			fprintf(out, "  %" PRIu64 " %s\n",
-				trace_catalog_number(catalog, counts[i].key), counts[i].meaning);
+			line_print(out, "  %" PRIu64 " %s",
+				   trace_catalog_number(catalog, counts[i].key), counts[i].meaning);
 	if (trace_catalog_number(catalog, KEY_UNPROBED))
-		fprintf(out,
+		line_print(
+			out,
 			"  for %s in all, some code had no probes: after a fork, exec or dlopen, "
-			"or while probes were out\n",
+			"or while probes were out",
 			TIME_TEXT(trace_catalog_number(catalog, KEY_UNPROBED)));
 }
 
-static void print_overhead(FILE *out, const struct trace_catalog *catalog)
+static void print_overhead(struct line_writer *out, const struct trace_catalog *catalog)
 {
 	struct overhead overhead = {
 		.share = (double)trace_catalog_number(catalog, KEY_OVERHEAD) / 1e6,
@@ -144,75 +149,79 @@ static void print_overhead(FILE *out, const struct trace_catalog *catalog)
 	};
 	char warning[1024];
 
-	fprintf(out, "Estimated overhead: %.1f%% of a busy thread's time", 100 * overhead.share);
+	line_add(out, "Estimated overhead: %.1f%% of a busy thread's time", 100 * overhead.share);
 	if (overhead.budget > 0)
-		fprintf(out, " (budget %g%%)", 100 * overhead.budget);
-	fputc('\n', out);
+		line_add(out, " (budget %g%%)", 100 * overhead.budget);
+	line_end(out);
 	if (!trace_catalog_text(catalog, KEY_BACKEND))
 		return;
 	if (trace_catalog_number(catalog, KEY_ATTACH_TIME))
-		fprintf(out,
-			"  that includes attaching, which took %s, and leaving, which took %s\n",
-			TIME_TEXT(trace_catalog_number(catalog, KEY_ATTACH_TIME)),
-			TIME_TEXT(trace_catalog_number(catalog, KEY_DETACH_TIME)));
-	if (overhead_warning(&overhead, warning, sizeof(warning)))
-		fprintf(out, "  warning: %s\n", warning);
+		line_print(out,
+			   "  that includes attaching, which took %s, and leaving, which took %s",
+			   TIME_TEXT(trace_catalog_number(catalog, KEY_ATTACH_TIME)),
+			   TIME_TEXT(trace_catalog_number(catalog, KEY_DETACH_TIME)));
+	if (overhead_warning(&overhead, warning, sizeof(warning))) {
+		line_set_style(out, STYLE_WARNING);
+		line_print(out, "  warning: %s", warning);
+	}
 	if (trace_catalog_number(catalog, KEY_PROCESSES) > 1)
-		fputs("  not counted: probed processes no longer share their code, which slows "
-		      "those that share a CPU; -f, -m or one worker's pid limits that\n",
-		      out);
+		line_print(
+			out,
+			"  not counted: probed processes no longer share their code, which slows "
+			"those that share a CPU; -f, -m or one worker's pid limits that");
 }
 
-static void print_stacks(FILE *out, const struct trace_catalog *catalog)
+static void print_stacks(struct line_writer *out, const struct trace_catalog *catalog)
 {
-	fprintf(out,
-		"Stacks: %" PRIu64 " sampled, %" PRIu64 " not fully unwound, %" PRIu64
-		" lost; ~ marks what is inferred from them\n",
-		trace_catalog_number(catalog, KEY_STACKS),
-		trace_catalog_number(catalog, KEY_STACKS_CUT_SHORT),
-		trace_catalog_number(catalog, KEY_STACKS_LOST));
+	line_print(out,
+		   "Stacks: %" PRIu64 " sampled, %" PRIu64 " not fully unwound, %" PRIu64
+		   " lost; ~ marks what is inferred from them",
+		   trace_catalog_number(catalog, KEY_STACKS),
+		   trace_catalog_number(catalog, KEY_STACKS_CUT_SHORT),
+		   trace_catalog_number(catalog, KEY_STACKS_LOST));
 	if (trace_catalog_number(catalog, KEY_STACKS_THROTTLED))
-		fprintf(out,
-			"  about %" PRIu64 " lost as the kernel throttled the sampler; raise the "
-			"sysctl kernel.perf_event_max_sample_rate, or sample less often\n",
-			trace_catalog_number(catalog, KEY_STACKS_THROTTLED));
+		line_print(out,
+			   "  about %" PRIu64
+			   " lost as the kernel throttled the sampler; raise the "
+			   "sysctl kernel.perf_event_max_sample_rate, or sample less often",
+			   trace_catalog_number(catalog, KEY_STACKS_THROTTLED));
 	if (trace_catalog_number(catalog, KEY_WAKERS_LEFT_OUT))
-		fprintf(out,
-			"  %" PRIu64 " short waits do not say who woke them, as thousands of "
-			"threads had been named; a shorter recording names all\n",
-			trace_catalog_number(catalog, KEY_WAKERS_LEFT_OUT));
+		line_print(out,
+			   "  %" PRIu64 " short waits do not say who woke them, as thousands of "
+			   "threads had been named; a shorter recording names all",
+			   trace_catalog_number(catalog, KEY_WAKERS_LEFT_OUT));
 }
 
-static void print_counts(FILE *out, const struct trace_catalog *catalog)
+static void print_counts(struct line_writer *out, const struct trace_catalog *catalog)
 {
 	size_t threads = 0;
 
 	if (trace_catalog_text(catalog, KEY_ALLOCATIONS))
-		fprintf(out, "Allocations: %" PRIu64 ", of %" PRIu64 " bytes in all\n",
-			trace_catalog_number(catalog, KEY_ALLOCATIONS),
-			trace_catalog_number(catalog, KEY_ALLOCATED));
+		line_print(out, "Allocations: %" PRIu64 ", of %" PRIu64 " bytes in all",
+			   trace_catalog_number(catalog, KEY_ALLOCATIONS),
+			   trace_catalog_number(catalog, KEY_ALLOCATED));
 	if (trace_catalog_text(catalog, KEY_COLLECTIONS))
-		fprintf(out, "Garbage collections: %" PRIu64 "\n",
-			trace_catalog_number(catalog, KEY_COLLECTIONS));
+		line_print(out, "Garbage collections: %" PRIu64 "",
+			   trace_catalog_number(catalog, KEY_COLLECTIONS));
 	if (trace_catalog_text(catalog, KEY_COUNTS))
-		fprintf(out, "Counts: %s\n", trace_catalog_text(catalog, KEY_COUNTS));
+		line_print(out, "Counts: %s", trace_catalog_text(catalog, KEY_COUNTS));
 	vec_for_each(thread, &catalog->threads)
 		if (thread->counts && threads++ < MAX_COUNTED_THREADS)
-			fprintf(out, "  %s (%" PRIu32 "): %s\n", thread->name, thread->id,
-				thread->counts);
+			line_print(out, "  %s (%" PRIu32 "): %s", thread->name, thread->id,
+				   thread->counts);
 	threads += catalog->pruned.threads_with_counts;
 	if (threads > MAX_COUNTED_THREADS)
-		fprintf(out, "  ... %zu more, which 'tracer report --json' lists\n",
-			threads - MAX_COUNTED_THREADS);
+		line_print(out, "  ... %zu more, which 'tracer report --json' lists",
+			   threads - MAX_COUNTED_THREADS);
 }
 
-void report_account(FILE *out, const struct trace_catalog *catalog, uint64_t events)
+void report_footer(struct line_writer *out, const struct trace_catalog *catalog, uint64_t events)
 {
 	if (!trace_catalog_text(catalog, KEY_FORMAT)) {
-		fprintf(out, "Events: %" PRIu64 ", in the format %s with the clock %s\n", events,
-			catalog->format ?: "?", trace_clock_name(catalog->clock));
+		line_print(out, "Events: %" PRIu64 ", in the format %s with the clock %s", events,
+			   catalog->format ?: "?", trace_clock_name(catalog->clock));
 		if (trace_catalog_has_overflowed(catalog))
-			fputs("  the buffer filled, so the recording stopped early\n", out);
+			line_print(out, "  the buffer filled, so the recording stopped early");
 		print_counts(out, catalog);
 		return;
 	}
@@ -220,10 +229,10 @@ void report_account(FILE *out, const struct trace_catalog *catalog, uint64_t eve
 	if (trace_catalog_text(catalog, KEY_BACKEND) || trace_catalog_number(catalog, KEY_TRACED))
 		print_functions(out, catalog);
 	if (trace_catalog_number(catalog, KEY_ONLY_SAMPLED))
-		fprintf(out,
-			"Processes: %" PRIu64 " followed, %" PRIu64 " by samples and waits only\n",
-			trace_catalog_number(catalog, KEY_PROCESSES),
-			trace_catalog_number(catalog, KEY_ONLY_SAMPLED));
+		line_print(out,
+			   "Processes: %" PRIu64 " followed, %" PRIu64 " by samples and waits only",
+			   trace_catalog_number(catalog, KEY_PROCESSES),
+			   trace_catalog_number(catalog, KEY_ONLY_SAMPLED));
 	if (trace_catalog_text(catalog, KEY_STACKS))
 		print_stacks(out, catalog);
 	print_events(out, catalog, events);
