@@ -5,14 +5,16 @@
 #include "base/error.h"
 #include "trace/vocabulary.h"
 
-/* Keeps memory flat. A report shows a few hundred calls at most. */
+/* Bounds the memory used. A report shows a few hundred calls at most. */
 #define MAX_LONGEST 65536
 
 static inline int compare_length(const void *left, const void *right)
 {
 	const struct call *a = left, *b = right;
 
-	return COMPARE(b->duration, a->duration) ?: COMPARE(a->depth, b->depth) ?: COMPARE(a->serial, b->serial);
+	if (a->duration != b->duration)
+		return COMPARE(b->duration, a->duration);
+	return COMPARE(a->depth, b->depth) ?: COMPARE(a->serial, b->serial);
 }
 
 static void swap_calls(struct call *a, struct call *b)
@@ -62,7 +64,8 @@ void analysis_keep_longest(struct analysis *analysis)
 	vec_sort(&analysis->longest, compare_length);
 }
 
-/* Calls gather to twice the limit and are then cut back, which leaves a bar for later ones. */
+/* The list grows to twice the limit and is then cut back. After that, a call that is shorter than
+ * the last one kept can be dropped at once. */
 static inline int offer_call(struct analysis *analysis, const struct call *call)
 {
 	if (analysis->longest.count == 2 * (size_t)MAX_LONGEST)
@@ -132,7 +135,8 @@ static int count_call(void *context, const struct call *call)
 	if (trace_method_role(&analysis->catalog->methods.items[call->method]) == ROLE_GAP)
 		return call->depth ? offer_call(analysis, call) : 0;
 	TRY(vec_cover(&analysis->functions, MAX(call->method, call->caller_method + 1)));
-	TRY(analysis->detail ? count_edge(analysis, call) : 0);
+	if (analysis->detail)
+		TRY(count_edge(analysis, call));
 
 	struct function_totals *totals = &analysis->functions.items[call->method];
 
@@ -193,9 +197,9 @@ static uint64_t sorted_value(const struct function_totals *totals, enum sort_key
 
 static const char *shown_class(const struct method_text *text)
 {
-	return method_text_is_java(text)
-		       ? java_simple_name(text->module, strchr(text->module, '\0'))
-		       : "";
+	if (!method_text_is_java(text))
+		return "";
+	return java_simple_name(text->module, strchr(text->module, '\0'));
 }
 
 static int compare_names(const struct trace_method *left, const struct trace_method *right)
@@ -222,7 +226,11 @@ static int compare_edges(const void *left, const void *right)
 {
 	const struct call_edge *a = left, *b = right;
 
-	return COMPARE(b->total_ns, a->total_ns) ?: COMPARE(b->calls, a->calls) ?: COMPARE(a->caller, b->caller) ?: COMPARE(a->callee, b->callee);
+	if (a->total_ns != b->total_ns)
+		return COMPARE(b->total_ns, a->total_ns);
+	if (a->calls != b->calls)
+		return COMPARE(b->calls, a->calls);
+	return COMPARE(a->caller, b->caller) ?: COMPARE(a->callee, b->callee);
 }
 
 int analysis_finish(struct analysis *analysis)

@@ -12,9 +12,9 @@ struct function_totals {
 	uint64_t inexact_calls; /* counted for as long as they are known to have run */
 	uint64_t total_ns;	/* a recursive call counts once */
 	uint64_t self_ns, max_ns;
-	uint64_t
-		shortest_inexact_ns; /* a quantile that is not below it is only a lower bound too */
-	uint64_t cpu_ns;	     /* like the total */
+	/* A quantile at or above this is only a lower bound. */
+	uint64_t shortest_inexact_ns;
+	uint64_t cpu_ns; /* a recursive call counts once */
 	struct durations durations;
 	uint64_t median_ns, p99_ns; /* once finished */
 	enum {
@@ -47,16 +47,16 @@ const char *sort_key_name(enum sort_key key);
 
 struct analysis {
 	const struct trace_catalog *catalog;
-	const char *detail; /* a pattern for the functions whose callers and callees are wanted, or
-			       NULL */
+	/* A pattern for the functions whose callers and callees are wanted, or NULL. */
+	const char *detail;
 	enum sort_key sort_key;
 	bool sort_key_is_chosen; /* else sampled functions are listed by self time */
 	struct call_builder builder;
 	VEC(struct call_edge) edges; /* once finished: by total time */
 	struct idmap edge_of;
 	uint64_t durations_held, durations_seen;
-	/* Each waits here while its memory is fetched, which otherwise takes half of a report's
-	 * time. */
+	/* Durations queue here while their counters are prefetched. Without that, cache misses take
+	 * half of a report's time. */
 	struct waiting_duration {
 		uint32_t method;
 		uint64_t ns;

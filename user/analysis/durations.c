@@ -5,7 +5,7 @@
 #include "base/error.h"
 
 #define MAX_HELD (1U << 17)
-/* Rounding so few would save little. */
+/* A function with fewer distinct values is never binned, as that would save little. */
 #define ALWAYS_HELD 128
 #define BIN_BITS 6
 #define ALL_BINS ((OCTAVES - BIN_BITS) << BIN_BITS)
@@ -53,7 +53,7 @@ static inline void add_to_table(struct durations *durations, struct tally new)
 		(struct tally){ new.ns, durations->tallies[place].calls + new.calls };
 }
 
-/* By whole octaves, since doubling would waste a third of a report's memory. */
+/* Grows by whole octaves, since doubling would waste a third of a report's memory. */
 static int cover_bin(struct durations *durations, size_t bin)
 {
 	size_t size = ((bin >> BIN_BITS) + 1) << BIN_BITS;
@@ -71,7 +71,8 @@ static inline int add_to_bin(struct durations *durations, struct tally new)
 {
 	size_t bin = duration_bin(new.ns);
 
-	TRY(bin < durations->size ? 0 : cover_bin(durations, bin));
+	if (bin >= durations->size)
+		TRY(cover_bin(durations, bin));
 
 	uint64_t calls = durations->bins[bin] + new.calls;
 

@@ -14,11 +14,11 @@ struct tally {
 };
 
 struct durations {
-	struct tally *tallies;	/* a hash table, and sorted once finished */
-	uint32_t *bins, *wraps; /* instead: the calls in each, and if ever needed the high halves of
-				   those */
-	uint32_t size;		/* of any of them */
-	uint32_t distinct;	/* values in the table */
+	struct tally *tallies; /* a hash table, and sorted once finished */
+	uint32_t *bins;	       /* instead of the table: the number of calls in each */
+	uint32_t *wraps;       /* the high 32 bits of those, or NULL */
+	uint32_t size;	       /* of the table, or of the bins */
+	uint32_t distinct;     /* values in the table */
 	bool is_binned;
 };
 
@@ -26,11 +26,11 @@ struct durations {
 void durations_expect(const struct durations *durations, uint64_t ns);
 /* `held` counts the exact values in all functions' sets, which bounds their memory. */
 int durations_add(struct durations *durations, uint64_t ns, uint64_t *held);
-/* Nothing is added after this, and the rest need it. */
+/* Call this after the last value is added, and before any is read. */
 void durations_finish(struct durations *durations);
 void durations_deinit(struct durations *durations);
 
-/* The shortest that at least this share are not longer than; within 1% if they are binned. */
+/* The nearest-rank percentile; within 1% if they are binned. */
 uint64_t durations_percentile(const struct durations *durations, unsigned percent);
 /* Adds to `octaves[n]` those with n significant bits. */
 void durations_by_octave(const struct durations *durations, uint64_t octaves[OCTAVES]);

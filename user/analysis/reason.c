@@ -25,7 +25,7 @@ static bool is_runtime_module(const char *module)
 }
 
 /* A function of the runtime that has probes was chosen by the user, so it does not count. */
-bool method_is_plumbing(const struct trace_method *method)
+bool method_is_runtime(const struct trace_method *method)
 {
 	if (strcmp(method->text.name, "_start") == 0)
 		return true;
@@ -57,7 +57,7 @@ static const struct trace_method *method_in(const struct trace_catalog *catalog,
 static const struct tree_row *own_function(const struct trace_catalog *catalog,
 					   const struct call_tree *tree, const struct tree_row *row)
 {
-	while (row->parent != NO_ROW && method_is_plumbing(method_in(catalog, row)))
+	while (row->parent != NO_ROW && method_is_runtime(method_in(catalog, row)))
 		row = &tree->rows.items[row->parent];
 	return row;
 }
@@ -85,11 +85,12 @@ static unsigned percent_of(const struct trace_catalog *catalog, const struct cal
 	const struct call *subject = tree->subject;
 	uint64_t time = 0;
 
-	if (subject->flags & CALL_HAS_SPLIT)
+	if (subject->flags & CALL_HAS_SPLIT) {
+		if (cause == CAUSE_RUNNING)
+			return 100U - subject->blocked_percent - subject->runnable_percent;
 		return cause == CAUSE_BLOCKED ? subject->blocked_percent
-		       : cause == CAUSE_RUNNABLE
-			       ? subject->runnable_percent
-			       : 100U - subject->blocked_percent - subject->runnable_percent;
+					      : subject->runnable_percent;
+	}
 	for (const struct tree_row *row = tree_subject_row(tree); row <= vec_last(&tree->rows);
 	     row++)
 		time += cause == CAUSE_RUNNING && !(row->call->flags & CALL_INFERRED)
@@ -138,8 +139,7 @@ struct reason reason_find(const struct trace_catalog *catalog, const struct call
 		if (percent > reason.percent)
 			reason = (struct reason){ .cause = cause, .percent = percent };
 	}
-	/* One competitor takes only half of the CPU, and is still why the call took twice as long.
-	 */
+	/* Sharing a CPU with one thread doubles the time, yet leaves the call running for half. */
 	if (reason.cause == CAUSE_RUNNING && percent_of(catalog, tree, CAUSE_RUNNABLE) >= 40)
 		reason = (struct reason){ .cause = CAUSE_RUNNABLE,
 					  .percent = percent_of(catalog, tree, CAUSE_RUNNABLE) };

@@ -22,7 +22,7 @@ const char *cause_name(enum cause cause);
 
 /* Whether it is a frame of the C or C++ runtime, or of tracer itself, and so not where the user
  * should look. */
-bool method_is_plumbing(const struct trace_method *method);
+bool method_is_runtime(const struct trace_method *method);
 /* The note that says that this sampled function was muted, or NULL. */
 const struct trace_method *method_muted_note(const struct trace_catalog *catalog,
 					     const struct trace_method *sampled);

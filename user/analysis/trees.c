@@ -14,16 +14,16 @@
 #define MAX_SHOWN_CALLEES 12
 #define MAX_MEASURED_ROWS 48
 #define DEEPEST_ROW 2100 /* below the subject */
-/* An inferred row needs one part in this many of the measured call that it is in. */
+/* An inferred row is shown if it has at least 1/this of the measured call around it. */
 #define SMALLEST_PART 20
 #define NONE UINT32_MAX
 
 /* What is known of one of the longest calls, at the same index. */
-struct place {
+struct call_state {
 	uint32_t caller;
 	struct call_tree *tree; /* that shows it, or NULL */
 	uint32_t row;
-	uint32_t measured; /* the nearest call that is, itself included, or NONE */
+	uint32_t measured; /* the nearest measured call, itself included, or NONE */
 	uint32_t callees_shown, rows_shown;
 	uint32_t callee_methods[MAX_SHOWN_CALLEES];
 	uint32_t running_callee; /* or NONE */
@@ -40,7 +40,7 @@ struct chooser {
 	bool only_samples;
 	struct tree_limits limits;
 	struct call_trees *trees;
-	struct place *places;
+	struct call_state *states;
 	bool *is_muted;	     /* by method */
 	struct idmap merged; /* from a tree, a row and a method to the row under that one */
 };
@@ -71,21 +71,21 @@ static int link_callers(struct chooser *chooser)
 
 	for (uint32_t i = 0; i < chooser->count; i++) {
 		const struct call *call = &chooser->calls[i];
-		struct place *place = &chooser->places[i];
+		struct call_state *state = &chooser->states[i];
 
-		place->caller = place->measured = place->running_callee = NONE;
-		if (idmap_find(&by_serial, call->parent, &place->caller)) {
-			struct place *caller = &chooser->places[place->caller];
+		state->caller = state->measured = state->running_callee = NONE;
+		if (idmap_find(&by_serial, call->parent, &state->caller)) {
+			struct call_state *caller = &chooser->states[state->caller];
 
 			caller->running_callee =
 				is_running(chooser, i) ? i : caller->running_callee;
-			place->measured = caller->measured;
-			place->is_in_finished = caller->is_in_finished;
-			place->is_in_muted = caller->is_in_muted;
+			state->measured = caller->measured;
+			state->is_in_finished = caller->is_in_finished;
+			state->is_in_muted = caller->is_in_muted;
 		}
-		place->measured = call->flags & CALL_INFERRED ? place->measured : i;
-		place->is_in_finished |= can_be_subject(chooser, i) && !is_running(chooser, i);
-		place->is_in_muted |= chooser->is_muted[call->method];
+		state->measured = call->flags & CALL_INFERRED ? state->measured : i;
+		state->is_in_finished |= can_be_subject(chooser, i) && !is_running(chooser, i);
+		state->is_in_muted |= chooser->is_muted[call->method];
 		TRY(idmap_add(&by_serial, call->serial, i));
 	}
 	return 0;
@@ -101,14 +101,14 @@ static int add_row(struct call_tree *tree, const struct call *call, uint32_t par
 					   counts_callees ? call->measured_ns : 0, parent });
 }
 
-/* The list has room, so that its trees stay where they are. */
-static int plant_tree(struct chooser *chooser, uint32_t index, struct tree_list *trees)
+/* Adds a tree of the call and its callers. The list has room, so its trees never move. */
+static int add_tree(struct chooser *chooser, uint32_t index, struct tree_list *trees)
 {
 	struct call_tree *tree = &trees->list.items[trees->list.count++];
 	uint32_t count = 0;
 
 	tree->subject = &chooser->calls[index];
-	for (uint32_t at = index; at != NONE; at = chooser->places[at].caller)
+	for (uint32_t at = index; at != NONE; at = chooser->states[at].caller)
 		TRY(add_row(tree, &chooser->calls[at], count++));
 	for (uint32_t i = 0; i < count / 2; i++) {
 		struct tree_row outer = tree->rows.items[count - 1 - i];
@@ -123,11 +123,12 @@ static int plant_tree(struct chooser *chooser, uint32_t index, struct tree_list 
 	return 0;
 }
 
-static int plant_and_fill(struct chooser *chooser, uint32_t index, struct tree_list *trees)
+/* The same, and lets the call's callees join the tree as they are offered. */
+static int add_tree_for_callees(struct chooser *chooser, uint32_t index, struct tree_list *trees)
 {
-	TRY(plant_tree(chooser, index, trees));
-	chooser->places[index].tree = vec_last(&trees->list);
-	chooser->places[index].row = (uint32_t)vec_last(&trees->list)->rows.count - 1;
+	TRY(add_tree(chooser, index, trees));
+	chooser->states[index].tree = vec_last(&trees->list);
+	chooser->states[index].row = (uint32_t)vec_last(&trees->list)->rows.count - 1;
 	return 0;
 }
 
@@ -143,13 +144,13 @@ static bool has_room(const struct chooser *chooser, const struct tree_list *tree
 }
 
 static int offer_measured_callee(struct chooser *chooser, uint32_t index,
-				 const struct place *caller)
+				 const struct call_state *caller)
 {
 	const struct call *call = &chooser->calls[index];
 	struct call_tree *tree = caller->tree;
-	struct place *subject = &chooser->places[tree->subject - chooser->calls];
-	struct place *owner =
-		caller->measured == NONE ? subject : &chooser->places[caller->measured];
+	struct call_state *subject = &chooser->states[tree->subject - chooser->calls];
+	struct call_state *owner =
+		caller->measured == NONE ? subject : &chooser->states[caller->measured];
 	size_t repeats = 0;
 
 	for (uint32_t i = 0; i < owner->callees_shown; i++)
@@ -161,33 +162,33 @@ static int offer_measured_callee(struct chooser *chooser, uint32_t index,
 	subject->rows_shown++;
 	tree->rows.items[owner->row].hidden_callees--;
 	tree->rows.items[owner->row].hidden_ns -= call->duration;
-	chooser->places[index].tree = tree;
-	chooser->places[index].row = (uint32_t)tree->rows.count;
+	chooser->states[index].tree = tree;
+	chooser->states[index].row = (uint32_t)tree->rows.count;
 	return add_row(tree, call, caller->row);
 }
 
 static int offer_inferred_callee(struct chooser *chooser, uint32_t index,
-				 const struct place *caller)
+				 const struct call_state *caller)
 {
 	const struct call *call = &chooser->calls[index];
 	struct call_tree *tree = caller->tree;
-	struct place *place = &chooser->places[index];
+	struct call_state *state = &chooser->states[index];
 	uint64_t key = (uint64_t)(tree->subject - chooser->calls) << 47 ^
 		       (uint64_t)caller->row << 30 ^ call->method;
 
 	/* The calls that finished inside a running one have trees of their own. */
-	uint64_t elsewhere = place->is_in_finished ? 0 : call->measured_ns;
+	uint64_t elsewhere = state->is_in_finished ? 0 : call->measured_ns;
 
-	place->tree = tree;
-	place->row = (uint32_t)tree->rows.count;
-	if (!idmap_find(&chooser->merged, key, &place->row)) {
-		TRY(idmap_add(&chooser->merged, key, place->row));
+	state->tree = tree;
+	state->row = (uint32_t)tree->rows.count;
+	if (!idmap_find(&chooser->merged, key, &state->row)) {
+		TRY(idmap_add(&chooser->merged, key, state->row));
 		TRY(vec_push(&tree->rows, (struct tree_row){ .call = call,
 							     .start = call->start,
 							     .parent = caller->row }));
 	}
 
-	struct tree_row *row = &tree->rows.items[place->row];
+	struct tree_row *row = &tree->rows.items[state->row];
 
 	row->call = call->flags & CALL_STILL_RUNNING ? call : row->call;
 	row->start = MIN(row->start, call->start);
@@ -199,8 +200,8 @@ static int offer_inferred_callee(struct chooser *chooser, uint32_t index,
 
 static uint32_t innermost_running(const struct chooser *chooser, uint32_t index)
 {
-	while (chooser->places[index].running_callee != NONE)
-		index = chooser->places[index].running_callee;
+	while (chooser->states[index].running_callee != NONE)
+		index = chooser->states[index].running_callee;
 	return index;
 }
 
@@ -212,8 +213,8 @@ static bool wait_alike(const struct chooser *chooser, uint32_t a, uint32_t b)
 	if (!may_be_waiting)
 		return false;
 	for (; a != NONE && b != NONE && chooser->calls[a].method == chooser->calls[b].method;
-	     b = chooser->places[b].caller)
-		a = chooser->places[a].caller;
+	     b = chooser->states[b].caller)
+		a = chooser->states[a].caller;
 	return a == NONE && b == NONE;
 }
 
@@ -222,52 +223,52 @@ static int offer_running(struct chooser *chooser, uint32_t index)
 {
 	struct tree_list *trees = &chooser->trees->running;
 	uint32_t last = innermost_running(chooser, index),
-		 measured = chooser->places[last].measured;
+		 measured = chooser->states[last].measured;
 
 	vec_for_each(tree, &trees->list)
 		if (wait_alike(
 			    chooser, last,
 			    innermost_running(chooser, (uint32_t)(tree->subject - chooser->calls))))
-			return vec_push(&tree->twins, chooser->calls[index].thread);
-	chooser->trees->more_running += trees->list.count == chooser->limits.trees;
-	return trees->list.count == chooser->limits.trees
-		       ? 0
-		       : plant_and_fill(chooser,
-					chooser->only_samples ? last
-					: measured == NONE    ? index
-							      : measured,
-					trees);
+			return vec_push(&tree->alike_threads, chooser->calls[index].thread);
+	if (trees->list.count == chooser->limits.trees) {
+		chooser->trees->more_running++;
+		return 0;
+	}
+	if (chooser->only_samples)
+		return add_tree_for_callees(chooser, last, trees);
+	return add_tree_for_callees(chooser, measured == NONE ? index : measured, trees);
 }
 
 static int offer(struct chooser *chooser, uint32_t index)
 {
-	const struct place *place = &chooser->places[index],
-			   *caller = place->caller == NONE ? NULL : &chooser->places[place->caller];
+	const struct call_state *state = &chooser->states[index],
+				*caller = state->caller == NONE ? NULL
+								: &chooser->states[state->caller];
 	struct call_trees *trees = chooser->trees;
 	bool is_inferred = chooser->calls[index].flags & CALL_INFERRED;
 
-	if (place->is_in_finished && !(caller && caller->is_in_finished))
+	if (state->is_in_finished && !(caller && caller->is_in_finished))
 		return has_room(chooser, &trees->finished, chooser->limits.trees, index)
-			       ? plant_and_fill(chooser, index, &trees->finished)
+			       ? add_tree_for_callees(chooser, index, &trees->finished)
 			       : 0;
 
-	if (!caller || !caller->tree || place->tree ||
+	if (!caller || !caller->tree || state->tree ||
 	    chooser->calls[index].depth - caller->tree->subject->depth > DEEPEST_ROW)
 		return 0;
 	if (is_inferred)
 		return offer_inferred_callee(chooser, index, caller);
-	return place->is_in_finished ? offer_measured_callee(chooser, index, caller) : 0;
+	return state->is_in_finished ? offer_measured_callee(chooser, index, caller) : 0;
 }
 
-/* Callees come after their callers. */
+/* Marks the calls that hold a blocked wait. Going backwards meets callees before callers. */
 static void find_blocks(struct chooser *chooser)
 {
 	for (uint32_t i = (uint32_t)chooser->count; i-- > 0;) {
-		struct place *place = &chooser->places[i];
+		struct call_state *state = &chooser->states[i];
 
-		place->holds_block |= method_of(chooser, i)->kind == METHOD_BLOCKED;
-		if (place->caller != NONE)
-			chooser->places[place->caller].holds_block |= place->holds_block;
+		state->holds_block |= method_of(chooser, i)->kind == METHOD_BLOCKED;
+		if (state->caller != NONE)
+			chooser->states[state->caller].holds_block |= state->holds_block;
 	}
 }
 
@@ -281,16 +282,16 @@ static int offer_busy_runs(struct chooser *chooser)
 
 	find_blocks(chooser);
 	for (uint32_t i = 0; i < chooser->count; i++) {
-		struct place *place = &chooser->places[i];
+		struct call_state *state = &chooser->states[i];
 
-		if (place->caller != NONE) {
-			place->is_in_busy_run = chooser->places[place->caller].is_in_busy_run;
-		} else if (role_of(chooser, i) == ROLE_SAMPLED && !place->holds_block &&
+		if (state->caller != NONE) {
+			state->is_in_busy_run = chooser->states[state->caller].is_in_busy_run;
+		} else if (role_of(chooser, i) == ROLE_SAMPLED && !state->holds_block &&
 			   !chooser->calls[i].measured_callees &&
 			   chooser->calls[i].duration >= shortest &&
 			   busy->list.count < MIN(MAX_BUSY_RUNS, chooser->limits.trees)) {
-			place->is_in_busy_run = true;
-			TRY(plant_and_fill(chooser, i, busy));
+			state->is_in_busy_run = true;
+			TRY(add_tree_for_callees(chooser, i, busy));
 		}
 	}
 	return 0;
@@ -303,24 +304,24 @@ static int offer_all_waits(struct chooser *chooser)
 
 	for (int wanted = true; wanted >= false; wanted--) {
 		for (uint32_t i = 0; i < chooser->count; i++)
-			if (chooser->places[i].is_in_muted == wanted &&
-			    !chooser->places[i].is_in_finished && !is_running(chooser, i) &&
-			    !chooser->places[i].is_in_busy_run &&
+			if (chooser->states[i].is_in_muted == wanted &&
+			    !chooser->states[i].is_in_finished && !is_running(chooser, i) &&
+			    !chooser->states[i].is_in_busy_run &&
 			    role_of(chooser, i) == ROLE_WAIT &&
 			    has_room(chooser, &trees->waits, MAX_WAITS, i))
-				TRY(plant_tree(chooser, i, &trees->waits));
+				TRY(add_tree(chooser, i, &trees->waits));
 		trees->first_wait_is_in_muted |= wanted && trees->waits.list.count;
 	}
 	return 0;
 }
 
-/* A thread that wants a mutex which another holds may be the whole merger, so such come first. */
+/* Threads that wait for a held mutex come first, as they may be deadlocked. */
 static int offer_all_running(struct chooser *chooser)
 {
 	for (int wanted = true; wanted >= false; wanted--) {
 		for (uint32_t i = 0; i < chooser->count; i++) {
-			if (!is_running(chooser, i) || chooser->places[i].caller != NONE ||
-			    chooser->places[i].is_in_busy_run)
+			if (!is_running(chooser, i) || chooser->states[i].caller != NONE ||
+			    chooser->states[i].is_in_busy_run)
 				continue;
 
 			const struct trace_method *last =
@@ -345,7 +346,10 @@ static int compare_rows(const void *left, const void *right, void *rows)
 	const struct tree_row *a = (struct tree_row *)rows + *(const uint32_t *)left,
 			      *b = (struct tree_row *)rows + *(const uint32_t *)right;
 
-	return COMPARE(a->parent + 1, b->parent + 1) ?: COMPARE(a->start, b->start) ?: COMPARE(a->call->serial, b->call->serial);
+	/* Adding 1 puts NO_ROW first. */
+	if (a->parent != b->parent)
+		return COMPARE(a->parent + 1, b->parent + 1);
+	return COMPARE(a->start, b->start) ?: COMPARE(a->call->serial, b->call->serial);
 }
 
 /* A parent comes before its rows, so going backwards meets those first. */
@@ -445,7 +449,7 @@ static int choose(struct chooser *chooser)
 int call_trees_init(struct call_trees *trees, const struct analysis *analysis,
 		    struct tree_limits limits)
 {
-	AUTO_FREE struct place *places = calloc(analysis->longest.count + 1, sizeof(*places));
+	AUTO_FREE struct call_state *states = calloc(analysis->longest.count + 1, sizeof(*states));
 	AUTO_FREE bool *is_muted = calloc(analysis->catalog->methods.count + 1, sizeof(*is_muted));
 	struct chooser chooser = { .is_muted = is_muted,
 				   .catalog = analysis->catalog,
@@ -454,11 +458,11 @@ int call_trees_init(struct call_trees *trees, const struct analysis *analysis,
 				   .only_samples = analysis_is_only_samples(analysis),
 				   .limits = limits,
 				   .trees = trees,
-				   .places = places };
+				   .states = states };
 
 	*trees = (struct call_trees){ 0 };
 
-	if (!places || !is_muted)
+	if (!states || !is_muted)
 		return fail_memory();
 	find_muted(analysis, is_muted);
 
@@ -472,7 +476,7 @@ static void tree_list_deinit(struct tree_list *trees)
 {
 	vec_for_each(tree, &trees->list) {
 		vec_free(&tree->rows);
-		vec_free(&tree->twins);
+		vec_free(&tree->alike_threads);
 	}
 	vec_free(&trees->list);
 }

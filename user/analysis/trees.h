@@ -18,7 +18,7 @@ struct tree_row {
 struct call_tree {
 	const struct call *subject; /* the rows before its own are its callers */
 	VEC(struct tree_row) rows;
-	VEC(uint32_t) twins; /* other threads that are waiting in the same calls */
+	VEC(uint32_t) alike_threads; /* other threads that are waiting in the same calls */
 };
 
 struct tree_list {
@@ -36,7 +36,7 @@ struct call_trees {
 
 struct tree_limits {
 	size_t trees;
-	bool any_repeats; /* else one function, slow again and again, does not crowd out the rest */
+	bool any_repeats; /* otherwise one function gets only a few trees */
 };
 
 int call_trees_init(struct call_trees *trees, const struct analysis *analysis,

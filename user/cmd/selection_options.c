@@ -18,7 +18,7 @@ static int trim(const char **text, const char *end)
 	return (int)(end - *text);
 }
 
-/* The last '>' divides, as C++ names hold others. */
+/* Splits at the last '>', as C++ names may hold others. */
 int selection_add_trigger(struct selection *selection, const char *value)
 {
 	const char *divider = strrchr(value, '>'), *name = value;

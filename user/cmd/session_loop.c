@@ -9,7 +9,7 @@
 #include "cmd/session.h"
 #include "format/method_lines.h"
 
-#define CHORE_PERIOD (100 * MILLISECOND)
+#define UPDATE_PERIOD (100 * MILLISECOND)
 #define STUCK_AGE SECOND
 #define MAX_STUCK_FRAMES 24
 
@@ -30,7 +30,7 @@ static int print_stuck(void *context, const struct track *track, const struct ri
 
 		if (method.kind == METHOD_BLOCKED)
 			fprintf(out, "blocked %s", text.signature);
-		else if (ftell(out) || i + 1 == count || !method_is_plumbing(&method))
+		else if (ftell(out) || i + 1 == count || !method_is_runtime(&method))
 			fprintf(out, "%s%s%s", trace_method_is_sampled(&method) ? "~" : "",
 				text.name, i + 1 < count ? " > " : "");
 	}
@@ -71,7 +71,7 @@ static void show_status(const struct session *session)
 	log_status(line, session->target.is_launched);
 }
 
-static int do_chores(struct session *session)
+static int update_outputs(struct session *session)
 {
 	if (!session->write_failed)
 		session_note_write(session, v2_writer_flush(session->writer));
@@ -96,7 +96,7 @@ enum {
 	EVENTS
 };
 
-/* Nothing would mute a hot probe while tracer is stopped. */
+/* Takes the probes out first, as nothing would mute a hot one while tracer is stopped. */
 static int suspend(struct session *session)
 {
 	bool has_probes = recording_has_probes(session->recording);
@@ -104,7 +104,7 @@ static int suspend(struct session *session)
 	TRY(recording_pause(session->recording));
 	if (has_probes)
 		log_info("the probes are out until this recording is continued");
-	/* Threads that start now would inherit it. */
+	/* Threads that start while resuming would inherit the raised priority. */
 	thread_set_urgent(false);
 	stop_signals_suspend();
 
@@ -141,18 +141,18 @@ static int wait_and_act(struct session *session, uint64_t until)
 
 int session_loop(struct session *session)
 {
-	uint64_t next_chores = 0;
+	uint64_t next_update = 0;
 	int result = 0;
 
 	thread_set_urgent(true);
 	target_release(&session->target);
 	for (uint64_t now; result == 0 && (now = clock_now()) < session->deadline &&
 			   !session->write_failed && !session->stoppers.count;) {
-		if (now >= next_chores) {
-			next_chores = clock_next_beat(CHORE_PERIOD);
-			result = do_chores(session);
+		if (now >= next_update) {
+			next_update = clock_next_beat(UPDATE_PERIOD);
+			result = update_outputs(session);
 		}
-		result = result ?: wait_and_act(session, MIN(next_chores, session->deadline));
+		result = result ?: wait_and_act(session, MIN(next_update, session->deadline));
 	}
 	log_status("", false);
 	return result;

@@ -215,11 +215,13 @@ int trace_input_write(struct trace_input *input, const char *path, bool is_text,
 
 	int result = write(&conversion, context);
 
-	/* It can be made again, so half of it is of no use. */
+	/* Unlike a recording, this output can be made again, so a partial one is not kept. */
 	if (result < 0 && file.partial_path)
 		unlink(file.partial_path);
 	TRY(result);
-	TRY(ferror(file.stream) ? output_file_fail(&file, errno) : output_file_commit(&file));
+	if (ferror(file.stream))
+		return output_file_fail(&file, errno);
+	TRY(output_file_commit(&file));
 	log_written(input, &file);
 	return 0;
 }

@@ -1,5 +1,4 @@
-/* Gives each place that the unwinder finds a label, and says which of the plan's functions it is.
- */
+/* Gives each place that the unwinder finds a label, and finds its function in the plan. */
 #pragma once
 
 #include "explain/merger.h"

@@ -287,7 +287,8 @@ static int flush_if_full(struct timeline *timeline, const struct track_state *st
 	return timeline->batched + MAX_PER_EVENT > BATCH_EVENTS ? flush(timeline, state) : 0;
 }
 
-/* The calls' real ends will not be in the trace, and must not be taken to be its end. */
+/* Once the file is full, each open call is ended with a mark, or it would seem to last to the end.
+ */
 static int end_all_calls(struct timeline *timeline)
 {
 	timeline->totals.is_full = true;
@@ -317,7 +318,7 @@ static int add_event(struct timeline *timeline, struct track_state *state,
 	return flush_if_full(timeline, state);
 }
 
-/* Room need not be claimed for each event of a file that has no limit. */
+/* How many events may take the fast path, which claims no room and so needs an unlimited file. */
 static size_t count_plain_room(const struct timeline *timeline, const struct track_state *state)
 {
 	if (timeline->config.max_bytes || state->is_in_gap ||
@@ -410,8 +411,10 @@ static int add_run(void *context, const struct track *track, const struct ring_e
 			break;
 		TRY(result);
 	}
-	TRY(state ? flush(timeline, state) : 0);
-	TRY(state && track->has_counts ? note_counts(timeline, track, state) : 0);
+	if (state)
+		TRY(flush(timeline, state));
+	if (state && track->has_counts)
+		TRY(note_counts(timeline, track, state));
 	timeline->totals.events_left_out += count - done;
 	if (done < count && !timeline->totals.is_full)
 		return end_all_calls(timeline);

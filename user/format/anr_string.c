@@ -10,7 +10,7 @@
 #include "format/v2.h"
 #include "trace/vocabulary.h"
 
-/* Here it is not a summary, but the counter and the monotonic clock at the dump. */
+/* In a dump, V2's summary tag instead holds the counter and the monotonic clock at its making. */
 #define TAG_TIMES 3
 #define LONGEST_METHOD_BLOCK (11 + UINT16_MAX)
 /* ART's ids are addresses. */

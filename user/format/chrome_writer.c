@@ -68,7 +68,8 @@ static int write_events(void *context, uint32_t thread, const struct trace_event
 		if (chrome->catalog->clock == CLOCK_IS_DUAL)
 			at = put_microseconds(stpcpy(at, ",\"tts\":"), event->cpu);
 		TRY(vec_cover(&chrome->names, event->method));
-		TRY(chrome->names.items[event->method] ? 0 : make_name(chrome, event->method));
+		if (!chrome->names.items[event->method])
+			TRY(make_name(chrome, event->method));
 		fwrite_unlocked(head, 1, (size_t)(at - head), chrome->out);
 		fputs_unlocked(chrome->names.items[event->method], chrome->out);
 		fputs_unlocked(event->action == TRACE_UNWIND ? ",\"args\":{\"unwound\":true}}"
@@ -101,7 +102,7 @@ static int write_chrome(struct conversion *conversion)
 		conversion->out,
 		trace_clock_name(catalog->has_made_up_times ? CLOCK_IS_NONE : catalog->clock));
 	fputs("}}", conversion->out);
-	TRY(conversion_read(conversion, (struct tidy_rules){ 0 },
+	TRY(conversion_read(conversion, (struct normalize_rules){ 0 },
 			    (struct trace_sink){ .take = write_events, .context = &chrome }));
 	for (uint32_t i = 0; i < catalog->threads.count; i++)
 		write_thread_name(&chrome, i);

@@ -67,7 +67,7 @@ static int read_header(struct trace_file *file, uint64_t offset)
 	return 0;
 }
 
-static void settle_clock(struct trace_file *file)
+static void choose_clock(struct trace_file *file)
 {
 	const char *name = trace_catalog_text(file->catalog, KEY_CLOCK);
 	bool is_dual = file->record_size >= CLASSIC_TWO_CLOCK_RECORD &&
@@ -115,7 +115,8 @@ static int read_records(struct trace_file *file, uint64_t *offset, bool is_strea
 		for (; cursor_left(&bytes) >= size; bytes.at += size, *offset += size) {
 			if (is_stream && !bytes.at[0] && !bytes.at[1])
 				return 0;
-			TRY(file->names_are_read ? put_record(file, bytes.at, *offset) : 0);
+			if (file->names_are_read)
+				TRY(put_record(file, bytes.at, *offset));
 		}
 	}
 }
@@ -133,10 +134,12 @@ static int open_plain(struct trace_file *file)
 
 	int is_whole = read_key(file, &file->source, &offset);
 
-	TRY(is_whole > 0 ? read_header(file, offset) : is_whole);
+	TRY(is_whole);
+	if (is_whole)
+		TRY(read_header(file, offset));
 	file->catalog->truncated = !file->events_offset;
 	file->records_promised = trace_catalog_number(file->catalog, KEY_RECORDS);
-	settle_clock(file);
+	choose_clock(file);
 	return 0;
 }
 
@@ -203,7 +206,8 @@ static int read_operation(struct trace_file *file, uint64_t *offset)
 	*offset += size;
 	if (operation == CLASSIC_METHOD && size && body.end[-1] == '\r')
 		return reader_check_method_line(file, body, start);
-	TRY(file->names_are_read ? 0 : take_operation(file, operation, (uint32_t)thread, body));
+	if (!file->names_are_read)
+		TRY(take_operation(file, operation, (uint32_t)thread, body));
 	return operation == CLASSIC_SUMMARY ? ITEM_SUMMARY : ITEM_TAKEN;
 }
 
@@ -217,7 +221,8 @@ static int read_items(struct trace_file *file)
 		TRY(read_records(file, &offset, true));
 		outcome = read_operation(file, &offset);
 	} while (outcome == ITEM_TAKEN);
-	TRY(outcome == ITEM_SUMMARY ? reader_expect_end(file, offset) : 0);
+	if (outcome == ITEM_SUMMARY)
+		TRY(reader_expect_end(file, offset));
 	return outcome;
 }
 
@@ -257,15 +262,16 @@ static int read_second_file(struct trace_file *file)
 
 static int open_streaming(struct trace_file *file)
 {
-	int outcome, has_summary;
+	int outcome, has_summary = true;
 
 	TRY(read_header(file, 0));
 	if (!file->events_offset)
 		return fail_cut_in_header(&file->source);
 	TRY(outcome = read_items(file));
-	TRY(has_summary = outcome == ITEM_SUMMARY ? true : read_second_file(file));
+	if (outcome != ITEM_SUMMARY)
+		TRY(has_summary = read_second_file(file));
 	file->catalog->truncated = outcome == ITEM_CUT_OFF || !has_summary;
-	settle_clock(file);
+	choose_clock(file);
 	if (file->catalog->clock == CLOCK_IS_CPU && !trace_catalog_text(file->catalog, KEY_CLOCK))
 		reader_remark(file,
 			      "has no summary to name its clock; taking it as thread CPU time");

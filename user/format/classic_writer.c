@@ -177,7 +177,7 @@ static int write_either(struct conversion *conversion, bool is_streaming)
 	struct classic classic = { .conversion = conversion,
 				   .catalog = conversion->catalog,
 				   .is_streaming = is_streaming };
-	struct tidy_rules rules = { .deepest = DEEPEST, .keeps_named_orphans = true };
+	struct normalize_rules rules = { .deepest = DEEPEST, .keeps_named_orphans = true };
 
 	TRY(conversion_measure(conversion, rules));
 	TRY(conversion_fit_microseconds(conversion, "the classic format", &classic.origin));

@@ -12,7 +12,7 @@
 #include "trace/perfetto.h"
 #include "trace/vocabulary.h"
 
-/* Each stack is written whole, so the output grows with the square of this. */
+/* Each stack is written whole, so the output grows with the square of the depth. */
 #define DEEPEST_STACK 2500
 #define LONGEST_IN_32_BITS (UINT32_MAX * MICROSECOND)
 
@@ -49,7 +49,7 @@ int conversion_read_stacks(struct conversion *conversion,
 				   .drain = write,
 				   .context = context };
 
-	TRY(conversion_read(conversion, (struct tidy_rules){ .deepest = DEEPEST_STACK },
+	TRY(conversion_read(conversion, (struct normalize_rules){ .deepest = DEEPEST_STACK },
 			    stack_tree_sink(&tree)));
 	return stack_tree_finish(&tree);
 }
@@ -69,13 +69,12 @@ int conversion_update_summary(struct conversion *conversion, bool in_microsecond
 			 "opens it only as v2 or chrome");
 	TRY(trace_catalog_set_text(catalog, KEY_CLOCK, trace_clock_name(catalog->clock)));
 	TRY(trace_catalog_set_number(catalog, KEY_RECORDS, conversion->extent.events));
-	TRY(trace_catalog_text(catalog, KEY_OVERFLOW)
-		    ? 0
-		    : trace_catalog_add_text(catalog, KEY_OVERFLOW, "false"));
-	TRY(trace_catalog_text(catalog, KEY_VM) ? 0
-						: trace_catalog_add_text(catalog, KEY_VM, "art"));
-	TRY(catalog->has_made_up_times ? trace_catalog_set_text(catalog, KEY_MADE_UP_TIMES, "true")
-				       : 0);
+	if (!trace_catalog_text(catalog, KEY_OVERFLOW))
+		TRY(trace_catalog_add_text(catalog, KEY_OVERFLOW, "false"));
+	if (!trace_catalog_text(catalog, KEY_VM))
+		TRY(trace_catalog_add_text(catalog, KEY_VM, "art"));
+	if (catalog->has_made_up_times)
+		TRY(trace_catalog_set_text(catalog, KEY_MADE_UP_TIMES, "true"));
 	return catalog->truncated ? trace_catalog_set_text(catalog, KEY_WAS_CUT_OFF, "true") : 0;
 }
 
@@ -107,7 +106,7 @@ int conversion_fit_microseconds(struct conversion *conversion, const char *forma
 
 static int write_v2(struct conversion *conversion)
 {
-	struct tidy_rules rules = { .keeps_all_orphans = true, .groups_threads = true };
+	struct normalize_rules rules = { .keeps_all_orphans = true, .groups_threads = true };
 	AUTO(v2_writer) writer = NULL;
 
 	TRY(conversion_measure(conversion, rules));

@@ -20,7 +20,7 @@ struct conversion {
 	int (*read)(void *context, struct trace_sink sink);
 	void *context;
 	FILE *out;
-	const char *name; /* of that */
+	const char *name; /* of the output, for messages */
 	struct trace_extent extent;
 	size_t max_depth; /* of the calls that were written */
 };
@@ -42,18 +42,21 @@ int convert(const struct writer *writer, struct conversion *conversion);
 
 /* For writers. */
 
-/* Gives every exit its method, keeps times from stepping back, and ends no call that is not open.
+/*
+ * Events are normalized for a writer: every exit names its method, and times never step back. An
+ * orphan, which is an exit with no entry, is dropped unless a rule keeps it.
  */
-struct tidy_rules {
+struct normalize_rules {
 	size_t deepest; /* 0 for any depth */
 	bool keeps_named_orphans, keeps_all_orphans;
 	bool groups_threads; /* else runs come as short as they are in the file */
 };
 
-/* Finds the extent. */
-int conversion_measure(struct conversion *conversion, struct tidy_rules rules);
-/* Logs what the rules changed. */
-int conversion_read(struct conversion *conversion, struct tidy_rules rules, struct trace_sink sink);
+/* Reads the events once to fill in `extent`. */
+int conversion_measure(struct conversion *conversion, struct normalize_rules rules);
+/* Passes the normalized events to `sink`, and logs what had to change. */
+int conversion_read(struct conversion *conversion, struct normalize_rules rules,
+		    struct trace_sink sink);
 /* Gives `write` the stacks, a part at a time. Calls too deep to list with all their callers are
  * left out. */
 int conversion_read_stacks(struct conversion *conversion,

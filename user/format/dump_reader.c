@@ -41,17 +41,19 @@ static int fail_block(const struct scan *scan, const char *cause)
 
 static int scan_name(struct scan *scan, enum v2_tag tag)
 {
+	size_t id_size = tag == V2_THREAD ? 4 : 8;
 	struct cursor bytes;
 	char *text;
 
-	TRY(take(scan, tag == V2_THREAD ? 6 : 10, &bytes));
+	TRY(take(scan, id_size + 2, &bytes));
 
-	uint64_t id = cursor_unsigned(&bytes, tag == V2_THREAD ? 4 : 8);
+	uint64_t id = cursor_unsigned(&bytes, id_size);
 
 	TRY(take(scan, cursor_unsigned(&bytes, 2), &bytes));
 	if (scan->was_cut)
 		return 0;
-	TRY(tag == V2_METHOD ? reader_check_method_line(scan->file, bytes, scan->block_offset) : 0);
+	if (tag == V2_METHOD)
+		TRY(reader_check_method_line(scan->file, bytes, scan->block_offset));
 	scan->saw_method |= tag == V2_METHOD;
 	if (!scan->takes_blocks)
 		return 0;
@@ -163,18 +165,21 @@ static int scan_blocks(struct scan *scan)
 	return 0;
 }
 
-/* Almost any bytes decode as a few records without times, so that reading has more to prove. */
+/* Almost any bytes decode as a few records without times, so a dump is taken to have times unless
+ * reading it without them clearly does better. */
 int dump_choose_reader(struct trace_file *file)
 {
 	struct scan timed = { .file = file, .has_times = true }, untimed = { .file = file };
 	int timed_result = scan_blocks(&timed), untimed_result = scan_blocks(&untimed);
 	bool gets_further = untimed.block_offset > timed.block_offset;
-	bool is_untimed = timed_result == 0
-				  ? untimed_result == 0 && gets_further && untimed.saw_method
-			  : untimed_result == 0 ? untimed.block_offset >= timed.block_offset
-						: false;
+	bool is_untimed;
 
-	TRY(timed_result == -EBADMSG ? 0 : timed_result);
+	if (timed_result == 0)
+		is_untimed = untimed_result == 0 && gets_further && untimed.saw_method;
+	else
+		is_untimed = untimed_result == 0 && untimed.block_offset >= timed.block_offset;
+	if (timed_result < 0 && timed_result != -EBADMSG)
+		return timed_result;
 	file->reader = is_untimed ? &all_methods_reader : &long_running_reader;
 	/* Until one block has filled its size, that size may be the garbage of a dump without
 	 * times. */
@@ -216,7 +221,9 @@ static int compare_blocks(const void *left, const void *right)
 {
 	const struct dump_block *a = left, *b = right;
 
-	return COMPARE(a->thread_id, b->thread_id) ?: COMPARE(a->first_time, b->first_time) ?: COMPARE(a->offset, b->offset);
+	if (a->thread_id != b->thread_id)
+		return COMPARE(a->thread_id, b->thread_id);
+	return COMPARE(a->first_time, b->first_time) ?: COMPARE(a->offset, b->offset);
 }
 
 static bool overlap(const struct dump_block *earlier, const struct dump_block *later)
@@ -228,8 +235,8 @@ static bool overlap(const struct dump_block *earlier, const struct dump_block *l
 }
 
 /*
- * A string stores the live buffers and also keeps them, so the next one has their events twice.
- * The block that reaches further is believed: the other may enter a call that then proved short.
+ * Making a dump stores the live buffers without clearing them, so the next dump has their events
+ * twice. The block that ends later is kept, as the other may enter a call that proved short.
  */
 static void drop_repeats(struct trace_file *file)
 {
@@ -255,7 +262,7 @@ static void drop_repeats(struct trace_file *file)
 			repeats, plural(repeats), repeats == 1 ? "s" : "");
 }
 
-static int settle_times(struct trace_file *file, const struct scan *scan)
+static int set_start_and_length(struct trace_file *file, const struct scan *scan)
 {
 	drop_repeats(file);
 	file->start_counter = file->blocks.count ? UINT64_MAX : scan->counter;
@@ -288,7 +295,9 @@ static int open_dump(struct trace_file *file)
 	int result = scan_blocks(&scan);
 	bool is_damaged = result == -EBADMSG && file->blocks.count;
 
-	TRY(is_damaged ? skip_damage(&scan) : result);
+	if (is_damaged)
+		result = skip_damage(&scan);
+	TRY(result);
 	vec_sort(&file->blocks, compare_blocks);
 	vec_for_each(block, &file->blocks)
 		TRY(reader_thread(file, block->thread_id, NULL, &(uint32_t){ 0 }));
@@ -299,7 +308,7 @@ static int open_dump(struct trace_file *file)
 	file->wall_unit = scan.has_times;
 	if (!scan.has_times && file->options.numbers_events)
 		make_up_times(file);
-	return scan.has_times ? settle_times(file, &scan) : 0;
+	return scan.has_times ? set_start_and_length(file, &scan) : 0;
 }
 
 static int read_timed_block(struct trace_file *file, const struct dump_block *block,
@@ -318,13 +327,14 @@ static int read_timed_block(struct trace_file *file, const struct dump_block *bl
 		if (time > LATEST_TIME)
 			return fail_damaged(&file->source, block->offset,
 					    "a time is decades after the start");
-		TRY(stamp & 1 ? 0 : reader_method(file, id, &method));
+		if (!(stamp & 1))
+			TRY(reader_method(file, id, &method));
 		TRY(reader_put(file, thread, time, 0, method, stamp & 1));
 	}
 	return 0;
 }
 
-/* After an exit the writer remembers 1 as the last method. */
+/* Each record is the change in the method id, and ART writes an exit as the id 1. */
 static int read_untimed_block(struct trace_file *file, uint32_t thread, struct cursor payload,
 			      uint64_t *number)
 {
@@ -334,7 +344,8 @@ static int read_untimed_block(struct trace_file *file, uint32_t thread, struct c
 		uint32_t method = 0;
 
 		previous = is_exit ? 1 : previous + change;
-		TRY(is_exit ? 0 : reader_method(file, previous, &method));
+		if (!is_exit)
+			TRY(reader_method(file, previous, &method));
 		TRY(reader_put(file, thread, (*number)++, 0, method, is_exit));
 	}
 	return 0;
@@ -352,9 +363,10 @@ static int read_dump(struct trace_file *file)
 			number = 0;
 		TRY(reader_thread(file, block->thread_id, NULL, &thread));
 		TRY(source_view(&file->source, block->offset, block->size, &payload));
-		TRY(file->reader == &long_running_reader
-			    ? read_timed_block(file, block, thread, payload)
-			    : read_untimed_block(file, thread, payload, &number));
+		if (file->reader == &long_running_reader)
+			TRY(read_timed_block(file, block, thread, payload));
+		else
+			TRY(read_untimed_block(file, thread, payload, &number));
 	}
 	return 0;
 }

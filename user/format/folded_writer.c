@@ -1,5 +1,4 @@
-/* Writes folded stacks, for flame graphs: a line for each stack, with its own time in nanoseconds.
- */
+/* Writes folded stacks, for flame graphs: a line for each, with its own time in nanoseconds. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -43,7 +42,8 @@ static int write_stack(struct folded *folded, const struct stack_tree *tree,
 	while (folded->methods.count) {
 		uint32_t method = folded->methods.items[--folded->methods.count];
 
-		TRY(folded->titles.items[method] ? 0 : make_title(folded, method));
+		if (!folded->titles.items[method])
+			TRY(make_title(folded, method));
 		fputs_unlocked(folded->titles.items[method], folded->out);
 		fputc_unlocked(folded->methods.count ? ';' : ' ', folded->out);
 	}
@@ -60,7 +60,8 @@ static int write_stacks(void *context, const struct stack_tree *tree)
 		uint64_t value =
 			folded->catalog->clock == CLOCK_IS_NONE ? node->calls : node->self_ns;
 
-		TRY(value ? write_stack(folded, tree, node, value) : 0);
+		if (value)
+			TRY(write_stack(folded, tree, node, value));
 	}
 	return 0;
 }

@@ -11,9 +11,9 @@
 #define BLANKS " \t\r\n\"'`>"
 #define LONGEST_TEXT (256U << 20)
 #define BYTES_AT_ONCE (256U << 10)
-/* No one wraps narrower, so a shorter line was the last. */
+/* No program wraps Base64 narrower than this, so a shorter line is the string's last. */
 #define NARROWEST_WRAP 32
-/* Less holds no event, and may be a word. */
+/* A shorter string cannot hold an event, and may be an ordinary word. */
 #define SHORTEST_STRING 20
 
 struct text {
@@ -94,7 +94,7 @@ static void decode(const char *at, bool is_alone, FILE *out)
 	}
 }
 
-/* A first byte of 2 or 3. */
+/* Whether the Base64 decodes to a first byte of 2 or 3, the tags that begin a dump. */
 static bool begins_dump(const char *at)
 {
 	return at[0] == 'A' && at[1] && strchr(strchr(BASE64_ALPHABET, 'g'), at[1]);
@@ -124,7 +124,7 @@ static const char *find_labelled(struct trace_file *file, const struct text *tex
 	return found;
 }
 
-/* The others are "SLOW", "*version" and gzip. */
+/* The three prefixes are the Base64 of "SLOW", "*version" and a gzip header. */
 static bool begins_trace(const char *at)
 {
 	return strspn(at, BASE64_ALPHABET) >= SHORTEST_STRING &&

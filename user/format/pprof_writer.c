@@ -1,5 +1,4 @@
-/* Writes pprof's gzipped protocol buffer: a sample for each stack, with its calls and its own time.
- */
+/* Writes pprof's gzipped protocol buffer: a sample for each stack, with its calls and own time. */
 #include <fcntl.h>
 #include <string.h>
 #include <zlib.h>

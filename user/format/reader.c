@@ -96,7 +96,8 @@ int reader_thread(struct trace_file *file, uint32_t id, const char *name, uint32
 	if (is_over_limit(file, *index, MAX_THREADS))
 		return fail_too_many(file, MAX_THREADS, "threads");
 	snprintf(number, sizeof(number), "%" PRIu32, id);
-	TRY(file->record_size ? note_short_id(file, id, *index) : 0);
+	if (file->record_size)
+		TRY(note_short_id(file, id, *index));
 	return trace_catalog_add_thread(file->catalog, id, name && *name ? name : number);
 }
 
@@ -197,9 +198,9 @@ enum trace_clock reader_named_clock(const struct trace_file *file, enum trace_cl
 {
 	const char *name = trace_catalog_text(file->catalog, KEY_CLOCK);
 
-	return !name						   ? if_absent
-	       : strcmp(name, trace_clock_name(CLOCK_IS_CPU)) == 0 ? CLOCK_IS_CPU
-								   : CLOCK_IS_WALL;
+	if (!name)
+		return if_absent;
+	return strcmp(name, trace_clock_name(CLOCK_IS_CPU)) == 0 ? CLOCK_IS_CPU : CLOCK_IS_WALL;
 }
 
 int reader_flush(struct trace_file *file)

@@ -9,8 +9,8 @@
 #define BATCH_EVENTS 4096
 #define MAX_REMARKS 12
 #define RECENT_BITS 14
-/* So that a small file cannot claim much memory. A V2 block that declares one does not count, as
- * a long recording has any number. */
+/* These keep a small file from claiming much memory. Threads and methods that a V2 block declares
+ * do not count, as a long recording may have any number. */
 #define MAX_THREADS 2000000
 #define MAX_METHODS 10000000
 #define MAX_SUMMARY_LINES 2000
@@ -28,7 +28,7 @@ struct reader {
 extern const struct reader classic_reader, streaming_reader, v2a_reader, v2b_reader, v2c_reader,
 	v2d_reader, long_running_reader, all_methods_reader;
 
-/* Spares most records a look in the hash map. */
+/* A cache in front of the hash map, which most records hit. */
 struct recent_id {
 	uint64_t id;
 	uint32_t index_plus_one;
@@ -42,7 +42,7 @@ struct remark {
 /* One of a low-overhead dump's blocks of entries. */
 struct dump_block {
 	uint64_t offset, first_time, last_time, first_word;
-	uint64_t replaced_from; /* the time from which the next block tells the same again */
+	uint64_t replaced_from; /* the time from which the next block repeats its events */
 	uint32_t thread_id, count, size;
 };
 
@@ -83,7 +83,7 @@ static inline bool begins_with(struct cursor bytes, const char *prefix)
 	return begins_with_bytes(bytes, prefix, strlen(prefix));
 }
 
-/* Follows the file's name. It replaces an earlier one with the same format. */
+/* A sentence for the user, less its subject, the file. It replaces one with the same format. */
 void reader_remark(struct trace_file *file, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 /* Remarks on any bytes from `offset` on. */
@@ -117,8 +117,7 @@ int reader_flush(struct trace_file *file);
 /* An id is named after itself until its line turns up. */
 static inline int reader_method(struct trace_file *file, uint64_t id, uint32_t *index)
 {
-	/* Ids are indexes, indexes times four, or addresses. Neighbours stay close, for the cache.
-	 */
+	/* Ids are indexes, indexes times four, or addresses. Close ids get close slots. */
 	uint64_t slot = (id >> 2) + ((id & 3) << (RECENT_BITS - 2)) + (id >> (RECENT_BITS + 2));
 	struct recent_id *recent = &file->recent_methods[slot % ARRAY_SIZE(file->recent_methods)];
 
@@ -161,15 +160,15 @@ static inline int reader_put_short(struct trace_file *file, uint32_t thread, uin
 {
 	struct thread_times whole = { time, cpu };
 
-	TRY(file->short_times.may_wrap ? short_times_carry(&file->short_times, thread, &whole) : 0);
+	if (file->short_times.may_wrap)
+		TRY(short_times_carry(&file->short_times, thread, &whole));
 	return reader_put(file, thread, whole.time, whole.cpu, method, action);
 }
 
 /* Corrects the unit of a file from Android 16 whose two clocks show that it is wrong. */
-int wall_clock_mend(struct trace_file *file);
-/* Fails, saying what it looks like, if the start is that of a known kind of file that is no trace.
- */
-int lookalike_refuse(const struct source *source, struct cursor start);
+int wall_clock_correct(struct trace_file *file);
+/* Fails, saying what the file is, if it begins like a known kind that is not a trace. */
+int refuse_other_file(const struct source *source, struct cursor start);
 
 /* These say which format the bytes are in. */
 int v2_choose_reader(struct trace_file *file);

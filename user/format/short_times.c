@@ -4,7 +4,7 @@
 #include "base/error.h"
 
 #define PERIOD (UINT64_C(1) << 32)
-/* A clock that steps back by less has stumbled, and not wrapped. */
+/* A step back by less than this is jitter, and not a wrap. */
 #define SLACK (16 * SECOND / MICROSECOND)
 /* Keeps the times below what the formats can hold. */
 #define MAX_WRAPS 500000
@@ -37,9 +37,9 @@ static uint64_t next_after(uint64_t last, uint64_t back, uint64_t low)
 	return from + (low - from) % PERIOD;
 }
 
-/* A thread can be quiet for longer than a wrap takes, or start after one. But its records can also
- * be written long after those of others, so this is believed only up to the known end. */
-static uint64_t judge_by_others(const struct short_times *times, uint64_t low)
+/* Infers wraps from the other threads' times, since a thread can be quiet through one or start
+ * after it. Its records may also just be written late, so a time past the trace's end gives 0. */
+static uint64_t infer_from_other_threads(const struct short_times *times, uint64_t low)
 {
 	uint64_t nearest = next_after(times->latest, PERIOD / 2, low);
 
@@ -53,7 +53,7 @@ int short_times_carry(struct short_times *times, uint32_t thread, struct thread_
 
 	struct thread_times *last = &times->threads.items[thread];
 	uint64_t by_itself = next_after(last->time, SLACK, record->time),
-		 by_others = judge_by_others(times, record->time);
+		 by_others = infer_from_other_threads(times, record->time);
 
 	record->time = MAX(by_itself, by_others);
 	record->cpu = next_after(last->cpu, SLACK, record->cpu);

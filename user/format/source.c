@@ -21,7 +21,7 @@ int fail_temporary_file(void)
 		    strerror(errno));
 }
 
-/* /tmp is often in memory. */
+/* Prefers /var/tmp, as /tmp is often in memory and the input may be large. */
 int temporary_file(FILE **file)
 {
 	int fd = open(getenv("TMPDIR") ?: "/var/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);

@@ -17,9 +17,9 @@ struct source {
 	FILE *unpacked;
 	FILE *copy;	   /* of what has come from a stream that cannot seek */
 	off_t origin;	   /* in the stream, or -1 if that cannot seek */
-	uint64_t pulled;   /* from such a stream */
-	bool is_read_once; /* so none of that need be kept */
-	bool was_cut_off;  /* as its wrapping shows */
+	uint64_t pulled;   /* bytes read from such a stream */
+	bool is_read_once; /* so no copy is needed */
+	bool was_cut_off;  /* its gzip data ends early */
 	VEC(uint8_t) window;
 	uint64_t window_offset;
 	uint64_t end; /* once it has been met, so that a growing file is the same each time it is

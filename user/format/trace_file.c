@@ -55,7 +55,7 @@ static int recognise(struct trace_file *file)
 	if (*start.at == V2_ENTRIES || *start.at == V2_SUMMARY)
 		return dump_choose_reader(file);
 	if (!begins_with(start, V2_MAGIC))
-		return file->reader ? 0 : lookalike_refuse(&file->source, start);
+		return file->reader ? 0 : refuse_other_file(&file->source, start);
 
 	uint64_t version = cursor_unsigned(&start, 6) >> 32;
 
@@ -82,7 +82,9 @@ static int choose_reader(struct trace_file *file)
 		TRY(result = pasted_text_unwrap(file));
 		result = result ? recognise(file) : 0;
 	}
-	TRY(wanted && result == -EBADMSG ? 0 : result);
+	/* A format that the user names is tried even if the bytes do not look like it. */
+	if (result < 0 && !(wanted && result == -EBADMSG))
+		return result;
 	file->reader = wanted ?: file->reader;
 	file->layout_is_unsure &= !wanted;
 	return file->reader ? 0
@@ -93,7 +95,7 @@ static int choose_reader(struct trace_file *file)
 }
 
 /* What an earlier conversion has noted in the summary. */
-static void heed_history(struct trace_file *file)
+static void apply_conversion_notes(struct trace_file *file)
 {
 	struct trace_catalog *catalog = file->catalog;
 
@@ -123,8 +125,8 @@ int trace_file_open(FILE *stream, const char *name, const struct reading_options
 	file->names_are_read = true;
 	catalog->truncated |= file->source.was_cut_off;
 	short_times_init(&file->short_times, catalog);
-	heed_history(file);
-	TRY(wall_clock_mend(file));
+	apply_conversion_notes(file);
+	TRY(wall_clock_correct(file));
 	*out = TAKE(file);
 	return 0;
 }
@@ -151,10 +153,10 @@ int trace_file_read(struct trace_file *file, struct trace_sink sink)
 
 	int result = file->reader->read(file);
 
-	/* A listing goes right up to the damage. A sink that has failed has left no batch. */
+	/* Events before any damage are still passed on. If the sink failed, the batch is empty. */
 	TRY(reader_flush(file));
 	if (file->source.is_read_once)
-		heed_history(file);
+		apply_conversion_notes(file);
 	if (file->short_times.has_wrapped)
 		reader_remark(file, "has times that wrap after 71 minutes; each wrap is inferred "
 				    "from the order of the records");

@@ -47,7 +47,8 @@ static int read_text_block(struct walk *walk, enum v2_tag tag)
 	walk->saw_summary = tag == V2_SUMMARY;
 	if (walk->saw_summary && walk->checks_events && !begins_with(bytes, CLASSIC_MAGIC))
 		return fail_block(walk, "its summary is not one");
-	TRY(tag == V2_METHOD ? reader_check_method_line(walk->file, bytes, walk->block_offset) : 0);
+	if (tag == V2_METHOD)
+		TRY(reader_check_method_line(walk->file, bytes, walk->block_offset));
 	walk->proven_offset = tag == V2_METHOD ? walk->offset : walk->proven_offset;
 	if (!walk->takes_names)
 		return 0;
@@ -100,7 +101,7 @@ static int put_record(struct walk *walk, uint32_t thread, uint64_t word)
 	return reader_put(walk->file, thread, time, running->cpu, method, action);
 }
 
-/* Returns the record's word. In A each counts from the block's first. */
+/* Returns the record's method word. In layout A that is relative to the block's first one. */
 static uint64_t decode_record(struct walk *walk, struct cursor *payload)
 {
 	struct running *running = &walk->running;
@@ -119,8 +120,8 @@ static uint64_t decode_record(struct walk *walk, struct cursor *payload)
 }
 
 /*
- * A count is not to be trusted in C, so the size decides. A block that is cut off gives its whole
- * records; there the count is heeded, since a damaged size looks the same.
+ * Layout C's count can be wrong, so the size says where a block ends. A block that is cut off gives
+ * its whole records, but no more than its count, since a damaged size looks the same.
  */
 static int decode_payload(struct walk *walk, uint32_t id, struct cursor payload, uint64_t count)
 {
@@ -128,8 +129,10 @@ static int decode_payload(struct walk *walk, uint32_t id, struct cursor payload,
 	bool has_records = cursor_left(&payload) || walk->layout <= LAYOUT_B;
 	uint32_t thread = 0;
 
-	TRY(walk->takes_events && has_records ? reader_thread(walk->file, id, NULL, &thread) : 0);
-	TRY(walk->layout <= LAYOUT_B ? put_record(walk, thread, walk->running.word) : 0);
+	if (walk->takes_events && has_records)
+		TRY(reader_thread(walk->file, id, NULL, &thread));
+	if (walk->layout <= LAYOUT_B)
+		TRY(put_record(walk, thread, walk->running.word));
 	for (; cursor_left(&payload) && (count || !count_limits); count--) {
 		uint64_t word = decode_record(walk, &payload);
 
@@ -168,8 +171,9 @@ static int seems_like_block(const struct walk *walk, uint64_t offset)
 }
 
 /*
- * A and B cut the count and the size to 16 bits. The real size is the first at which both fit and
- * a block follows. Once such a search has been in vain, fitting is enough, or each would be long.
+ * Layouts A and B keep only the low 16 bits of the count and the size. The real size is the first
+ * that agrees with both and has a block after it. Once a search has found no such block, later ones
+ * do not ask for it, or each would read up to the limit.
  */
 static int restore_size(struct walk *walk, uint64_t count, uint64_t *size)
 {
@@ -189,7 +193,7 @@ static int restore_size(struct walk *walk, uint64_t count, uint64_t *size)
 		    (*size && bytes.end[-1] >= 0x80))
 			continue;
 
-		int is_followed = walk->searched_in_vain
+		int is_followed = walk->search_has_failed
 					  ? true
 					  : seems_like_block(walk, walk->offset + *size);
 
@@ -197,7 +201,7 @@ static int restore_size(struct walk *walk, uint64_t count, uint64_t *size)
 			return MIN(is_followed, 0);
 		first_fit = MIN(first_fit, *size);
 	}
-	walk->searched_in_vain = true;
+	walk->search_has_failed = true;
 	*size = first_fit;
 	return first_fit == UINT64_MAX ? fail_block(walk, "a block's count and size disagree") : 0;
 }
@@ -206,10 +210,11 @@ static int read_entries(struct walk *walk)
 {
 	size_t word_size = walk->layout == LAYOUT_A ? 4 : 8, max_short = is_dual(walk) ? 30 : 20;
 	bool is_early = walk->layout <= LAYOUT_B;
+	size_t header_size =
+		is_early ? 12 + word_size + (is_dual(walk) ? 4 : 0) : V2_ENTRIES_HEADER_SIZE;
 	struct cursor bytes;
 
-	TRY(take(walk, is_early ? 12 + word_size + (is_dual(walk) ? 4 : 0) : V2_ENTRIES_HEADER_SIZE,
-		 &bytes));
+	TRY(take(walk, header_size, &bytes));
 
 	uint32_t id = (uint32_t)cursor_unsigned(&bytes, 4);
 
@@ -227,7 +232,8 @@ static int read_entries(struct walk *walk)
 
 	if (walk->at_end)
 		return 0;
-	TRY(is_early ? restore_size(walk, count, &size) : 0);
+	if (is_early)
+		TRY(restore_size(walk, count, &size));
 	if (size > LARGEST_VIEW)
 		return fail_block(walk, "a block claims more than the limit of 16 MiB");
 	walk->has_overflowed = STAGING_BUFFER - (1 + V2_ENTRIES_HEADER_SIZE + size) < max_short;
@@ -255,8 +261,12 @@ int v2_walk_blocks(struct walk *walk, uint64_t max_entries)
 		if (tag > V2_SUMMARY)
 			return fail_block(walk, "an unknown kind of block");
 		max_entries -= tag == V2_ENTRIES;
-		if (!walk->at_end)
-			TRY(tag == V2_ENTRIES ? read_entries(walk) : read_text_block(walk, tag));
+		if (walk->at_end)
+			break;
+		if (tag == V2_ENTRIES)
+			TRY(read_entries(walk));
+		else
+			TRY(read_text_block(walk, tag));
 	}
 	return 0;
 }

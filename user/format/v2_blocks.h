@@ -10,6 +10,7 @@ enum layout {
 	LAYOUT_D
 };
 
+/* The values that each record of a block adds to. */
 struct running {
 	uint64_t word, stamp, time, cpu;
 };
@@ -19,9 +20,9 @@ struct walk {
 	enum layout layout;
 	bool takes_names, takes_events, checks_events;
 	uint64_t offset, block_offset;
-	uint64_t proven_offset; /* the end of the last block that chance would hardly make */
-	uint64_t latest_time;	/* that is believed, in the unit of the file */
-	bool at_end, saw_summary, searched_in_vain;
+	uint64_t proven_offset; /* the end of the last block that random bytes would not pass for */
+	uint64_t latest_time;	/* a later one means damage; in the file's unit */
+	bool at_end, saw_summary, search_has_failed;
 	struct running running;
 	uint32_t overflowing_thread;
 	bool has_overflowed;

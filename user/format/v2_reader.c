@@ -1,5 +1,4 @@
-/* Tells apart the four layouts of V2, which share their version numbers, and settles their units.
- */
+/* Tells apart V2's four layouts, which share their version numbers, and finds their units. */
 #include <string.h>
 
 #include "base/clock.h"
@@ -39,8 +38,10 @@ static int read_header(struct trace_file *file, bool *has_counter)
 	return 0;
 }
 
-/* The first that gets through; or else the one that gets furthest, where being cut off beats
- * failing. */
+/*
+ * Tries each early layout, and takes the first that decodes all the blocks tried. Failing that, it
+ * takes the one that decodes furthest, and of those one that met the end of the file and no error.
+ */
 int v2_choose_reader(struct trace_file *file)
 {
 	const struct reader *const early[] = { &v2c_reader, &v2b_reader, &v2a_reader };
@@ -59,7 +60,8 @@ int v2_choose_reader(struct trace_file *file)
 					 ? UINT64_MAX
 					 : 2 * walk.proven_offset + (result == 0);
 
-		TRY(result == -EBADMSG ? 0 : result);
+		if (result < 0 && result != -EBADMSG)
+			return result;
 		as_good = score > best ? 1 : as_good + (score == best && result == 0);
 		file->reader = score > best ? early[i] : file->reader;
 		best = MAX(best, score);
@@ -68,7 +70,7 @@ int v2_choose_reader(struct trace_file *file)
 	return 0;
 }
 
-static void settle_units(struct trace_file *file)
+static void choose_units(struct trace_file *file)
 {
 	struct trace_catalog *catalog = file->catalog;
 	bool is_in_microseconds = file->reader->layout <= LAYOUT_B;
@@ -111,8 +113,9 @@ static int open_file(struct trace_file *file)
 	TRY(read_header(file, &(bool){ false }));
 	file->source.is_read_once = file->is_ours && file->options.is_read_once &&
 				    file->source.origin < 0 && !file->source.copy;
-	TRY(file->source.is_read_once ? 0 : walk_file(file, true, false));
-	settle_units(file);
+	if (!file->source.is_read_once)
+		TRY(walk_file(file, true, false));
+	choose_units(file);
 	return 0;
 }
 

@@ -260,7 +260,7 @@ void v2_writer_destroy(struct v2_writer *writer)
 	free(writer);
 }
 
-/* A failure here comes again at the next write. */
+/* A write error is ignored here, as the next write meets it again and reports it. */
 static uint64_t size_with_names(void *context)
 {
 	struct v2_writer *writer = context;

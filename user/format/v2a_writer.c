@@ -82,7 +82,7 @@ static int write_events(void *context, uint32_t thread, const struct trace_event
 static int write_v2a(struct conversion *conversion)
 {
 	struct v2a v2a = { .catalog = conversion->catalog, .out = conversion->out };
-	struct tidy_rules rules = { .keeps_named_orphans = true, .groups_threads = true };
+	struct normalize_rules rules = { .keeps_named_orphans = true, .groups_threads = true };
 	char summary[V2_LONGEST_TEXT];
 
 	TRY(conversion_measure(conversion, rules));

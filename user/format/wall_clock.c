@@ -1,4 +1,6 @@
-/* Android 16 at first wrote wall times 1000 times too small. CPU time cannot outrun the real ones.
+/*
+ * Android 16 at first wrote wall times 1000 times too small. Such a file gives itself away by
+ * threads that use more CPU time than wall time.
  */
 #include "base/clock.h"
 #include "format/reader.h"
@@ -56,7 +58,7 @@ static bool may_be_wrong(const struct trace_file *file)
 	       strcmp(trace_catalog_text(file->catalog, KEY_VM) ?: "", "dalvik") != 0;
 }
 
-int wall_clock_mend(struct trace_file *file)
+int wall_clock_correct(struct trace_file *file)
 {
 	AUTO_VEC struct comparison comparison = { 0 };
 	uint64_t elapsed = trace_catalog_elapsed(file->catalog);
@@ -68,7 +70,8 @@ int wall_clock_mend(struct trace_file *file)
 		file, (struct trace_sink){ .take = take_events, .context = &comparison });
 
 	/* Damage is reported when the reading gets there. */
-	TRY(result == -ECANCELED || result == -EBADMSG ? 0 : result);
+	if (result < 0 && result != -ECANCELED && result != -EBADMSG)
+		return result;
 	if (!cpu_runs_ahead(&comparison))
 		return 0;
 	reader_remark(file,

@@ -63,9 +63,10 @@ static int take_events(void *context, uint32_t thread, const struct trace_event 
 	struct dump_stack *stack = &dump->threads.items[thread];
 
 	for (const struct trace_event *event = events; event < events + count; event++) {
-		if (event->action == TRACE_ENTER)
-			TRY(check_depth(stack->methods.count)
-				    ?: vec_push(&stack->methods, event->method));
+		if (event->action == TRACE_ENTER) {
+			TRY(check_depth(stack->methods.count));
+			TRY(vec_push(&stack->methods, event->method));
+		}
 		print_event(dump, &dump->catalog->threads.items[thread], stack, event);
 		if (event->action != TRACE_ENTER && stack->methods.count)
 			stack->methods.count--;

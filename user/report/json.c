@@ -26,7 +26,7 @@ static void write_names(struct json_writer *json, const struct trace_method *met
 	json_text(json, "kind", roles[trace_method_role(method)]);
 }
 
-/* A dump without times has none to give. */
+/* Writes null for a dump without times. */
 static void write_time(struct json_writer *json, const struct analysis *analysis, const char *key,
 		       uint64_t ns)
 {
@@ -96,8 +96,8 @@ static void write_tree(struct json_writer *json, const struct analysis *analysis
 			  !trace_method_is_sampled(&catalog->methods.items[subject->method]));
 	write_reason(json, analysis, tree);
 	json_open(json, "other_tids", '[');
-	vec_for_each(twin, &tree->twins)
-		json_unsigned(json, NULL, catalog->threads.items[*twin].id);
+	vec_for_each(other, &tree->alike_threads)
+		json_unsigned(json, NULL, catalog->threads.items[*other].id);
 	json_close(json, ']');
 	json_open(json, "calls", '[');
 	vec_for_each(row, &tree->rows)

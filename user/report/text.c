@@ -164,10 +164,12 @@ static int print_totals(struct page *page, size_t most)
 		return 0;
 	if (only_samples && !page->analysis->sort_key_is_chosen)
 		vec_sort(&listed, compare_self);
-	begin_section(page, only_samples ? "Sampled functions"
-			    : catalog->clock == CLOCK_IS_CPU
-				    ? "Recorded calls by function, in CPU time"
-				    : "Recorded calls by function");
+	if (only_samples)
+		begin_section(page, "Sampled functions");
+	else if (catalog->clock == CLOCK_IS_CPU)
+		begin_section(page, "Recorded calls by function, in CPU time");
+	else
+		begin_section(page, "Recorded calls by function");
 	print_table(page, listed.items, MIN(listed.count, most));
 	if (listed.count > most)
 		line_print(page->out, "  ... %zu more, which --top or 'tracer report --json' lists",

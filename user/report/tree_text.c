@@ -13,7 +13,7 @@
 
 #define MAX_CALLERS 12
 #define MAX_CHAINED 40
-#define MAX_TWINS_NAMED 4
+#define MAX_THREADS_NAMED 4
 #define DEEPEST_INDENT 24
 #define LINE_WIDTH 96
 #define SHOWN_PROBE_PERCENT 5
@@ -238,14 +238,14 @@ static const struct tree_row *print_subtree(const struct printer *printer,
 	return next;
 }
 
-/* Every stack begins with the runtime's own start-up. */
-static const struct tree_row *skip_plumbing(const struct printer *printer,
-					    const struct tree_row *end)
+/* Skips the runtime's start-up frames, with which every stack begins. */
+static const struct tree_row *skip_runtime(const struct printer *printer,
+					   const struct tree_row *end)
 {
 	const struct tree_row *row = printer->tree->rows.items;
 
 	while (row < end && trace_method_is_sampled(method_in(printer, row)) &&
-	       method_is_plumbing(method_in(printer, row)))
+	       method_is_runtime(method_in(printer, row)))
 		row++;
 	return row;
 }
@@ -279,20 +279,21 @@ static void print_thread(const struct printer *printer)
 		line_add(printer->out, " of process %" PRIu32, trace_catalog_pid(catalog, index));
 }
 
-static void print_twins(const struct printer *printer)
+static void print_alike_threads(const struct printer *printer)
 {
 	const struct call_tree *tree = printer->tree;
 	const struct trace_thread *threads = printer->catalog->threads.items;
 	const struct tree_row *last = tree_last_running(tree);
 	struct tree_row chain[MAX_CHAINED], *first = chain + MAX_CHAINED;
 
-	line_add(printer->out, "%zu threads, %s (%" PRIu32 ")", tree->twins.count + 1,
+	line_add(printer->out, "%zu threads, %s (%" PRIu32 ")", tree->alike_threads.count + 1,
 		 threads[tree->subject->thread].name, threads[tree->subject->thread].id);
-	for (size_t i = 0; i < MIN(tree->twins.count, MAX_TWINS_NAMED - 1); i++)
-		line_add(printer->out, ", %s (%" PRIu32 ")", threads[tree->twins.items[i]].name,
-			 threads[tree->twins.items[i]].id);
-	line_add(printer->out, tree->twins.count >= MAX_TWINS_NAMED ? ", ...: " : ": ");
-	for (const struct tree_row *row = last, *outermost = skip_plumbing(printer, last);
+	for (size_t i = 0; i < MIN(tree->alike_threads.count, MAX_THREADS_NAMED - 1); i++)
+		line_add(printer->out, ", %s (%" PRIu32 ")",
+			 threads[tree->alike_threads.items[i]].name,
+			 threads[tree->alike_threads.items[i]].id);
+	line_add(printer->out, tree->alike_threads.count >= MAX_THREADS_NAMED ? ", ...: " : ": ");
+	for (const struct tree_row *row = last, *outermost = skip_runtime(printer, last);
 	     first > chain; row = &tree->rows.items[row->parent]) {
 		*--first = *row;
 		if (row <= outermost)
@@ -334,11 +335,11 @@ void tree_print(struct line_writer *out, const struct analysis *analysis,
 	struct printer printer = { out, analysis->catalog, tree,
 				   analysis_is_only_samples(analysis) };
 	const struct tree_row *subject = tree_subject_row(tree),
-			      *first = skip_plumbing(&printer, subject), *row = first;
+			      *first = skip_runtime(&printer, subject), *row = first;
 
 	line_set_style(out, STYLE_THREAD);
-	if (tree->twins.count) {
-		print_twins(&printer);
+	if (tree->alike_threads.count) {
+		print_alike_threads(&printer);
 		return;
 	}
 	print_thread(&printer);

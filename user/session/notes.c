@@ -129,7 +129,7 @@ static int add_settings(const struct recording *recording, const struct trace_en
 	return add_numbers(ending->catalog, numbers, ARRAY_SIZE(numbers));
 }
 
-/* The kernel reads the same clock source in the same way. */
+/* The cost of one reading. It stands in for BPF's, which uses the same clock source. */
 static uint64_t time_clock_reading(void)
 {
 	uint64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
@@ -201,12 +201,19 @@ static int add_probes(const struct recording *recording, struct trace_catalog *c
 	return add_numbers(catalog, numbers, ARRAY_SIZE(numbers));
 }
 
-/* The plan may be growing meanwhile. */
+static int add_plan_locked(const struct recording *recording, const struct trace_ending *ending)
+{
+	TRY(add_muted(recording, ending->timeline));
+	TRY(add_skipped_and_modules(recording->plan, ending->timeline));
+	return add_probes(recording, ending->catalog);
+}
+
+/* Takes the lock, as another thread may be adding to the plan. */
 static int add_plan(const struct recording *recording, const struct trace_ending *ending)
 {
 	pthread_mutex_lock(&recording->plan->image->lock);
 
-	int result = add_muted(recording, ending->timeline) ?: add_skipped_and_modules(recording->plan, ending->timeline) ?: add_probes(recording, ending->catalog);
+	int result = add_plan_locked(recording, ending);
 
 	pthread_mutex_unlock(&recording->plan->image->lock);
 	return result;
@@ -292,7 +299,8 @@ int notes_add(const struct recording *recording, const struct trace_ending *endi
 {
 	TRY(add_warnings(&recording->warnings, ending->timeline));
 	TRY(add_settings(recording, ending));
-	TRY(recording->plan ? add_plan(recording, ending) : 0);
+	if (recording->plan)
+		TRY(add_plan(recording, ending));
 	TRY(add_times(recording, ending));
 	TRY(add_counts(recording, ending));
 	return add_totals(recording, ending);

@@ -1,4 +1,5 @@
-/* Makes a trace account for itself: its notes and its summary. */
+/* Adds a finished trace's notes and summary: how it was recorded, what it missed and what it cost.
+ */
 #pragma once
 
 #include "session/recording.h"

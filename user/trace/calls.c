@@ -18,7 +18,7 @@ static uint32_t *counter_of(const struct thread_calls *thread, uint32_t method)
 		}
 }
 
-/* Entries go in the reverse of the order in which they came, so one can simply be cleared. */
+/* Grows the hash table. It needs no tombstones, as entries leave in the reverse of their order. */
 static int make_room(struct thread_calls *thread)
 {
 	size_t size = MAX(2 * thread->open_methods.count, 16);
@@ -57,7 +57,9 @@ static int begin_call(struct call_builder *builder, struct thread_calls *thread,
 	enum method_role role = trace_method_role(&builder->catalog->methods.items[method]);
 	size_t depth = thread->open.count;
 
-	TRY(check_depth(depth) ?: make_room(thread) ?: vec_reserve(&thread->open, depth + 1));
+	TRY(check_depth(depth));
+	TRY(make_room(thread));
+	TRY(vec_reserve(&thread->open, depth + 1));
 
 	struct call *call = &thread->open.items[thread->open.count++];
 
@@ -151,8 +153,10 @@ static int take_events(void *context, uint32_t index, const struct trace_event *
 		/* Keeps durations from going negative if a file's times step back. */
 		thread->latest = MAX(thread->latest, event->time);
 		thread->latest_cpu = MAX(thread->latest_cpu, event->cpu);
-		TRY(event->action == TRACE_ENTER ? begin_call(builder, thread, event->method)
-						 : take_exit(builder, thread, event));
+		if (event->action == TRACE_ENTER)
+			TRY(begin_call(builder, thread, event->method));
+		else
+			TRY(take_exit(builder, thread, event));
 	}
 	thread->events += count;
 	builder->events += count;
@@ -168,21 +172,19 @@ struct trace_sink call_builder_sink(struct call_builder *builder)
 int call_builder_finish(struct call_builder *builder)
 {
 	uint64_t end = MAX(builder->latest, trace_catalog_elapsed(builder->catalog));
-	bool was_cut_off = trace_catalog_is_cut_off(builder->catalog);
+	/* In a file that was cut off, a thread's exits may be in the part that is missing. */
+	uint32_t flags =
+		trace_catalog_is_cut_off(builder->catalog) ? CALL_END_UNKNOWN : CALL_STILL_RUNNING;
 	bool runs_on = trace_catalog_runs_to_its_end(builder->catalog);
 
 	for (uint32_t i = 0; i < builder->catalog->threads.count; i++) {
 		TRY(switch_thread(builder, i));
 
 		struct thread_calls *thread = &builder->threads.items[i];
+		uint64_t time = runs_on ? end : thread->latest;
 
-		/* In a file that was cut off, a thread's exits may be in the part that is missing.
-		 */
 		while (thread->open.count)
-			TRY(was_cut_off
-				    ? end_call(builder, thread, thread->latest, CALL_END_UNKNOWN)
-				    : end_call(builder, thread, runs_on ? end : thread->latest,
-					       CALL_STILL_RUNNING));
+			TRY(end_call(builder, thread, time, flags));
 	}
 	return 0;
 }

@@ -13,8 +13,7 @@ enum call_flag {
 	CALL_STILL_RUNNING = 1 << 2,
 	CALL_UNWOUND = 1 << 3,
 	CALL_RECURSIVE = 1 << 4, /* the same function is open further out */
-	CALL_INFERRED =
-		1 << 5, /* sampled, or a wait: it explains a call, and probes did not measure it */
+	CALL_INFERRED = 1 << 5,	 /* sampled, or a wait: probes did not measure it */
 	CALL_HAS_SPLIT = 1 << 6,
 	CALL_REPORTED = 1 << 7, /* so it is shown again only inside another */
 };
@@ -27,7 +26,7 @@ struct call {
 	uint64_t start, duration;
 	uint64_t cpu; /* with both clocks; while it is open, the clock at its start */
 	uint64_t callee_ns;
-	uint64_t measured_callees, measured_ns; /* the nearest, also beyond inferred frames */
+	uint64_t measured_callees, measured_ns; /* direct, or through inferred frames */
 	uint64_t probe_ns;
 	uint8_t blocked_percent, runnable_percent;
 	uint32_t thread, method, caller_method, depth, flags;
@@ -67,7 +66,7 @@ void call_builder_keep_threads(const struct call_builder *builder, struct thread
 void call_builder_prune(struct call_builder *builder, const struct thread_pruning *pruning);
 void call_builder_deinit(struct call_builder *builder);
 
-/* A measured call's includes whatever was only inferred in it. */
+/* The self time of a measured call includes the sampled frames and waits inside it. */
 static inline uint64_t call_self_ns(const struct call *call)
 {
 	return call->duration - (call->flags & CALL_INFERRED ? call->callee_ns : call->measured_ns);

@@ -26,7 +26,7 @@ enum trace_clock {
 	CLOCK_IS_NONE, /* all times are 0 */
 };
 
-/* As in a summary. */
+/* As a summary spells it. */
 const char *trace_clock_name(enum trace_clock clock);
 
 struct trace_catalog {
@@ -35,7 +35,7 @@ struct trace_catalog {
 	uint64_t start_ns; /* on the monotonic clock */
 	bool truncated;
 	bool has_made_up_times;	 /* for a dump that has none */
-	bool exits_name_methods; /* so one that has no entry still says what it is of */
+	bool exits_name_methods; /* so an exit with no entry still has a method */
 	VEC(struct trace_method) methods;
 	VEC(struct trace_thread) threads;
 	VEC(struct summary_line) summary;
@@ -65,7 +65,7 @@ int trace_catalog_add_thread(struct trace_catalog *catalog, uint32_t id, const c
 int trace_catalog_add_text(struct trace_catalog *catalog, const char *key, const char *value);
 int trace_catalog_add_number(struct trace_catalog *catalog, const char *key, uint64_t value);
 
-/* These three are for the catalog of a recording. */
+/* The next three are for the catalog of a recording. */
 int trace_catalog_add_recorded_thread(struct trace_catalog *catalog, uint32_t id, uint32_t pid,
 				      const char *name);
 int trace_catalog_add_track_note(struct trace_catalog *catalog, uint32_t thread,
@@ -82,9 +82,9 @@ uint64_t trace_catalog_number(const struct trace_catalog *catalog, const char *k
 uint64_t trace_catalog_elapsed(const struct trace_catalog *catalog);
 /* Whether the recording stopped for want of room. */
 bool trace_catalog_has_overflowed(const struct trace_catalog *catalog);
-/* Also if it was converted from a file that was. */
+/* Whether the file was cut off, or was converted from one that was. */
 bool trace_catalog_is_cut_off(const struct trace_catalog *catalog);
-/* Whether a call that has no exit is known to have lasted until then. */
+/* Whether a call that has no exit is known to have lasted until the trace ended. */
 bool trace_catalog_runs_to_its_end(const struct trace_catalog *catalog);
 /* Replaces the value if the key is there, and with NULL removes it. */
 int trace_catalog_set_text(struct trace_catalog *catalog, const char *key, const char *value);

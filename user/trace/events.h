@@ -36,9 +36,8 @@ struct thread_pruning;
 struct trace_sink {
 	int (*take)(void *context, uint32_t thread, const struct trace_event *events, size_t count);
 	void *context;
-	/* Only of one that writes a file: how large that is by now, with all the catalog's names.
-	 */
+	/* Optional: the size of the file so far, with all the catalog's names written. */
 	uint64_t (*size)(void *context);
-	/* Only of a recording's: keeps the threads that it still needs, and prunes the catalog. */
+	/* Optional: marks the threads that the sink still needs, and prunes the catalog. */
 	void (*prune)(void *context, struct thread_pruning *pruning);
 };

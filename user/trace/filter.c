@@ -104,22 +104,26 @@ static bool any_matches(const struct patterns *patterns, const struct trace_meth
 	return false;
 }
 
+static bool is_chosen(const struct filter_options *options, const struct trace_method *method)
+{
+	return (!options->functions.list.count || any_matches(&options->functions, method)) &&
+	       !any_matches(&options->excluded, method);
+}
+
 /* A mark goes with the call that it is about, and a gap is never hidden. */
 static bool keeps(struct filter *filter, const struct filter_thread *thread, uint32_t index)
 {
-	const struct filter_options *options = filter->options;
 	const struct trace_method *method = &filter->catalog->methods.items[index];
 	uint8_t *verdict = &filter->verdicts.items[index];
 
 	if (trace_method_is_mark(method))
 		return thread->open.count && vec_last(&thread->open)->is_kept;
-	if (*verdict == VERDICT_UNKNOWN)
-		*verdict = trace_method_role(method) == ROLE_GAP ||
-					   ((!options->functions.list.count ||
-					     any_matches(&options->functions, method)) &&
-					    !any_matches(&options->excluded, method))
-				   ? VERDICT_KEPT
-				   : VERDICT_DROPPED;
+	if (*verdict == VERDICT_UNKNOWN) {
+		bool is_kept =
+			trace_method_role(method) == ROLE_GAP || is_chosen(filter->options, method);
+
+		*verdict = is_kept ? VERDICT_KEPT : VERDICT_DROPPED;
+	}
 	return *verdict == VERDICT_KEPT;
 }
 
@@ -147,22 +151,24 @@ static int advance(struct filter *filter, struct filter_thread *thread, uint64_t
 
 	if (thread->state == THREAD_IS_BEFORE && time >= since) {
 		thread->state = THREAD_IS_WITHIN;
-		/* The most that it can have been, so that no CPU time from before counts. */
+		/* The CPU time at `since` is unknown. Its upper bound keeps earlier time out. */
 		thread->cpu = thread->cpu_origin =
 			since ? MIN(cpu, thread->cpu + (since - thread->time)) : 0;
-		vec_for_each(frame, &thread->open)
-			if (frame->is_kept)
-				TRY(pass(filter, thread, since, frame->method, TRACE_ENTER)
-					    ?: pass_mark(filter, thread, since,
-							 filter->began_earlier));
+		vec_for_each(frame, &thread->open) {
+			if (!frame->is_kept)
+				continue;
+			TRY(pass(filter, thread, since, frame->method, TRACE_ENTER));
+			TRY(pass_mark(filter, thread, since, filter->began_earlier));
+		}
 	}
 	if (thread->state == THREAD_IS_WITHIN && until && time > until) {
 		thread->state = THREAD_IS_AFTER;
-		for (size_t i = thread->open.count; i-- > 0;)
-			if (thread->open.items[i].is_kept)
-				TRY(pass_mark(filter, thread, until, filter->end_unknown)
-					    ?: pass(filter, thread, until,
-						    thread->open.items[i].method, TRACE_EXIT));
+		for (size_t i = thread->open.count; i-- > 0;) {
+			if (!thread->open.items[i].is_kept)
+				continue;
+			TRY(pass_mark(filter, thread, until, filter->end_unknown));
+			TRY(pass(filter, thread, until, thread->open.items[i].method, TRACE_EXIT));
+		}
 	}
 	return 0;
 }

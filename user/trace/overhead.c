@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-/* With no budget, this much is worth saying. */
+/* With no budget, an overhead above this gets a warning. */
 #define HEAVY_SHARE 0.10
 
 bool overhead_warning(const struct overhead *overhead, char *out, size_t size)

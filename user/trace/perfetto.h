@@ -7,5 +7,5 @@
 
 #define PERFETTO_WARNING_SIZE 200
 
-/* Returns whether calls that nest `max_depth` levels deep need one. */
+/* Returns whether calls that nest `max_depth` levels deep need the warning. */
 bool perfetto_depth_warning(uint64_t max_depth, char warning[PERFETTO_WARNING_SIZE]);

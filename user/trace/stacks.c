@@ -56,8 +56,10 @@ static int drain(struct stack_tree *tree)
 
 static int descend(struct stack_tree *tree, struct stack_cursor *thread, uint32_t method)
 {
-	if (tree->drain && tree->nodes.count >= MAX(STACKS_AT_A_TIME, 2 * tree->kept))
-		TRY(drain(tree) ?: keep_only_open(tree));
+	if (tree->drain && tree->nodes.count >= MAX(STACKS_AT_A_TIME, 2 * tree->kept)) {
+		TRY(drain(tree));
+		TRY(keep_only_open(tree));
+	}
 
 	uint64_t key = key_of(thread->node, method);
 

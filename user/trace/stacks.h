@@ -28,7 +28,7 @@ struct stack_tree {
 	 * again from 0, with only the stacks that are open. */
 	int (*drain)(void *context, const struct stack_tree *tree);
 	void *context;
-	size_t kept; /* nodes, at the last time */
+	size_t kept; /* nodes that the last drain left */
 };
 
 struct trace_sink stack_tree_sink(struct stack_tree *tree);

@@ -13,7 +13,7 @@
 
 #define DATA_PLACE "<!--data-->"
 
-/* The build puts it together from viewer/. */
+/* The build joins the files in viewer/web/ into this page. */
 __asm__(".pushsection .rodata\n"
 	"viewer_page: .incbin \"build/generated/viewer.html\"\n"
 	".byte 0\n"

@@ -52,7 +52,8 @@ static int make_room(struct page_flame *flame)
 	return 0;
 }
 
-/* Moves `stack` to its child. Those that are held stay exact when there is no room for more. */
+/* Moves `stack` to its child. When the table is full, new stacks are dropped and known ones stay
+ * exact. */
 static int descend(struct page_flame *flame, uint32_t method, uint32_t *stack)
 {
 	TRY(make_room(flame));
@@ -80,7 +81,8 @@ static int find_caller(struct page_flame *flame, const struct call *call, uint32
 		known--;
 	path->steps.count = known;
 	*stack = known ? path->steps.items[known - 1].stack : NO_PARENT;
-	TRY(known ? 0 : descend(flame, flame->is_by_thread ? call->thread : 0, stack));
+	if (!known)
+		TRY(descend(flame, flame->is_by_thread ? call->thread : 0, stack));
 	for (; known < call->depth; known++) {
 		if (!trace_method_is_mark(&methods[open[known].method]))
 			TRY(descend(flame, open[known].method, stack));
@@ -132,7 +134,7 @@ static void write_stack(struct json_writer *json, uint32_t number, const struct 
 	json_close(json, ']');
 }
 
-/* A total that those to be written all reach, which spares sorting the rest. */
+/* A lower bound on the totals of the stacks to be written, so that the rest need no sorting. */
 static uint64_t least_written(const struct page_flame *flame)
 {
 	uint64_t by_octave[OCTAVES] = { 0 }, count = 0;

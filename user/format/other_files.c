@@ -1,4 +1,4 @@
-/* Files that people take for method traces. */
+/* Recognises files that people mistake for method traces, to say what to do with them. */
 #include "format/reader.h"
 
 #define COPY_AGAIN "; copy it again as a binary file, as with 'adb pull'"
@@ -14,7 +14,7 @@ static bool is_perfetto(struct cursor start)
 	return false;
 }
 
-int lookalike_refuse(const struct source *source, struct cursor start)
+int refuse_other_file(const struct source *source, struct cursor start)
 {
 	static const char *const known[][2] = {
 		{ "PERFILE2", "a perf.data file; read it with 'perf report'" },
