@@ -319,7 +319,7 @@ static const struct spelling *spelling_of_kind(enum method_kind kind)
 	for (size_t i = 0; i < ARRAY_SIZE(spellings); i++)
 		if (spellings[i].kind == kind)
 			return &spellings[i];
-	return NULL;
+	abort(); /* every kind but a function needs a row */
 }
 
 static const struct spelling *spelling_of_line(const char *class_name, const char *name)
@@ -337,20 +337,14 @@ static const struct spelling *spelling_of_line(const char *class_name, const cha
 
 struct method_text method_encode(const struct trace_method *method, struct method_scratch *scratch)
 {
-	if (method->as_read)
-		return *method->as_read;
+	if (method->as_read || method->kind == METHOD_FUNCTION)
+		return *trace_method_as_read(method);
 
-	const struct spelling *spelling =
-		method->kind == METHOD_FUNCTION ? NULL : spelling_of_kind(method->kind);
-	struct method_text line = method->text;
+	const struct spelling *spelling = spelling_of_kind(method->kind);
+	struct method_text line = { spelling->class_name, spelling->name, NO_PARAMETERS, NULL, 0 };
 
-	if (spelling) {
-		line = (struct method_text){ .module = spelling->class_name,
-					     .name = spelling->name,
-					     .signature = NO_PARAMETERS };
-		if (spelling->encode)
-			spelling->encode(method, &line, scratch);
-	}
+	if (spelling->encode)
+		spelling->encode(method, &line, scratch);
 	fill_empty_fields(&line);
 	return line;
 }

@@ -14,7 +14,7 @@ struct method_scratch {
 	char signature[FIELD_SIZE + 64];
 };
 
-/* Listings and JSON name a method with these fields too. None of them is empty. */
+/* Listings and JSON name a method with these fields too. For a catalog's, none is empty. */
 struct method_text method_encode(const struct trace_method *method, struct method_scratch *scratch);
 /* Any line is some method. Missing fields are filled in with "?". The result points to `line`. */
 struct trace_method method_decode(struct method_text *line, struct method_scratch *scratch);
