@@ -53,7 +53,7 @@ static void begin(uint64_t seed)
 	for (int i = 0; i < FUNCTIONS; i++) {
 		world.functions[i].live_since = i < PROBED ? START : NOT_LIVE;
 		labels_add(&world.labels,
-			   (struct method_line){ "app (sampled)", "f", "()", NULL, i },
+			   &(struct trace_method){ METHOD_SAMPLED, { "app", "f", "()", NULL, i } },
 			   &world.label_of[i]);
 	}
 	world.rules = (struct merger_rules){ &world.labels, world.functions, START, THRESHOLD };

@@ -11,7 +11,6 @@
 #include "process/process.h"
 #include "report/pruning.h"
 #include "report/report.h"
-#include "report/terminal.h"
 #include "session/pricing.h"
 #include "session/process_warnings.h"
 #include "trace/vocabulary.h"
@@ -301,20 +300,8 @@ static int save(struct session *session)
 
 static int print_report(struct session *session)
 {
-	AUTO_FREE char *text = NULL;
-	size_t size;
-	FILE *buffer = open_memstream(&text, &size);
-
-	if (!buffer)
-		return fail_memory();
-	fputc('\n', buffer);
-
-	/* In one piece, as the command may be writing to standard error too. */
-	int result = report_text(buffer, &session->analysis, DEFAULT_TREES);
-
-	if (fclose(buffer) == 0)
-		terminal_print(stderr, text);
-	return result;
+	fputc('\n', stderr);
+	return report_text(stderr, &session->analysis, DEFAULT_TREES);
 }
 
 static int record(struct session *session)
