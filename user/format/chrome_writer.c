@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "format/convert.h"
+#include "format/method_lines.h"
 
 #define LONGEST_HEAD 160
 
@@ -25,17 +26,19 @@ static void chrome_deinit(struct chrome *chrome)
 
 static int make_name(struct chrome *chrome, uint32_t method)
 {
+	const struct trace_method *named = &chrome->catalog->methods.items[method];
+	struct method_scratch scratch;
 	char title[2 * FIELD_SIZE];
 	size_t size;
 	FILE *out = open_memstream(&chrome->names.items[method], &size);
 
 	if (!out)
 		return fail_memory();
-	trace_method_title(chrome->catalog, method, title, sizeof(title));
+	method_title(named, title, sizeof(title));
 	fputs(",\"name\":", out);
 	json_put_string(out, title);
 	fputs(",\"cat\":", out);
-	json_put_string(out, chrome->catalog->methods.items[method].text.class_name);
+	json_put_string(out, method_encode(named, &scratch).module);
 	return fclose(out) == 0 ? 0 : fail_memory();
 }
 
@@ -65,7 +68,8 @@ static int write_events(void *context, uint32_t thread, const struct trace_event
 		if (chrome->catalog->clock == CLOCK_IS_DUAL)
 			at = put_microseconds(stpcpy(at, ",\"tts\":"), event->cpu);
 		TRY(vec_cover(&chrome->names, event->method));
-		TRY(chrome->names.items[event->method] ? 0 : make_name(chrome, event->method));
+		if (!chrome->names.items[event->method])
+			TRY(make_name(chrome, event->method));
 		fwrite_unlocked(head, 1, (size_t)(at - head), chrome->out);
 		fputs_unlocked(chrome->names.items[event->method], chrome->out);
 		fputs_unlocked(event->action == TRACE_UNWIND ? ",\"args\":{\"unwound\":true}}"
@@ -98,7 +102,7 @@ static int write_chrome(struct conversion *conversion)
 		conversion->out,
 		trace_clock_name(catalog->has_made_up_times ? CLOCK_IS_NONE : catalog->clock));
 	fputs("}}", conversion->out);
-	TRY(conversion_read(conversion, (struct tidy_rules){ 0 },
+	TRY(conversion_read(conversion, (struct normalize_rules){ 0 },
 			    (struct trace_sink){ .take = write_events, .context = &chrome }));
 	for (uint32_t i = 0; i < catalog->threads.count; i++)
 		write_thread_name(&chrome, i);

@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "trace/vocabulary.h"
 
 enum {
 	VERDICT_UNKNOWN,
@@ -45,8 +44,9 @@ static int check_pattern(const struct trace_catalog *catalog, const char *patter
 		if (is_thread ? thread_matches(&catalog->threads.items[i], pattern)
 			      : trace_method_matches(&catalog->methods.items[i], pattern))
 			return 0;
-		near_names_offer(&near, is_thread ? catalog->threads.items[i].name
-						  : catalog->methods.items[i].text.name);
+		near_names_offer(
+			&near, is_thread ? catalog->threads.items[i].name
+					 : trace_method_as_read(&catalog->methods.items[i])->name);
 	}
 	if (near_names_list(&near, suggestions, sizeof(suggestions)))
 		return fail(ENOENT, "'%s' matches no %s in the trace; did you mean %s?", pattern,
@@ -68,26 +68,23 @@ int filter_options_check(const struct filter_options *options, const struct trac
 	return 0;
 }
 
-static int find_mark(struct trace_catalog *catalog, enum method_kind kind, const char *name,
-		     uint32_t *index)
+static int find_mark(struct trace_catalog *catalog, enum method_kind kind, uint32_t *index)
 {
 	for (*index = 0; *index < catalog->methods.count; ++*index)
 		if (catalog->methods.items[*index].kind == kind)
 			return 0;
-	return trace_catalog_add_method(catalog,
-					(struct method_line){ CLASS_TRACER, name, "()", NULL, 0 });
+	return trace_catalog_add_method(catalog, &(struct trace_method){ .kind = kind });
 }
 
 int filter_init(struct filter *filter, const struct filter_options *options,
 		struct trace_catalog *catalog, struct trace_sink sink)
 {
 	*filter = (struct filter){ .options = options, .catalog = catalog, .sink = sink };
-	TRY(options->since ? find_mark(catalog, METHOD_BEGAN_EARLIER, MARK_BEGAN_EARLIER,
-				       &filter->began_earlier)
-			   : 0);
-	return options->until ? find_mark(catalog, METHOD_END_UNKNOWN, MARK_END_UNKNOWN,
-					  &filter->end_unknown)
-			      : 0;
+	if (options->since)
+		TRY(find_mark(catalog, METHOD_BEGAN_EARLIER, &filter->began_earlier));
+	if (options->until)
+		TRY(find_mark(catalog, METHOD_END_UNKNOWN, &filter->end_unknown));
+	return 0;
 }
 
 void filter_deinit(struct filter *filter)
@@ -107,22 +104,26 @@ static bool any_matches(const struct patterns *patterns, const struct trace_meth
 	return false;
 }
 
+static bool is_chosen(const struct filter_options *options, const struct trace_method *method)
+{
+	return (!options->functions.list.count || any_matches(&options->functions, method)) &&
+	       !any_matches(&options->excluded, method);
+}
+
 /* A mark goes with the call that it is about, and a gap is never hidden. */
 static bool keeps(struct filter *filter, const struct filter_thread *thread, uint32_t index)
 {
-	const struct filter_options *options = filter->options;
 	const struct trace_method *method = &filter->catalog->methods.items[index];
 	uint8_t *verdict = &filter->verdicts.items[index];
 
 	if (trace_method_is_mark(method))
 		return thread->open.count && vec_last(&thread->open)->is_kept;
-	if (*verdict == VERDICT_UNKNOWN)
-		*verdict =
-			method->kind == METHOD_GAP || ((!options->functions.list.count ||
-							any_matches(&options->functions, method)) &&
-						       !any_matches(&options->excluded, method))
-				? VERDICT_KEPT
-				: VERDICT_DROPPED;
+	if (*verdict == VERDICT_UNKNOWN) {
+		bool is_kept =
+			trace_method_role(method) == ROLE_GAP || is_chosen(filter->options, method);
+
+		*verdict = is_kept ? VERDICT_KEPT : VERDICT_DROPPED;
+	}
 	return *verdict == VERDICT_KEPT;
 }
 
@@ -150,22 +151,24 @@ static int advance(struct filter *filter, struct filter_thread *thread, uint64_t
 
 	if (thread->state == THREAD_IS_BEFORE && time >= since) {
 		thread->state = THREAD_IS_WITHIN;
-		/* The most that it can have been, so that no CPU time from before counts. */
+		/* The CPU time at `since` is unknown. Its upper bound keeps earlier time out. */
 		thread->cpu = thread->cpu_origin =
 			since ? MIN(cpu, thread->cpu + (since - thread->time)) : 0;
-		vec_for_each(frame, &thread->open)
-			if (frame->is_kept)
-				TRY(pass(filter, thread, since, frame->method, TRACE_ENTER)
-					    ?: pass_mark(filter, thread, since,
-							 filter->began_earlier));
+		vec_for_each(frame, &thread->open) {
+			if (!frame->is_kept)
+				continue;
+			TRY(pass(filter, thread, since, frame->method, TRACE_ENTER));
+			TRY(pass_mark(filter, thread, since, filter->began_earlier));
+		}
 	}
 	if (thread->state == THREAD_IS_WITHIN && until && time > until) {
 		thread->state = THREAD_IS_AFTER;
-		for (size_t i = thread->open.count; i-- > 0;)
-			if (thread->open.items[i].is_kept)
-				TRY(pass_mark(filter, thread, until, filter->end_unknown)
-					    ?: pass(filter, thread, until,
-						    thread->open.items[i].method, TRACE_EXIT));
+		for (size_t i = thread->open.count; i-- > 0;) {
+			if (!thread->open.items[i].is_kept)
+				continue;
+			TRY(pass_mark(filter, thread, until, filter->end_unknown));
+			TRY(pass(filter, thread, until, thread->open.items[i].method, TRACE_EXIT));
+		}
 	}
 	return 0;
 }
