@@ -83,7 +83,7 @@ C_FILES = $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*
 scripts_in = $(sort $(shell find packaging tests -name '*.$(1)'; \
 	grep -rlE '^#! ?/(usr/)?bin/(env )?$(2)' .ci scripts tests packaging))
 
-LINTERS := $(addprefix lint-,layout shell python go viewer bpf)
+LINTERS := $(addprefix lint-,layout layers shell python go viewer bpf)
 # How many states the analyzer explores in a function. Its own 225000 takes three times as long.
 TIDY_STATES ?= 75000
 TIDY_FLAGS = -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_STATES)
@@ -97,6 +97,9 @@ lint:
 
 lint-layout:
 	clang-format --dry-run --Werror $(C_FILES)
+
+lint-layers:
+	scripts/check-layers
 
 lint-shell:
 	shellcheck -x $(call scripts_in,bash,(ba)?sh)

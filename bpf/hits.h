@@ -30,9 +30,9 @@ INLINE __u32 log_hit(struct hit_log *log, __u32 site_index, __u8 kind)
 					    : hit_cost_ns[SITE_RETURN_PROBE];
 
 	log->cost_ns += cost;
-	if (config.bell_cost_ns && log->cost_ns - log->cost_at_bell >= config.bell_cost_ns) {
-		log->cost_at_bell = log->cost_ns;
-		ring_bell(&governor_bell);
+	if (config.wakeup_cost_ns && log->cost_ns - log->cost_at_wakeup >= config.wakeup_cost_ns) {
+		log->cost_at_wakeup = log->cost_ns;
+		send_wakeup(&governor_wakeup);
 	}
 	return cost;
 }

@@ -187,22 +187,22 @@ struct {
 	__type(value, struct counter_readings);
 } last_readings SEC(".maps");
 
-/* Doorbells: only the wake-up matters, not what is written. */
-struct bell {
+/* Only the wake-up matters, not what is written. */
+struct wakeup {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, CPU_PAGE_SIZE);
-} drain_bell SEC(".maps"), governor_bell SEC(".maps"), follower_bell SEC(".maps");
+} drain_wakeup SEC(".maps"), governor_wakeup SEC(".maps"), follower_wakeup SEC(".maps");
 
-INLINE void ring_bell(struct bell *bell)
+INLINE void send_wakeup(struct wakeup *wakeup)
 {
 	__u64 nothing = 0;
 
-	bpf_ringbuf_output(bell, &nothing, sizeof(nothing), 0);
+	bpf_ringbuf_output(wakeup, &nothing, sizeof(nothing), 0);
 }
 
 INLINE void wake_drain(void)
 {
-	ring_bell(&drain_bell);
+	send_wakeup(&drain_wakeup);
 }
 
 INLINE struct function_state *function_at(__u32 index)

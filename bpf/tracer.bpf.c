@@ -93,11 +93,11 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 
 	if (bpf_map_push_elem(&new_children, &news, 0) != 0)
 		__sync_fetch_and_add(&lost_fork_events, 1);
-	ring_bell(&follower_bell);
+	send_wakeup(&follower_wakeup);
 	if (BPF_CORE_READ(child, mm) != BPF_CORE_READ(parent, mm)) {
 		bpf_map_update_elem(&forked_children, &child_id, &news.time, BPF_ANY);
 		has_forked_children = true;
-		ring_bell(&governor_bell);
+		send_wakeup(&governor_wakeup);
 	}
 	return 0;
 }
@@ -135,7 +135,7 @@ INLINE void note_exit(struct task_struct *task)
 	if (task->signal->flags & SIGNAL_GROUP_EXIT)
 		bpf_map_update_elem(&wait_statuses, &pid, &status, BPF_ANY);
 	else if (task == task->group_leader)
-		ring_bell(&follower_bell);
+		send_wakeup(&follower_wakeup);
 }
 
 SEC("raw_tp/sched_process_exit")
@@ -154,7 +154,7 @@ int on_exec(void *context __attribute__((unused)))
 
 	if (exec_at) {
 		*exec_at = bpf_ktime_get_ns();
-		ring_bell(&follower_bell);
+		send_wakeup(&follower_wakeup);
 	}
 	leave_program();
 	return 0;

@@ -110,7 +110,7 @@ struct hit_log {
 	__u64 cost_ns;
 	__u64 watching_ns; /* what the sampler and the scheduler's hooks have cost */
 	__u64 measured_ns; /* in traps and stalls, as observed rather than estimated */
-	__u64 cost_at_bell;
+	__u64 cost_at_wakeup;
 	__u32 sites[HIT_LOG_SIZE];
 };
 

@@ -54,7 +54,7 @@ static uint64_t verify_with(unsigned options)
 	struct programs_settings settings = { .filter = filters,
 					      .overwrites = !filters && options & OVERWRITES,
 					      .threshold = filters ? 1000 : 0,
-					      .bell_cost_ns = options & BUDGET ? 1000 : 0,
+					      .wakeup_cost_ns = options & BUDGET ? 1000 : 0,
 					      .ring_mask = options & LARGE_RING
 								   ? (1 << 20) - 1
 								   : MIN_DRAINED_RING - 1,

@@ -83,9 +83,9 @@ static size_t changed_in_segment(const struct image *image, struct module *modul
 	const uint8_t *original = elf_file_bytes(&module->file, segment->address, &size);
 	AUTO_FREE uint8_t *memory = malloc(size);
 
-	cr_assert_eq(
-		pread(image->memory_fd, memory, size, (off_t)(segment->address + image_bias(image, module))),
-		(ssize_t)size);
+	cr_assert_eq(pread(image->memory_fd, memory, size,
+			   (off_t)(segment->address + image_bias(image, module))),
+		     (ssize_t)size);
 	for (size_t i = 0; i < size; i++)
 		changed += memory[i] != original[i];
 	return changed;

@@ -3,6 +3,7 @@
 #include <criterion/criterion.h>
 
 #include "base/clock.h"
+#include "base/vec.h"
 
 #define STEP (5 * MILLISECOND)
 

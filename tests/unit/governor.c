@@ -33,7 +33,7 @@ static void tear_down(void)
 
 TestSuite(governor, .init = set_up, .fini = tear_down);
 
-/* Runs until the governor's bell would ring, and returns what the probes cost. */
+/* Runs until the governor's wakeup would ring, and returns what the probes cost. */
 static double step(void)
 {
 	double cost_per_ns = 0;

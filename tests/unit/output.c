@@ -2,7 +2,7 @@
 #include <fcntl.h>
 
 #include "analysis/analysis.h"
-#include "collect/backlog.h"
+#include "explain/backlog.h"
 #include "explain/timeline.h"
 #include "format/trace_file.h"
 #include "format/v2.h"

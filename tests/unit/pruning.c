@@ -12,6 +12,8 @@
 #define SLOWEST 12345
 #define FIRST_TID 100
 
+static struct track_numbers numbers;
+
 struct recorder {
 	struct trace_catalog catalog;
 	struct analysis analysis;
@@ -43,8 +45,7 @@ static void prune(void *context, struct thread_pruning *pruning)
 }
 
 /* Each is of a process of its own, so it has a track line. */
-static int run_thread(struct labels *labels, struct track_sink sink, uint32_t number,
-		      uint32_t function)
+static int run_thread(struct track_sink sink, uint32_t number, uint32_t function)
 {
 	struct track track = { .pid = FIRST_TID + number,
 			       .tid = FIRST_TID + number,
@@ -56,9 +57,9 @@ static int run_thread(struct labels *labels, struct track_sink sink, uint32_t nu
 	for (uint64_t i = 0; i < ARRAY_SIZE(events); i++)
 		events[i] = (struct ring_event){ number * SECOND + i * (number == SLOWEST ? 9 : 1),
 						 function, i % 2 ? EVENT_EXIT : EVENT_ENTRY };
-	labels_number_track(labels, &track);
+	track_numbers_assign(&numbers, &track);
 	TRY(sink.add(sink.context, &track, events, ARRAY_SIZE(events)));
-	return labels_release_track(labels, &track);
+	return track_numbers_release(&numbers, &track);
 }
 
 /* One thread is in a single call from a third of the way to the end. */
@@ -71,12 +72,13 @@ static void run_threads(struct labels *labels, struct track_sink sink)
 		   &event.function);
 	for (uint32_t i = 0; i < THREADS; i++) {
 		if (i == THREADS / 3) {
-			labels_number_track(labels, &lasting);
+			track_numbers_assign(&numbers, &lasting);
 			cr_assert_eq(sink.add(sink.context, &lasting, &event, 1), 0);
 		}
-		if (run_thread(labels, sink, i, event.function) < 0)
+		if (run_thread(sink, i, event.function) < 0)
 			cr_assert_fail("%s", error_message());
 	}
+	vec_free(&numbers.free);
 	event = (struct ring_event){ THREADS * SECOND, 0, EVENT_EXIT };
 	cr_assert_eq(sink.add(sink.context, &lasting, &event, 1), 0);
 }
@@ -129,7 +131,7 @@ Test(pruning, ended_threads_are_forgotten_and_the_file_and_the_report_lack_nothi
 	run_threads(&labels, timeline_sink(timeline));
 	cr_assert_lt(recorder.max_threads, THREADS / 3);
 	cr_assert_lt(recorder.catalog.track_lines.count, THREADS / 3);
-	cr_assert_eq(labels.last_track, 2);
+	cr_assert_eq(numbers.last, 2);
 	assert_slowest_are_named(&recorder.analysis);
 	cr_assert_eq(v2_writer_finish(recorder.writer), 0);
 	assert_file_is_whole(file);

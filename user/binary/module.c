@@ -56,7 +56,6 @@ void module_destroy(struct module *module)
 {
 	if (!module)
 		return;
-	vec_free(&module->patches);
 	vec_free(&module->markers.list);
 	source_lines_deinit(&module->lines);
 	elf_end(module->lines_elf);

@@ -50,7 +50,6 @@ struct module {
 	size_t holders;
 	_Atomic enum file_state file_state;
 	uint64_t decoded_bytes; /* bounds the work that one file can cause */
-	VEC(struct address_range) patches;
 };
 
 /* For the cache. Takes over `fd`, also on failure. */
@@ -83,5 +82,5 @@ bool module_matches(const struct module *module, const char *glob);
 /* Tells apart any two places in the files of one cache. */
 static inline uint64_t module_place_key(const struct module *module, uint64_t address)
 {
-	return module->serial << 40 ^ address;
+	return (module->serial << 40) + address;
 }

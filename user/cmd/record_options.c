@@ -68,7 +68,8 @@ static int set_sample(void *context, const char *value)
 
 	TRY(set_mode(context, MODE_SAMPLE));
 	*interval = DEFAULT_INTERVAL;
-	TRY(value ? units_parse_threshold(value, interval) : 0);
+	if (value)
+		TRY(units_parse_threshold(value, interval));
 	if (*interval < SHORTEST_INTERVAL || *interval > LONGEST_INTERVAL)
 		return fail(ERANGE, "'%s' is out of range; give an interval from 50us to 10s",
 			    value);

@@ -168,13 +168,18 @@ static int take_snapshot(const struct remote_settings *settings)
 	AUTO_CLOSE int trace = -1;
 
 	TRY(check_snapshot(settings, path));
-	TRY(is_printed ? 0 : output_file_init(&file, path, &invoker));
+	if (!is_printed)
+		TRY(output_file_init(&file, path, &invoker));
 	TRY(output_file_protect_target(&file, settings->pid));
 	TRY(ask(settings->pid, CONTROL_SNAPSHOT, &reply, &trace));
 	if (is_printed)
 		return write_base64(&trace, stdout);
-	TRY(settings->as_base64 ? write_base64(&trace, file.stream) ?: output_file_commit(&file)
-				: output_file_copy(&file, trace));
+	if (settings->as_base64) {
+		TRY(write_base64(&trace, file.stream));
+		TRY(output_file_commit(&file));
+	} else {
+		TRY(output_file_copy(&file, trace));
+	}
 	log_info("wrote %s", file.name);
 	return 0;
 }

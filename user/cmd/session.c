@@ -38,6 +38,7 @@ static void session_deinit(struct session *session)
 	trace_catalog_deinit(&session->catalog);
 	plan_destroy(session->plan);
 	image_destroy(session->image);
+	binary_cache_destroy(session->cache);
 	target_deinit(&session->target);
 	stop_signals_deinit(&session->signals);
 	output_file_deinit(&session->output);
@@ -70,7 +71,8 @@ static int take_events(void *context, uint32_t thread, const struct trace_event 
 
 	if (!session->write_failed)
 		session_note_write(session, file.take(file.context, thread, events, count));
-	TRY(session->settings.is_live ? live.take(live.context, thread, events, count) : 0);
+	if (session->settings.is_live)
+		TRY(live.take(live.context, thread, events, count));
 	return report.take(report.context, thread, events, count);
 }
 
@@ -203,7 +205,8 @@ static int prepare(struct session *session)
 	TRY(open_target(session));
 	TRY(output_file_protect_target(&session->output, session->target.pid));
 	TRY(open_control(session));
-	TRY(image_create_from_process(session->target.pid, &session->image));
+	TRY(binary_cache_create(options_may_sample(options), &session->cache));
+	TRY(image_create_view(session->cache, session->target.pid, &session->image));
 	TRY(choose_options(session));
 	TRY(loader_init(&session->loader, &session->options, session->image));
 	log_debug("%.4f read the files", (double)clock_now() / SECOND);

@@ -80,8 +80,8 @@ static int update_outputs(struct session *session)
 				   output_file_fail(&session->output, spool_error(session->spool)));
 	session_show_live(session);
 	if (session->settings.is_live)
-		TRY(drain_find_stuck(
-			session->recording->drain, STUCK_AGE,
+		TRY(recording_find_stuck(
+			session->recording, STUCK_AGE,
 			(struct track_sink){ print_stuck, &session->recording->labels }));
 	if (isatty(STDERR_FILENO))
 		show_status(session);

@@ -1,6 +1,7 @@
 #include "explain/frame_names.h"
 
 #include "base/error.h"
+#include "base/lock.h"
 
 #define NO_FILE "[generated]"
 
@@ -23,27 +24,20 @@ static int make_label(struct labels *labels, const struct place *place,
 						      .range.start = place->start };
 
 		planned_function_name(planned ?: &unplanned, &name);
-		text.source =
-			source_lines_find(&module->lines, module->debug.elf ?: module->file.elf,
-					  place->start, &text.line);
+		text.source = module_find_source(module, place->start, &text.line);
 	}
 	return labels_add(labels, &(struct trace_method){ .kind = METHOD_SAMPLED, .text = text },
 			  label);
 }
 
-/* The plan has its own `struct module` for each file, so they are matched by inode. */
-static uint32_t find_in_plan(const struct plan *plan, const struct place *place)
+static uint32_t find_in_plan(struct plan *plan, const struct place *place)
 {
-	uint32_t function = NO_FUNCTION;
-
 	if (!plan || !place->module)
 		return NO_FUNCTION;
-	pthread_mutex_lock(&plan->image->lock);
-	vec_for_each(module, &plan->image->modules)
-		if ((*module)->device == place->module->device &&
-		    (*module)->inode == place->module->inode)
-			function = plan_find_function(plan, *module, place->start);
-	pthread_mutex_unlock(&plan->image->lock);
+	LOCK_SCOPE(&plan->lock);
+
+	uint32_t function = plan_find_function(plan, place->module, place->start);
+
 	return function != NO_FUNCTION && plan->functions.items[function].is_selected ? function
 										      : NO_FUNCTION;
 }
@@ -52,7 +46,7 @@ int frame_names_find(struct frame_names *names, const struct unwinder *unwinder,
 		     struct seen_frame *frame)
 {
 	const struct place *place = unwinder_place(unwinder, index);
-	const struct plan *plan = names->labels->plan;
+	struct plan *plan = names->labels->plan;
 
 	TRY(vec_cover(&names->places, index));
 

@@ -4,12 +4,11 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/procfs.h"
 
 /* After so many labels that name a waker, the next need a wait that is twice as long. */
 #define WAKERS_PER_DOUBLING 1024
 
-int labels_init(struct labels *labels, const struct plan *plan)
+int labels_init(struct labels *labels, struct plan *plan)
 {
 	/* In the order of the LABEL_* constants. */
 	static const enum method_kind fixed[] = {
@@ -30,7 +29,6 @@ void labels_deinit(struct labels *labels)
 		trace_method_deinit(method);
 	vec_free(&labels->methods);
 	idmap_deinit(&labels->by_hash);
-	vec_free(&labels->free_tracks);
 }
 
 int labels_add(struct labels *labels, const struct trace_method *method, uint32_t *label)
@@ -75,39 +73,6 @@ struct trace_method labels_method(const struct labels *labels, uint32_t index,
 	planned_function_name(function, name);
 	if (function->span)
 		return (struct trace_method){ .kind = METHOD_SPAN, .text = text };
-	pthread_mutex_lock(&labels->plan->image->lock);
-	text.source = source_lines_find(&module->lines, module->debug.elf ?: module->file.elf,
-					function->range.start, &text.line);
-	pthread_mutex_unlock(&labels->plan->image->lock);
+	text.source = module_find_source(module, function->range.start, &text.line);
 	return (struct trace_method){ .kind = METHOD_FUNCTION, .text = text };
-}
-
-void labels_number_track(struct labels *labels, struct track *track)
-{
-	if (track->serial)
-		return;
-	track->serial = labels->free_tracks.count
-				? labels->free_tracks.items[--labels->free_tracks.count]
-				: ++labels->last_track;
-}
-
-int labels_release_track(struct labels *labels, const struct track *track)
-{
-	return track->serial ? vec_push(&labels->free_tracks, track->serial) : 0;
-}
-
-void track_name_thread(struct track *track, const char *last_name, bool is_running)
-{
-	char entry[32], name[sizeof(track->name)];
-
-	snprintf(entry, sizeof(entry), "task/%u/comm", track->tid);
-
-	ssize_t length =
-		is_running ? procfs_read(PROC_PATH((pid_t)track->pid, entry), name, sizeof(name))
-			   : 0;
-
-	if (length > 0)
-		snprintf(track->name, sizeof(track->name), "%.*s", (int)length - 1, name);
-	else
-		snprintf(track->name, sizeof(track->name), "%.*s", THREAD_NAME_SIZE, last_name);
 }

@@ -20,16 +20,14 @@ enum {
 };
 
 struct labels {
-	const struct plan *plan;	  /* NULL if nothing is probed */
+	struct plan *plan;		  /* NULL if nothing is probed */
 	VEC(struct trace_method) methods; /* from FIRST_LABEL on */
 	struct idmap by_hash;
-	uint32_t last_track;
-	VEC(uint32_t) free_tracks;
 	uint32_t wakers_named;
 	uint64_t wakers_left_out;
 };
 
-int labels_init(struct labels *labels, const struct plan *plan);
+int labels_init(struct labels *labels, struct plan *plan);
 void labels_deinit(struct labels *labels);
 
 /* An equal method always gives the same label. */
@@ -44,10 +42,3 @@ int labels_add_waker(struct labels *labels, const struct trace_method *method, u
 /* What a function or label stands for. Its strings may point into `name`. */
 struct trace_method labels_method(const struct labels *labels, uint32_t function,
 				  struct function_name *name);
-
-/* Gives the track its number, unless it has one. */
-void labels_number_track(struct labels *labels, struct track *track);
-/* Lets another track have the number of one that has ended. */
-int labels_release_track(struct labels *labels, const struct track *track);
-/* A thread is often named after it starts, so this prefers its name now to `last_name`. */
-void track_name_thread(struct track *track, const char *last_name, bool is_running);

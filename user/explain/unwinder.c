@@ -20,7 +20,7 @@ struct address_rules {
 };
 
 struct unwinder {
-	struct code_maps maps;
+	struct process_table *processes;
 	VEC(struct place) places;
 	VEC(struct address_rules) cached_rules;
 	struct idmap place_at, rules_at;
@@ -36,13 +36,13 @@ struct walk {
 	size_t certain;	 /* frames that were found without a guess; 0 while that is all of them */
 };
 
-int unwinder_create(pid_t target, struct unwinder **out)
+int unwinder_create(struct process_table *processes, struct unwinder **out)
 {
 	AUTO(unwinder) unwinder = calloc(1, sizeof(*unwinder));
 
 	if (!unwinder)
 		return fail_memory();
-	TRY(code_maps_init(&unwinder->maps, target));
+	unwinder->processes = processes;
 	TRY(vec_cover(&unwinder->places, UNKNOWN_CODE));
 	*out = TAKE(unwinder);
 	return 0;
@@ -52,7 +52,6 @@ void unwinder_destroy(struct unwinder *unwinder)
 {
 	if (!unwinder)
 		return;
-	code_maps_deinit(&unwinder->maps);
 	vec_free(&unwinder->places);
 	vec_free(&unwinder->cached_rules);
 	idmap_deinit(&unwinder->place_at);
@@ -294,7 +293,7 @@ int unwinder_run(struct unwinder *unwinder, pid_t pid, const struct stack_sample
 
 	stack->frames.count = 0;
 	stack->is_whole = false;
-	TRY(code_maps_find(&unwinder->maps, pid, sample, &walk.map));
+	TRY(process_table_find_code(unwinder->processes, pid, sample, &walk.map));
 	for (int i = 0; i < UNWOUND_REGISTERS; i++)
 		walk.state.registers[i] = sample->registers[native_cpu->dwarf_registers[i]];
 	walk.state.stack_start = *stack_pointer(&walk);

@@ -1,11 +1,11 @@
 /* Turns a sample's registers and stack bytes into frames, by .eh_frame or else frame pointers. */
 #pragma once
 
-#include "explain/code_maps.h"
+#include "process/table.h"
 
 struct unwinder;
 
-/* A function, as far as it is known. */
+/* A function, as far as it is known. Its pointers last only until the next stack is unwound. */
 struct place {
 	struct module *module;	     /* NULL for code that is in no file, as a JIT's */
 	const struct symbol *symbol; /* NULL if it has no name */
@@ -22,7 +22,7 @@ struct unwound_stack {
 	bool is_whole;
 };
 
-int unwinder_create(pid_t target, struct unwinder **unwinder);
+int unwinder_create(struct process_table *processes, struct unwinder **unwinder);
 void unwinder_destroy(struct unwinder *unwinder);
 DEFINE_CLEANUP(unwinder)
 

@@ -79,8 +79,7 @@ int hooks_create(struct programs *programs, const struct counter_list *counters,
 
 	if (!hooks)
 		return fail_memory();
-	*hooks = (struct hooks){ .skeleton = skeleton,
-				 .settings = programs->config.settings };
+	*hooks = (struct hooks){ .skeleton = skeleton, .settings = programs->config.settings };
 	hooks->samples =
 		ring_buffer__new(bpf_map__fd(skeleton->maps.samples), hand_over, hooks, NULL);
 	if (!hooks->samples)
@@ -174,7 +173,9 @@ int hooks_start(struct hooks *hooks)
 	return 0;
 }
 
-int hooks_read_samples(struct hooks *hooks, int (*on_sample)(void *context, const struct stack_sample *sample), void *context)
+int hooks_read_samples(struct hooks *hooks,
+		       int (*on_sample)(void *context, const struct stack_sample *sample),
+		       void *context)
 {
 	hooks->on_sample = on_sample;
 	hooks->context = context;

@@ -163,10 +163,10 @@ static int connect_to(struct programs *programs)
 	programs->trigger_state = &skeleton->bss->trigger_state;
 	if (!programs->sites || !programs->functions)
 		return programs_fail(errno, "map the BPF tables");
-	for (int bell = 0; bell < BELLS; bell++) {
-		programs->bells[bell] = ring_buffer__new(programs_bell_fd(programs, bell),
-							 ignore_sample, NULL, NULL);
-		if (!programs->bells[bell])
+	for (int wakeup = 0; wakeup < WAKEUPS; wakeup++) {
+		programs->wakeups[wakeup] = ring_buffer__new(programs_wakeup_fd(programs, wakeup),
+							     ignore_sample, NULL, NULL);
+		if (!programs->wakeups[wakeup])
 			return programs_fail(errno, "map the BPF tables");
 	}
 	LIBBPF_OPTS(bpf_test_run_opts, run);
@@ -202,8 +202,8 @@ void programs_destroy(struct programs *programs)
 {
 	if (!programs)
 		return;
-	for (size_t i = 0; i < ARRAY_SIZE(programs->bells); i++)
-		ring_buffer__free(programs->bells[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(programs->wakeups); i++)
+		ring_buffer__free(programs->wakeups[i]);
 	if (programs->sites)
 		munmap(programs->sites, sites_size(programs));
 	if (programs->functions)
@@ -214,19 +214,19 @@ void programs_destroy(struct programs *programs)
 	free(programs);
 }
 
-int programs_bell_fd(const struct programs *programs, enum bell bell)
+int programs_wakeup_fd(const struct programs *programs, enum wakeup wakeup)
 {
 	const struct tracer_bpf *skeleton = programs->skeleton;
-	const struct bpf_map *maps[BELLS] = { skeleton->maps.drain_bell,
-					      skeleton->maps.governor_bell,
-					      skeleton->maps.follower_bell };
+	const struct bpf_map *maps[WAKEUPS] = { skeleton->maps.drain_wakeup,
+						skeleton->maps.governor_wakeup,
+						skeleton->maps.follower_wakeup };
 
-	return bpf_map__fd(maps[bell]);
+	return bpf_map__fd(maps[wakeup]);
 }
 
-void programs_silence_bell(struct programs *programs, enum bell bell)
+void programs_clear_wakeup(struct programs *programs, enum wakeup wakeup)
 {
-	ring_buffer__consume(programs->bells[bell]);
+	ring_buffer__consume(programs->wakeups[wakeup]);
 }
 
 void programs_stop(struct programs *programs)

@@ -19,11 +19,11 @@ struct programs_config {
 #define CALIBRATION_FUNCTIONS SITE_KINDS
 #define CALIBRATION_SITES (SITE_KINDS + 1)
 
-enum bell {
-	BELL_DRAIN,
-	BELL_GOVERNOR,
-	BELL_FOLLOWER,
-	BELLS,
+enum wakeup {
+	WAKE_DRAIN,
+	WAKE_GOVERNOR,
+	WAKE_FOLLOWER,
+	WAKEUPS,
 };
 
 struct programs {
@@ -33,7 +33,7 @@ struct programs {
 	struct probe_site *sites;
 	struct function_state *functions;
 	struct trigger_state *trigger_state;
-	struct ring_buffer *bells[BELLS];
+	struct ring_buffer *wakeups[WAKEUPS];
 	uint32_t last_serial; /* of an attachment */
 };
 
@@ -50,9 +50,9 @@ DEFINE_CLEANUP(programs)
 /* Loads the program for tracefs probes too. Verifying it takes time, so it waits until needed. */
 int programs_add_tracefs(struct programs *programs);
 
-/* Readable once the bell has rung, until it is silenced. */
-int programs_bell_fd(const struct programs *programs, enum bell bell);
-void programs_silence_bell(struct programs *programs, enum bell bell);
+/* Readable once BPF has sent that wake-up, until it is cleared. */
+int programs_wakeup_fd(const struct programs *programs, enum wakeup wakeup);
+void programs_clear_wakeup(struct programs *programs, enum wakeup wakeup);
 
 /* Hits are ignored from now on, though some may be under way until their probes are detached. */
 void programs_stop(struct programs *programs);

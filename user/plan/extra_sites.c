@@ -22,7 +22,7 @@ static int plan_lone_site(struct planner *planner, struct module *module, struct
 
 int extra_sites_add_transfers(struct planner *planner)
 {
-	CLEANUP(flow_graph_deinit) struct flow_graph graph = { 0 };
+	CLEANUP(flow_graph_deinit) struct flow_graph graph = { .patches = &planner->patches };
 	AUTO_VEC struct transfers transfers = { 0 };
 
 	vec_for_each(module, &planner->new_modules.list) {
@@ -93,7 +93,7 @@ static int add_allocators(struct planner *planner, struct module *module)
 int extra_sites_add_allocators(struct planner *planner)
 {
 	vec_for_each(module, &planner->new_modules.list)
-			TRY(add_allocators(planner, *module));
+		TRY(add_allocators(planner, *module));
 	return 0;
 }
 

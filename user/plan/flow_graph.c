@@ -95,7 +95,7 @@ static int add_part(struct flow_graph *graph, struct address_range range)
 		return give_up(graph, SKIP_NO_SIZE);
 	if (graph->nodes.count + range.size > MAX_CODE || graph->parts.count == MAX_PARTS)
 		return give_up(graph, SKIP_TOO_LARGE);
-	if (patches_touch(graph->module, range))
+	if (patches_touch(graph->patches, graph->module, range))
 		return give_up(graph, SKIP_PATCHED);
 	if (!may_decode(graph->module, range.size))
 		return give_up(graph, SKIP_SHARED_CODE);

@@ -41,6 +41,7 @@ struct part {
 };
 
 struct flow_graph {
+	const struct patches *patches; /* set by the owner */
 	struct module *module;
 	const struct cpu *cpu; /* the same for all modules that one graph is used for */
 	const char *name;      /* or NULL */

@@ -6,6 +6,11 @@
 
 #include "process/image.h"
 
-/* Fills in the module's `patches`. Breakpoints do not count, whoever set them. */
-int patches_find(const struct image *image, struct module *module);
-bool patches_touch(const struct module *module, struct address_range range);
+struct patches {
+	VEC(struct address_range) list; /* of all files, by module_place_key() */
+};
+
+/* Adds those of one file. Breakpoints do not count, whoever set them. */
+int patches_find(const struct image *image, struct module *module, struct patches *patches);
+bool patches_touch(const struct patches *patches, const struct module *module,
+		   struct address_range range);

@@ -22,6 +22,7 @@ static void planner_destroy(struct planner *planner)
 	idmap_deinit(&planner->cold_parts);
 	vec_free(&planner->span_sites.list);
 	vec_free(&planner->new_modules.list);
+	vec_free(&planner->patches.list);
 	free(planner);
 }
 
@@ -151,7 +152,7 @@ static int begin_round(struct planner *planner, const struct image *image, bool 
 	TRY(planner_check_room(planner));
 	vec_for_each(module, &image->modules) {
 		if (!find_file(plan, *module))
-			TRY(patches_find(image, *module));
+			TRY(patches_find(image, *module, &planner->patches));
 		TRY(add_file(plan, *module, false));
 	}
 	planner->image = image;
@@ -242,7 +243,8 @@ struct plan_size plan_guess_size(const struct image *image)
 	return (struct plan_size){ functions, GUESSED_SITES_IN_FUNCTION * functions };
 }
 
-int plan_count_chosen(const struct plan *plan, const struct selection *selection, const struct image *image, size_t *count)
+int plan_count_chosen(const struct plan *plan, const struct selection *selection,
+		      const struct image *image, size_t *count)
 {
 	AUTO_VEC struct selected_functions selected = { 0 };
 	AUTO_VEC struct module_list modules = { 0 };

@@ -15,9 +15,9 @@ enum exits {
 struct plan_options {
 	const struct selection *selection;
 	enum exits exits;
-	bool starts_empty;    /* functions are only added one by one */
 	bool only_slow_calls; /* so a function that cannot be slow needs no probe */
 	bool is_before_start; /* the program has yet to run. Later rounds always assume so */
+	bool starts_empty;    /* functions are only added one by one */
 };
 
 struct planned_function {
@@ -50,7 +50,7 @@ struct planned_file {
 struct plan {
 	struct image *image; /* the target's, at the start */
 	struct planner *planner;
-	pthread_mutex_t lock;	  /* one thread adds to the plan, and others hold this to read it */
+	pthread_mutex_t lock; /* one thread adds to the plan, and others hold this to read it */
 	VEC(struct planned_file) files;
 	VEC(struct planned_function) functions;
 	VEC(struct planned_site) sites;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/idmap.h"
+#include "plan/patches.h"
 #include "plan/plan.h"
 #include "plan/sites.h"
 #include "plan/spans.h"
@@ -11,13 +12,14 @@ struct planner {
 	struct plan *plan;
 	struct plan_options options;
 	const struct image *image;
-	struct module_list new_modules; /* of this round */
+	struct module_list new_modules;	     /* of this round */
 	uint32_t first_function, first_site; /* of this round */
 	struct plan_size room;		     /* zero until it is fixed */
 	bool is_full;
 	struct site_rules rules;
 	struct idmap function_at;
 	struct idmap cold_parts;
+	struct patches patches;
 	struct span_sites span_sites; /* of this round */
 };
 

@@ -280,7 +280,8 @@ static int find_names(struct module *module, pid_t pid)
 	return 0;
 }
 
-int selection_apply(const struct selection *selection, const struct image *image, const struct module_list *modules, bool must_match,
+int selection_apply(const struct selection *selection, const struct image *image,
+		    const struct module_list *modules, bool must_match,
 		    struct selected_functions *selected)
 {
 	size_t functions = selection->functions.list.count,

@@ -39,9 +39,10 @@ struct selected_functions {
 
 void selection_deinit(struct selection *selection);
 
-/* Looks in `modules`, which are among the image's. With `must_match`, a pattern that matches nothing
- * is an error that suggests near names. */
-int selection_apply(const struct selection *selection, const struct image *image, const struct module_list *modules, bool must_match,
+/* Looks in `modules`, which are among the image's. With `must_match`, a pattern that matches
+ * nothing is an error that suggests near names. */
+int selection_apply(const struct selection *selection, const struct image *image,
+		    const struct module_list *modules, bool must_match,
 		    struct selected_functions *selected);
 
 /* Whether a sampled function is shown. Any file's are, unless -m says which. */

@@ -67,15 +67,15 @@ static int fail_not_found(const struct span *span, const struct search *search)
 		    span->name, near->word);
 }
 
-int spans_find(const struct selection *selection, const struct module_list *modules, bool must_match,
-	       struct span_sites *sites)
+int spans_find(const struct selection *selection, const struct module_list *modules,
+	       bool must_match, struct span_sites *sites)
 {
 	vec_for_each(span, &selection->spans) {
 		struct search search = { .near = { { .word = span->begin },
 						   { .word = span->end } } };
 
 		vec_for_each(module, &modules->list)
-				TRY(search_module(span, *module, &search, sites));
+			TRY(search_module(span, *module, &search, sites));
 		if (must_match && !search.found_both)
 			return fail_not_found(span, &search);
 	}

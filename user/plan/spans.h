@@ -18,5 +18,5 @@ struct span_sites {
 
 /* Looks in the modules that are not planned yet. With `must_match`, a span that is nowhere is an
  * error. */
-int spans_find(const struct selection *selection, const struct module_list *modules, bool must_match,
-	       struct span_sites *sites);
+int spans_find(const struct selection *selection, const struct module_list *modules,
+	       bool must_match, struct span_sites *sites);

@@ -133,7 +133,9 @@ static int survey_function(struct worker *worker, struct planned_function *funct
 static int survey_chunks(struct parallel *parallel, void *context)
 {
 	struct survey *survey = context;
-	CLEANUP(worker_deinit) struct worker worker = { .planner = survey->planner };
+	CLEANUP(worker_deinit)
+	struct worker worker = { .planner = survey->planner,
+				 .graph.patches = &survey->planner->patches };
 
 	for (size_t chunk; parallel_take(parallel, &chunk);) {
 		size_t first = survey->first + chunk * FUNCTIONS_IN_CHUNK;

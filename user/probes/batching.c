@@ -96,7 +96,7 @@ static int attach_batches(struct attaching *attaching)
 		TRY(attach_module(attaching, attaching->image->modules.items[i],
 				  i ? MAX(size, SMALLEST_LIBRARY_BATCH) : size, &batch));
 		if (!mixes_files)
-TRY(attach_batch(attaching, &batch));
+			TRY(attach_batch(attaching, &batch));
 	}
 	return attach_batch(attaching, &batch);
 }
@@ -109,7 +109,7 @@ static int attach_entries_first(struct attaching *attaching)
 	for (bool more = true; more;) {
 		TRY(process_probes_add_some_exits(attaching->probes, &more));
 		if (more)
-TRY(pause_between_batches(attaching));
+			TRY(pause_between_batches(attaching));
 	}
 	return 0;
 }

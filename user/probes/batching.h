@@ -24,6 +24,7 @@ struct attach_job {
 	struct warnings *warnings;
 };
 
-/* Places the wanted functions that the process lacks, and checks the result. It may take `*view`. */
+/* Places the wanted functions that the process lacks, and checks the result. It may take `*view`.
+ */
 int attach_gradually(const struct attach_job *job, struct image **view,
 		     struct attach_counts *counts);

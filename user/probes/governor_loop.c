@@ -51,7 +51,8 @@ int governor_loop_create(const struct governor_loop_config *config, struct gover
 	TRY(meter_create(programs, config->slots, config->plan, config->processes, &loop->meter));
 	if (config->budget > 0)
 		TRY(governor_create(config->budget, loop->backend->is_slow_to_change,
-				    config->plan->functions.capacity, clock_now(), &loop->governor));
+				    config->plan->functions.capacity, clock_now(),
+				    &loop->governor));
 	*out = TAKE(loop);
 	return 0;
 }
@@ -98,14 +99,15 @@ static void warn_if_costly(struct governor_loop *loop, uint64_t now, double load
 
 static int look(struct governor_loop *loop)
 {
-	if (loop->governor && loop->backend->is_slow_to_change && !probe_set_is_cancelled(loop->set))
+	if (loop->governor && loop->backend->is_slow_to_change &&
+	    !probe_set_is_cancelled(loop->set))
 		clock_sleep(GATHERING_TIME);
 
 	const struct decisions *decisions = &loop->decisions;
 	uint64_t now = clock_now();
 	struct load load;
 
-	programs_silence_bell(loop->programs, BELL_GOVERNOR);
+	programs_clear_wakeup(loop->programs, WAKE_GOVERNOR);
 	__atomic_store_n(&loop->last_look, now, __ATOMIC_RELAXED);
 	loop->decisions.mute.list.count = 0;
 	if (probe_set_is_cancelled(loop->set))
@@ -141,20 +143,20 @@ void governor_loop_honour_keep(struct governor_loop *loop, uint32_t function)
 	}
 }
 
-/* A look that the bell asked for stands in for the next regular one. */
-static uint64_t next_look(const struct governor_loop *loop, bool has_bell_rung)
+/* A look that BPF asked for stands in for the next regular one. */
+static uint64_t next_look(const struct governor_loop *loop, bool was_woken)
 {
 	if (loop->backend->burdens_children && !probe_set_is_cancelled(loop->set) &&
 	    inherited_probes_is_busy(&loop->inherited))
 		return clock_now() + MILLISECOND;
-	return clock_next_beat(IDLE_LOOK_PERIOD) + (has_bell_rung ? IDLE_LOOK_PERIOD : 0);
+	return clock_next_beat(IDLE_LOOK_PERIOD) + (was_woken ? IDLE_LOOK_PERIOD : 0);
 }
 
 static int look_until_stopped(void *context)
 {
 	struct governor_loop *loop = context;
 	struct pollfd events[] = { { .fd = loop->task.stop_fd, .events = POLLIN },
-				   { .fd = programs_bell_fd(loop->programs, BELL_GOVERNOR),
+				   { .fd = programs_wakeup_fd(loop->programs, WAKE_GOVERNOR),
 				     .events = POLLIN } };
 
 	thread_set_urgent(true);

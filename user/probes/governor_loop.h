@@ -1,6 +1,6 @@
 /*
- * The governor's thread. It gives the meter's readings to the governor, and the governor's decisions
- * to the probe set, whose lock also guards its state. A slow disk cannot delay it.
+ * The governor's thread. It gives the meter's readings to the governor, and the governor's
+ * decisions to the probe set, whose lock also guards its state. A slow disk cannot delay it.
  */
 #pragma once
 

@@ -48,9 +48,11 @@ static uint32_t function_at(struct inherited_probes *inherited, const struct chi
 			continue;
 		vec_for_each(file, &inherited->plan->files)
 			if (file->module->device == mapping->device &&
-			    file->module->inode == mapping->inode && module_is_unchanged(file->module))
+			    file->module->inode == mapping->inode &&
+			    module_is_unchanged(file->module))
 				return function_in(inherited->plan, file->module,
-						   place->address - mapping->start + mapping->file_offset);
+						   place->address - mapping->start +
+							   mapping->file_offset);
 	}
 	return NO_FUNCTION;
 }

@@ -146,7 +146,9 @@ int meter_read(struct meter *meter, uint64_t now, struct governor *governor, str
 		*was = is;
 	}
 	if (now - meter->cpu_usage.read_at >= CPU_READING_GAP)
-		cpu_usage_add_use(&meter->cpu_usage, now, process_table_take_cpu_time(meter->processes, &meter->process_count));
+		cpu_usage_add_use(
+			&meter->cpu_usage, now,
+			process_table_take_cpu_time(meter->processes, &meter->process_count));
 	__atomic_store(&meter->cpus, &(double){ MAX(meter->cpu_usage.cpus, 1) }, __ATOMIC_RELAXED);
 	total /= meter->cpus;
 	meter->shared_load_ns += total;

@@ -172,6 +172,12 @@ bool probe_set_covers(struct probe_set *set, const struct traced_process *proces
 	return process->probes && process_probes_cover(process->probes, module);
 }
 
+bool probe_set_is_intact(struct probe_set *set, const struct traced_process *process)
+{
+	LOCK_SCOPE(&set->lock);
+	return !process->probes || process_probes_are_intact(process->probes);
+}
+
 size_t probe_set_lacking_probes(struct probe_set *set, const struct traced_process *process,
 				const struct image *view)
 {

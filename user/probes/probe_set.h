@@ -1,6 +1,6 @@
 /*
- * Which functions are wanted, and which have probes in which process. Nothing else places or removes
- * a standing probe. A function is muted in all processes at once.
+ * Which functions are wanted, and which have probes in which process. Nothing else places or
+ * removes a standing probe. A function is muted in all processes at once.
  *
  * Every function here is safe from any thread, as it takes the set's lock.
  */
@@ -31,6 +31,8 @@ size_t probe_set_probe_count(struct probe_set *set);
 /* Whether the process mapped the file when it last got probes. */
 bool probe_set_covers(struct probe_set *set, const struct traced_process *process,
 		      const struct module *module);
+/* Checks a sample of its breakpoints in its memory. */
+bool probe_set_is_intact(struct probe_set *set, const struct traced_process *process);
 /* For a process that has ended or replaced its program. */
 void probe_set_drop(struct probe_set *set, struct traced_process *process);
 /*

@@ -112,19 +112,22 @@ static int read_view(struct prober *prober, struct traced_process *process, stru
 	return write_guard_add(&prober->guard, *view);
 }
 
-static bool has_released_any(const struct prober *prober, const struct traced_process *process)
+/* With no main thread, links lose a breakpoint at any release, and when its file is mapped anew. */
+static bool have_links_failed(const struct prober *prober, const struct traced_process *process)
 {
-	return probe_set_releases(prober->config.set) != process->followed.releases;
+	return probe_set_releases(prober->config.set) != process->followed.releases ||
+	       !probe_set_is_intact(prober->config.set, process);
 }
 
 /* Links outlive the main thread, so they stay while they work, and only new code uses `thread`. */
 static int change_attach_thread(struct prober *prober, struct traced_process *process, pid_t thread)
 {
 	bool has_changed = thread != process->followed.attach_thread;
-	bool links_work = !prober->config.backend->needs_live_thread &&
-			  !process->followed.lacks_all_probes && !has_released_any(prober, process);
-	bool keeps_links = links_work && (has_changed ? process->followed.attach_thread == process->pid
-						      : process->followed.has_orphaned_links);
+	bool keeps_links = (has_changed ? process->followed.attach_thread == process->pid
+					: process->followed.has_orphaned_links) &&
+			   !prober->config.backend->needs_live_thread &&
+			   !process->followed.lacks_all_probes &&
+			   !have_links_failed(prober, process);
 	int result = 0;
 
 	if ((has_changed || process->followed.has_orphaned_links) && !keeps_links &&
@@ -158,8 +161,9 @@ static int attach_view(struct prober *prober, struct traced_process *process, st
 		set_probing(prober, process, PROCESS_IS_PROBED);
 	if (counts.attached && !limits->is_before_start &&
 	    !programs_is_exiting(config->programs, process->pid))
-		TRY(add_interval(prober, (struct unprobed_interval){
-						 process->pid, process->followed.changed_at, clock_now() }));
+		TRY(add_interval(prober, (struct unprobed_interval){ process->pid,
+								     process->followed.changed_at,
+								     clock_now() }));
 	if (result == -ETIME)
 		return watchdog_trip(config->watchdog,
 				     "placing them took far longer than expected");
@@ -177,7 +181,8 @@ int prober_attach_target(struct prober *prober, struct traced_process *target,
 }
 
 /* Returns whether it fits. */
-static int pay_for(struct prober *prober, const struct traced_process *process, const struct image *view)
+static int pay_for(struct prober *prober, const struct traced_process *process,
+		   const struct image *view)
 {
 	struct attach_size size = { .processes = 1,
 				    .mappers = MAX(prober->mappers, prober->probed + 1),
@@ -186,7 +191,8 @@ static int pay_for(struct prober *prober, const struct traced_process *process, 
 
 	if (!prober->config.prices_attaches)
 		return true;
-	TRY(plan_count_chosen(prober->config.plan, prober->config.selection, view, &size.functions_to_plan));
+	TRY(plan_count_chosen(prober->config.plan, prober->config.selection, view,
+			      &size.functions_to_plan));
 
 	size.sites = USUAL_SITES_IN_FUNCTION * size.functions_to_plan +
 		     probe_set_lacking_probes(prober->config.set, process, view);
@@ -195,7 +201,8 @@ static int pay_for(struct prober *prober, const struct traced_process *process, 
 }
 
 /* They count as planned, with no functions, so that a later and smaller library can still fit. */
-static int leave_out_new_files(struct prober *prober, const struct traced_process *process, const struct image *view)
+static int leave_out_new_files(struct prober *prober, const struct traced_process *process,
+			       const struct image *view)
 {
 	vec_for_each(module, &view->modules) {
 		if (!probe_set_covers(prober->config.set, process, *module))
@@ -236,7 +243,8 @@ static int attach_if_affordable(struct prober *prober, struct traced_process *pr
 {
 	AUTO(image) view = NULL;
 
-	if (process->followed.probing == PROCESS_AWAITS_PROBES && prober->probed == MAX_PROBED_PROCESSES)
+	if (process->followed.probing == PROCESS_AWAITS_PROBES &&
+	    prober->probed == MAX_PROBED_PROCESSES)
 		return decline(prober, process,
 			       "64 at a time can have probes; name one of the others with -p");
 	TRY(read_view(prober, process, &view));
@@ -288,14 +296,15 @@ static bool has_lost_probes(const struct prober *prober, struct traced_process *
 {
 	uint64_t releases = probe_set_releases(prober->config.set);
 
-	if (process->followed.has_orphaned_links && has_released_any(prober, process))
+	if (process->followed.has_orphaned_links && have_links_failed(prober, process))
 		return true;
 	if (process_thread_is_live(process->pid, process->followed.attach_thread)) {
 		process->followed.releases = releases;
 		return false;
 	}
 	return (prober->config.backend->needs_live_thread ||
-		process->followed.attach_thread != process->pid || releases != process->followed.releases) &&
+		process->followed.attach_thread != process->pid ||
+		have_links_failed(prober, process)) &&
 	       process_live_thread(process->pid) != process->pid;
 }
 
@@ -306,8 +315,8 @@ static bool may_have_changed(const struct prober *prober, struct traced_process 
 		 page_faults = process->followed.page_faults;
 	struct process_stat stat;
 
-	if (process->followed.attach_thread != process->pid || process_read_stat(process->pid, &stat) < 0 ||
-	    stat.is_exiting)
+	if (process->followed.attach_thread != process->pid ||
+	    process_read_stat(process->pid, &stat) < 0 || stat.is_exiting)
 		return true;
 	process->followed.releases = releases;
 	process->followed.page_faults = stat.page_faults;
@@ -366,7 +375,8 @@ int prober_check(struct prober *prober, struct traced_process *process,
 
 	if (exec_at != process->followed.exec_at)
 		note_exec(prober, process, exec_at);
-	if (!process->followed.code_kib && now < MAX(process->followed.changed_at, exec_at) + GRACE) {
+	if (!process->followed.code_kib &&
+	    now < MAX(process->followed.changed_at, exec_at) + GRACE) {
 		*next_poll = MIN(*next_poll, now + GRACE);
 		return 0;
 	}
@@ -412,6 +422,6 @@ int prober_resume(struct prober *prober, struct traced_process *process, uint64_
 	process->followed.lacks_all_probes = true;
 	process->followed.code_kib = 0;
 	process->followed.changed_at = clock_now();
-	return add_interval(
-		prober, (struct unprobed_interval){ process->pid, paused_at, process->followed.changed_at });
+	return add_interval(prober, (struct unprobed_interval){ process->pid, paused_at,
+								process->followed.changed_at });
 }

@@ -17,7 +17,7 @@ struct unprobed_interval {
 struct prober_config {
 	const struct selection *selection;
 	const struct backend *backend;
-	double budget;	   /* 0 for none */
+	double budget; /* 0 for none */
 	bool prices_attaches;
 	bool has_cpu_clock;
 	struct process_table *processes;

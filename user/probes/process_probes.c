@@ -105,6 +105,17 @@ enum obstacle process_probes_find_obstacle(struct process_probes *probes, uint32
 	return obstacle;
 }
 
+bool process_probes_are_intact(struct process_probes *probes)
+{
+	live_code_refresh(&probes->code);
+	vec_for_each(batch, &probes->batches)
+		if (batch->functions.count &&
+		    live_code_confirm(&probes->code, batch->functions.items[0]) ==
+			    OBSTACLE_NOT_PLACED)
+			return false;
+	return true;
+}
+
 static void detach_batch(struct batch *batch)
 {
 	attachment_detach(&batch->attachment);

@@ -28,6 +28,8 @@ bool process_probes_cover(const struct process_probes *probes, const struct modu
 bool process_probes_lack(const struct process_probes *probes, uint32_t function);
 /* The same, and its code in the process is fit for them. Refresh the live code first. */
 bool process_probes_can_place(struct process_probes *probes, uint32_t function);
+/* Whether the first function of each batch has its breakpoints. */
+bool process_probes_are_intact(struct process_probes *probes);
 /* Why a function that the process maps has no breakpoints there, unless it is only muted. */
 enum obstacle process_probes_find_obstacle(struct process_probes *probes, uint32_t function);
 

@@ -54,7 +54,9 @@ static uint64_t vdso_address(pid_t thread)
 static int add_regions(struct code_map *map, struct module *module, uint64_t bias)
 {
 	vec_for_each(segment, &module->file.segments) {
-		struct code_region region = { { segment->address + bias, segment->size }, module, bias };
+		struct code_region region = { { segment->address + bias, segment->size },
+					      module,
+					      bias };
 
 		if (!segment->is_code)
 			continue;

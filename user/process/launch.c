@@ -174,7 +174,8 @@ struct stops {
 };
 
 /* Reads .dynsym itself, as a module's symbol table holds only functions. */
-static uint64_t find_variable(const struct module *module, const char *name)
+static uint64_t find_variable(const struct image *image, const struct module *module,
+			      const char *name)
 {
 	GElf_Shdr header;
 	GElf_Sym symbol;
@@ -185,7 +186,7 @@ static uint64_t find_variable(const struct module *module, const char *name)
 		if (symbol.st_shndx != SHN_UNDEF &&
 		    strcmp(elf_strptr(module->file.elf, header.sh_link, symbol.st_name) ?: "",
 			   name) == 0)
-			return symbol.st_value + module->bias;
+			return symbol.st_value + image_bias(image, module);
 	return 0;
 }
 
@@ -207,15 +208,15 @@ static int find_stops(pid_t pid, struct stops *stops)
 	const struct module *executable = image->modules.items[0];
 
 	if (executable->file.has_interpreter)
-		stops->entry = executable->file.entry + executable->bias;
+		stops->entry = executable->file.entry + image_bias(image, executable);
 	else if (!module_is_runtime(executable))
 		return 0;
 	vec_for_each(module, &image->modules) {
 		const struct symbol *symbol = symbol_table_export(&(*module)->symbols, LOADER_HOOK);
 
 		if (symbol && !stops->hook) {
-			stops->hook = symbol->address + (*module)->bias;
-			stops->state = find_variable(*module, LOADER_STATE);
+			stops->hook = symbol->address + image_bias(image, *module);
+			stops->state = find_variable(image, *module, LOADER_STATE);
 		}
 	}
 	return 0;

@@ -13,7 +13,7 @@
 
 enum {
 	EVENT_STOP,
-	EVENT_BELL,
+	EVENT_WAKEUP,
 	EVENT_WRITER,
 	FIRST_PROCESS_EVENT
 };
@@ -92,7 +92,8 @@ static void count_if_followed(struct follower *follower, struct traced_process *
 			  (process->followed.probing == PROCESS_GETS_NO_PROBES &&
 			   follower->config.programs->config.settings.explains);
 
-	if (!process->followed.is_counted && (is_sampled || process->followed.probing == PROCESS_IS_PROBED)) {
+	if (!process->followed.is_counted &&
+	    (is_sampled || process->followed.probing == PROCESS_IS_PROBED)) {
 		process->followed.is_counted = true;
 		add_to_totals(follower, (struct follower_totals){ .processes = 1 });
 	}
@@ -113,11 +114,12 @@ static int add_process(struct follower *follower, pid_t pid, uint64_t since, boo
 		return 0;
 
 	bool is_wanted = pid == follower->config.target || follower->config.with_children;
-	int pidfd = is_wanted && follower->processes.count < MAX_PROCESSES
-				       ? process_open_pidfd(pid)
-				       : -1;
+	int pidfd = is_wanted && follower->processes.count < MAX_PROCESSES ? process_open_pidfd(pid)
+									   : -1;
 
-	process->followed = (struct followed_state){ .pidfd = pidfd, .lacks_all_probes = true, .attach_thread = pid, .changed_at = since };
+	process->followed = (struct followed_state){
+		.pidfd = pidfd, .lacks_all_probes = true, .attach_thread = pid, .changed_at = since
+	};
 	if (pidfd < 0) {
 		bool is_sampled = is_wanted && is_newborn && samples_everything(follower);
 
@@ -229,7 +231,7 @@ int follower_attach(struct follower *follower, struct attach_limits limits, size
 /* Forks come after each end, or a child that was forked just before it would be overlooked. */
 static int take_events(struct follower *follower)
 {
-	programs_silence_bell(follower->config.programs, BELL_FOLLOWER);
+	programs_clear_wakeup(follower->config.programs, WAKE_FOLLOWER);
 	TRY(take_forks(follower));
 	for (size_t i = follower->events.count; i-- > FIRST_PROCESS_EVENT;) {
 		if (follower->events.items[i].revents) {
@@ -248,7 +250,7 @@ static int await_events(struct follower *follower)
 	const struct prober *prober = follower->config.prober;
 	const int descriptors[] = {
 		[EVENT_STOP] = follower->task.stop_fd,
-		[EVENT_BELL] = programs_bell_fd(follower->config.programs, BELL_FOLLOWER),
+		[EVENT_WAKEUP] = programs_wakeup_fd(follower->config.programs, WAKE_FOLLOWER),
 		[EVENT_WRITER] = prober ? prober->guard.signal_fd : -1,
 	};
 
@@ -257,8 +259,8 @@ static int await_events(struct follower *follower)
 		TRY(vec_push(&follower->events,
 			     (struct pollfd){ .fd = descriptors[i], .events = POLLIN }));
 	vec_for_each(process, &follower->processes)
-		TRY(vec_push(&follower->events,
-			     (struct pollfd){ .fd = (*process)->followed.pidfd, .events = POLLIN }));
+		TRY(vec_push(&follower->events, (struct pollfd){ .fd = (*process)->followed.pidfd,
+								 .events = POLLIN }));
 	clock_poll_until(follower->events.items, follower->events.count,
 			 prober ? follower->next_poll : clock_next_beat(SECOND));
 	return 0;

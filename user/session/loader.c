@@ -56,7 +56,8 @@ int loader_init(struct loader *loader, const struct recording_options *options,
 {
 	struct plan_size guess = plan_guess_size(image);
 
-	*loader = (struct loader){ .options = *options, .target = image->pid, .cache = image->cache };
+	*loader =
+		(struct loader){ .options = *options, .target = image->pid, .cache = image->cache };
 	loader->options.max_bytes = options_memory_cap(options);
 	raise_descriptor_limit();
 	/* Each has a helper, so with the holders this leaves half of the limit. */

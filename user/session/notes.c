@@ -78,11 +78,11 @@ static int add_skipped_and_modules(const struct plan *plan, struct timeline *tim
 		if (function->is_selected && function->skip)
 			TRY(add_function_note(timeline, function, note));
 	}
-	vec_for_each(module, &plan->image->modules) {
+	vec_for_each(file, &plan->files) {
+		const struct module *module = file->module;
 		struct trace_method note = { .kind = METHOD_MODULE,
-					     .text.module = (*module)->name,
-					     .file = { (*module)->path,
-						       (*module)->file.build_id } };
+					     .text.module = module->name,
+					     .file = { module->path, module->file.build_id } };
 
 		TRY(timeline_note(timeline, &note));
 	}
@@ -211,11 +211,11 @@ static int add_plan_locked(const struct recording *recording, const struct trace
 /* Takes the lock, as another thread may be adding to the plan. */
 static int add_plan(const struct recording *recording, const struct trace_ending *ending)
 {
-	pthread_mutex_lock(&recording->plan->image->lock);
+	pthread_mutex_lock(&recording->plan->lock);
 
 	int result = add_plan_locked(recording, ending);
 
-	pthread_mutex_unlock(&recording->plan->image->lock);
+	pthread_mutex_unlock(&recording->plan->lock);
 	return result;
 }
 
@@ -245,8 +245,7 @@ static int add_totals(const struct recording *recording, const struct trace_endi
 	struct follower_totals follower = follower_totals(recording->follower);
 	struct interval whole = { ending->catalog->start_ns, ending->time };
 	struct timeline_totals timeline = timeline_totals(ending->timeline);
-	struct sampling_totals sampled = recording->sampling ? sampling_totals(recording->sampling)
-							     : (struct sampling_totals){ 0 };
+	struct explainer_totals sampled = explainer_totals(recording->explainer);
 	uint64_t throttled = hooks_throttled_ticks(recording->hooks);
 	const struct number_line numbers[] = {
 		{ KEY_RECORDS, timeline.events, false },
@@ -268,10 +267,11 @@ static int add_totals(const struct recording *recording, const struct trace_endi
 		{ KEY_UNREAD_TRACKS, drained->unread_tracks, !drained->unread_tracks },
 		{ KEY_EVENTS_LEFT_OUT, timeline.events_left_out, !recording->options.largest_file },
 		{ KEY_NOTES_LEFT_OUT, timeline.notes_left_out, !recording->options.largest_file },
-		{ KEY_STACKS, sampled.stacks, !recording->sampling },
-		{ KEY_STACKS_CUT_SHORT, sampled.cut_short, !recording->sampling },
-		{ KEY_STACKS_LOST, sampled.lost + throttled, !recording->sampling },
-		{ KEY_STACKS_THROTTLED, throttled, !recording->sampling },
+		{ KEY_STACKS, sampled.stacks, !settings->tick_ns },
+		{ KEY_STACKS_CUT_SHORT, sampled.cut_short, !settings->tick_ns },
+		{ KEY_STACKS_LOST, sampled.thinned + kernel.lost_samples + throttled,
+		  !settings->tick_ns },
+		{ KEY_STACKS_THROTTLED, throttled, !settings->tick_ns },
 		{ KEY_WAKERS_LEFT_OUT, recording->labels.wakers_left_out,
 		  !recording->labels.wakers_left_out },
 		{ KEY_ALLOCATIONS, drained->allocations, !settings->counts_allocations },

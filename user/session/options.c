@@ -92,7 +92,7 @@ struct programs_settings options_settings(const struct recording_options *option
 		.has_triggers = options->selection->triggers.list.count > 0,
 		.has_spans = options->selection->spans.count > 0,
 		.counts_allocations = options->selection->counts_allocations,
-		.bell_cost_ns = options->budget > 0 ? governor_look_cost(options->budget) : 0,
+		.wakeup_cost_ns = options->budget > 0 ? governor_look_cost(options->budget) : 0,
 		.tick_ns = options->mode == MODE_SAMPLE ? options->interval_ns : 0,
 	};
 	uint64_t ring = settings.overwrites || settings.tick_ns ? SMALLEST_RING : MIN_DRAINED_RING;
@@ -112,4 +112,10 @@ struct programs_settings options_settings(const struct recording_options *option
 		ring *= 2;
 	settings.ring_mask = ring - 1;
 	return settings;
+}
+
+bool options_may_sample(const struct recording_options *options)
+{
+	return options_settings(options, 1).tick_ns ||
+	       (options->mode == MODE_LONG_RUNNING && options->probing != PROBE_ALL);
 }

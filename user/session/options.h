@@ -48,3 +48,5 @@ void options_forgo_probes(struct recording_options *options);
 bool options_use_probes(const struct recording_options *options);
 uint64_t options_memory_cap(const struct recording_options *options);
 struct programs_settings options_settings(const struct recording_options *options, size_t threads);
+/* Also if that depends on the price of attaching. */
+bool options_may_sample(const struct recording_options *options);

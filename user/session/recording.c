@@ -155,7 +155,8 @@ static int prepare_governor(struct recording *recording, const struct target *ta
 					   .warnings = &recording->warnings,
 					   .budget = options->budget,
 					   .is_launched = target->is_launched,
-					   .changes_are_slow = options->backend->is_slow_to_change },
+					   .changes_are_slow =
+						   options->backend->is_slow_to_change },
 		&recording->watchdog);
 }
 
@@ -164,20 +165,21 @@ static int prepare_prober(struct recording *recording, const struct target *targ
 	const struct recording_options *options = &recording->options;
 
 	TRY(prepare_governor(recording, target));
-	return prober_create(&(struct prober_config){ .selection = options->selection,
-						      .backend = options->backend,
-						      .budget = options->budget,
-						      .prices_attaches = pricing_applies(options),
-						      .has_cpu_clock = options->clock != CLOCK_IS_WALL,
-						      .processes = recording->processes,
-						      .programs = recording->programs,
-						      .plan = recording->plan,
-						      .set = recording->set,
-						      .loop = recording->loop,
-						      .watchdog = recording->watchdog,
-						      .warnings = &recording->warnings,
-						      .target = recording->target },
-			     &recording->prober);
+	return prober_create(
+		&(struct prober_config){ .selection = options->selection,
+					 .backend = options->backend,
+					 .budget = options->budget,
+					 .prices_attaches = pricing_applies(options),
+					 .has_cpu_clock = options->clock != CLOCK_IS_WALL,
+					 .processes = recording->processes,
+					 .programs = recording->programs,
+					 .plan = recording->plan,
+					 .set = recording->set,
+					 .loop = recording->loop,
+					 .watchdog = recording->watchdog,
+					 .warnings = &recording->warnings,
+					 .target = recording->target },
+		&recording->prober);
 }
 
 static int attach_processes(struct recording *recording, const struct target *target, int cancel_fd)
@@ -188,7 +190,8 @@ static int attach_processes(struct recording *recording, const struct target *ta
 
 	if (plan)
 		TRY(prepare_prober(recording, target));
-	TRY(follower_create(&(struct follower_config){ recording->programs, recording->processes, recording->target,
+	TRY(follower_create(&(struct follower_config){ recording->programs, recording->processes,
+						       recording->target,
 						       !recording->options.no_children,
 						       target->is_launched, &recording->warnings,
 						       recording->prober },
@@ -213,7 +216,9 @@ static int attach_processes(struct recording *recording, const struct target *ta
 /* Before any probe is placed, so that it measures what attaching costs too. */
 static int start_sampler(struct recording *recording)
 {
-	int result = recording->programs->config.settings.tick_ns ? hooks_start_ticks(recording->hooks) : 0;
+	int result = recording->programs->config.settings.tick_ns
+			     ? hooks_start_ticks(recording->hooks)
+			     : 0;
 
 	if (result < 0 && recording->options.mode == MODE_SAMPLE)
 		return result;
@@ -278,7 +283,7 @@ int recording_resume(struct recording *recording)
 enum {
 	PROCESSES_ENDED,
 	GOVERNOR_FAILED,
-	DRAIN_BELL
+	DRAIN_WAKEUP
 };
 
 static bool samples_any_process(const struct recording *recording)
@@ -295,8 +300,8 @@ uint64_t recording_prepare_wait(const struct recording *recording,
 		(struct pollfd){ .fd = recording->loop ? governor_loop_failure_fd(recording->loop)
 						       : -1,
 				 .events = POLLIN };
-	events[DRAIN_BELL] =
-		(struct pollfd){ .fd = programs_bell_fd(recording->programs, BELL_DRAIN),
+	events[DRAIN_WAKEUP] =
+		(struct pollfd){ .fd = programs_wakeup_fd(recording->programs, WAKE_DRAIN),
 				 .events = POLLIN };
 	if (slots_are_growing(recording->slots))
 		return clock_now() + DRAIN_PAUSE;
@@ -312,9 +317,9 @@ int recording_step(struct recording *recording, const struct pollfd events[RECOR
 		drain_outlive_target(recording->drain);
 	if (events[PROCESSES_ENDED].revents || events[GOVERNOR_FAILED].revents)
 		return true;
-	if (events[DRAIN_BELL].revents)
+	if (events[DRAIN_WAKEUP].revents)
 		clock_sleep(DRAIN_PAUSE);
-	programs_silence_bell(recording->programs, BELL_DRAIN);
+	programs_clear_wakeup(recording->programs, WAKE_DRAIN);
 	TRY(drain_poll(recording->drain, sink_has_room));
 	TRY(process_table_sweep(recording->processes));
 	if (recording->meter)
@@ -474,7 +479,9 @@ int recording_snapshot(struct recording *recording, struct trace_catalog *catalo
 				       .time = recording->end ?: clock_now(),
 				       .is_snapshot = true };
 
-	TRY(copy_rest(recording, (struct track_sink){ gather, &(struct gathering){ newest, ending.time } }, &ending));
+	TRY(copy_rest(recording,
+		      (struct track_sink){ gather, &(struct gathering){ newest, ending.time } },
+		      &ending));
 	drain_release_rings(recording->drain);
 	ending.drained.overwritten += backlog_forgotten(recording->backlog);
 	TRY(backlog_replay(recording->backlog, timeline_sink(timeline)));

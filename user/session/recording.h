@@ -3,8 +3,8 @@
 
 #include <poll.h>
 
-#include "collect/backlog.h"
 #include "collect/drain.h"
+#include "explain/backlog.h"
 #include "explain/explainer.h"
 #include "explain/timeline.h"
 #include "probes/governor_loop.h"

@@ -1,4 +1,4 @@
-#include "collect/backlog.h"
+#include "explain/backlog.h"
 
 #include <string.h>
 
