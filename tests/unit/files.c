@@ -39,7 +39,8 @@ Test(files, one_is_read_once_and_freed_when_nothing_holds_it)
 
 Test(files, a_function_planned_alone_gets_the_sites_that_it_gets_with_its_file)
 {
-	struct plan_options options = { &(struct selection){ 0 }, EXITS_INSTRUCTION };
+	static const struct selection everything;
+	struct plan_options options = { .selection = &everything, .exits = EXITS_INSTRUCTION };
 	AUTO(image) image = NULL;
 	AUTO(plan) whole = NULL;
 
