@@ -21,6 +21,9 @@ struct thread_struct {
 
 /* Where the system call's number is. That is negative in an interrupt or a fault. */
 #define cpu_system_call_address(regs) (&(regs)->orig_rax)
+#define cpu_system_call_argument_1(regs) ((regs)->rdi)
+#define cpu_system_call_argument_2(regs) ((regs)->rsi)
+#define cpu_system_call_argument_3(regs) ((regs)->rdx)
 #define cpu_thread_pointer(task) ((task)->thread.fsbase)
 #define cpu_is_kernel_address(address) ((__s64)(address) < 0)
 

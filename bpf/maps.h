@@ -27,7 +27,8 @@ __u64 lost_fork_events;
 __u32 has_forked_children;
 __u64 blocks_taken[BLOCK_KINDS];
 struct trigger_state trigger_state;
-__u64 lost_samples;
+__u64 lost_samples, lost_work_records;
+struct spot_check spot_checks[MAX_SPOT_CHECKS];
 __u64 unplaced_counts[MAX_COUNTERS]; /* of threads with no slot */
 
 struct {
@@ -136,13 +137,13 @@ struct process_values {
 	__type(value, __u32);
 } sampling_scopes SEC(".maps"), wait_statuses SEC(".maps");
 
-/* See keep_stack_in_task(). It stays empty. */
-struct {
+/* See keep_stack_in_task(). They stay empty. Programs of different attach types cannot share one. */
+struct program_table {
 	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, __u32);
-} no_programs SEC(".maps");
+} no_programs SEC(".maps"), no_checks SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_QUEUE);
@@ -175,6 +176,13 @@ struct {
 	__type(value, __u32);
 } counters SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, __u32);
+	__type(value, struct cpu_timer);
+} cpu_timers SEC(".maps");
+
 struct counter_readings {
 	__u64 are_valid;
 	__u64 values[MAX_COUNTERS];
@@ -191,7 +199,8 @@ struct {
 struct wakeup {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, CPU_PAGE_SIZE);
-} drain_wakeup SEC(".maps"), governor_wakeup SEC(".maps"), follower_wakeup SEC(".maps");
+} drain_wakeup SEC(".maps"), governor_wakeup SEC(".maps"), follower_wakeup SEC(".maps"),
+	checker_wakeup SEC(".maps"), timer_wakeup SEC(".maps");
 
 INLINE void send_wakeup(struct wakeup *wakeup)
 {

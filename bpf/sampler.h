@@ -6,6 +6,16 @@
 #include "uprobe_changes.h"
 
 #define MAX_BYTES_OF_UNKNOWN_STACK (32U << 10)
+#define LOOP_AGE_NS 20000000
+
+/* Stretches say nothing of the calls in such a thread, so those get spot checks. */
+INLINE bool is_in_loop(const struct thread_slot *slot, __u64 now)
+{
+	const struct stretch_state *stretch = &slot->stretch;
+
+	return stretch->start.time && stretch->start.time + LOOP_AGE_NS < now &&
+	       !stretch->began_with_input && !stretch->request.time && !stretch->has_answered;
+}
 
 _Static_assert(CPU_SAVED_REGISTERS_SIZE <= SAVED_REGISTERS * sizeof(__u64), "a sample holds them");
 _Static_assert(CPU_PAGE_SIZE <= PAGE_OF_SLACK, "see copy_page()");
@@ -149,6 +159,7 @@ GLOBAL_FUNC int send_sample(__u32 slot_index, __u32 kind, __u64 time, __u64 end)
 	sample->time = time;
 	sample->end = end;
 	sample->wait = slot->watch.wait;
+	sample->is_in_loop = is_in_loop(slot, time);
 	/*
 	 * The first sample stays due until one with stack bytes is sent. User space reads the stack
 	 * of a thread that stays blocked, but misses a wait that ends at once.

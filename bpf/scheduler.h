@@ -3,14 +3,17 @@
 
 #include "counters.h"
 #include "hits.h"
+#include "system_calls.h"
 #include "wait_samples.h"
 
 /* What a hook costs beyond the part that it can time, as measured in an AMD EPYC guest. */
 #define TICK_COST_NS 3000
 #define SWITCH_COST_NS 150
+#define SYSTEM_CALL_COST_NS 70
 /* A long call needs fewer samples: about this many as it doubles in age, and at least so often. */
 #define SAMPLES_PER_DOUBLING 256
 #define MAX_TICKS_BETWEEN 16
+#define MAX_TICKS_IN_LOOP 4
 #define SEARCHED_FRAMES 8
 
 INLINE struct thread_state *watched(struct task_struct *task)
@@ -60,6 +63,13 @@ INLINE __u64 ticks_to_next_sample(struct thread_slot *slot, __u64 now)
 		age = age_in_ticks(
 			slot->block,
 			i < SEARCHED_FRAMES ? slot->stack.depth - i : !!slot->stack.depth - 1, now);
+
+	__u64 since = slot->stretch.start.time;
+
+	if (!age && since && now - since >= config.tick_ns / 4 && !slot->watch.owes_first_sample)
+		age = (now - since) / config.tick_ns % 0x7fffffff + 1;
+	if (age >= SAMPLES_PER_DOUBLING * MAX_TICKS_IN_LOOP && is_in_loop(slot, now))
+		return MAX_TICKS_IN_LOOP;
 	if (age)
 		return age / SAMPLES_PER_DOUBLING < MAX_TICKS_BETWEEN
 			       ? age / SAMPLES_PER_DOUBLING + 1
@@ -84,6 +94,12 @@ INLINE void take_tick(struct thread_state *thread, struct task_struct *task)
 	}
 
 	enum sampling_scope scope = scope_of(thread, task, slot, now);
+	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+
+	if (config.explains && scope != SAMPLING_NONE && !slot->stretch.start.time &&
+	    (__s64)*cpu_system_call_address(regs) < 0)
+		stretch_begin_unseen(slot, now);
+
 	__u64 ticks = scope == SAMPLING_SLOW_CALLS ? ticks_to_next_sample(slot, now)
 						   : scope == SAMPLING_ALL;
 
@@ -97,7 +113,8 @@ INLINE void take_tick(struct thread_state *thread, struct task_struct *task)
 	charge_watching(slot, TICK_COST_NS + bpf_ktime_get_ns() - now);
 }
 
-INLINE void leave_cpu(struct thread_state *thread, struct task_struct *task, bool stays_runnable)
+INLINE void leave_cpu(struct thread_state *thread, struct task_struct *task, bool stays_runnable,
+		      struct task_struct *next)
 {
 	struct thread_slot *slot = slot_of(thread, task);
 	__u64 now = bpf_ktime_get_ns();
@@ -106,9 +123,52 @@ INLINE void leave_cpu(struct thread_state *thread, struct task_struct *task, boo
 		return;
 	if (config.has_cpu_clock)
 		charge_cpu(thread, slot);
-	begin_wait(slot, now, stays_runnable ? WAIT_RUNNABLE : WAIT_BLOCKED,
-		   scope_of(thread, task, slot, now) != SAMPLING_NONE);
+
+	bool is_sampled = scope_of(thread, task, slot, now) != SAMPLING_NONE;
+	enum wait_purpose purpose = config.explains && is_sampled && !stays_runnable
+					    ? stretch_block(slot, classify_sleep(task), now)
+					    : PURPOSE_WORK;
+
+	begin_wait(slot, now, stays_runnable ? WAIT_RUNNABLE : WAIT_BLOCKED, purpose, is_sampled);
+	slot->watch.wait.is_tracers =
+		stays_runnable && (__u64)BPF_CORE_READ(next, mm) == own_memory_map;
 	charge_watching(slot, SWITCH_COST_NS);
+}
+
+/* Runs at every system call on the machine, and for most does no more than look at the number. */
+INLINE void leave_system_call(const struct pt_regs *regs, __s64 result)
+{
+	__u32 class = classify_number(*cpu_system_call_address(regs));
+
+	if (class == CALL_OTHER)
+		return;
+
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_state *thread = watched(task);
+	struct thread_slot *slot =
+		thread && thread->scope != SAMPLING_NONE ? slot_of(thread, task) : NULL;
+
+	if (!slot)
+		return;
+	stretch_return(slot, classify_arguments(class, task, regs),
+		       (__s32)cpu_system_call_argument_1(regs), result);
+	charge_watching(slot, SYSTEM_CALL_COST_NS);
+}
+
+/* User space runs the timer only on the CPUs that traced threads use. */
+INLINE void note_cpu_use(bool is_in_use)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct cpu_timer *timer = bpf_map_lookup_elem(&cpu_timers, &cpu);
+
+	if (!timer)
+		return;
+	timer->is_in_use = is_in_use;
+	timer->was_used = true;
+	if (is_in_use && !timer->is_wanted) {
+		timer->is_wanted = true;
+		send_wakeup(&timer_wakeup);
+	}
 }
 
 /*
@@ -145,6 +205,13 @@ INLINE bool is_on_cpu(struct task_struct *task)
 	return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 }
 
+INLINE void begin_first_stretch(struct thread_slot *slot, struct task_struct *task, __u64 now)
+{
+	slot->watch.wait.purpose = stretch_block(slot, classify_sleep(task), now);
+	if (slot->watch.wait.purpose == PURPOSE_WORK)
+		stretch_begin_unseen(slot, now);
+}
+
 /* For a thread that was there before the hooks. It may be running, on another CPU. */
 INLINE void begin_watching(struct thread_state *thread, struct task_struct *task)
 {
@@ -157,6 +224,8 @@ INLINE void begin_watching(struct thread_state *thread, struct task_struct *task
 				scope_of(thread, task, slot, now) != SAMPLING_NONE;
 		slot->watch.wait = (struct wait){ .since = is_on_cpu(task) ? 0 : now,
 						  .woken_at = task->__state ? 0 : now };
+		if (config.explains && thread->scope != SAMPLING_NONE)
+			begin_first_stretch(slot, task, now);
 		describe_task(slot, task);
 	}
 	__sync_fetch_and_add(&thread->is_watched, 1);

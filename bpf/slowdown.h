@@ -39,6 +39,8 @@ INLINE void measure_stall(struct thread_state *thread, struct task_struct *task)
 	struct thread_slot *slot = stopped ? slot_at(thread->stack.slot) : slot_of(thread, task);
 	__u64 since = thread->stalled_at;
 
-	if (slot && since)
-		slot->hits.measured_ns += bpf_ktime_get_ns() - since;
+	if (!slot || !since)
+		return;
+	slot->hits.measured_ns += bpf_ktime_get_ns() - since;
+	slot->watch.wait.is_tracers = true;
 }

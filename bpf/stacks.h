@@ -163,5 +163,5 @@ NOINLINE void switch_stacks(struct thread_state *thread, const struct probe_site
 	park(&left, stack_pointer, time);
 	slot = config.explains ? slot_at(left.slot) : NULL;
 	if (slot)
-		begin_wait(slot, bpf_ktime_get_ns(), WAIT_SUSPENDED, true);
+		begin_wait(slot, bpf_ktime_get_ns(), WAIT_SUSPENDED, PURPOSE_WORK, true);
 }

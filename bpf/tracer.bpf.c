@@ -15,6 +15,7 @@
 #include "hits.h"
 #include "scheduler.h"
 #include "slowdown.h"
+#include "spot_checks.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -25,17 +26,17 @@ __u32 makes_tail_call;
  * From Linux 6.13 a program gets one stack for each CPU, which a probe that is preempted would
  * share with the next one to run there. A program with a tail call keeps to the task's own stack.
  */
-INLINE void keep_stack_in_task(struct pt_regs *regs)
+INLINE void keep_stack_in_task(struct pt_regs *regs, struct program_table *table)
 {
 	if (makes_tail_call)
-		bpf_tail_call(regs, &no_programs, 0);
+		bpf_tail_call(regs, table, 0);
 }
 
 /* Serves entry and return links alike: the site says which it is. */
 SEC("uprobe")
 int on_link_probe(struct pt_regs *regs)
 {
-	keep_stack_in_task(regs);
+	keep_stack_in_task(regs, &no_programs);
 	handle_hit(regs, bpf_get_attach_cookie(regs));
 	return 0;
 }
@@ -61,9 +62,22 @@ int on_tracefs_probe(struct pt_regs *regs)
 	__u64 cookie = bpf_get_attach_cookie(regs);
 	__u32 *site = find_tracefs_site(cookie & COOKIE_RETURN_PROBES);
 
-	keep_stack_in_task(regs);
+	keep_stack_in_task(regs, &no_programs);
 	if (site)
 		handle_hit(regs, cookie >> COOKIE_SERIAL_SHIFT << COOKIE_SERIAL_SHIFT | *site);
+	return 0;
+}
+
+SEC("uprobe")
+int on_spot_check(struct pt_regs *regs)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_state *thread = watched(task);
+	__u64 index = bpf_get_attach_cookie(regs);
+
+	keep_stack_in_task(regs, &no_checks);
+	if (index < MAX_SPOT_CHECKS)
+		handle_check_hit(&spot_checks[index], thread ? slot_of(thread, task) : NULL, regs);
 	return 0;
 }
 
@@ -228,6 +242,8 @@ int on_tick(struct pt_regs *interrupted)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread_state *thread = state_of(task);
 
+	if (thread)
+		note_cpu_use(true);
 	/* Also while probes are being placed or removed, when no thread is watched. */
 	if (thread && config.explains)
 		measure_tick(thread, task,
@@ -257,6 +273,8 @@ int on_switch(__u64 *arguments)
 		from->stalled_at = leaving->__state & TASK_UNINTERRUPTIBLE ? bpf_ktime_get_ns() : 0;
 	if (to)
 		to->stalled_at = 0;
+	if (config.tick_ns && (from || to))
+		note_cpu_use(to != NULL);
 	if (stopped)
 		return 0;
 	if (from && config.has_cpu_clock)
@@ -264,7 +282,7 @@ int on_switch(__u64 *arguments)
 	if (to && config.has_cpu_clock)
 		cpu_clock_adjust(&to->cpu_clock, arriving);
 	if (from && was_watched && config.tick_ns)
-		leave_cpu(from, leaving, (bool)arguments[0] || is_awake(leaving));
+		leave_cpu(from, leaving, (bool)arguments[0] || is_awake(leaving), arriving);
 	else if (from && was_watched)
 		slot_of(from, leaving);
 	if (config.counters && (was_watched || is_watched))
@@ -275,6 +293,13 @@ int on_switch(__u64 *arguments)
 
 	if (slot)
 		end_wait(slot);
+	return 0;
+}
+
+SEC("tp_btf/sys_exit")
+int on_system_call(__u64 *arguments)
+{
+	leave_system_call((void *)arguments[0], (__s64)arguments[1]);
 	return 0;
 }
 

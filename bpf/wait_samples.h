@@ -14,16 +14,32 @@ enum wait_kind {
 	WAIT_SUSPENDED,
 };
 
+/* The first wait after an answer is sampled, to learn where the thread waits for input. */
+INLINE bool shows_idle_stack(const struct thread_slot *slot, enum wait_purpose purpose)
+{
+	return purpose == PURPOSE_NEXT_REQUEST && !slot->stretch.has_shown_idle_stack;
+}
+
+/* With probes, such a wait still explains the measured calls that it is in. */
+INLINE bool is_plain_idling(const struct thread_slot *slot, enum wait_purpose purpose)
+{
+	return purpose_is_input(purpose) && slot->watch.unprobed_since &&
+	       !slot->watch.owes_first_sample && !shows_idle_stack(slot, purpose);
+}
+
 /* Copies the stack now: the wait may prove long, and by its end the stack is out of reach. */
-INLINE void begin_wait(struct thread_slot *slot, __u64 now, enum wait_kind kind, bool wants_stack)
+INLINE void begin_wait(struct thread_slot *slot, __u64 now, enum wait_kind kind,
+		       enum wait_purpose purpose, bool wants_stack)
 {
 	struct thread_watch *watch = &slot->watch;
-	bool can_pay = !config.explains || watch->copying_paid_at < now + COPYING_BURST_NS;
+	bool can_pay = (!config.explains || watch->copying_paid_at < now + COPYING_BURST_NS) &&
+		       !is_plain_idling(slot, purpose);
 
 	watch->sequence++;
 	cpu_order_memory();
 	wait_begin(watch, now, kind == WAIT_RUNNABLE);
 	watch->wait.is_suspension = kind == WAIT_SUSPENDED;
+	watch->wait.purpose = purpose;
 	watch->sample_is_of_wait = !watch->is_capturing && wants_stack;
 	if (watch->sample_is_of_wait)
 		capture(slot->block, can_pay);
@@ -43,14 +59,17 @@ INLINE void begin_wait(struct thread_slot *slot, __u64 now, enum wait_kind kind,
  * Plain sampling sees a wait only if a tick would have fallen in it, or short ones would count too
  * much. Without probes, a preemption is seen in the same way, to join the ticks on either side.
  */
-INLINE bool is_worth_sending(const struct thread_watch *watch, __u64 now)
+INLINE bool is_worth_sending(const struct thread_slot *slot, __u64 now)
 {
+	const struct thread_watch *watch = &slot->watch;
 	__u64 since = watch->wait.since;
 	bool spans_tick = now / config.tick_ns != since / config.tick_ns;
 
 	if (!config.explains)
 		return spans_tick;
-	return now - since >= config.threshold ||
+	if (is_plain_idling(slot, watch->wait.purpose))
+		return now - since >= LONG_IDLE_NS;
+	return now - since >= config.threshold || shows_idle_stack(slot, watch->wait.purpose) ||
 	       (spans_tick && watch->unprobed_since && watch->wait.woken_at == since);
 }
 
@@ -64,8 +83,9 @@ INLINE void end_wait(struct thread_slot *slot)
 	watch->sequence++;
 	cpu_order_memory();
 	wait_end(watch, now);
-	if (watch->sample_is_of_wait && (watch->owes_first_sample || is_worth_sending(watch, now)))
+	if (watch->sample_is_of_wait && (watch->owes_first_sample || is_worth_sending(slot, now)))
 		send_sample(slot->block, SAMPLE_WAIT, since, now);
+	slot->stretch.has_shown_idle_stack |= watch->wait.purpose == PURPOSE_NEXT_REQUEST;
 	watch->wait.since = 0;
 	cpu_order_memory();
 	watch->sequence++;

@@ -20,12 +20,14 @@ enum sample_kind {
 	SAMPLE_CALL, /* a slow call is ending */
 };
 
-/* A stretch off the CPU. */
+/* A time off the CPU. */
 struct wait {
-	__u64 since;	     /* 0 while it runs */
-	__u64 woken_at;	     /* `since` if it was preempted, and 0 while it is blocked */
-	__u32 waker;	     /* the thread whose system call ended it, or 0 */
-	__u32 is_suspension; /* of a coroutine, whose thread has gone to another stack */
+	__u64 since;	    /* 0 while it runs */
+	__u64 woken_at;	    /* `since` if it was preempted, and 0 while it is blocked */
+	__u32 waker;	    /* the thread whose system call ended it, or 0 */
+	__u8 is_suspension; /* of a coroutine, whose thread has gone to another stack */
+	__u8 purpose;
+	__u8 is_tracers; /* tracer held the lock or took the CPU */
 	char waker_name[THREAD_NAME_SIZE];
 };
 
@@ -50,6 +52,7 @@ struct stack_sample {
 	__u32 size; /* of the bytes, which begin at the stack pointer; 0 if they were not copied */
 	__u32 code_pages; /* changes when the process maps or unmaps code */
 	struct wait wait;
+	__u64 is_in_loop; /* the thread has computed for a while, and serves no request */
 	__u64 registers[SAVED_REGISTERS];
 	struct uprobe_changes uprobes;
 	__u8 bytes[];

@@ -6,6 +6,7 @@
 #include "arena.h"
 #include "programs_settings.h"
 #include "stack_sample.h"
+#include "stretch.h"
 
 #define MAX_DEPTH 2048
 #define HIT_LOG_SIZE 512
@@ -179,6 +180,7 @@ struct thread_slot {
 	struct slot_counters counters;
 	struct trigger_note trigger;
 	struct thread_watch watch;
+	struct stretch_state stretch;
 	struct shadow_stack stack;
 	struct frame first_frames[FIRST_FRAMES];
 	struct hit_log hits;
@@ -226,6 +228,10 @@ _Static_assert(sizeof(struct ring_event) == 24, "shared with BPF");
 _Static_assert(sizeof(struct frame) == 64, "shared with BPF");
 _Static_assert(LARGE_SAMPLE + PAGE_OF_SLACK <= STACK_BLOCK_SIZE, "one kind of block serves both");
 
+/* Without probes, a shorter wait for input is not sampled: a busy server has one for each request.
+ */
+#define LONG_IDLE_NS 500000000
+
 #define MAX_PROCESSES 8192
 
 struct fork_event {
@@ -245,3 +251,10 @@ struct trigger_state {
 	__u64 duration;
 	__u64 passed_over; /* calls that were slow enough while it was not armed */
 };
+
+/* The sampler's timer on one CPU. Each has a cache line of its own. */
+struct cpu_timer {
+	__u32 is_wanted; /* BPF sets it when a traced thread arrives, and wakes user space */
+	__u32 was_used;	 /* by a traced thread, since user space last looked */
+	__u32 is_in_use; /* now */
+} __attribute__((aligned(64)));

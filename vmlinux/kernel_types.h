@@ -50,6 +50,24 @@ struct sched_entity {
 	unsigned long long sum_exec_runtime;
 };
 
+struct inode {
+	unsigned short i_mode;
+};
+
+struct file {
+	unsigned int f_mode;
+	struct inode *f_inode;
+};
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
+};
+
 struct task_struct {
 	unsigned int __state, flags;
 	int on_cpu;
@@ -61,6 +79,7 @@ struct task_struct {
 	unsigned long sas_ss_sp, sas_ss_size;
 	struct uprobe_task *utask;
 	struct mm_struct *mm;
+	struct files_struct *files;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	struct signal_struct *signal;
@@ -74,5 +93,9 @@ struct bpf_iter__task {
 
 #define SIGNAL_GROUP_EXIT 0x4
 #define PF_EXITING 0x4
+#define FILE_TYPE_MASK 0170000
+#define FILE_TYPE_SOCKET 0140000
+#define FMODE_PREAD 0x8
+#define TASK_INTERRUPTIBLE 0x1
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_WAKING 0x200

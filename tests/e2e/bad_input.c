@@ -23,7 +23,7 @@ Test(bad_input, usage_errors)
 	static const char *const cases[][2] = {
 		{ "", "use 'tracer -p PID' for a running process, or 'tracer -- COMMAND'" },
 		{ "-p redis", "'redis' is not a process id" },
-		{ "-p '12 13'", "more than one process id" },
+		{ "-p 12,x", "'x' is not a process id" },
 		{ "-p", "-p needs a value" },
 		{ "-p 1 -- true", "choose one target" },
 		{ "-p 1 -t 5", "--threshold: '5' needs a unit" },

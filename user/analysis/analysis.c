@@ -172,6 +172,7 @@ void analysis_deinit(struct analysis *analysis)
 	vec_free(&analysis->edges);
 	idmap_deinit(&analysis->edge_of);
 	vec_free(&analysis->longest);
+	incidents_deinit(&analysis->incidents);
 }
 
 struct trace_sink analysis_sink(struct analysis *analysis)
@@ -256,7 +257,7 @@ int analysis_finish(struct analysis *analysis)
 		qsort_r(analysis->functions.items, called, sizeof(struct function_totals),
 			compare_totals, analysis);
 	vec_sort(&analysis->edges, compare_edges);
-	return 0;
+	return incidents_read_notes(analysis->catalog, &analysis->incidents);
 }
 
 bool analysis_has_detail(const struct analysis *analysis)

@@ -3,6 +3,7 @@
 
 #include "analysis/durations.h"
 #include "trace/calls.h"
+#include "trace/incidents.h"
 
 #define WAITING_DURATIONS 16
 
@@ -67,6 +68,7 @@ struct analysis {
 	 * call here has all its callers before it.
 	 */
 	VEC(struct call) longest;
+	struct incidents incidents; /* once finished */
 	bool was_cut_back, has_measured;
 };
 

@@ -4,15 +4,6 @@
 
 #include "base/text.h"
 
-const char *cause_name(enum cause cause)
-{
-	static const char *const names[] = { [CAUSE_RUNNING] = "running",
-					     [CAUSE_BLOCKED] = "blocked",
-					     [CAUSE_RUNNABLE] = "runnable" };
-
-	return names[cause];
-}
-
 static bool is_runtime_module(const char *module)
 {
 	static const char *const prefixes[] = { "libc.so", "libc.musl", "libpthread", "libstdc++",

@@ -3,13 +3,6 @@
 
 #include "analysis/trees.h"
 
-enum cause {
-	CAUSE_UNKNOWN,
-	CAUSE_RUNNING,
-	CAUSE_BLOCKED,
-	CAUSE_RUNNABLE,
-};
-
 struct reason {
 	enum cause cause;
 	unsigned percent;		     /* of the call's time */
@@ -18,7 +11,6 @@ struct reason {
 };
 
 struct reason reason_find(const struct trace_catalog *catalog, const struct call_tree *tree);
-const char *cause_name(enum cause cause);
 
 /* Whether it is a frame of the C or C++ runtime, or of tracer itself, and so not where the user
  * should look. */

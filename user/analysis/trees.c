@@ -308,6 +308,7 @@ static int offer_all_waits(struct chooser *chooser)
 			    !chooser->states[i].is_in_finished && !is_running(chooser, i) &&
 			    !chooser->states[i].is_in_busy_run &&
 			    role_of(chooser, i) == ROLE_WAIT &&
+			    !(chooser->calls[i].flags & CALL_HOLDS_IDLE) &&
 			    has_room(chooser, &trees->waits, MAX_WAITS, i))
 				TRY(add_tree(chooser, i, &trees->waits));
 		trees->first_wait_is_in_muted |= wanted && trees->waits.list.count;

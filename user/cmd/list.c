@@ -107,12 +107,13 @@ static int run(int count, char **arguments)
 	struct operands operands = command_parse(&list_command, count, arguments, &settings);
 	int status;
 
-	if (operands.count + !!settings.pid == 1) {
+	if (operands.count + !!settings.pid + settings.more_pids.list.count == 1) {
 		status = command_status(list(&settings, operands.items[0]));
 	} else {
 		error_set("list takes one target; use 'tracer list -p PID' or 'tracer list FILE'");
 		status = command_failed(STATUS_USAGE);
 	}
+	vec_free(&settings.more_pids.list);
 	selection_deinit(&settings.selection);
 	return status;
 }

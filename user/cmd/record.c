@@ -54,6 +54,7 @@ static int run(int count, char **arguments)
 			     ? command_failed(STATUS_USAGE)
 			     : choose_target_and_run(&settings, &operands);
 
+	vec_free(&settings.target.more_pids.list);
 	selection_deinit(&settings.target.selection);
 	return status;
 }

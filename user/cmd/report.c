@@ -68,9 +68,8 @@ static int set_clock(void *context, const char *value)
 static const struct option_spec options[] = {
 	{ "json", 0, NULL, "print JSON, with every function", set_json },
 	{ "top", 0, "COUNT", "show this many call trees and functions (10)", set_top },
-	{ "sort", 0, "COLUMN", "total, self, calls, median, p99, max or name (total)",
-	  set_sort_key },
-	{ "clock", 0, "CLOCK", "wall or thread-cpu, of a trace with both (wall)", set_clock },
+	{ "sort", 0, "COLUMN", "total, self, calls, median, p99, max or name", set_sort_key },
+	{ "clock", 0, "CLOCK", "wall or thread-cpu if the trace has both (wall)", set_clock },
 	{ "detail", 0, "GLOB", "a function's callers, callees and histogram", set_detail },
 	{ 0 },
 };
@@ -102,6 +101,7 @@ static int report(struct report_settings *settings, const struct operands *opera
 	TRY(trace_input_read(input, analysis_sink(&analysis)));
 	input->catalog.clock = input->filter.on_cpu_clock ? CLOCK_IS_CPU : input->catalog.clock;
 	TRY(analysis_finish(&analysis));
+	filter_incidents(&input->filter, &input->catalog, &analysis.incidents);
 	if (analysis.detail && !analysis_has_detail(&analysis))
 		return fail(ENOENT,
 			    "no call of '%s' is in the trace; 'tracer report --json' lists the "
@@ -128,7 +128,7 @@ static int run(int count, char **arguments)
 const struct command report_command = {
 	.name = "report",
 	.usage = "tracer report [OPTIONS] [FILE]",
-	.summary = "Print a trace's slowest calls, and what its recording missed and cost.",
+	.summary = "Print a trace's slow work, lost events and overhead.",
 	.examples = "tracer report\n"
 		    "tracer report --sort p99 --thread main --until 2s app.trace.gz\n"
 		    "tracer report --detail parse\n"

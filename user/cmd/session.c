@@ -163,6 +163,11 @@ static bool is_priced_out(const struct session *session)
 static int choose_options(struct session *session)
 {
 	session->options = session->settings.recording;
+	session->settings.target.selection.leaves_out_runtimes = pricing_applies(&session->options);
+	session->options.selection = &session->settings.target.selection;
+	session->options.more_targets = &session->settings.target.more_pids;
+	if (pricing_applies(&session->options))
+		session->options.checked_selection = session->options.selection;
 	if (pricing_applies(&session->options) && !session->target.is_held)
 		TRY(pricing_size_up_start(&session->options, session->image,
 					  &session->attach_size));
@@ -196,6 +201,8 @@ static int prepare(struct session *session)
 
 	if (!session->settings.command)
 		TRY(process_check(session->settings.target.pid));
+	vec_for_each(pid, &session->settings.target.more_pids.list)
+		TRY(process_check(*pid));
 	TRY(privileges_check());
 	if (options_use_probes(options))
 		TRY(backend_choose(options->backend, &options->backend));

@@ -1,5 +1,6 @@
 #include "cmd/target_options.h"
 
+#include <string.h>
 #include <strings.h>
 
 #include "base/error.h"
@@ -11,9 +12,33 @@ int add_glob(struct globs *globs, const char *glob)
 	return vec_push(&globs->list, glob);
 }
 
+static int add_pid(struct target_settings *settings, const char *text)
+{
+	pid_t pid = 0;
+
+	TRY(parse_pid(text, &pid));
+	vec_for_each(known, &settings->more_pids.list)
+		if (*known == pid)
+			return 0;
+	settings->pid = settings->pid ?: pid;
+	return pid == settings->pid ? 0 : vec_push(&settings->more_pids.list, pid);
+}
+
+/* As pgrep and pidof print them, too. */
 static int set_pid(void *settings, const char *value)
 {
-	return parse_pid(value, &((struct target_settings *)settings)->pid);
+	static const char separators[] = ", \t\r\n";
+	AUTO_FREE char *list = strdup(value);
+	char *rest;
+
+	if (!list)
+		return fail_memory();
+	if (!value[strspn(value, separators)])
+		return add_pid(settings, value);
+	for (char *each = strtok_r(list, separators, &rest); each;
+	     each = strtok_r(NULL, separators, &rest))
+		TRY(add_pid(settings, each));
+	return 0;
 }
 
 static int add_function(void *settings, const char *value)
@@ -53,7 +78,7 @@ static int set_exits(void *settings, const char *value)
 }
 
 const struct option_spec target_options[] = {
-	{ "pid", 'p', "PID", "id of the running process", set_pid },
+	{ "pid", 'p', "PID", "running process; several as PID,PID", set_pid },
 	{ "function", 'f', "GLOB", "only these functions; repeatable", add_function },
 	{ "exclude", 'x', "GLOB", "leave out these functions; repeatable", add_exclusion },
 	{ "module", 'm', "GLOB", "only these ELF files (all but C/C++ runtimes)", add_module },

@@ -6,6 +6,7 @@
 
 struct target_settings {
 	pid_t pid;
+	struct pids more_pids;
 	struct selection selection;
 	enum exits exits;
 };

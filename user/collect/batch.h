@@ -14,7 +14,10 @@ struct collected_thread {
 struct batch {
 	struct collected_thread thread; /* only the track is set for one that ended long ago */
 	const struct history *measured;
-	uint64_t horizon; /* each call that began before this has proved slow or has ended */
+	uint64_t horizon;    /* each call that began before this has proved slow or has ended */
+	uint64_t read_at;    /* each slow call that ended before this is in this batch or an earlier
+				one */
+	uint64_t work_since; /* no stretch or request that is still open began before this */
 	/* Set if these are all its remaining events. Unless it has ended, they will come again. */
 	const struct stack_ending *ending;
 };
@@ -26,6 +29,8 @@ struct sample_sink {
 	/* A wait that is still going on. `holder` has the mutex that it wants, or is NULL. */
 	int (*add_open_wait)(void *context, const struct collected_thread *thread,
 			     const struct stack_sample *sample, const struct track *holder);
+	int (*add_work)(void *context, const struct collected_thread *thread,
+			const struct work_record *record);
 };
 
 struct batch_sink {

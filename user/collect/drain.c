@@ -138,22 +138,52 @@ static int admit_new_slots(struct drain *drain)
 	return 0;
 }
 
-static int take_sample(void *context, const struct stack_sample *sample)
+/* `*found` is NULL if the slot has passed to another thread since `time`. */
+static int find_sender(struct drain *drain, uint32_t block, uint64_t time,
+		       struct thread_reader **found)
 {
-	struct drain *drain = context;
 	uint32_t index;
 
+	*found = NULL;
 	TRY(admit_new_slots(drain));
-	if (!idmap_find(&drain->reader_of_block, sample->slot, &index))
+	if (!idmap_find(&drain->reader_of_block, block, &index))
 		return 0;
 
 	struct thread_reader *reader = &drain->readers.items[index];
+
+	if (slot_state(reader->slot) != SLOT_FREE && time >= reader->slot->claimed_at) {
+		reader->is_batch_due = true;
+		*found = reader;
+	}
+	return 0;
+}
+
+static int take_sample(void *context, const struct stack_sample *sample)
+{
+	struct drain *drain = context;
+	struct thread_reader *reader;
+
+	TRY(find_sender(drain, sample->slot, sample->end, &reader));
+	if (!reader)
+		return 0;
+
 	struct collected_thread thread = thread_reader_thread(reader);
 
-	if (slot_state(reader->slot) == SLOT_FREE || sample->end < reader->slot->claimed_at)
-		return 0;
-	reader->is_batch_due = true;
 	return drain->config.samples.add(drain->config.samples.context, &thread, sample);
+}
+
+static int take_work(void *context, const struct work_record *record)
+{
+	struct drain *drain = context;
+	struct thread_reader *reader;
+
+	TRY(find_sender(drain, record->slot, record->end, &reader));
+	if (!reader)
+		return 0;
+
+	struct collected_thread thread = thread_reader_thread(reader);
+
+	return drain->config.samples.add_work(drain->config.samples.context, &thread, record);
 }
 
 /* Call it after reading a slot, so that the samples which belong to its events are there. */
@@ -161,7 +191,8 @@ static int read_samples(struct drain *drain)
 {
 	if (!drain->config.samples.add)
 		return 0;
-	return hooks_read_samples(drain->config.hooks, take_sample, drain);
+	return hooks_read_samples(drain->config.hooks,
+				  &(struct sample_reader){ drain, take_sample, take_work });
 }
 
 /* All of a thread's events that have not been drained. */
@@ -257,7 +288,7 @@ static int drain_batch(struct drain *drain, struct thread_reader *reader)
 {
 	struct batch batch = { .thread = thread_reader_thread(reader),
 			       .measured = &drain->drained };
-	int result = thread_reader_drain(reader, &drain->reading, &drain->drained, &batch.horizon);
+	int result = thread_reader_drain(reader, &drain->reading, &drain->drained, &batch);
 
 	if (result <= 0)
 		return result;

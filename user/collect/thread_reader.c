@@ -122,13 +122,15 @@ static bool has_unread_wait(const struct thread_reader *reader, uint64_t now)
 {
 	const struct thread_watch *watch = &reader->slot->watch;
 	uint64_t since = watch->wait.since;
+	bool is_idling = purpose_is_input(watch->wait.purpose) && watch->unprobed_since;
+	uint64_t patience = is_idling ? LONG_IDLE_NS / 2 : SHORTEST_READ_WAIT;
 
 	return since && since != reader->read_wait &&
-	       (since + SHORTEST_READ_WAIT < now || watch->owes_first_sample);
+	       (since + patience < now || watch->owes_first_sample);
 }
 
 int thread_reader_drain(struct thread_reader *reader, struct reading *reading,
-			struct history *measured, uint64_t *horizon)
+			struct history *measured, struct batch *batch)
 {
 	struct thread_slot *slot = reader->slot;
 
@@ -139,6 +141,8 @@ int thread_reader_drain(struct thread_reader *reader, struct reading *reading,
 	}
 
 	uint64_t now = clock_now();
+	uint64_t work_since =
+		MIN(slot->stretch.start.time ?: now, slot->stretch.request.time ?: now);
 
 	if (has_unread_wait(reader, now))
 		TRY(read_open_wait(reader, reading, false));
@@ -146,7 +150,10 @@ int thread_reader_drain(struct thread_reader *reader, struct reading *reading,
 	    !slot_copy_at_once(reading->memory, slot, &reading->copy))
 		return false;
 	TRY(take_measured(reader, reading, measured));
-	*horizon = reader->has_left_probes ? now - SETTLING_TIME : decided_until(reading, now);
+	batch->read_at = now - SETTLING_TIME;
+	batch->work_since = work_since;
+	batch->horizon =
+		reader->has_left_probes ? now - SETTLING_TIME : decided_until(reading, now);
 	return true;
 }
 

@@ -34,9 +34,10 @@ static inline struct collected_thread thread_reader_thread(const struct thread_r
 void thread_reader_identify(struct thread_reader *reader, struct track_numbers *numbers);
 /* How often to drain it, for all the events that are ready now. */
 uint64_t thread_reader_drains_due(const struct thread_reader *reader);
-/* Takes the events that are ready out of the ring. Returns whether a batch is due. */
+/* Takes the events that are ready out of the ring. Returns whether a batch is due, and sets its
+ * times. */
 int thread_reader_drain(struct thread_reader *reader, struct reading *reading,
-			struct history *measured, uint64_t *horizon);
+			struct history *measured, struct batch *batch);
 /* Checks the open frames against the thread's stack, and reads a wait in full. */
 int thread_reader_inspect(struct thread_reader *reader, struct reading *reading);
 /* All that has not been drained, up to `end` or the slot's own. Takes nothing away. -EAGAIN means

@@ -53,6 +53,8 @@ static struct method_wait find_cause(const struct stack_sample *sample, char *un
 {
 	int64_t number = (int64_t)sample->registers[native_cpu->system_call_register];
 
+	if (sample->wait.is_tracers)
+		return (struct method_wait){ .cause = WAIT_TRACER };
 	if (sample->wait.is_suspension)
 		return (struct method_wait){ .cause = WAIT_COROUTINE_SWITCH };
 	/* A thread that made no system call can block only in a fault, or by being stopped. */
@@ -66,7 +68,7 @@ static struct method_wait find_cause(const struct stack_sample *sample, char *un
 }
 
 int blocked_label_find(struct labels *labels, const struct stack_sample *sample,
-		       const struct track *holder, uint32_t *label)
+		       const struct track *holder, bool is_idle, uint32_t *label)
 {
 	char unnamed[32], other_name[THREAD_NAME_SIZE + 1];
 	struct trace_method blocked = { .kind = METHOD_BLOCKED,
@@ -75,7 +77,8 @@ int blocked_label_find(struct labels *labels, const struct stack_sample *sample,
 	snprintf(other_name, sizeof(other_name), "%.*s", THREAD_NAME_SIZE,
 		 holder ? holder->name : sample->wait.waker_name);
 	blocked.wait.other_name = other_name;
-	if (holder || sample->wait.waker) {
+	blocked.wait.is_idle = is_idle;
+	if (holder || (sample->wait.waker && !sample->wait.is_tracers)) {
 		struct trace_method related = blocked;
 
 		related.wait.relation = holder ? RELATION_HELD_BY : RELATION_WOKEN_BY;

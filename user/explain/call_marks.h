@@ -13,4 +13,4 @@ int call_facts_find(struct labels *labels, uint64_t duration, const struct time_
 /* The label of a wait's blocked part. `holder` is the thread that has the mutex that it wants, or
  * NULL. */
 int blocked_label_find(struct labels *labels, const struct stack_sample *sample,
-		       const struct track *holder, uint32_t *label);
+		       const struct track *holder, bool is_idle, uint32_t *label);

@@ -6,14 +6,17 @@
 #include "base/error.h"
 #include "explain/call_marks.h"
 #include "explain/frame_names.h"
+#include "explain/occurrences.h"
 
 /* Calls that began this soon after a stuck one are reported with it, not a moment later. */
 #define STUCK_TOGETHER (500 * MILLISECOND)
+#define SUSPECT_PERIOD (5 * MILLISECOND)
 
 struct explained_thread {
 	bool is_in_use;
 	bool has_events; /* so its track is in the trace */
 	struct merger merger;
+	struct occurrence_finder finder;
 	struct observation wait; /* that the thread was last found in */
 	uint64_t stuck_start;	 /* of the last call that was reported as stuck */
 };
@@ -21,6 +24,8 @@ struct explained_thread {
 struct explainer {
 	struct explainer_config config;
 	struct merger_rules rules;
+	struct occurrence_rules occurrence_rules;
+	uint64_t suspects_offered_at;
 	bool target_was_running;
 	struct unwinder *unwinder; /* NULL if no stacks are sampled */
 	struct frame_names names;
@@ -43,6 +48,9 @@ int explainer_create(const struct explainer_config *config, struct explainer **o
 						  .threshold = settings->threshold,
 						  .only_samples = !settings->explains,
 						  .tick = settings->tick_ns };
+	explainer->occurrence_rules = (struct occurrence_rules){ .labels = config->labels,
+								 .incidents = config->incidents,
+								 .threshold = settings->threshold };
 	explainer->names =
 		(struct frame_names){ .labels = config->labels,
 				      .selection = settings->explains ? NULL : config->selection };
@@ -55,6 +63,7 @@ int explainer_create(const struct explainer_config *config, struct explainer **o
 static void forget_thread(struct explained_thread *thread)
 {
 	merger_deinit(&thread->merger);
+	occurrence_finder_deinit(&thread->finder);
 	vec_free(&thread->wait.frames);
 	*thread = (struct explained_thread){ 0 };
 }
@@ -68,6 +77,7 @@ void explainer_destroy(struct explainer *explainer)
 	vec_free(&explainer->threads);
 	vec_free(&explainer->stack.frames);
 	history_deinit(&explainer->merged);
+	sampled_stacks_deinit(&explainer->occurrence_rules.stacks);
 	frame_names_deinit(&explainer->names);
 	unwinder_destroy(explainer->unwinder);
 	free(explainer);
@@ -75,7 +85,8 @@ void explainer_destroy(struct explainer *explainer)
 
 void explainer_start(struct explainer *explainer, uint64_t start, bool target_was_running)
 {
-	explainer->rules.start = start;
+	explainer->rules.start = explainer->occurrence_rules.start = start;
+	explainer->occurrence_rules.target_was_running = target_was_running;
 	explainer->target_was_running = target_was_running;
 }
 
@@ -89,6 +100,8 @@ static int find_thread(struct explainer *explainer, const struct collected_threa
 	if (!(*thread)->is_in_use)
 		**thread = (struct explained_thread){
 			.is_in_use = true,
+			.finder = { .rules = &explainer->occurrence_rules,
+				    .is_goroutine = slot->stack_kind == STACK_GOROUTINE },
 			.merger = { .rules = &explainer->rules,
 				    .is_goroutine = slot->stack_kind == STACK_GOROUTINE,
 				    .awaits_first_stack = !explainer->rules.only_samples &&
@@ -117,9 +130,10 @@ static int unwind(struct explainer *explainer, const struct thread_slot *slot,
 	return 0;
 }
 
-static int describe(struct explainer *explainer, const struct thread_slot *slot,
-		    const struct stack_sample *sample, const struct track *holder,
-		    struct observation *observation)
+/* The observation has its frames by now. */
+static int describe(struct explainer *explainer, struct explained_thread *thread,
+		    const struct thread_slot *slot, const struct stack_sample *sample,
+		    const struct track *holder, struct observation *observation)
 {
 	uint64_t unprobed_since = slot->watch.unprobed_since;
 
@@ -129,10 +143,49 @@ static int describe(struct explainer *explainer, const struct thread_slot *slot,
 	observation->end = sample->end;
 	observation->cpu = sample->cpu;
 	observation->woken_at = sample->wait.woken_at;
+	observation->purpose = sample->wait.purpose;
+	observation->is_tracers = sample->wait.is_tracers;
 	if (sample->kind != SAMPLE_WAIT || explainer->rules.only_samples)
 		return 0;
-	return blocked_label_find(explainer->config.labels, sample, holder,
+
+	int is_idle = occurrence_finder_is_idle(&thread->finder, observation);
+
+	TRY(is_idle);
+	observation->is_idle = is_idle;
+	return blocked_label_find(explainer->config.labels, sample, holder, is_idle,
 				  &observation->blocked_label);
+}
+
+/* From the stack that has just been unwound. */
+static void offer_suspects(struct explainer *explainer, pid_t pid,
+			   const struct observation *observation)
+{
+	const struct unwound_stack *stack = &explainer->stack;
+	struct suspect_sink sink = explainer->config.suspects;
+	struct suspect_stack suspects = { .pid = pid };
+	const struct module *executable = NULL;
+	uint64_t now = clock_now();
+
+	if (!sink.offer || now < explainer->suspects_offered_at + SUSPECT_PERIOD ||
+	    observation->frames.count != stack->frames.count)
+		return;
+	for (size_t i = 0; i < stack->frames.count && suspects.count < MAX_SUSPECT_DEPTH; i++) {
+		const struct place *place =
+			unwinder_place(explainer->unwinder,
+				       stack->frames.items[stack->frames.count - 1 - i].place);
+
+		if (observation->frames.items[i].owner > OWNER_PROGRAM_UNNAMED || !place->start ||
+		    !*place->module->started_as || (executable && place->module != executable))
+			continue;
+		executable = place->module;
+		suspects.module_serial = executable->serial;
+		suspects.functions[suspects.count++] =
+			(struct suspect){ place->start, observation->frames.items[i].label };
+	}
+	if (suspects.count) {
+		explainer->suspects_offered_at = now;
+		sink.offer(sink.context, &suspects);
+	}
 }
 
 /* Plain sampling first sees a wait at the first tick that would have fallen in it. */
@@ -166,11 +219,15 @@ static int add_sample(void *context, const struct collected_thread *collected,
 	struct explained_thread *thread;
 
 	TRY(find_thread(explainer, collected, &thread));
-	TRY(describe(explainer, collected->slot, sample, NULL, &observation));
 	if (sample->kind == SAMPLE_WAIT && thread->wait.time == sample->time)
 		TRY(copy_frames(&thread->wait, &observation));
 	else
 		TRY(unwind(explainer, collected->slot, sample, &observation));
+	TRY(describe(explainer, thread, collected->slot, sample, NULL, &observation));
+	if (sample->kind == SAMPLE_TICK && sample->is_in_loop)
+		offer_suspects(explainer, (pid_t)collected->slot->pid, &observation);
+	if (!explainer->rules.only_samples)
+		TRY(occurrence_finder_add_stack(&thread->finder, &observation));
 	observation.time = time_seen(explainer, &observation);
 	explainer->totals.stacks++;
 	explainer->totals.cut_short += !observation.is_whole;
@@ -186,14 +243,23 @@ static int add_open_wait(void *context, const struct collected_thread *collected
 	TRY(find_thread(explainer, collected, &thread));
 	if (thread->wait.time != sample->time)
 		TRY(unwind(explainer, collected->slot, sample, &thread->wait));
-	return describe(explainer, collected->slot, sample, holder, &thread->wait);
+	return describe(explainer, thread, collected->slot, sample, holder, &thread->wait);
+}
+
+static int add_work(void *context, const struct collected_thread *collected,
+		    const struct work_record *record)
+{
+	struct explained_thread *thread;
+
+	TRY(find_thread(context, collected, &thread));
+	return occurrence_finder_add_work(&thread->finder, record);
 }
 
 struct sample_sink explainer_sample_sink(struct explainer *explainer)
 {
 	if (!explainer->unwinder)
 		return (struct sample_sink){ 0 };
-	return (struct sample_sink){ explainer, add_sample, add_open_wait };
+	return (struct sample_sink){ explainer, add_sample, add_open_wait, add_work };
 }
 
 static int add_last_wait(struct explainer *explainer, const struct explained_thread *thread,
@@ -229,6 +295,33 @@ static int send(struct track_sink sink, const struct track *track, const struct 
 	return sink.add(sink.context, track, history->events.items, history->events.count);
 }
 
+static int find_last_occurrences(struct explained_thread *thread, const struct batch *batch)
+{
+	const struct thread_slot *slot = batch->thread.slot;
+	const struct track *track = batch->thread.track;
+
+	if (thread->wait.time && thread->wait.time == slot->watch.wait.since)
+		TRY(occurrence_finder_add_stack(&thread->finder, &thread->wait));
+	TRY(occurrence_finder_add_calls(&thread->finder, track, batch->measured, FOREVER));
+	if (batch->ending->thread_ended || slot_state(slot) != SLOT_RUNNING || slot->is_parked)
+		return 0;
+	return occurrence_finder_end(&thread->finder, track, &slot->stretch, batch->ending);
+}
+
+/* A snapshot's events will come again, and are counted then. */
+static int find_occurrences(const struct explainer_output *output, struct explained_thread *thread,
+			    const struct batch *batch)
+{
+	if (batch->ending && (output->is_final || batch->thread.track->has_ended))
+		return find_last_occurrences(thread, batch);
+	if (!batch->horizon)
+		return 0;
+	TRY(occurrence_finder_add_calls(&thread->finder, batch->thread.track, batch->measured,
+					batch->read_at));
+	occurrence_finder_prune(&thread->finder, MIN(batch->horizon, batch->work_since));
+	return 0;
+}
+
 static int merge_batch(const struct explainer_output *output, const struct batch *batch)
 {
 	struct explainer *explainer = output->explainer;
@@ -238,6 +331,8 @@ static int merge_batch(const struct explainer_output *output, const struct batch
 	struct explained_thread *thread;
 
 	TRY(find_thread(explainer, &batch->thread, &thread));
+	if (!explainer->rules.only_samples)
+		TRY(find_occurrences(output, thread, batch));
 	merged->events.count = 0;
 	if (batch->ending) {
 		TRY(merge_to_end(explainer, thread, batch, &copy));
@@ -249,7 +344,7 @@ static int merge_batch(const struct explainer_output *output, const struct batch
 		TRY(send(output->sink, track, merged));
 	if (track->has_ended)
 		forget_thread(thread);
-	return merger_has_pending(&thread->merger);
+	return merger_has_pending(&thread->merger) || thread->finder.queued.count;
 }
 
 static int add_batch(void *context, const struct batch *batch)
@@ -291,6 +386,8 @@ static int find_stuck(const struct explainer_output *output, const struct batch 
 		      struct explained_thread **thread, struct history *entries)
 {
 	TRY(find_thread(output->explainer, &batch->thread, thread));
+	if ((*thread)->wait.is_idle && (*thread)->wait.time == batch->thread.slot->watch.wait.since)
+		return false;
 	TRY(list_open_calls(output->explainer, *thread, batch, entries));
 
 	size_t stuck = vec_partition(&entries->events, entry, entry->time < output->stuck_before);

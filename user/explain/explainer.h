@@ -6,7 +6,9 @@
 
 #include "collect/batch.h"
 #include "explain/merger.h"
+#include "process/suspects.h"
 #include "process/table.h"
+#include "trace/incidents.h"
 
 struct explainer;
 
@@ -16,6 +18,8 @@ struct explainer_config {
 	struct labels *labels;
 	const struct selection *selection; /* of the frames that plain sampling shows */
 	struct process_table *processes;
+	struct incidents *incidents;
+	struct suspect_sink suspects; /* zero without spot checks */
 };
 
 struct explainer_totals {
@@ -28,6 +32,7 @@ struct explainer_output {
 	struct explainer *explainer;
 	struct track_sink sink;
 	uint64_t stuck_before; /* for the two sinks of stuck threads */
+	bool is_final;	       /* the recording is over, so no events will come again */
 };
 
 int explainer_create(const struct explainer_config *config, struct explainer **explainer);

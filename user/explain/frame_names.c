@@ -1,7 +1,11 @@
 #include "explain/frame_names.h"
 
+#include <string.h>
+
 #include "base/error.h"
 #include "base/lock.h"
+#include "base/text.h"
+#include "runtime/runtimes.h"
 
 #define NO_FILE "[generated]"
 
@@ -42,6 +46,22 @@ static uint32_t find_in_plan(struct plan *plan, const struct place *place)
 										      : NO_FUNCTION;
 }
 
+static enum frame_owner find_owner(const struct place *place)
+{
+	const struct module *module = place->module;
+	const char *name = place->symbol ? place->symbol->name : "";
+
+	if (!module || !module->inode || module_is_runtime(module) || strcmp(name, "_start") == 0 ||
+	    runtime_owns(module, name))
+		return OWNER_RUNTIME;
+	if (strcmp(name, "main") == 0)
+		return OWNER_MAIN;
+	if (module->file.soname &&
+	    (text_starts_with(module->path, "/usr/lib") || text_starts_with(module->path, "/lib")))
+		return OWNER_LIBRARY;
+	return *name ? OWNER_PROGRAM : OWNER_PROGRAM_UNNAMED;
+}
+
 int frame_names_find(struct frame_names *names, const struct unwinder *unwinder, uint32_t index,
 		     struct seen_frame *frame)
 {
@@ -54,6 +74,7 @@ int frame_names_find(struct frame_names *names, const struct unwinder *unwinder,
 
 	if (!name->is_known) {
 		*name = (struct place_name){ .is_known = true,
+					     .owner = find_owner(place),
 					     .function = find_in_plan(plan, place) };
 		if (!names->selection ||
 		    selection_shows(names->selection, place->module, place->symbol))
@@ -64,6 +85,7 @@ int frame_names_find(struct frame_names *names, const struct unwinder *unwinder,
 				       &name->label));
 	}
 	frame->label = name->label;
+	frame->owner = name->owner;
 	frame->function = name->function;
 	return 0;
 }

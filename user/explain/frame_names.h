@@ -7,6 +7,7 @@
 struct place_name {
 	bool is_known;
 	uint32_t label, function;
+	enum frame_owner owner;
 };
 
 struct frame_names {

@@ -236,7 +236,8 @@ static size_t find_joint(const struct merger *merger, const struct observation *
 static int align(struct merger *merger, const struct observation *observation, int64_t limit,
 		 uint64_t time, struct history *merged)
 {
-	static const struct seen_frame unknown = { LABEL_UNKNOWN_CALLERS, NO_FUNCTION, INT64_MAX };
+	static const struct seen_frame unknown = { LABEL_UNKNOWN_CALLERS, NO_FUNCTION, INT64_MAX,
+						   OWNER_RUNTIME };
 	struct chain chain = { observation->frames.items, observation->frames.items };
 	bool is_attached;
 
@@ -274,18 +275,19 @@ static int align(struct merger *merger, const struct observation *observation, i
 	return 0;
 }
 
-static int emit_stretch(struct merger *merger, uint32_t label, uint64_t start, uint64_t end,
-			struct history *merged)
+static int emit_wait_part(struct merger *merger, uint32_t label, uint64_t start, uint64_t end,
+			  struct history *merged)
 {
 	bool began_earlier = start <= merger->rules->start;
 
 	if (end <= start || (end - start < merger->rules->threshold && !began_earlier))
 		return 0;
-	TRY(open_item(merger,
-		      (struct merger_item){ .frame = { label, NO_FUNCTION, INT64_MIN },
-					    .kind = ITEM_INFERRED,
-					    .start = start },
-		      began_earlier ? EVENT_BEGAN_EARLIER : EVENT_ENTRY, merged));
+	TRY(open_item(
+		merger,
+		(struct merger_item){ .frame = { label, NO_FUNCTION, INT64_MIN, OWNER_RUNTIME },
+				      .kind = ITEM_INFERRED,
+				      .start = start },
+		began_earlier ? EVENT_BEGAN_EARLIER : EVENT_ENTRY, merged));
 	return end == FOREVER ? 0 : close_item(merger, end, EVENT_EXIT, merged);
 }
 
@@ -293,8 +295,8 @@ static int emit_wait(struct merger *merger, const struct observation *wait, stru
 {
 	uint64_t woken_at = wait->woken_at ?: wait->end;
 
-	TRY(emit_stretch(merger, wait->blocked_label, wait->time, woken_at, merged));
-	TRY(emit_stretch(merger, LABEL_RUNNABLE, woken_at, wait->end, merged));
+	TRY(emit_wait_part(merger, wait->blocked_label, wait->time, woken_at, merged));
+	TRY(emit_wait_part(merger, LABEL_RUNNABLE, woken_at, wait->end, merged));
 	confirm(merger, wait->end);
 	return 0;
 }
@@ -402,13 +404,13 @@ static int emit_entry(struct merger *merger, const struct ring_event *event,
 				 merged));
 	merger->awaits_first_stack = false;
 	confirm(merger, event->time);
-	return open_item(
-		merger,
-		(struct merger_item){ { event->function, event->function, detail->address },
-				      ITEM_MEASURED,
-				      event->time,
-				      detail->spent },
-		EVENT_ENTRY, merged);
+	return open_item(merger,
+			 (struct merger_item){ { event->function, event->function, detail->address,
+						 OWNER_PROGRAM },
+					       ITEM_MEASURED,
+					       event->time,
+					       detail->spent },
+			 EVENT_ENTRY, merged);
 }
 
 /* Ends the top item, with the facts about where its time went. */

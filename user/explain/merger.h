@@ -7,10 +7,20 @@
 #include "collect/history.h"
 #include "explain/labels.h"
 
+/* How much a frame is the program's own, most first. */
+enum frame_owner {
+	OWNER_PROGRAM,
+	OWNER_PROGRAM_UNNAMED,
+	OWNER_LIBRARY, /* one that the system provides */
+	OWNER_MAIN,    /* which holds everything, and so says little */
+	OWNER_RUNTIME,
+};
+
 struct seen_frame {
 	uint32_t label;
 	uint32_t function; /* in the plan, or NO_FUNCTION */
 	int64_t address;
+	enum frame_owner owner;
 };
 
 struct observation {
@@ -18,6 +28,9 @@ struct observation {
 	uint64_t time, end, cpu; /* a wait that is not over ends FOREVER */
 	uint64_t woken_at;	 /* of a wait, or 0 */
 	uint32_t blocked_label;
+	uint8_t purpose; /* of a wait */
+	bool is_idle;	 /* a wait for new input */
+	bool is_tracers; /* a wait that tracer caused */
 	bool is_whole;
 	bool is_unprobed;	       /* so no measured call will give it a place */
 	VEC(struct seen_frame) frames; /* outermost first */

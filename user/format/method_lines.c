@@ -15,10 +15,12 @@
 #define TRACK_ORIGIN_PREFIX "(pid "
 #define TRACK_RENAMED_SIGNATURE "(renamed)"
 #define TRACK_COUNTS_SIGNATURE "(counts)"
+#define OCCURRENCE_LOWER_BOUND "at-least"
 
 static const char *const wait_causes[] = {
 	[WAIT_PAGE_FAULT] = "page fault",
 	[WAIT_COROUTINE_SWITCH] = "a coroutine switch",
+	[WAIT_TRACER] = "tracer",
 };
 
 static const char *const wait_relations[] = {
@@ -53,9 +55,11 @@ typedef void encoder(const struct trace_method *method, struct method_text *line
 typedef void decoder(const struct method_text *line, struct trace_method *method,
 		     struct method_scratch *scratch);
 static encoder encode_sampled, encode_span, encode_wait, encode_probe_cost, encode_split,
-	encode_muted, encode_skipped, encode_module, encode_warning, encode_track;
+	encode_muted, encode_skipped, encode_module, encode_warning, encode_track, encode_incident,
+	encode_frame, encode_occurrence;
 static decoder decode_sampled, decode_span, decode_wait, decode_probe_cost, decode_split,
-	decode_muted, decode_skipped, decode_module, decode_warning, decode_track;
+	decode_muted, decode_skipped, decode_module, decode_warning, decode_track, decode_incident,
+	decode_frame, decode_occurrence;
 
 /* A line is of the first kind that it matches. One that matches none is a function. */
 static const struct spelling {
@@ -81,6 +85,9 @@ static const struct spelling {
 	{ METHOD_MODULE, "[module]", NULL, encode_module, decode_module },
 	{ METHOD_WARNING, "[warning]", NULL, encode_warning, decode_warning },
 	{ METHOD_TRACK, "[track]", NULL, encode_track, decode_track },
+	{ METHOD_INCIDENT, "[incident]", NULL, encode_incident, decode_incident },
+	{ METHOD_INCIDENT_FRAME, "[incident-frame]", NULL, encode_frame, decode_frame },
+	{ METHOD_OCCURRENCE, "[occurrence]", NULL, encode_occurrence, decode_occurrence },
 };
 
 static void encode_sampled(const struct trace_method *method, struct method_text *line,
@@ -131,6 +138,7 @@ static void encode_wait(const struct trace_method *method, struct method_text *l
 			print_to(scratch->signature, "(%s%s%" PRIu32 ")", wait_cause_name(wait),
 				 wait_relations[wait->relation], wait->other_tid);
 	line->source = wait->other_name;
+	line->line = wait->is_idle;
 }
 
 static void decode_wait(const struct method_text *line, struct trace_method *method,
@@ -139,7 +147,9 @@ static void decode_wait(const struct method_text *line, struct trace_method *met
 	struct method_wait *wait = &method->wait;
 	char *cause = unbracket(line->signature, scratch);
 
-	*wait = (struct method_wait){ .cause = WAIT_SYSTEM_CALL, .other_name = line->source };
+	*wait = (struct method_wait){ .cause = WAIT_SYSTEM_CALL,
+				      .other_name = line->source,
+				      .is_idle = line->line == 1 };
 	for (size_t i = RELATION_NONE + 1; i < ARRAY_SIZE(wait_relations); i++) {
 		char *relation = strstr(cause, wait_relations[i]);
 
@@ -303,6 +313,87 @@ static void decode_track(const struct method_text *line, struct trace_method *me
 	} else if (strcmp(line->signature, TRACK_COUNTS_SIGNATURE) == 0) {
 		track->fact = TRACK_COUNTS;
 	}
+}
+
+static void encode_incident(const struct trace_method *method, struct method_text *line,
+			    struct method_scratch *scratch)
+{
+	const struct incident_note *note = &method->incident;
+
+	line->name = cause_name(note->cause);
+	line->signature = print_to(scratch->signature,
+				   "(incident %" PRIu32 ", function %" PRIu32 ", count %" PRIu64
+				   ", total %" PRIu64 ")",
+				   note->number, note->function, note->count, note->total_ns);
+	line->source = note->system_call;
+}
+
+static void decode_incident(const struct method_text *line, struct trace_method *method,
+			    struct method_scratch *scratch)
+{
+	struct incident_note *note = &method->incident;
+	const char *rest = line->signature;
+
+	(void)scratch;
+	*note = (struct incident_note){ .number = (uint32_t)next_number(&rest) };
+	note->function = (uint32_t)next_number(&rest);
+	note->count = next_number(&rest);
+	note->total_ns = next_number(&rest);
+	note->system_call = strcmp(line->source, UNKNOWN) == 0 ? NULL : line->source;
+	for (enum cause cause = CAUSE_RUNNING; cause < CAUSES; cause++)
+		if (strcmp(line->name, cause_name(cause)) == 0)
+			note->cause = cause;
+}
+
+static void encode_frame(const struct trace_method *method, struct method_text *line,
+			 struct method_scratch *scratch)
+{
+	line->name = method->text.name;
+	line->signature = print_to(scratch->signature, "(incident %" PRIu32 ", depth %" PRIu32 ")",
+				   method->frame.incident, method->frame.depth);
+	line->source = method->text.module;
+}
+
+static void decode_frame(const struct method_text *line, struct trace_method *method,
+			 struct method_scratch *scratch)
+{
+	const char *rest = line->signature;
+
+	(void)scratch;
+	method->text = (struct method_text){ .module = line->source, .name = line->name };
+	method->frame.incident = (uint32_t)next_number(&rest);
+	method->frame.depth = (uint32_t)next_number(&rest);
+}
+
+static void encode_occurrence(const struct trace_method *method, struct method_text *line,
+			      struct method_scratch *scratch)
+{
+	const struct occurrence *each = &method->occurrence;
+
+	line->name = each->is_lower_bound ? OCCURRENCE_LOWER_BOUND : "whole";
+	line->signature =
+		print_to(scratch->signature,
+			 "(incident %" PRIu32 ", pid %" PRIu32 ", tid %" PRIu32 ", start %" PRIu64
+			 ", duration %" PRIu64 ", uncertainty %" PRIu64 ", samples %" PRIu32 ")",
+			 each->incident, each->pid, each->tid, each->start, each->duration,
+			 each->uncertainty, each->samples);
+}
+
+static void decode_occurrence(const struct method_text *line, struct trace_method *method,
+			      struct method_scratch *scratch)
+{
+	struct occurrence *each = &method->occurrence;
+	const char *rest = line->signature;
+
+	(void)scratch;
+	each->is_lower_bound = strcmp(line->name, OCCURRENCE_LOWER_BOUND) == 0;
+	each->incident = (uint32_t)next_number(&rest);
+	each->pid = (uint32_t)next_number(&rest);
+	each->tid = (uint32_t)next_number(&rest);
+	each->start = next_number(&rest);
+	each->duration = next_number(&rest);
+	each->uncertainty = next_number(&rest);
+	each->samples = (uint32_t)next_number(&rest);
 }
 
 static void fill_empty_fields(struct method_text *line)

@@ -1,32 +1,29 @@
 #include "kernel/hooks.h"
 
-#include <linux/perf_event.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <sys/syscall.h>
 
 #include "base/error.h"
-#include "base/log.h"
 #include "base/vec.h"
 #include "kernel/skeleton.h"
-#include "kernel/timer_log.h"
+#include "kernel/timers.h"
 
 struct hooks {
 	struct tracer_bpf *skeleton;
 	struct programs_settings settings;
 	struct ring_buffer *samples;
-	int (*on_sample)(void *context, const struct stack_sample *sample);
-	void *context;
+	const struct sample_reader *reader;
 	VEC(int) perf_events;
-	VEC(struct timer_log) timer_logs;
+	struct programs *programs;
+	struct timers *timers; /* or NULL */
 };
 
 static int hand_over(void *context, void *sample, size_t size)
 {
 	struct hooks *hooks = context;
 
-	(void)size;
-	return hooks->on_sample(hooks->context, sample);
+	if (size == sizeof(struct work_record))
+		return hooks->reader->on_work(hooks->reader->context, sample);
+	return hooks->reader->on_sample(hooks->reader->context, sample);
 }
 
 /* Returns false for a CPU that is offline. */
@@ -79,7 +76,9 @@ int hooks_create(struct programs *programs, const struct counter_list *counters,
 
 	if (!hooks)
 		return fail_memory();
-	*hooks = (struct hooks){ .skeleton = skeleton, .settings = programs->config.settings };
+	*hooks = (struct hooks){ .skeleton = skeleton,
+				 .programs = programs,
+				 .settings = programs->config.settings };
 	hooks->samples =
 		ring_buffer__new(bpf_map__fd(skeleton->maps.samples), hand_over, hooks, NULL);
 	if (!hooks->samples)
@@ -97,9 +96,7 @@ void hooks_destroy(struct hooks *hooks)
 {
 	if (!hooks)
 		return;
-	vec_for_each(log, &hooks->timer_logs)
-		timer_log_deinit(log);
-	vec_free(&hooks->timer_logs);
+	timers_destroy(hooks->timers);
 	vec_for_each(fd, &hooks->perf_events)
 		close(*fd);
 	vec_free(&hooks->perf_events);
@@ -107,44 +104,9 @@ void hooks_destroy(struct hooks *hooks)
 	free(hooks);
 }
 
-static int add_timer_log(struct hooks *hooks, int fd)
-{
-	TRY(vec_reserve(&hooks->timer_logs, hooks->timer_logs.count + 1));
-	TRY(timer_log_init(&hooks->timer_logs.items[hooks->timer_logs.count], fd));
-	hooks->timer_logs.count++;
-	return 0;
-}
-
-/* One timer to a CPU: one to a thread would be set and cancelled at every switch, which costs more.
- */
 int hooks_start_ticks(struct hooks *hooks)
 {
-	struct perf_event_attr attributes = { .type = PERF_TYPE_SOFTWARE,
-					      .size = sizeof(attributes),
-					      .config = PERF_COUNT_SW_CPU_CLOCK,
-					      .sample_period = hooks->settings.tick_ns,
-					      .sample_type = PERF_SAMPLE_TID,
-					      .sample_id_all = 1,
-					      .exclude_idle = 1 };
-	bool has_logs = true;
-
-	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
-		int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1,
-				      PERF_FLAG_FD_CLOEXEC);
-		int is_online =
-			keep_event(hooks, fd < 0 ? -errno : fd, "start the sampler's timer");
-
-		TRY(is_online);
-		if (is_online && ioctl(fd, PERF_EVENT_IOC_SET_BPF,
-				       bpf_program__fd(hooks->skeleton->progs.on_tick)) < 0)
-			return programs_fail(errno, "start the sampler");
-		if (is_online && has_logs && add_timer_log(hooks, fd) < 0) {
-			log_info("samples that the kernel throttles will not be counted: %s",
-				 error_message());
-			has_logs = false;
-		}
-	}
-	return 0;
+	return timers_create(hooks->programs, &hooks->timers);
 }
 
 int hooks_find_threads(struct hooks *hooks)
@@ -168,42 +130,28 @@ int hooks_start(struct hooks *hooks)
 
 	skeleton->bss->has_started = true;
 	TRY(attach_if_loaded(skeleton->progs.on_birth, &skeleton->links.on_birth));
+	TRY(attach_if_loaded(skeleton->progs.on_system_call, &skeleton->links.on_system_call));
 	TRY(hooks_find_threads(hooks));
 	hooks_settle_counters(hooks);
-	return 0;
+	return hooks->timers ? timers_follow_use(hooks->timers) : 0;
 }
 
-int hooks_read_samples(struct hooks *hooks,
-		       int (*on_sample)(void *context, const struct stack_sample *sample),
-		       void *context)
+int hooks_read_samples(struct hooks *hooks, const struct sample_reader *reader)
 {
-	hooks->on_sample = on_sample;
-	hooks->context = context;
+	hooks->reader = reader;
 	TRY(ring_buffer__consume(hooks->samples));
 	return 0;
 }
 
-static bool is_traced(void *context, uint32_t pid)
-{
-	const struct hooks *hooks = context;
-
-	return bpf_map_lookup_elem(bpf_map__fd(hooks->skeleton->maps.traced_processes), &pid,
-				   &(uint64_t){ 0 }) == 0;
-}
-
 void hooks_count_throttled(struct hooks *hooks)
 {
-	vec_for_each(log, &hooks->timer_logs)
-		timer_log_read(log, is_traced, hooks);
+	if (hooks->timers)
+		timers_count_throttled(hooks->timers);
 }
 
 uint64_t hooks_throttled_ticks(const struct hooks *hooks)
 {
-	uint64_t ticks = 0;
-
-	vec_for_each(log, &hooks->timer_logs)
-		ticks += timer_log_missed_ticks(log, hooks->settings.tick_ns);
-	return ticks;
+	return hooks->timers ? timers_throttled_ticks(hooks->timers) : 0;
 }
 
 void hooks_settle_counters(struct hooks *hooks)

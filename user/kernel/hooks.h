@@ -19,9 +19,14 @@ int hooks_start_ticks(struct hooks *hooks);
 int hooks_find_threads(struct hooks *hooks);
 /* Watches the threads that the admitted processes have now. Later ones are watched from birth. */
 int hooks_start(struct hooks *hooks);
-int hooks_read_samples(struct hooks *hooks,
-		       int (*on_sample)(void *context, const struct stack_sample *sample),
-		       void *context);
+
+struct sample_reader {
+	void *context;
+	int (*on_sample)(void *context, const struct stack_sample *sample);
+	int (*on_work)(void *context, const struct work_record *record);
+};
+
+int hooks_read_samples(struct hooks *hooks, const struct sample_reader *reader);
 /* Call it often, and the second gives an estimate of the target's ticks that the kernel dropped. */
 void hooks_count_throttled(struct hooks *hooks);
 uint64_t hooks_throttled_ticks(const struct hooks *hooks);

@@ -111,3 +111,17 @@ bool programs_samples_all(const struct programs *programs)
 {
 	return __atomic_load_n(&programs->skeleton->bss->has_no_probes, __ATOMIC_RELAXED);
 }
+
+bool programs_samples_process(const struct programs *programs, pid_t pid)
+{
+	uint32_t scope = SAMPLING_SLOW_CALLS;
+
+	bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.sampling_scopes), &pid, &scope);
+	return scope == SAMPLING_ALL || programs_samples_all(programs);
+}
+
+bool programs_has_admitted(const struct programs *programs, pid_t pid)
+{
+	return bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.traced_processes), &pid,
+				   &(uint64_t){ 0 }) == 0;
+}

@@ -59,6 +59,9 @@ static void choose_hooks(struct tracer_bpf *skeleton, const struct programs_sett
 	bpf_program__set_autoload(skeleton->progs.on_tick, settings->tick_ns);
 	bpf_program__set_autoload(skeleton->progs.on_switch, watches || settings->has_cpu_clock);
 	bpf_program__set_autoload(skeleton->progs.on_waking, settings->explains);
+	bpf_program__set_autoload(skeleton->progs.on_system_call, settings->explains);
+	bpf_program__set_autoload(skeleton->progs.on_spot_check, settings->spot_checks);
+	bpf_map__set_max_entries(skeleton->maps.cpu_timers, (__u32)libbpf_num_possible_cpus());
 	bpf_program__set_autoload(skeleton->progs.on_runtime, settings->has_cpu_clock);
 	bpf_program__set_autoload(skeleton->progs.settle_counters, settings->counters);
 	bpf_map__set_max_entries(skeleton->maps.samples,
@@ -219,7 +222,9 @@ int programs_wakeup_fd(const struct programs *programs, enum wakeup wakeup)
 	const struct tracer_bpf *skeleton = programs->skeleton;
 	const struct bpf_map *maps[WAKEUPS] = { skeleton->maps.drain_wakeup,
 						skeleton->maps.governor_wakeup,
-						skeleton->maps.follower_wakeup };
+						skeleton->maps.follower_wakeup,
+						skeleton->maps.checker_wakeup,
+						skeleton->maps.timer_wakeup };
 
 	return bpf_map__fd(maps[wakeup]);
 }
@@ -239,7 +244,8 @@ struct programs_totals programs_totals(const struct programs *programs)
 	const struct tracer_bpf__bss *shared = programs->skeleton->bss;
 
 	return (struct programs_totals){ shared->slotless_events, shared->lost_fork_events,
-					 shared->trampoline, shared->lost_samples };
+					 shared->trampoline, shared->lost_samples,
+					 shared->lost_work_records };
 }
 
 const struct hit_log *programs_slotless_hits(const struct programs *programs)

@@ -23,6 +23,8 @@ enum wakeup {
 	WAKE_DRAIN,
 	WAKE_GOVERNOR,
 	WAKE_FOLLOWER,
+	WAKE_CHECKER,
+	WAKE_TIMERS,
 	WAKEUPS,
 };
 
@@ -41,7 +43,7 @@ struct programs_totals {
 	uint64_t slotless_events; /* lost because a thread had no slot */
 	uint64_t lost_fork_events;
 	uint64_t trampoline;
-	uint64_t lost_samples;
+	uint64_t lost_samples, lost_work_records;
 };
 
 int programs_create(const struct programs_config *config, struct programs **programs);
@@ -60,6 +62,7 @@ void programs_stop(struct programs *programs);
 /* Only hits in an admitted process count, and its forks and execs are watched. */
 int programs_admit(struct programs *programs, pid_t pid);
 void programs_dismiss(struct programs *programs, pid_t pid);
+bool programs_has_admitted(const struct programs *programs, pid_t pid);
 bool programs_take_fork_event(struct programs *programs, struct fork_event *news);
 /* Whether all its threads are on their way out. */
 bool programs_is_exiting(const struct programs *programs, pid_t pid);
@@ -69,6 +72,8 @@ int programs_set_scope(struct programs *programs, pid_t pid, enum sampling_scope
 /* Gives every process, now and later, the scope SAMPLING_ALL. */
 void programs_sample_all(struct programs *programs);
 bool programs_samples_all(const struct programs *programs);
+/* Whether the process has the scope SAMPLING_ALL. */
+bool programs_samples_process(const struct programs *programs, pid_t pid);
 /* How many threads a traced process had when it last started one. */
 size_t programs_thread_forecast(const struct programs *programs);
 /* When the process last called exec since it was admitted, or 0. */

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "binary/demangle.h"
 #include "plan/flow_graph.h"
+#include "runtime/runtimes.h"
 
 /* In functions. */
 #define SMALL_LIBRARY 200
@@ -88,6 +89,7 @@ static const struct symbol *match_aliases(struct matcher *matcher, const struct 
 struct matchers {
 	struct matcher functions, excluded, kept, triggers;
 	const uint64_t *trigger_times;
+	bool leaves_out_runtimes;
 };
 
 /* The shortest time of the triggers that match, or 0. */
@@ -117,6 +119,9 @@ static int offer(struct matchers *matchers, struct module *module, const struct 
 	const struct symbol *symbol = named ?: first;
 
 	if (!trigger_ns && (is_excluded || (!named && matchers->functions.globs->list.count)))
+		return 0;
+	if (matchers->leaves_out_runtimes && !named && !is_kept && !trigger_ns &&
+	    runtime_owns(module, has_name ? symbol->name : ""))
 		return 0;
 	return vec_push(&selected->list,
 			(struct selected_function){ module,
@@ -299,6 +304,8 @@ int selection_apply(const struct selection *selection, const struct image *image
 		.triggers = { "--trigger", &selection->triggers,
 			      used + functions + excluded + kept },
 		.trigger_times = selection->trigger_times.items,
+		.leaves_out_runtimes =
+			selection->leaves_out_runtimes && !selection->modules.list.count,
 	};
 
 	for (size_t i = 0; must_match && i < selection->modules.list.count; i++)

@@ -19,7 +19,8 @@ struct selection {
 	VEC(uint64_t) trigger_times; /* one for each */
 	VEC(struct span) spans;
 	bool counts_allocations;
-	bool may_match_later; /* so matching nothing at the start is no error */
+	bool leaves_out_runtimes; /* those of runtime_owns(), unless they are named */
+	bool may_match_later;	  /* so matching nothing at the start is no error */
 };
 
 struct selected_function {

@@ -6,6 +6,7 @@
 #include "govern/cpu_usage.h"
 
 #define CPU_READING_GAP (4 * MILLISECOND)
+#define GAP_PER_PROCESS (2 * MILLISECOND)
 /* Of an emulated hit. */
 #define COST_OF_EACH_OTHER_PROCESS 0.04
 #define COSTLIEST_LOGGED 20
@@ -145,7 +146,8 @@ int meter_read(struct meter *meter, uint64_t now, struct governor *governor, str
 		busiest = MAX(busiest, i ? cost_at(&is) : 0);
 		*was = is;
 	}
-	if (now - meter->cpu_usage.read_at >= CPU_READING_GAP)
+	if (now - meter->cpu_usage.read_at >=
+	    MAX(CPU_READING_GAP, meter->process_count * GAP_PER_PROCESS))
 		cpu_usage_add_use(
 			&meter->cpu_usage, now,
 			process_table_take_cpu_time(meter->processes, &meter->process_count));

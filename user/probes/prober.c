@@ -5,8 +5,6 @@
 #include "probes/coverage.h"
 #include "trace/vocabulary.h"
 
-/* Each process's probes slow every hit in all the others. */
-#define MAX_PROBED_PROCESSES 64
 /* Most children exec or exit at once, and a loader takes a moment to map its libraries. */
 #define GRACE (5 * MILLISECOND)
 /* Reading a large map is slow and locks it, so the next reading waits this many times as long. */
@@ -243,10 +241,6 @@ static int attach_if_affordable(struct prober *prober, struct traced_process *pr
 {
 	AUTO(image) view = NULL;
 
-	if (process->followed.probing == PROCESS_AWAITS_PROBES &&
-	    prober->probed == MAX_PROBED_PROCESSES)
-		return decline(prober, process,
-			       "64 at a time can have probes; name one of the others with -p");
 	TRY(read_view(prober, process, &view));
 	if (process->followed.lacks_all_probes && prober->config.has_cpu_clock &&
 	    view->modules.items[0]->file.is_go)

@@ -1,17 +1,15 @@
 #include "probes/watchdog.h"
 
-#include <signal.h>
-#include <string.h>
-
 #include "base/clock.h"
+#include "base/lock.h"
 #include "base/task.h"
 #include "base/units.h"
+#include "base/wake_timer.h"
 #include "govern/breaker.h"
 #include "trace/vocabulary.h"
 
 #define CHECK_PERIOD (100 * MILLISECOND)
 #define GOVERNOR_IS_LATE (500 * MILLISECOND)
-#define LONGEST_STOP_NS (400 * MILLISECOND)
 
 /* What probes have cost a thread so far. */
 struct cost {
@@ -23,27 +21,16 @@ struct watchdog {
 	struct breaker breaker;
 	VEC(struct cost) costs; /* by slot */
 	uint64_t checked_at;
-	timer_t wake_timer;
-	bool has_wake_timer;
+	struct wake_timer wake_timer;
 	pthread_mutex_t timer_lock; /* over the timer and what follows */
 	bool allows_stop;
 	struct task task;
 };
 
-/*
- * SIGSTOP cannot be caught, and would leave probes that nothing mutes. So a timer is always about
- * to continue tracer, and is put back for as long as tracer runs.
- */
 static void put_back_wake_timer(struct watchdog *watchdog, bool is_wanted)
 {
-	pthread_mutex_lock(&watchdog->timer_lock);
-
-	struct itimerspec delay = { .it_value.tv_nsec = is_wanted && !watchdog->allows_stop
-								? LONGEST_STOP_NS
-								: 0 };
-
-	timer_settime(watchdog->wake_timer, 0, &delay, NULL);
-	pthread_mutex_unlock(&watchdog->timer_lock);
+	LOCK_SCOPE(&watchdog->timer_lock);
+	wake_timer_put_back(&watchdog->wake_timer, is_wanted && !watchdog->allows_stop);
 }
 
 void watchdog_allow_stop(struct watchdog *watchdog, bool is_allowed)
@@ -140,7 +127,6 @@ static int check_until_stopped(void *context)
 int watchdog_create(const struct watchdog_config *config, struct watchdog **out)
 {
 	AUTO(watchdog) watchdog = calloc(1, sizeof(*watchdog));
-	struct sigevent wake = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT };
 	double from_calibration;
 
 	if (!watchdog)
@@ -151,10 +137,7 @@ int watchdog_create(const struct watchdog_config *config, struct watchdog **out)
 	breaker_init(&watchdog->breaker,
 		     (struct breaker_config){ config->budget, config->is_launched,
 					      config->changes_are_slow });
-	if (timer_create(CLOCK_MONOTONIC, &wake, &watchdog->wake_timer) < 0)
-		return fail(errno, "cannot make a timer: %s; raise the limit with 'ulimit -i'",
-			    strerror(errno));
-	watchdog->has_wake_timer = true;
+	TRY(wake_timer_init(&watchdog->wake_timer));
 	TRY(read_loss(watchdog, &from_calibration));
 	TRY(task_start(&watchdog->task, check_until_stopped, watchdog));
 	*out = TAKE(watchdog);
@@ -171,8 +154,7 @@ void watchdog_destroy(struct watchdog *watchdog)
 	if (!watchdog)
 		return;
 	task_stop(&watchdog->task);
-	if (watchdog->has_wake_timer)
-		timer_delete(watchdog->wake_timer);
+	wake_timer_deinit(&watchdog->wake_timer);
 	vec_free(&watchdog->costs);
 	free(watchdog);
 }

@@ -185,6 +185,14 @@ static void print_stacks(struct line_writer *out, const struct trace_catalog *ca
 			   " lost as the kernel throttled the sampler; raise the "
 			   "sysctl kernel.perf_event_max_sample_rate, or sample less often",
 			   trace_catalog_number(catalog, KEY_STACKS_THROTTLED));
+	if (trace_catalog_number(catalog, KEY_WORK_LOST))
+		line_print(out,
+			   "  %" PRIu64
+			   " slow stretches lost as the buffer was full; raise --threshold",
+			   trace_catalog_number(catalog, KEY_WORK_LOST));
+	if (trace_catalog_number(catalog, KEY_SPOT_CHECKS))
+		line_print(out, "  %" PRIu64 " spot checks of hot functions",
+			   trace_catalog_number(catalog, KEY_SPOT_CHECKS));
 	if (trace_catalog_number(catalog, KEY_WAKERS_LEFT_OUT))
 		line_print(out,
 			   "  %" PRIu64 " short waits do not say who woke them, as thousands of "

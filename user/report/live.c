@@ -21,6 +21,8 @@ static int keep_call(void *context, const struct call *call)
 {
 	struct live *live = context;
 
+	if (call->flags & CALL_HOLDS_IDLE)
+		return 0;
 	if (live->ended.count == 2 * (size_t)MAX_KEPT) {
 		for (size_t i = live->reported; i < MAX_KEPT; i++)
 			live->not_shown += is_slow(live, &live->ended.items[i]);

@@ -17,5 +17,7 @@ int report_json(FILE *out, const struct analysis *analysis, size_t max_trees);
 size_t report_count_notes(const struct trace_catalog *catalog, enum method_kind kind);
 /* Whether a warning says that chosen code had no probes. */
 bool report_has_unprobed_code(const struct trace_catalog *catalog);
+void report_incidents(struct line_writer *out, const struct trace_catalog *catalog,
+		      const struct incidents *incidents);
 /* The end of the text report: what was traced, what was not, and what it cost. */
 void report_footer(struct line_writer *out, const struct trace_catalog *catalog, uint64_t events);

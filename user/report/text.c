@@ -219,6 +219,9 @@ int report_text(FILE *stream, const struct analysis *analysis, size_t max_trees)
 
 	TRY(line_writer_init(&writer, stream));
 	TRY(call_trees_init(&trees, analysis, (struct tree_limits){ .trees = max_trees }));
+	page.has_section = trace_catalog_text(analysis->catalog, KEY_INCIDENTS);
+	if (page.has_section)
+		report_incidents(&writer, analysis->catalog, &analysis->incidents);
 	if (analysis->catalog->clock == CLOCK_IS_NONE)
 		begin_section(&page, "This dump has no times, only calls.");
 	else

@@ -103,6 +103,14 @@ static void count_if_followed(struct follower *follower, struct traced_process *
 	}
 }
 
+static bool is_target(const struct follower *follower, pid_t pid)
+{
+	vec_for_each(target, &follower->config.more_targets->list)
+		if (*target == pid)
+			return true;
+	return pid == follower->config.target;
+}
+
 /* `is_newborn` says that its fork was seen, so that the sampler has had it from its birth. */
 static int add_process(struct follower *follower, pid_t pid, uint64_t since, bool is_newborn)
 {
@@ -113,7 +121,7 @@ static int add_process(struct follower *follower, pid_t pid, uint64_t since, boo
 	if (!process)
 		return 0;
 
-	bool is_wanted = pid == follower->config.target || follower->config.with_children;
+	bool is_wanted = follower->config.with_children || is_target(follower, pid);
 	int pidfd = is_wanted && follower->processes.count < MAX_PROCESSES ? process_open_pidfd(pid)
 									   : -1;
 
@@ -131,7 +139,7 @@ static int add_process(struct follower *follower, pid_t pid, uint64_t since, boo
 	}
 	add_to_totals(follower, (struct follower_totals){ .not_followed = 1 });
 	follower->processes.items[follower->processes.count++] = process;
-	if (pid == follower->config.target)
+	if (is_target(follower, pid) || !follower->config.prober)
 		process_table_meter(follower->config.table, process);
 	TRY(programs_admit(follower->config.programs, pid));
 	count_if_followed(follower, process);
@@ -143,7 +151,7 @@ static void remove_process(struct follower *follower, size_t index)
 	const struct follower_config *config = &follower->config;
 	struct traced_process **place = &follower->processes.items[index], *process = *place;
 	struct process_ending ending = { .pid = process->pid,
-					 .is_target = process->pid == config->target,
+					 .is_target = is_target(follower, process->pid),
 					 .is_launched = config->is_launched,
 					 .had_breakpoints = config->prober };
 
@@ -209,6 +217,8 @@ int follower_find(struct follower *follower)
 	TRY(add_process(follower, follower->config.target, clock_now(), false));
 	if (!follower->processes.count)
 		return process_fail_access(follower->config.target, ESRCH);
+	vec_for_each(pid, &follower->config.more_targets->list)
+		TRY(add_process(follower, *pid, clock_now(), false));
 	for (size_t i = 0; i < follower->processes.count; i++)
 		TRY(add_children_of(follower, follower->processes.items[i]->pid));
 	return 0;

@@ -16,6 +16,7 @@ struct follower_config {
 	struct programs *programs;
 	struct process_table *table;
 	pid_t target;
+	const struct pids *more_targets;
 	bool with_children, is_launched;
 	struct warnings *warnings;
 	struct prober *prober; /* NULL if nothing is probed */

@@ -51,13 +51,11 @@ static void unload(struct loader *loader)
 	programs_destroy(TAKE(loader->programs));
 }
 
-int loader_init(struct loader *loader, const struct recording_options *options,
-		const struct image *image)
+int loader_init(struct loader *loader, const struct recording_options *options, struct image *image)
 {
 	struct plan_size guess = plan_guess_size(image);
 
-	*loader =
-		(struct loader){ .options = *options, .target = image->pid, .cache = image->cache };
+	*loader = (struct loader){ .options = *options, .target = image->pid, .image = image };
 	loader->options.max_bytes = options_memory_cap(options);
 	raise_descriptor_limit();
 	/* Each has a helper, so with the holders this leaves half of the limit. */

@@ -12,14 +12,14 @@ struct loader {
 	struct slots *slots;
 	struct recording_options options;
 	pid_t target;
-	struct binary_cache *cache;
+	struct image *image;
 	struct plan_size room;
 	struct task task;
 };
 
 /* It starts at once if the image will take long to plan. */
 int loader_init(struct loader *loader, const struct recording_options *options,
-		const struct image *image);
+		struct image *image);
 /* Fixes the plan's room too. `plan` is NULL if nothing is probed. */
 int loader_finish(struct loader *loader, struct plan *plan);
 void loader_deinit(struct loader *loader);

@@ -295,10 +295,34 @@ static int add_warnings(const struct warnings *warnings, struct timeline *timeli
 	return 0;
 }
 
+static int add_incident_note(void *timeline, const struct trace_method *note)
+{
+	return timeline_note(timeline, note);
+}
+
+static int add_incidents(const struct recording *recording, const struct trace_ending *ending)
+{
+	const struct incidents *incidents = &recording->incidents;
+	uint64_t lost = programs_totals(recording->programs).lost_work_records;
+	const struct number_line numbers[] = {
+		{ KEY_INCIDENTS, incidents->list.count, false },
+		{ KEY_INCIDENTS_LEFT_OUT, incidents->left_out, false },
+		{ KEY_WORK_LOST, lost, false },
+		{ KEY_SPOT_CHECKS, recording->checker ? checker_count(recording->checker) : 0,
+		  !recording->checker },
+	};
+
+	TRY(incidents_write_notes(incidents, ending->catalog->start_ns, add_incident_note,
+				  ending->timeline));
+	return add_numbers(ending->catalog, numbers, ARRAY_SIZE(numbers));
+}
+
 int notes_add(const struct recording *recording, const struct trace_ending *ending)
 {
 	TRY(add_warnings(&recording->warnings, ending->timeline));
 	TRY(add_settings(recording, ending));
+	if (recording->programs->config.settings.explains)
+		TRY(add_incidents(recording, ending));
 	if (recording->plan)
 		TRY(add_plan(recording, ending));
 	TRY(add_times(recording, ending));

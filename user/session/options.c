@@ -100,6 +100,7 @@ struct programs_settings options_settings(const struct recording_options *option
 	settings.threshold = settings.filter ? options->threshold_ns : 0;
 	settings.explains = settings.filter && !options->no_explaining && !settings.has_cpu_clock &&
 			    options->threshold_ns >= BUSY_THRESHOLD;
+	settings.spot_checks = settings.explains && options->checked_selection;
 	if (settings.explains)
 		settings.tick_ns =
 			(uint64_t)(EXPLAINING_TICK *

@@ -27,6 +27,8 @@ struct recording_options {
 	enum probing_choice probing;
 	enum trace_clock clock;
 	const struct selection *selection;
+	const struct selection *checked_selection; /* for spot checks; NULL for none */
+	const struct pids *more_targets;	   /* traced beside the first */
 	const struct backend *backend;
 	uint64_t duration_ns; /* or FOREVER */
 	uint64_t threshold_ns;

@@ -16,7 +16,7 @@
 #define DRAIN_PERIOD (100 * MILLISECOND)
 /* Soon enough to read a brief process's map. */
 #define SAMPLING_PERIOD (10 * MILLISECOND)
-#define SUMMARY_BYTES 1950
+#define SUMMARY_BYTES 2100
 /* A little more than the most that an attach is priced at. */
 #define ATTACH_TIME (2 * SECOND)
 
@@ -61,8 +61,11 @@ static int prepare_collecting(struct recording *recording)
 					       .functions = programs->functions,
 					       .labels = &recording->labels,
 					       .selection = recording->options.selection,
-					       .processes = recording->processes };
+					       .processes = recording->processes,
+					       .incidents = &recording->incidents };
 
+	if (recording->checker)
+		explaining.suspects = checker_sink(recording->checker);
 	TRY(explainer_create(&explaining, &recording->explainer));
 	recording->output = (struct explainer_output){ .explainer = recording->explainer,
 						       .sink = { take_drained, recording } };
@@ -99,7 +102,7 @@ int recording_create(const struct loader *loader, struct plan *plan, struct trac
 	process_command_line(target, recording->target_command, sizeof(recording->target_command));
 	warnings_init(&recording->warnings);
 	TRY(labels_init(&recording->labels, plan));
-	TRY(process_table_create(loader->cache, &recording->processes));
+	TRY(process_table_create(loader->image->cache, &recording->processes));
 	if (plan)
 		TRY(prepare_probes(recording));
 	else
@@ -107,6 +110,15 @@ int recording_create(const struct loader *loader, struct plan *plan, struct trac
 				 &recording->meter));
 	TRY(make_timeline(recording, catalog, sink, options->largest_file, &recording->timeline));
 	TRY(backlog_create(BACKLOG_EVENTS, &recording->backlog));
+	if (recording->programs->config.settings.spot_checks)
+		TRY(checker_create(
+			&(struct checker_config){ .programs = recording->programs,
+						  .image = loader->image,
+						  .standing_plan = plan,
+						  .selection = options->checked_selection,
+						  .warnings = &recording->warnings,
+						  .budget = options->budget },
+			&recording->checker));
 	TRY(prepare_collecting(recording));
 	*out = TAKE(recording);
 	return 0;
@@ -116,6 +128,8 @@ void recording_destroy(struct recording *recording)
 {
 	if (!recording)
 		return;
+	checker_destroy(recording->checker);
+	incidents_deinit(&recording->incidents);
 	follower_destroy(recording->follower);
 	watchdog_destroy(recording->watchdog);
 	governor_loop_destroy(recording->loop);
@@ -190,12 +204,12 @@ static int attach_processes(struct recording *recording, const struct target *ta
 
 	if (plan)
 		TRY(prepare_prober(recording, target));
-	TRY(follower_create(&(struct follower_config){ recording->programs, recording->processes,
-						       recording->target,
-						       !recording->options.no_children,
-						       target->is_launched, &recording->warnings,
-						       recording->prober },
-			    &recording->follower));
+	TRY(follower_create(
+		&(struct follower_config){ recording->programs, recording->processes,
+					   recording->target, recording->options.more_targets,
+					   !recording->options.no_children, target->is_launched,
+					   &recording->warnings, recording->prober },
+		&recording->follower));
 	TRY(follower_find(recording->follower));
 	if (plan)
 		TRY(hooks_find_threads(recording->hooks));
@@ -249,6 +263,8 @@ int recording_start(struct recording *recording, const struct target *target, in
 	}
 	/* The stacks of waiting threads are to be read before they wake. */
 	TRY(drain_poll(recording->drain, true));
+	if (recording->checker)
+		TRY(checker_start(recording->checker));
 	return follower_start(recording->follower);
 }
 
@@ -259,6 +275,8 @@ bool recording_has_probes(const struct recording *recording)
 
 int recording_pause(struct recording *recording)
 {
+	if (recording->checker)
+		TRY(checker_stop(recording->checker));
 	if (!recording->plan)
 		return 0;
 	TRY(follower_stop(recording->follower));
@@ -272,6 +290,8 @@ int recording_pause(struct recording *recording)
 
 int recording_resume(struct recording *recording)
 {
+	if (recording->checker)
+		TRY(checker_start(recording->checker));
 	if (!recording->plan)
 		return 0;
 	if (recording->watchdog)
@@ -329,7 +349,9 @@ int recording_step(struct recording *recording, const struct pollfd events[RECOR
 
 int recording_find_stuck(struct recording *recording, uint64_t age, struct track_sink sink)
 {
-	struct explainer_output output = { recording->explainer, sink, clock_now() - age };
+	struct explainer_output output = { .explainer = recording->explainer,
+					   .sink = sink,
+					   .stuck_before = clock_now() - age };
 
 	return drain_peek(recording->drain, explainer_stuck_filter(&output),
 			  explainer_stuck_sink(&output));
@@ -383,6 +405,8 @@ int recording_stop(struct recording *recording)
 
 	recording->end = clock_now();
 	programs_stop(recording->programs);
+	if (recording->checker)
+		checker_stop(recording->checker);
 	if (!recording->plan)
 		return follower_stop(recording->follower) ?: inspected;
 
@@ -421,13 +445,16 @@ static int close_trace(struct recording *recording, struct trace_ending *ending)
 	ending->time = MAX(ending->drained.process_ended_at ?: ending->time,
 			   timeline_totals(ending->timeline).latest);
 	TRY(add_unprobed_intervals(recording, ending->time, timeline_sink(ending->timeline)));
+	TRY(incidents_trim(&recording->incidents));
 	return notes_add(recording, ending);
 }
 
 static int copy_rest(struct recording *recording, struct track_sink sink,
 		     struct trace_ending *ending)
 {
-	struct explainer_output output = { .explainer = recording->explainer, .sink = sink };
+	struct explainer_output output = { .explainer = recording->explainer,
+					   .sink = sink,
+					   .is_final = !ending->is_snapshot };
 
 	return drain_copy(recording->drain, ending->time, explainer_batch_sink(&output),
 			  &ending->drained);

@@ -7,6 +7,7 @@
 #include "explain/backlog.h"
 #include "explain/explainer.h"
 #include "explain/timeline.h"
+#include "probes/checker.h"
 #include "probes/governor_loop.h"
 #include "probes/probe_set.h"
 #include "process/target.h"
@@ -29,6 +30,8 @@ struct recording {
 	struct hooks *hooks;
 	struct process_table *processes;
 	struct track_numbers track_numbers;
+	struct incidents incidents;
+	struct checker *checker; /* NULL without spot checks */
 	struct explainer *explainer;
 	struct explainer_output output; /* to the backlog and the timeline */
 	struct follower *follower;

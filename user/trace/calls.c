@@ -117,7 +117,10 @@ end_call(struct call_builder *builder, struct thread_calls *thread, uint64_t tim
 	call->duration = time - call->start;
 	call->cpu = thread->latest_cpu - call->cpu;
 	call->flags |= flags;
+	if (method->kind == METHOD_BLOCKED && method->wait.is_idle)
+		call->flags |= CALL_HOLDS_IDLE;
 	if (caller) {
+		caller->flags |= call->flags & CALL_HOLDS_IDLE;
 		caller->callee_ns += call->duration;
 		caller->measured_callees +=
 			call->flags & CALL_INFERRED ? call->measured_callees : 1;

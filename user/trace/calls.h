@@ -15,7 +15,8 @@ enum call_flag {
 	CALL_RECURSIVE = 1 << 4, /* the same function is open further out */
 	CALL_INFERRED = 1 << 5,	 /* sampled, or a wait: probes did not measure it */
 	CALL_HAS_SPLIT = 1 << 6,
-	CALL_REPORTED = 1 << 7, /* so it is shown again only inside another */
+	CALL_REPORTED = 1 << 7,	  /* so it is shown again only inside another */
+	CALL_HOLDS_IDLE = 1 << 8, /* it is, or holds, a wait for new input */
 };
 
 /* With any of these, the call took at least its duration, and perhaps more. */

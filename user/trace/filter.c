@@ -68,6 +68,50 @@ int filter_options_check(const struct filter_options *options, const struct trac
 	return 0;
 }
 
+struct incident_filter {
+	const struct filter_options *options;
+	const struct trace_catalog *catalog;
+};
+
+static bool is_on_thread(const struct incident_filter *filter, uint32_t tid)
+{
+	vec_for_each(pattern, &filter->options->threads.list)
+		vec_for_each(thread, &filter->catalog->threads)
+			if (thread->id == tid && thread_matches(thread, *pattern))
+				return true;
+	return !filter->options->threads.list.count;
+}
+
+static bool frame_matches(const struct patterns *patterns, const struct trace_method *frame)
+{
+	vec_for_each(pattern, &patterns->list)
+		if (frame && fnmatch(*pattern, frame->text.name, 0) == 0)
+			return true;
+	return false;
+}
+
+static bool is_chosen_occurrence(const void *context, const struct incident *incident,
+				 const struct occurrence *occurrence)
+{
+	const struct incident_filter *filter = context;
+	const struct filter_options *options = filter->options;
+	bool has_function = !options->functions.list.count;
+
+	vec_for_each(frame, &incident->stack)
+		has_function |= frame_matches(&options->functions, frame);
+	return has_function && !frame_matches(&options->excluded, incident_function(incident)) &&
+	       occurrence->start + occurrence->duration >= options->since &&
+	       (!options->until || occurrence->start <= options->until) &&
+	       is_on_thread(filter, occurrence->tid);
+}
+
+void filter_incidents(const struct filter_options *options, const struct trace_catalog *catalog,
+		      struct incidents *incidents)
+{
+	incidents_choose(incidents, is_chosen_occurrence,
+			 &(struct incident_filter){ options, catalog });
+}
+
 static int find_mark(struct trace_catalog *catalog, enum method_kind kind, uint32_t *index)
 {
 	for (*index = 0; *index < catalog->methods.count; ++*index)

@@ -4,6 +4,7 @@
 
 #include "trace/catalog.h"
 #include "trace/events.h"
+#include "trace/incidents.h"
 
 struct patterns {
 	VEC(const char *) list;
@@ -49,6 +50,10 @@ void filter_options_deinit(struct filter_options *options);
 bool filter_options_choose_part(const struct filter_options *options);
 /* Fails with ENOENT if the catalog shows that a pattern can match nothing. */
 int filter_options_check(const struct filter_options *options, const struct trace_catalog *catalog);
+
+/* Keeps the occurrences that touch the time range, on a chosen thread and in a chosen function. */
+void filter_incidents(const struct filter_options *options, const struct trace_catalog *catalog,
+		      struct incidents *incidents);
 
 /* Adds the marks that it needs to the catalog. */
 int filter_init(struct filter *filter, const struct filter_options *options,

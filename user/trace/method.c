@@ -11,7 +11,7 @@
 #define MAX_STRINGS (TEXT_STRINGS + 2)
 #define MAX_NUMBERS 4
 /* At least what any format adds to a method's strings to spell out its kind and numbers. */
-#define LONGEST_WORDING 96
+#define LONGEST_WORDING 160
 
 /* A method's contents, for code that treats all kinds alike. */
 struct fields {
@@ -55,6 +55,7 @@ static struct fields list_fields(struct trace_method *method)
 		fields.numbers[0] = method->wait.cause;
 		fields.numbers[1] = method->wait.relation;
 		fields.numbers[2] = method->wait.other_tid;
+		fields.numbers[3] = method->wait.is_idle;
 		break;
 	case METHOD_PROBE_COST:
 		fields.numbers[0] = method->probe_ns;
@@ -83,6 +84,18 @@ static struct fields list_fields(struct trace_method *method)
 		fields.numbers[1] = method->track.id;
 		fields.numbers[2] = method->track.pid;
 		fields.numbers[3] = method->track.tid;
+		break;
+	case METHOD_INCIDENT:
+		add_string(&fields, &method->incident.system_call);
+		fields.numbers[0] = method->incident.number;
+		break;
+	case METHOD_INCIDENT_FRAME:
+		fields.numbers[0] = method->frame.incident;
+		fields.numbers[1] = method->frame.depth;
+		break;
+	case METHOD_OCCURRENCE:
+		fields.numbers[0] = method->occurrence.tid;
+		fields.numbers[1] = method->occurrence.start;
 		break;
 	}
 	return fields;
@@ -184,4 +197,14 @@ size_t trace_method_size_bound(const struct trace_method *method)
 	for (size_t i = 0; i < fields.string_count; i++)
 		size += strlen(*fields.strings[i] ?: "");
 	return size;
+}
+
+const char *cause_name(enum cause cause)
+{
+	static const char *const names[CAUSES] = { [CAUSE_RUNNING] = "running",
+						   [CAUSE_BLOCKED] = "blocked",
+						   [CAUSE_RUNNABLE] = "runnable",
+						   [CAUSE_TRACER] = "tracer" };
+
+	return names[cause];
 }

@@ -48,6 +48,9 @@ enum method_kind {
 	METHOD_MODULE,
 	METHOD_WARNING,
 	METHOD_TRACK,
+	METHOD_INCIDENT,
+	METHOD_INCIDENT_FRAME,
+	METHOD_OCCURRENCE,
 };
 
 struct method_text {
@@ -60,6 +63,7 @@ enum wait_cause {
 	WAIT_SYSTEM_CALL,
 	WAIT_PAGE_FAULT,
 	WAIT_COROUTINE_SWITCH,
+	WAIT_TRACER, /* behind the placing or removing of probes */
 };
 
 /* What another thread had to do with a wait. */
@@ -75,6 +79,7 @@ struct method_wait {
 	uint32_t other_tid;
 	const char *other_name;
 	const char *system_call; /* from a newer file, also any cause that is not known here */
+	bool is_idle;		 /* it was waiting for new input */
 };
 
 /* The call was running for the rest of its time. */
@@ -93,6 +98,38 @@ struct track_note {
 	const char *text; /* the new name, or the counts */
 };
 
+/* Where most of some work's time went. */
+enum cause {
+	CAUSE_UNKNOWN,
+	CAUSE_RUNNING,
+	CAUSE_BLOCKED,
+	CAUSE_RUNNABLE,
+	CAUSE_TRACER,
+	CAUSES
+};
+
+const char *cause_name(enum cause cause);
+
+struct incident_note {
+	uint32_t number; /* from 1; its frames and occurrences follow it */
+	enum cause cause;
+	uint32_t function; /* the depth of that frame */
+	uint64_t count, total_ns;
+	const char *system_call;
+};
+
+struct incident_frame {
+	uint32_t incident, depth;
+};
+
+struct occurrence {
+	uint32_t incident, pid, tid;
+	uint32_t samples; /* that its stack rests on */
+	uint64_t start, duration;
+	uint64_t uncertainty; /* of the start, and so of the duration, either way */
+	bool is_lower_bound;  /* it began before the recording, or its end was not seen */
+};
+
 /* Strings may be NULL. In a copy none is: those of `text` are then "?", and the others empty. */
 struct trace_method {
 	enum method_kind kind;
@@ -109,8 +146,11 @@ struct trace_method {
 		} file; /* METHOD_MODULE */
 		struct {
 			const char *kind, *text;
-		} warning;		 /* METHOD_WARNING; the kind is a WARNING_* name */
-		struct track_note track; /* METHOD_TRACK */
+		} warning;		       /* METHOD_WARNING; the kind is a WARNING_* name */
+		struct track_note track;       /* METHOD_TRACK */
+		struct incident_note incident; /* METHOD_INCIDENT */
+		struct incident_frame frame;   /* METHOD_INCIDENT_FRAME */
+		struct occurrence occurrence;  /* METHOD_OCCURRENCE */
 	};
 	/*
 	 * How its file spelled it, so that it is written back unchanged even where this version

@@ -11,6 +11,7 @@
 #define WARNING_PROBES_REMOVED "probes-removed"
 #define WARNING_CODE_NOT_PROBED "code-not-probed"
 #define WARNING_CODE_NOT_READ "code-not-read"
+#define WARNING_NOT_CHECKED "no-spot-checks"
 #define WARNING_DEBUGGER "debugger"
 #define WARNING_PROCESS_ENDED "process-ended"
 
@@ -70,6 +71,10 @@
 #define KEY_STACKS_CUT_SHORT "tracer-stacks-not-unwound"
 #define KEY_STACKS_LOST "tracer-stacks-lost"
 #define KEY_STACKS_THROTTLED "tracer-stacks-throttled"
+#define KEY_INCIDENTS "tracer-incidents"
+#define KEY_INCIDENTS_LEFT_OUT "tracer-incidents-left-out"
+#define KEY_WORK_LOST "tracer-stretches-lost"
+#define KEY_SPOT_CHECKS "tracer-spot-checks"
 #define KEY_WAKERS_LEFT_OUT "tracer-wakers-left-out"
 #define KEY_COUNTS "tracer-counts"
 #define KEY_UNREAD_TRACKS "tracer-tracks-unread"

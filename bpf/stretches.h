@@ -1,0 +1,120 @@
+/*
+ * Cuts each thread's time into stretches at the system calls that take input, and reports the slow
+ * ones. The unit tests run this too, with their own report_work().
+ */
+#pragma once
+
+#include "thread_slot.h"
+
+enum call_class {
+	CALL_OTHER,
+	CALL_RECEIVE, /* from a socket */
+	CALL_POLL,    /* also reads that bring no request, as from a pipe or an eventfd */
+	CALL_PARK,    /* waits for another thread, which may hand it work */
+	CALL_PAUSE,
+	CALL_SEND,
+};
+
+#define NO_FD (-1)
+#define WOULD_BLOCK (-11)
+#define INTERRUPTED (-4)
+
+INLINE struct thread_time thread_time_at(const struct thread_watch *watch, __u64 now)
+{
+	return (struct thread_time){ now, watch->blocked_ns, watch->runnable_ns };
+}
+
+INLINE void report_since(struct thread_slot *slot, const struct thread_time *start, __u64 now,
+			 enum work_kind kind)
+{
+	if (start->time && now - start->time >= config.threshold)
+		report_work(&(struct work_record){
+			.start = start->time,
+			.end = now,
+			.blocked = slot->watch.blocked_ns - start->blocked,
+			.runnable = slot->watch.runnable_ns - start->runnable,
+			.slot = slot->block,
+			.kind = kind });
+}
+
+INLINE void end_stretch(struct thread_slot *slot, __u64 now)
+{
+	struct stretch_state *state = &slot->stretch;
+
+	report_since(slot, &state->start, now,
+		     state->began_earlier ? WORK_EARLIER_STRETCH : WORK_STRETCH);
+	state->start.time = 0;
+	state->began_earlier = state->began_with_input = false;
+}
+
+/* For a thread that is at work, and has not been seen to take input. */
+INLINE void stretch_begin_unseen(struct thread_slot *slot, __u64 now)
+{
+	slot->stretch.start = thread_time_at(&slot->watch, now);
+	slot->stretch.began_earlier = true;
+}
+
+/* The thread is going to sleep in a system call of this class. */
+INLINE enum wait_purpose stretch_block(struct thread_slot *slot, enum call_class class, __u64 now)
+{
+	if (class == CALL_OTHER || class == CALL_SEND)
+		return PURPOSE_WORK;
+	end_stretch(slot, now);
+	if (slot->stretch.request.time)
+		return PURPOSE_IN_REQUEST;
+	if (class == CALL_PAUSE)
+		return PURPOSE_PAUSE;
+	return slot->stretch.has_answered ? PURPOSE_NEXT_REQUEST : PURPOSE_INPUT;
+}
+
+INLINE void note_received(struct stretch_state *state, __s32 fd, __s64 result)
+{
+	bool is_closed = result <= 0 && result != WOULD_BLOCK && result != INTERRUPTED;
+
+	if (result > 0 && !(state->request.time && fd == state->upstream_fd)) {
+		state->request = state->start;
+		state->request_fd = fd;
+		state->upstream_fd = NO_FD;
+		state->has_answered = false;
+	} else if (is_closed && fd == state->request_fd) {
+		state->request.time = 0;
+	}
+	state->began_with_input = result > 0;
+}
+
+/* An answer does not end the stretch, as a large one is sent in parts while the work goes on. */
+INLINE void note_sent(struct thread_slot *slot, __s32 fd)
+{
+	struct stretch_state *state = &slot->stretch;
+
+	if (!state->request.time)
+		return;
+	if (fd != state->request_fd) {
+		state->upstream_fd = fd;
+		return;
+	}
+	if (state->request.time != state->start.time)
+		report_since(slot, &state->request, read_clock(), WORK_REQUEST);
+	state->request.time = 0;
+	state->has_answered = true;
+}
+
+/* A system call of this class has returned. */
+INLINE void stretch_return(struct thread_slot *slot, enum call_class class, __s32 fd, __s64 result)
+{
+	struct stretch_state *state = &slot->stretch;
+	bool has_slept = !state->start.time;
+
+	if (class == CALL_SEND && result > 0)
+		note_sent(slot, fd);
+	if (class == CALL_OTHER || class == CALL_SEND ||
+	    ((class == CALL_PARK || class == CALL_PAUSE) && !has_slept))
+		return;
+
+	__u64 now = read_clock();
+
+	end_stretch(slot, now);
+	state->start = thread_time_at(&slot->watch, now);
+	if (class == CALL_RECEIVE)
+		note_received(state, fd, result);
+}

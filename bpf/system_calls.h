@@ -1,0 +1,114 @@
+/* What the system call that a thread is in means for its stretch. */
+#pragma once
+
+#include <asm/unistd.h>
+#include <linux/futex.h>
+
+#include "sampler.h"
+
+#define read_clock bpf_ktime_get_ns
+
+INLINE void report_work(const struct work_record *record)
+{
+	if (bpf_ringbuf_output(&samples, (void *)record, sizeof(*record), BPF_RB_NO_WAKEUP) != 0)
+		__sync_fetch_and_add(&lost_work_records, 1);
+}
+
+#include "stretches.h"
+
+/* Only classify_arguments() can tell what these are. */
+#define CALL_READ (CALL_SEND + 1)
+#define CALL_FUTEX (CALL_SEND + 2)
+
+/* The value on which glibc's and musl's mutexes wait. */
+#define CONTENDED_MUTEX 2
+
+INLINE __u32 classify_number(__s64 number)
+{
+	switch (number) {
+	case __NR_read:
+	case __NR_readv:
+		return CALL_READ;
+	case __NR_futex:
+		return CALL_FUTEX;
+	case __NR_recvfrom:
+	case __NR_recvmsg:
+	case __NR_recvmmsg:
+		return CALL_RECEIVE;
+	case __NR_write:
+	case __NR_writev:
+	case __NR_sendto:
+	case __NR_sendmsg:
+	case __NR_sendmmsg:
+	case __NR_sendfile:
+		return CALL_SEND;
+#ifdef __NR_poll
+	case __NR_poll:
+	case __NR_select:
+	case __NR_epoll_wait:
+	case __NR_pause:
+#endif
+	case __NR_ppoll:
+	case __NR_pselect6:
+	case __NR_epoll_pwait:
+	case __NR_epoll_pwait2:
+	case __NR_accept:
+	case __NR_accept4:
+	case __NR_io_uring_enter:
+	case __NR_io_getevents:
+	case __NR_msgrcv:
+	case __NR_mq_timedreceive:
+	case __NR_rt_sigtimedwait:
+	case __NR_rt_sigsuspend:
+		return CALL_POLL;
+	case __NR_nanosleep:
+	case __NR_clock_nanosleep:
+	case __NR_restart_syscall:
+	case __NR_wait4:
+	case __NR_waitid:
+		return CALL_PAUSE;
+	default:
+		return CALL_OTHER;
+	}
+}
+
+/* Reading a file is part of the work. Only what cannot be read at an offset brings input. */
+INLINE enum call_class classify_read(struct task_struct *task, __u32 fd)
+{
+	struct fdtable *table = task->files->fdt;
+	struct file *file = NULL;
+
+	if (fd < table->max_fds)
+		bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
+	if (!file)
+		return CALL_OTHER;
+	if ((BPF_CORE_READ(file, f_inode, i_mode) & FILE_TYPE_MASK) == FILE_TYPE_SOCKET)
+		return CALL_RECEIVE;
+	return BPF_CORE_READ(file, f_mode) & FMODE_PREAD ? CALL_OTHER : CALL_POLL;
+}
+
+INLINE enum call_class classify_arguments(__u32 class, struct task_struct *task,
+					  const struct pt_regs *regs)
+{
+	if (class == CALL_READ)
+		return classify_read(task, cpu_system_call_argument_1(regs));
+	if (class != CALL_FUTEX)
+		return class;
+
+	__u32 command = cpu_system_call_argument_2(regs) & FUTEX_CMD_MASK;
+	bool is_wait = command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET;
+	bool is_mutex =
+		command == FUTEX_WAIT && (__u32)cpu_system_call_argument_3(regs) == CONTENDED_MUTEX;
+
+	return is_wait && !is_mutex ? CALL_PARK : CALL_OTHER;
+}
+
+/* A page fault inside a system call can block too, but not interruptibly. */
+INLINE enum call_class classify_sleep(struct task_struct *task)
+{
+	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+
+	if (!(task->__state & TASK_INTERRUPTIBLE))
+		return CALL_OTHER;
+	return classify_arguments(classify_number(*cpu_system_call_address(regs)), task, regs);
+}

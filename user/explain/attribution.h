@@ -1,0 +1,9 @@
+/* Says why an occurrence took its time and where, and adds it to the incidents. */
+#pragma once
+
+#include "explain/occurrences.h"
+
+/* `unclaimed` and `spent` are the part of its time that no earlier occurrence accounts for. */
+int attribute_occurrence(struct occurrence_finder *finder, const struct track *track,
+			 const struct candidate *candidate, uint64_t unclaimed,
+			 const struct time_spent *spent);

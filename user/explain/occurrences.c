@@ -1,0 +1,324 @@
+#include "explain/occurrences.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "explain/attribution.h"
+
+/* Beyond this, a thread's samples are thinned and its oldest claims merged. */
+#define MAX_KEPT 4096
+
+void occurrence_finder_deinit(struct occurrence_finder *finder)
+{
+	vec_free(&finder->times);
+	vec_free(&finder->claims);
+	vec_free(&finder->queued);
+	vec_free(&finder->open);
+}
+
+static bool is_idle(const struct occurrence_finder *finder, const struct sampled_time *time)
+{
+	return purpose_is_input(time->purpose) ||
+	       (time->purpose == PURPOSE_IN_REQUEST && time->stack != EMPTY_STACK &&
+		finder->rules->stacks.nodes.items[time->stack].is_idle);
+}
+
+/* Of each two, the longer stands for both, but a wait for input is never lost. */
+static void thin_out(struct occurrence_finder *finder)
+{
+	struct sampled_time *times = finder->times.items;
+	size_t kept = 0;
+
+	for (size_t i = 0; i + 1 < finder->times.count; i += 2) {
+		const struct sampled_time *first = &times[i], *second = first + 1;
+		uint64_t first_ns = first->end - first->start,
+			 second_ns = second->end - second->start;
+		struct sampled_time both = is_idle(finder, first) || (!is_idle(finder, second) &&
+								      first_ns >= second_ns)
+						   ? *first
+						   : *second;
+
+		if (!is_idle(finder, &both)) {
+			both.start = first->start;
+			both.end = both.start + first_ns + second_ns;
+		}
+		times[kept++] = both;
+	}
+	finder->times.count = kept;
+}
+
+static int add_time(struct occurrence_finder *finder, struct sampled_time time)
+{
+	if (finder->times.count == MAX_KEPT)
+		thin_out(finder);
+	return vec_push(&finder->times, time);
+}
+
+static int find_stack(struct occurrence_finder *finder, const struct observation *observation,
+		      uint32_t *stack)
+{
+	*stack = EMPTY_STACK;
+	vec_for_each(frame, &observation->frames)
+		TRY(sampled_stacks_descend(&finder->rules->stacks, frame, stack));
+	return 0;
+}
+
+int occurrence_finder_is_idle(struct occurrence_finder *finder, const struct observation *wait)
+{
+	struct sampled_time time = { .purpose = wait->purpose };
+
+	TRY(find_stack(finder, wait, &time.stack));
+	return is_idle(finder, &time);
+}
+
+static int add_wait(struct occurrence_finder *finder, const struct observation *wait,
+		    uint32_t stack)
+{
+	uint64_t woken_at = wait->woken_at ?: wait->end;
+	bool was_preempted = woken_at == wait->time;
+
+	if (wait->purpose == PURPOSE_NEXT_REQUEST && wait->is_whole && stack != EMPTY_STACK)
+		finder->rules->stacks.nodes.items[stack].is_idle = finder->has_shown_idle_stack =
+			true;
+	if (!was_preempted)
+		TRY(add_time(finder, (struct sampled_time){
+					     wait->time, woken_at, stack, wait->blocked_label,
+					     wait->is_tracers ? CAUSE_TRACER : CAUSE_BLOCKED,
+					     wait->purpose }));
+	if (woken_at == wait->end)
+		return 0;
+	return add_time(finder, (struct sampled_time){ woken_at, wait->end, stack,
+						       .cause = was_preempted && wait->is_tracers
+									? CAUSE_TRACER
+									: CAUSE_RUNNABLE });
+}
+
+int occurrence_finder_add_stack(struct occurrence_finder *finder,
+				const struct observation *observation)
+{
+	uint32_t stack;
+
+	TRY(find_stack(finder, observation, &stack));
+	if (observation->kind == SAMPLE_WAIT)
+		return add_wait(finder, observation, stack);
+	return add_time(finder, (struct sampled_time){ observation->time, observation->end, stack,
+						       .cause = observation->kind == SAMPLE_TICK
+									? CAUSE_RUNNING
+									: CAUSE_UNKNOWN });
+}
+
+int occurrence_finder_add_work(struct occurrence_finder *finder, const struct work_record *record)
+{
+	/* In a launched program, such a stretch is the loader's work and tracer's hold. */
+	if (record->kind == WORK_EARLIER_STRETCH && !finder->rules->target_was_running)
+		return 0;
+	return vec_push(&finder->queued, *record);
+}
+
+static uint64_t overlap(uint64_t start, uint64_t end, const struct candidate *candidate)
+{
+	uint64_t first = MAX(start, candidate->start), last = MIN(end, candidate->end);
+
+	return last - MIN(first, last);
+}
+
+static bool holds_idle_wait(const struct occurrence_finder *finder,
+			    const struct candidate *candidate)
+{
+	for (size_t i = finder->times.count; i-- > 0;) {
+		const struct sampled_time *time = &finder->times.items[i];
+
+		if (time->end < candidate->start && time->cause == CAUSE_BLOCKED)
+			break;
+		if (time->cause == CAUSE_BLOCKED && is_idle(finder, time) &&
+		    overlap(time->start, time->end, candidate))
+			return true;
+	}
+	return false;
+}
+
+static uint64_t share_of(uint64_t value, uint64_t part, uint64_t whole)
+{
+	return (uint64_t)((double)value * (double)part / (double)MAX(whole, 1));
+}
+
+/* The candidate's time and its waits, less what earlier occurrences have claimed. */
+static uint64_t find_unclaimed(const struct occurrence_finder *finder,
+			       const struct candidate *candidate, struct time_spent *spent)
+{
+	uint64_t left = candidate->end - candidate->start;
+
+	*spent = candidate->spent;
+	for (size_t i = finder->claims.count;
+	     i-- > 0 && finder->claims.items[i].end > candidate->start;) {
+		const struct candidate *claim = &finder->claims.items[i];
+		uint64_t part = overlap(claim->start, claim->end, candidate),
+			 whole = claim->end - claim->start;
+
+		left -= MIN(left, part);
+		spent->blocked -= MIN(spent->blocked, share_of(claim->spent.blocked, part, whole));
+		spent->runnable -=
+			MIN(spent->runnable, share_of(claim->spent.runnable, part, whole));
+		spent->on_probes -=
+			MIN(spent->on_probes, share_of(claim->spent.on_probes, part, whole));
+	}
+	return left;
+}
+
+/* Claims stay in order and apart: the new one takes in those that it overlaps. */
+static int claim(struct occurrence_finder *finder, struct candidate candidate)
+{
+	while (finder->claims.count && vec_last(&finder->claims)->end > candidate.start) {
+		const struct candidate *inner = &finder->claims.items[--finder->claims.count];
+
+		candidate.start = MIN(candidate.start, inner->start);
+		candidate.end = MAX(candidate.end, inner->end);
+	}
+	if (finder->claims.count == MAX_KEPT) {
+		struct candidate *claims = finder->claims.items;
+
+		claims[MAX_KEPT / 2].start = claims[0].start;
+		memmove(claims, claims + MAX_KEPT / 2, MAX_KEPT / 2 * sizeof(*claims));
+		finder->claims.count = MAX_KEPT / 2;
+	}
+	return vec_push(&finder->claims, candidate);
+}
+
+static int consider(struct occurrence_finder *finder, const struct track *track,
+		    struct candidate candidate)
+{
+	struct time_spent spent;
+
+	candidate.is_lower_bound |= candidate.start < finder->rules->start;
+	candidate.start = MAX(candidate.start, finder->rules->start);
+	if (candidate.end <= candidate.start)
+		return 0;
+
+	uint64_t unclaimed = find_unclaimed(finder, &candidate, &spent);
+
+	if (unclaimed < finder->rules->threshold ||
+	    2 * unclaimed <= candidate.end - candidate.start || holds_idle_wait(finder, &candidate))
+		return 0;
+	TRY(attribute_occurrence(finder, track, &candidate, unclaimed, &spent));
+	return claim(finder, candidate);
+}
+
+static int take_queued(struct occurrence_finder *finder, const struct track *track, size_t *taken,
+		       uint64_t before)
+{
+	for (; *taken < finder->queued.count && finder->queued.items[*taken].end < before;
+	     ++*taken) {
+		const struct work_record *record = &finder->queued.items[*taken];
+
+		TRY(consider(finder, track,
+			     (struct candidate){ record->start,
+						 record->end,
+						 record->uncertainty,
+						 { record->blocked, record->runnable, 0 },
+						 record->kind == WORK_CHECKED_CALL ? record->label
+										   : NO_FUNCTION,
+						 record->kind == WORK_EARLIER_STRETCH }));
+	}
+	return 0;
+}
+
+static int end_call(struct occurrence_finder *finder, const struct track *track,
+		    const struct ring_event *event, const struct time_spent *spent)
+{
+	struct open_call call = *vec_last(&finder->open);
+	int result =
+		consider(finder, track,
+			 (struct candidate){ .start = call.start,
+					     .end = event->time,
+					     .spent = { spent->blocked - call.spent.blocked,
+							spent->runnable - call.spent.runnable,
+							spent->on_probes - call.spent.on_probes },
+					     .function = call.function,
+					     .is_lower_bound = call.began_earlier ||
+							       event->kind == EVENT_END_UNKNOWN });
+
+	finder->open.count--;
+	return result;
+}
+
+int occurrence_finder_add_calls(struct occurrence_finder *finder, const struct track *track,
+				const struct history *measured, uint64_t read_at)
+{
+	size_t taken = 0;
+
+	for (size_t i = 0; i < measured->events.count; i++) {
+		const struct ring_event *event = &measured->events.items[i];
+		const struct time_spent *spent = &measured->details.items[i].spent;
+
+		if (event_begins_call(event)) {
+			TRY(vec_push(&finder->open,
+				     (struct open_call){ event->time, *spent, event->function,
+							 event->kind == EVENT_BEGAN_EARLIER }));
+		} else if (event_ends_call(event) && finder->open.count) {
+			TRY(take_queued(finder, track, &taken, event->time));
+			TRY(end_call(finder, track, event, spent));
+		}
+	}
+	TRY(take_queued(finder, track, &taken, read_at));
+	finder->queued.count -= taken;
+	if (taken)
+		memmove(finder->queued.items, finder->queued.items + taken,
+			finder->queued.count * sizeof(struct work_record));
+	return 0;
+}
+
+#define drop_ended_before(vec, time)                                                               \
+	do {                                                                                       \
+		size_t old_ = 0;                                                                   \
+                                                                                                   \
+		while (old_ < (vec)->count && (vec)->items[old_].end < (time))                     \
+			old_++;                                                                    \
+		(vec)->count -= old_;                                                              \
+		if (old_)                                                                          \
+			memmove((vec)->items, (vec)->items + old_,                                 \
+				(vec)->count * sizeof(*(vec)->items));                             \
+	} while (0)
+
+/* A call that holds a wait for input is no occurrence, so nothing before the last one matters. */
+void occurrence_finder_prune(struct occurrence_finder *finder, uint64_t time)
+{
+	uint64_t needed_by_calls = finder->open.count ? finder->open.items[0].start : FOREVER;
+
+	vec_for_each(each, &finder->times)
+		if (each->cause == CAUSE_BLOCKED && purpose_is_input(each->purpose))
+			needed_by_calls = MAX(needed_by_calls, each->start);
+	vec_for_each(record, &finder->queued)
+		time = MIN(time, record->start);
+	time = MIN(time, needed_by_calls);
+	drop_ended_before(&finder->times, time);
+	drop_ended_before(&finder->claims, time);
+}
+
+/* A loop that has served no request may be all that the thread ever does, so it is no incident. */
+int occurrence_finder_end(struct occurrence_finder *finder, const struct track *track,
+			  const struct stretch_state *state, const struct stack_ending *ending)
+{
+	const struct sampled_time *last = finder->times.count ? vec_last(&finder->times) : NULL;
+	bool is_blocked = last && last->end == FOREVER && last->cause == CAUSE_BLOCKED;
+	struct thread_time start = state->start;
+
+	if (!start.time && is_blocked && finder->has_shown_idle_stack)
+		start = state->request;
+	else if (!state->began_with_input && !is_blocked)
+		return 0;
+
+	struct candidate candidate = { .start = start.time,
+				       .end = ending->time,
+				       .spent = { ending->spent.blocked - start.blocked,
+						  ending->spent.runnable - start.runnable, 0 },
+				       .function = NO_FUNCTION,
+				       .is_lower_bound = true };
+	uint64_t waited = is_blocked ? overlap(last->start, last->end, &candidate) : 0;
+
+	candidate.spent.blocked += waited;
+	if (!start.time || (start.time == state->start.time && !state->began_with_input &&
+			    2 * waited <= ending->time - MAX(start.time, finder->rules->start)))
+		return 0;
+	return consider(finder, track, candidate);
+}

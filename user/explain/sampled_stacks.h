@@ -1,0 +1,30 @@
+/* The distinct stacks of a recording, as a tree, so that one number stands for a whole stack. */
+#pragma once
+
+#include "base/idmap.h"
+#include "explain/merger.h"
+
+#define EMPTY_STACK 0
+
+struct sampled_stack {
+	uint32_t parent, depth;
+	uint32_t label, function;
+	enum frame_owner owner;
+	bool is_idle; /* threads have been seen to wait here for their next request */
+	uint64_t weight;
+};
+
+struct sampled_stacks {
+	VEC(struct sampled_stack) nodes;
+	struct idmap children;
+	VEC(uint32_t) weighed;
+};
+
+void sampled_stacks_deinit(struct sampled_stacks *tree);
+/* Moves `*stack` to its callee `frame`. Once the tree is full, it stays with the caller. */
+int sampled_stacks_descend(struct sampled_stacks *tree, const struct seen_frame *frame,
+			   uint32_t *stack);
+
+/* Weigh some stacks, and then take the deepest that holds more than half of their weight. */
+int sampled_stacks_weigh(struct sampled_stacks *tree, uint32_t stack, uint64_t weight);
+uint32_t sampled_stacks_take_heaviest(struct sampled_stacks *tree);

@@ -1,0 +1,8 @@
+/* Code that serves a language or an allocator. Samples explain it, and it is probed only on
+ * request. */
+#pragma once
+
+#include "binary/module.h"
+
+/* `symbol` is as it is in the file, and empty for a function that has no name. */
+bool runtime_owns(const struct module *module, const char *symbol);

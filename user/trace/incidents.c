@@ -1,0 +1,244 @@
+#include "trace/incidents.h"
+
+#include <string.h>
+
+#include "base/error.h"
+
+#define MAX_KEPT_INCIDENTS 50
+/* Trimming is put off until so many, as a mild incident may yet have a bad occurrence. */
+#define MAX_INCIDENTS 2000
+#define MAX_STACK 256
+
+static void drop_stack(struct incident *incident)
+{
+	vec_for_each(frame, &incident->stack)
+		trace_method_deinit(frame);
+	vec_free(&incident->stack);
+	free(incident->system_call);
+	incident->system_call = NULL;
+}
+
+static void incident_deinit(struct incident *incident)
+{
+	drop_stack(incident);
+	vec_free(&incident->occurrences);
+}
+
+void incidents_deinit(struct incidents *incidents)
+{
+	vec_for_each(incident, &incidents->list)
+		incident_deinit(incident);
+	vec_free(&incidents->list);
+	idmap_deinit(&incidents->by_key);
+}
+
+static int compare_incidents(const void *left, const void *right)
+{
+	return COMPARE(incident_max_ns(right), incident_max_ns(left));
+}
+
+static int keep_worst(struct incidents *incidents, size_t count)
+{
+	vec_sort(&incidents->list, compare_incidents);
+	while (incidents->list.count > count) {
+		struct incident *mildest = &incidents->list.items[--incidents->list.count];
+
+		incidents->left_out += mildest->count;
+		incident_deinit(mildest);
+	}
+	idmap_deinit(&incidents->by_key);
+	for (uint32_t i = 0; i < incidents->list.count; i++)
+		TRY(idmap_add(&incidents->by_key, incidents->list.items[i].key, i));
+	return 0;
+}
+
+int incidents_trim(struct incidents *incidents)
+{
+	return keep_worst(incidents, MAX_KEPT_INCIDENTS);
+}
+
+static struct trace_method frame_of(const struct method_text *text)
+{
+	return (struct trace_method){ .kind = METHOD_INCIDENT_FRAME,
+				      .text = { .module = text->module, .name = text->name } };
+}
+
+static uint64_t key_of(const struct slow_work *work)
+{
+	uint64_t key = work->cause;
+
+	for (size_t i = 0; i < work->stack.count && i <= work->function; i++) {
+		struct trace_method frame = frame_of(&work->stack.items[i]);
+
+		key = key * 0x100000001b3 ^ trace_method_hash(&frame);
+	}
+	return key;
+}
+
+static int add_frame(struct incident *incident, const struct method_text *text)
+{
+	struct trace_method frame = frame_of(text);
+
+	TRY(vec_reserve(&incident->stack, incident->stack.count + 1));
+	TRY(trace_method_copy(&frame, &incident->stack.items[incident->stack.count]));
+	incident->stack.count++;
+	return 0;
+}
+
+static int set_system_call(struct incident *incident, const char *name)
+{
+	if (name && *name && !(incident->system_call = strdup(name)))
+		return fail_memory();
+	return 0;
+}
+
+/* Of a very deep stack, the frames nearest to the function are kept. */
+static int take_stack(struct incident *incident, const struct slow_work *work)
+{
+	size_t first = work->function - MIN(work->function, MAX_STACK / 2);
+
+	drop_stack(incident);
+	incident->function = work->function - first;
+	for (size_t i = first; i < MIN(work->stack.count, first + MAX_STACK); i++)
+		TRY(add_frame(incident, &work->stack.items[i]));
+	return set_system_call(incident, work->system_call);
+}
+
+static int insert_occurrence(struct incident *incident, const struct occurrence *occurrence)
+{
+	size_t rank = vec_partition(&incident->occurrences, other,
+				    other->duration >= occurrence->duration);
+
+	if (rank >= MAX_OCCURRENCES)
+		return 0;
+	if (incident->occurrences.count < MAX_OCCURRENCES)
+		TRY(vec_push(&incident->occurrences, *occurrence));
+
+	struct occurrence *place = &incident->occurrences.items[rank];
+
+	memmove(place + 1, place, (incident->occurrences.count - 1 - rank) * sizeof(*place));
+	*place = *occurrence;
+	return 0;
+}
+
+int incidents_add(struct incidents *incidents, const struct slow_work *work)
+{
+	uint64_t key = key_of(work);
+	uint32_t index;
+
+	if (!idmap_find(&incidents->by_key, key, &index)) {
+		if (incidents->list.count == MAX_INCIDENTS)
+			TRY(keep_worst(incidents, MAX_INCIDENTS / 2));
+		index = (uint32_t)incidents->list.count;
+		TRY(vec_push(&incidents->list,
+			     (struct incident){ .cause = work->cause, .key = key }));
+		TRY(idmap_add(&incidents->by_key, key, index));
+	}
+
+	struct incident *incident = &incidents->list.items[index];
+
+	incident->count++;
+	incident->total_ns += work->occurrence.duration;
+	if (work->occurrence.duration > incident_max_ns(incident))
+		TRY(take_stack(incident, work));
+	return insert_occurrence(incident, &work->occurrence);
+}
+
+int incidents_write_notes(const struct incidents *incidents, uint64_t start,
+			  int (*add_note)(void *context, const struct trace_method *note),
+			  void *context)
+{
+	vec_for_each(incident, &incidents->list) {
+		uint32_t number = (uint32_t)(incident - incidents->list.items) + 1;
+		struct trace_method note = {
+			.kind = METHOD_INCIDENT,
+			.incident = { number, incident->cause, (uint32_t)incident->function,
+				      incident->count, incident->total_ns, incident->system_call }
+		};
+
+		TRY(add_note(context, &note));
+		vec_for_each(frame, &incident->stack) {
+			note = frame_of(&frame->text);
+			note.frame = (struct incident_frame){
+				number, (uint32_t)(frame - incident->stack.items)
+			};
+			TRY(add_note(context, &note));
+		}
+		vec_for_each(occurrence, &incident->occurrences) {
+			note = (struct trace_method){ .kind = METHOD_OCCURRENCE,
+						      .occurrence = *occurrence };
+			note.occurrence.incident = number;
+			note.occurrence.start -= MIN(occurrence->start, start);
+			TRY(add_note(context, &note));
+		}
+	}
+	return 0;
+}
+
+static int begin_incident(struct incidents *incidents, const struct incident_note *note)
+{
+	TRY(vec_push(&incidents->list, (struct incident){ .cause = note->cause,
+							  .count = note->count,
+							  .total_ns = note->total_ns,
+							  .function = note->function,
+							  .key = note->number }));
+	return set_system_call(vec_last(&incidents->list), note->system_call);
+}
+
+static bool is_any(const void *context, const struct incident *incident,
+		   const struct occurrence *occurrence)
+{
+	(void)context, (void)incident, (void)occurrence;
+	return true;
+}
+
+/* Under --max-size any note can be missing, so each says where it belongs. */
+int incidents_read_notes(const struct trace_catalog *catalog, struct incidents *incidents)
+{
+	vec_for_each(note, &catalog->methods) {
+		struct incident *last = incidents->list.count ? vec_last(&incidents->list) : NULL;
+
+		if (note->kind == METHOD_INCIDENT)
+			TRY(begin_incident(incidents, &note->incident));
+		else if (note->kind == METHOD_INCIDENT_FRAME && last &&
+			 note->frame.incident == last->key &&
+			 note->frame.depth == last->stack.count)
+			TRY(add_frame(last, &note->text));
+		else if (note->kind == METHOD_OCCURRENCE && last &&
+			 note->occurrence.incident == last->key)
+			TRY(insert_occurrence(last, &note->occurrence));
+	}
+	incidents_choose(incidents, is_any, NULL);
+	return 0;
+}
+
+void incidents_choose(struct incidents *incidents,
+		      bool (*is_chosen)(const void *context, const struct incident *incident,
+					const struct occurrence *occurrence),
+		      const void *context)
+{
+	size_t kept = 0;
+
+	vec_for_each(incident, &incidents->list) {
+		size_t chosen = 0;
+		uint64_t total_ns = 0;
+
+		vec_for_each(occurrence, &incident->occurrences) {
+			if (is_chosen(context, incident, occurrence)) {
+				total_ns += occurrence->duration;
+				incident->occurrences.items[chosen++] = *occurrence;
+			}
+		}
+		if (chosen < incident->occurrences.count) {
+			incident->is_partial = incident->count > incident->occurrences.count;
+			incident->count = incident->occurrences.count = chosen;
+			incident->total_ns = total_ns;
+		}
+		if (chosen)
+			incidents->list.items[kept++] = *incident;
+		else
+			incident_deinit(incident);
+	}
+	incidents->list.count = kept;
+	vec_sort(&incidents->list, compare_incidents);
+}

@@ -1,0 +1,63 @@
+/* An incident is one way of being slow: the occurrences with one function, callers and cause. */
+#pragma once
+
+#include "base/idmap.h"
+#include "trace/catalog.h"
+
+#define MAX_OCCURRENCES 100
+
+/* One piece of slow work, as it was found. The names are escaped. */
+struct slow_work {
+	struct occurrence occurrence;
+	enum cause cause;
+	const char *system_call;       /* in which it was blocked, or NULL */
+	VEC(struct method_text) stack; /* outermost first; empty if none was seen */
+	size_t function;	       /* the program's own frame that holds most of the time */
+};
+
+struct incident {
+	enum cause cause;
+	uint64_t count, total_ns;
+	bool is_partial; /* some occurrences were not kept, and may lie in the chosen range too */
+	/* Of the worst occurrence. */
+	char *system_call;
+	VEC(struct trace_method) stack;
+	size_t function;
+	VEC(struct occurrence) occurrences; /* the worst first */
+	uint64_t key;
+};
+
+struct incidents {
+	VEC(struct incident) list;
+	struct idmap by_key;
+	uint64_t left_out; /* occurrences of the mildest incidents, when there are too many */
+};
+
+void incidents_deinit(struct incidents *incidents);
+int incidents_add(struct incidents *incidents, const struct slow_work *work);
+/* Keeps the worst ones, with the worst first. */
+int incidents_trim(struct incidents *incidents);
+
+/* A trace holds them as notes. Times in those count from `start`. */
+int incidents_write_notes(const struct incidents *incidents, uint64_t start,
+			  int (*add_note)(void *context, const struct trace_method *note),
+			  void *context);
+int incidents_read_notes(const struct trace_catalog *catalog, struct incidents *incidents);
+/* Keeps the occurrences that `is_chosen` accepts, and counts those alone. */
+void incidents_choose(struct incidents *incidents,
+		      bool (*is_chosen)(const void *context, const struct incident *incident,
+					const struct occurrence *occurrence),
+		      const void *context);
+
+static inline uint64_t incident_max_ns(const struct incident *incident)
+{
+	return incident->occurrences.count ? incident->occurrences.items[0].duration : 0;
+}
+
+/* NULL if no stack was seen. */
+static inline const struct trace_method *incident_function(const struct incident *incident)
+{
+	return incident->function < incident->stack.count
+		       ? &incident->stack.items[incident->function]
+		       : NULL;
+}
