@@ -137,7 +137,8 @@ struct process_values {
 	__type(value, __u32);
 } sampling_scopes SEC(".maps"), wait_statuses SEC(".maps");
 
-/* See keep_stack_in_task(). They stay empty. Programs of different attach types cannot share one. */
+/* See keep_stack_in_task(). They stay empty. Programs of different attach types cannot share one.
+ */
 struct program_table {
 	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
 	__uint(max_entries, 1);

@@ -9,6 +9,7 @@
 /* What a hit costs the thread, and what placing and removing the probes does. */
 #define CHECK_HIT_COST_NS 2000
 #define CHECK_COST_NS 15000
+#define HASHED_WORDS 32
 
 INLINE const struct checked_site *find_checked_site(const struct spot_check *check, __u64 address)
 {
@@ -99,4 +100,50 @@ INLINE void handle_check_hit(struct spot_check *check, struct thread_slot *slot,
 	if (action == ACTION_EXIT)
 		report_checked_call(check, &hit, armed_at);
 	check->last_exit = hit;
+}
+
+/* A caller's variables seldom change during one call, and often do between two. */
+INLINE __u64 hash_callers(__u64 frame_address)
+{
+	__u64 words[HASHED_WORDS], hash = 1;
+
+	bpf_probe_read_user(words, sizeof(words), (void *)frame_address);
+	for (__u32 i = 0; i < HASHED_WORDS; i++)
+		hash = hash * 0x100000001b3 + words[i];
+	return hash;
+}
+
+/* At a tick: asks for a check if the thread seems to be in the same call as at the last. */
+GLOBAL_FUNC int look_for_long_call(__u32 index, __u32 slot_index, __u64 stack_pointer)
+{
+	struct spot_check *check = index < MAX_SPOT_CHECKS ? &spot_checks[index] : NULL;
+
+	if (!config.spot_checks || !check || check->last_exit.slot != slot_index || check->armed_at)
+		return 0;
+
+	struct thread_slot *slot = slot_at(slot_index);
+	__u64 frame_address = check->last_exit.frame_address;
+	bool is_inside = stack_pointer <= frame_address;
+	__u64 hash = is_inside ? hash_callers(frame_address) : 0;
+
+	/* Further up, the thread could be on another stack, with the call still open on this one.
+	 */
+	if (slot && !is_inside && stack_pointer - frame_address < CPU_PAGE_SIZE)
+		check->last_exit.at = thread_time_at(&slot->watch, bpf_ktime_get_ns());
+	if (is_inside && hash == check->callers_hash && !check->is_suspected) {
+		check->is_suspected = true;
+		send_wakeup(&checker_wakeup);
+	}
+	check->callers_hash = hash;
+	return 0;
+}
+
+INLINE void look_for_long_calls(struct thread_state *thread, struct task_struct *task)
+{
+	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+	__u64 stack_pointer;
+
+	bpf_probe_read_kernel(&stack_pointer, sizeof(stack_pointer), &cpu_stack_pointer(regs));
+	for (__u32 i = 0; i < MAX_SPOT_CHECKS && thread->stack.slot; i++)
+		look_for_long_call(i, thread->stack.slot, stack_pointer);
 }

@@ -250,6 +250,8 @@ int on_tick(struct pt_regs *interrupted)
 			     cpu_is_kernel_address(cpu_instruction_pointer(interrupted)));
 	if (thread && thread->is_watched && !stopped && config.tick_ns)
 		take_tick(thread, task);
+	if (thread && thread->is_watched && !stopped && config.spot_checks)
+		look_for_long_calls(thread, task);
 	if (config.explains && has_forked_children)
 		note_child_place(task);
 	return 0;

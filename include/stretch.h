@@ -69,8 +69,10 @@ struct checked_hit {
 struct spot_check {
 	__u64 armed_at; /* since when all its probes are in place; the first exit clears it */
 	__u64 hits;
-	struct checked_hit entry; /* since it was armed */
-	struct checked_hit last_exit;
+	struct checked_hit entry;     /* since it was armed */
+	struct checked_hit last_exit; /* or a later moment when that frame was not on the stack */
+	__u64 callers_hash;	      /* of the stack above that frame, at the last tick */
+	__u64 is_suspected;	      /* user space clears it */
 	__u32 label, site_count;
 	struct checked_site sites[MAX_CHECKED_SITES];
 };

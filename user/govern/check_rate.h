@@ -9,5 +9,11 @@ struct check_cost {
 	uint64_t hits;	     /* before they were gone */
 };
 
-/* The time from one check of a function to the next, when `active` functions share `budget`. */
-uint64_t check_period(struct check_cost cost, size_t active, double budget);
+/* The time from one check of a function to the next. */
+struct check_periods {
+	uint64_t routine; /* these checks bound the start of a call that a later one proves slow */
+	uint64_t suspected; /* while the ticks suggest one long call */
+};
+
+/* `active` functions share `budget`. */
+struct check_periods check_periods(struct check_cost cost, size_t active, double budget);

@@ -270,23 +270,35 @@ static size_t count_hot(const struct checker *checker, uint64_t now)
 	return count;
 }
 
+static uint64_t due_time(const struct checked_function *check)
+{
+	if (!__atomic_load_n(&check->shared->is_suspected, __ATOMIC_SEQ_CST))
+		return check->due_at;
+	return MIN(check->due_at, check->suspicion_paid_at);
+}
+
 /* Removes, rests or places one function's probes, as is due. */
 static int step(struct checker *checker, struct checked_function *check)
 {
-	uint64_t now = clock_now(), placed_at = check->placed_at;
+	uint64_t now = clock_now();
 
 	if (spot_check_has_ended(check)) {
 		spot_check_remove(check);
 		check->ended_at = now;
-		check->due_at =
-			MAX(placed_at, now - MILLISECOND / 4) +
-			check_period(check->cost, count_hot(checker, now), checker->config.budget);
+		check->periods =
+			check_periods(check->cost, count_hot(checker, now), checker->config.budget);
+		check->due_at = now + check->periods.routine;
+		check->shared->callers_hash = 0;
+		__atomic_store_n(&check->shared->is_suspected, false, __ATOMIC_SEQ_CST);
 		__atomic_fetch_add(&checker->count, 1, __ATOMIC_RELAXED);
 	}
 	if (!is_wanted(check, now))
 		spot_check_remove(check);
-	if (!is_wanted(check, now) || check->placed_at || now < check->due_at)
+	if (!is_wanted(check, now) || check->placed_at || now < due_time(check))
 		return 0;
+	if (now < check->due_at)
+		check->suspicion_paid_at =
+			MAX(check->suspicion_paid_at, now) + check->periods.suspected;
 
 	int result = spot_check_place(check, checker->tracefs);
 
@@ -313,7 +325,7 @@ static int step_all(struct checker *checker, uint64_t *due)
 
 		TRY(step(checker, check));
 		if (is_wanted(check, now) && !check->placed_at)
-			*due = MIN(*due, check->due_at);
+			*due = MIN(*due, due_time(check));
 	}
 	return 0;
 }

@@ -15,6 +15,8 @@ struct checked_function {
 	uint64_t ended_at;  /* when a check last ended, which shows that the function returns */
 	uint64_t wanted_at; /* when it was last on a suspect stack */
 	uint64_t due_at;
+	uint64_t suspicion_paid_at; /* when the budget will have covered the checks on suspicion */
+	struct check_periods periods;
 	struct check_cost cost; /* the mean of recent checks */
 	uint64_t placing_ns;
 };
