@@ -77,11 +77,6 @@ int code_map_refresh(struct code_map *map, struct binary_cache *cache, struct mo
 {
 	AUTO(image) view = NULL;
 	struct process_stat stat;
-
-	if (clock_now() - map->read_at <=
-	    (map->code_pages == sample->code_pages ? OLDEST_MAP : YOUNGEST_STALE_MAP))
-		return 0;
-
 	int result = image_create_view(cache, pid, &view);
 
 	map->read_at = clock_now();
@@ -96,6 +91,12 @@ int code_map_refresh(struct code_map *map, struct binary_cache *cache, struct mo
 		TRY(add_regions(map, vdso, vdso_address(view->thread)));
 	vec_sort(&map->regions, compare_regions);
 	return 0;
+}
+
+bool code_map_is_due(const struct code_map *map, const struct stack_sample *sample, uint64_t now)
+{
+	return now - map->read_at >
+	       (map->code_pages == sample->code_pages ? OLDEST_MAP : YOUNGEST_STALE_MAP);
 }
 
 bool code_map_fits(const struct code_map *map, const struct stack_sample *sample)

@@ -21,7 +21,8 @@ void code_map_deinit(struct code_map *map);
 /* Holds and returns the vDSO, which is the same in every process, or returns NULL. */
 struct module *code_map_open_vdso(struct binary_cache *cache);
 
-/* Reads the map if it may be stale, unless the process no longer runs the sample's program. */
+bool code_map_is_due(const struct code_map *map, const struct stack_sample *sample, uint64_t now);
+/* Reads the map, unless the process no longer runs the sample's program. */
 int code_map_refresh(struct code_map *map, struct binary_cache *cache, struct module *vdso,
 		     pid_t pid, const struct stack_sample *sample);
 bool code_map_fits(const struct code_map *map, const struct stack_sample *sample);

@@ -7,6 +7,9 @@
 
 /* A process stays this long after it has ended, as its last samples may not have been read. */
 #define RETENTION (2 * SECOND)
+/* A map that still has the right size is read again in at most one part in so many of the time. */
+#define REFRESH_REST 200
+#define REFRESH_BURST (2 * SECOND)
 
 struct process_table {
 	struct binary_cache *cache;
@@ -15,6 +18,9 @@ struct process_table {
 	VEC(struct traced_process *) processes;
 	struct idmap by_pid;
 	uint64_t swept_at;
+	const struct code_map *last_lent; /* to a relative */
+	uint64_t refreshes_paid_at; /* when the time spent on routine readings of maps is made up
+				       for */
 };
 
 int process_table_create(struct binary_cache *cache, struct process_table **out)
@@ -75,6 +81,7 @@ int process_table_sweep(struct process_table *table)
 	if (now < table->swept_at + RETENTION)
 		return 0;
 	table->swept_at = now;
+	table->last_lent = NULL;
 	vec_for_each(each, &table->processes) {
 		struct traced_process *process = *each;
 
@@ -150,15 +157,17 @@ static int find_sampled(struct process_table *table, pid_t pid, struct traced_pr
 	return find_or_add(table, pid, process);
 }
 
-/* A child that was gone too soon had the same map as its parent. */
+/* A forked child has the same map as its parent, until either maps more code. */
 static const struct code_map *find_relatives_map(struct process_table *table,
 						 const struct stack_sample *sample)
 {
+	if (table->last_lent && code_map_fits(table->last_lent, sample))
+		return table->last_lent;
 	LOCK_SCOPE(&table->lock);
 	vec_for_each(process, &table->processes)
 		for (size_t i = 0; i < ARRAY_SIZE((*process)->code_maps); i++)
 			if (code_map_fits(&(*process)->code_maps[i], sample))
-				return &(*process)->code_maps[i];
+				return table->last_lent = &(*process)->code_maps[i];
 	return NULL;
 }
 
@@ -177,7 +186,24 @@ int process_table_find_code(struct process_table *table, pid_t pid,
 		maps[1] = maps[0];
 		maps[0] = (struct code_map){ .program = sample->program };
 	}
+	*found = code_map_fits(map, sample) ? map : find_relatives_map(table, sample);
+
+	uint64_t now = clock_now();
+
+	if (!code_map_is_due(map, sample, now) ||
+	    (*found && table->refreshes_paid_at > now + REFRESH_BURST)) {
+		if (!*found && map->regions.count)
+			*found = map;
+		return 0;
+	}
+
+	uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+
 	TRY(code_map_refresh(map, table->cache, table->vdso, pid, sample));
-	*found = map->regions.count ? map : find_relatives_map(table, sample);
+	if (*found)
+		table->refreshes_paid_at =
+			MAX(table->refreshes_paid_at, now) +
+			REFRESH_REST * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
+	*found = map->regions.count ? map : *found;
 	return 0;
 }

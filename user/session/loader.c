@@ -22,17 +22,37 @@ static void raise_descriptor_limit(void)
 	}
 }
 
+/* Of the targets and their descendants, each of which needs a slot at the start. */
+static int count_threads(const struct loader *loader, size_t *threads)
+{
+	AUTO_VEC struct pids found = { 0 };
+	struct process_stat stat;
+
+	TRY(process_read_stat(loader->target, &stat));
+	*threads = stat.threads;
+	vec_for_each(pid, &loader->options.more_targets->list)
+		TRY(vec_push(&found.list, *pid));
+	if (!loader->options.no_children)
+		TRY(process_list_children(loader->target, &found));
+	for (size_t i = 0; i < found.list.count; i++) {
+		*threads += process_read_stat(found.list.items[i], &stat) == 0 ? stat.threads : 0;
+		if (!loader->options.no_children)
+			TRY(process_list_children(found.list.items[i], &found));
+	}
+	return 0;
+}
+
 static int load(void *context)
 {
 	struct loader *loader = context;
 	const struct recording_options *options = &loader->options;
 	bool has_probes = options_use_probes(options);
-	struct process_stat stat;
+	size_t threads;
 
-	TRY(process_read_stat(loader->target, &stat));
+	TRY(count_threads(loader, &threads));
 
 	struct programs_config config = {
-		.settings = options_settings(options, stat.threads),
+		.settings = options_settings(options, threads),
 		.uses_tracefs = has_probes && options->backend == &tracefs_backend,
 		.has_no_probes = !has_probes,
 		.function_count = loader->room.functions,
@@ -41,7 +61,7 @@ static int load(void *context)
 
 	TRY(programs_create(&config, &loader->programs));
 	log_debug("%.4f loaded", (double)clock_now() / SECOND);
-	return slots_create(loader->programs, loader->workers, stat.threads, options->max_bytes,
+	return slots_create(loader->programs, loader->workers, threads, options->max_bytes,
 			    &loader->slots);
 }
 
