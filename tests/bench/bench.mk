@@ -10,7 +10,11 @@ build/bench/make-classic: tests/bench/make-classic.c tests/random.h user/format/
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) -Itests $(WARNINGS) -O2 $< -o $@
 
-bench-programs: build/bench/calls build/bench/make-classic
+build/bench/hello: tests/bench/hello.go
+	@mkdir -p $(@D)
+	GOCACHE=$(abspath build/go-cache) go build -o $@ $<
+
+bench-programs: build/bench/hello build/bench/calls build/bench/make-classic
 
 bench:
 	@scripts/deps build test bench

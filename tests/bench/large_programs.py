@@ -28,7 +28,8 @@ def start_postgres(stack, name):
     output(*AS_NOBODY, "initdb", "-D", home, "-U", "postgres", "-A", "trust", "--no-sync")
     pid = stack.enter_context(running(
         *AS_NOBODY, "postgres", "-D", home, "-k", home, "-c", "listen_addresses=",
-        "-c", "fsync=off", "-c", "autovacuum=off", stop=signal.SIGINT)).pid
+        "-c", "max_connections=300", "-c", "fsync=off",
+        "-c", "autovacuum=off", stop=signal.SIGINT)).pid
     wait_until(lambda: subprocess.call(["pg_isready", "-q", *client]) == 0, "PostgreSQL")
     output("pgbench", *client, "-i", "-q")
     return pid, client

@@ -169,7 +169,7 @@ def own_cpu():
         with server.loaded():
             time.sleep(3)
             loaded, _ = recording.core_share_during(lambda: time.sleep(SECONDS_OF_LOAD / 4))
-    row("`tracer`'s own CPU, Redis idle", f"{idle:.2f}% of a core", "0.5%")
+    row("`tracer`'s own CPU, Redis idle", f"{idle:.2f}% of a core", "0.2%")
     row("`tracer`'s own CPU, Redis loaded", f"{loaded:.1f}% of a core", "3%")
 
 
@@ -182,7 +182,7 @@ def first_keys():
         server = Redis(stack, "traced")
         times = alternate({"plain": server.keys, "traced": traced_keys}, SECONDS_OF_LOAD)
     row("A recording's first `KEYS`", f"{Ratio(times['traced'], times['plain']).times()} the "
-        f"untraced {statistics.median(times['plain']) / 1000:.0f} ms", "1.15 times")
+        f"untraced {statistics.median(times['plain']) / 1000:.0f} ms", "1.05 times")
 
 
 def background_save():

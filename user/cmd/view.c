@@ -142,7 +142,7 @@ static int run(int count, char **arguments)
 const struct command view_command = {
 	.name = "view",
 	.usage = "tracer view [OPTIONS] [FILE]",
-	.summary = "Make a page with a trace's timeline, flame graph and tables, and open it.",
+	.summary = "Open a trace's timeline, flame graph and tables in a browser.",
 	.examples = "tracer view\n"
 		    "tracer view app.trace --thread main --since 1s --until 1.5s -o main.html",
 	.groups = { { options, 0 }, { input_options, offsetof(struct view_settings, input) } },

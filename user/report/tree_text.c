@@ -167,6 +167,14 @@ static void print_notes(const struct printer *printer, const struct tree_row *ro
 	line_end(printer->out);
 }
 
+/* With a start time, such a row would read as one long call, which nothing has proved. */
+static bool may_be_many_calls(const struct printer *printer, const struct tree_row *row)
+{
+	return !printer->only_samples && trace_method_is_sampled(method_in(printer, row)) &&
+	       row->call != printer->tree->subject &&
+	       printer->tree->subject->flags & (CALL_STILL_RUNNING | CALL_INFERRED);
+}
+
 static int print_times(const struct printer *printer, const struct tree_row *row, size_t level)
 {
 	const struct call *call = row->call;
@@ -179,6 +187,8 @@ static int print_times(const struct printer *printer, const struct tree_row *row
 	}
 	snprintf(start, sizeof(start), "%" PRIu64 ".%06" PRIu64 " s", row->start / SECOND,
 		 row->start % SECOND / MICROSECOND);
+	if (may_be_many_calls(printer, row))
+		strcpy(start, "in all");
 	snprintf(duration, sizeof(duration), "%s%s", prefix, TIME_TEXT(row->duration));
 	if (row->times == 1)
 		snprintf(cpu, sizeof(cpu), "%s%s", prefix, TIME_TEXT(call->cpu));
