@@ -1,4 +1,4 @@
-"""The default command beside `perf record --call-graph dwarf`: how soon, how long and how costly."""
+"""The default command beside perf with DWARF stacks: how soon, how long and how costly."""
 
 import contextlib
 import os

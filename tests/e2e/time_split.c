@@ -27,7 +27,7 @@ Test(time_split, a_goroutine_has_none_also_behind_a_shell)
 Test(time_split, a_launched_program_whose_main_thread_exits_first_loses_no_call)
 {
 	need_links();
-	run_ok("$TRACER -f t_nap -- $PROGRAMS/commands leave");
+	run_ok("$TRACER -f t_nap --max-overhead off -- $PROGRAMS/commands leave");
 	assert_number(calls_of(report(), "t_nap"), 100);
 	assert_number(number(report(), "unprobed_ns"), 0);
 }

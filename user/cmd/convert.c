@@ -20,7 +20,7 @@ static int set_output(void *settings, const char *value)
 }
 
 static const struct option_spec options[] = {
-	{ "to", 0, "FORMAT", "v2, v2a, classic, streaming, chrome, pprof or folded", set_writer },
+	{ "to", 0, "FORMAT", "v2/v2a/classic/streaming/chrome/pprof/folded", set_writer },
 	{ "output", 'o', "FILE", "the result (standard output)", set_output },
 	{ 0 },
 };

@@ -43,11 +43,9 @@ static int set_max_calls(void *settings, const char *value)
 }
 
 static const struct option_spec options[] = {
-	{ "output", 'o', "FILE", "the page (the trace's name with .html, in this directory)",
-	  set_output },
+	{ "output", 'o', "FILE", "HTML file to write (TRACE.html)", set_output },
 	{ "no-open", 0, NULL, "do not open it in a browser", set_no_open },
-	{ "max-calls", 0, "COUNT", "thin the timeline to this many of the longest (1000000)",
-	  set_max_calls },
+	{ "max-calls", 0, "COUNT", "most calls to show in the timeline (1000000)", set_max_calls },
 	{ 0 },
 };
 

@@ -293,7 +293,7 @@ static int drain_batch(struct drain *drain, struct thread_reader *reader)
 	if (result <= 0)
 		return result;
 	TRY(read_samples(drain));
-	if (!reader->track.serial)
+	if (clock_now() >= reader->name_due_at)
 		thread_reader_identify(reader, drain->config.track_numbers);
 	result = drain->config.batches.add(drain->config.batches.context, &batch);
 	reader->is_batch_due = result > 0;

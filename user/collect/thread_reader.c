@@ -13,12 +13,16 @@
 /* A probe that is preempted can write an event that is older than the wait which it was in. */
 #define SETTLING_TIME (2 * MILLISECOND)
 #define SHORTEST_READ_WAIT (5 * MILLISECOND)
+#define LONGEST_TRUST_IN_NAME (5 * SECOND)
 
 void thread_reader_identify(struct thread_reader *reader, struct track_numbers *numbers)
 {
 	const struct thread_slot *slot = reader->slot;
 	struct track *track = &reader->track;
+	uint64_t now = clock_now();
 
+	/* Most threads name themselves as they start, so the readings grow rarer with age. */
+	reader->name_due_at = now + MIN(now - slot->claimed_at, LONGEST_TRUST_IN_NAME);
 	track_numbers_assign(numbers, track);
 	track->pid = slot->pid;
 	track->tid = slot->tid;

@@ -14,6 +14,7 @@ struct thread_reader {
 	bool has_left_probes; /* its measured calls have all been read, and only samples follow */
 	bool is_batch_due;    /* samples are waiting for the horizon to pass them */
 	uint64_t read_wait;   /* when the last open wait that was read began */
+	uint64_t name_due_at; /* when to look whether the thread has been renamed */
 };
 
 /* What all readers share. */

@@ -54,8 +54,10 @@ static void *call_library(void *function)
 	return NULL;
 }
 
+/* The pause lets the thread reach the file under its old name first. */
 static void *call_reloaded_library(void *function)
 {
+	usleep(300000);
 	prctl(PR_SET_NAME, "reloaded");
 	return call_library(function);
 }
