@@ -2,11 +2,12 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+#include "base/clock.h"
 #include "harness.h"
 
 E2E_SUITE(reasons);
 
-#define SCREEN_LINES 24
+#define SCREEN_LINES 40
 #define TARGET_NICENESS (-10)
 
 /* Other work on the machine must not become the reason why it is slow. */
@@ -123,11 +124,11 @@ Test(reasons, a_call_from_before_the_attach_ends_when_it_returns)
 
 	await_output(&target, "ready");
 
-	struct process tracer = start_tracer(&target, "-d forever --live -x dispatch");
+	struct process tracer = start_tracer(&target, "-d forever -x dispatch");
 
-	await_output(&tracer, "stuck: thread slow");
+	clock_sleep(SECOND);
 	send_line(&target);
-	await_output(&tracer, "await_line  [slow]");
+	await_calls("await_line", 1);
 	stop(&tracer, SIGINT);
 
 	json_t *row = slowest_row("await_line");

@@ -165,7 +165,7 @@ static int choose_options(struct session *session)
 	session->options = session->settings.recording;
 	session->settings.target.selection.leaves_out_runtimes = pricing_applies(&session->options);
 	session->options.selection = &session->settings.target.selection;
-	session->options.more_targets = &session->settings.target.more_pids;
+	session->options.more_targets = session->settings.target.more_pids;
 	if (pricing_applies(&session->options))
 		session->options.checked_selection = session->options.selection;
 	if (pricing_applies(&session->options) && !session->target.is_held)

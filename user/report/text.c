@@ -48,11 +48,12 @@ static bool has_no_probes(const struct trace_catalog *catalog)
 static const char *advice_for_no_calls(const struct trace_catalog *catalog)
 {
 	if (report_count_notes(catalog, METHOD_MUTED))
-		return "A muted function may have had one: --sample shows where the time goes, and "
+		return " A muted function may have had one: --sample shows where the time goes, "
+		       "and "
 		       "--keep GLOB measures it.";
 	if (report_has_unprobed_code(catalog))
-		return "Some code had no probes, as the warnings below say.";
-	return "Record for longer, or lower --threshold.";
+		return " Some code had no probes, as the warnings below say.";
+	return " Record for longer, or lower --threshold.";
 }
 
 static void print_finished(struct page *page)
@@ -64,8 +65,8 @@ static void print_finished(struct page *page)
 
 	if (threshold)
 		snprintf(nothing, sizeof(nothing),
-			 "No traced call finished that took %s or more. %s", TIME_TEXT(threshold),
-			 advice_for_no_calls(catalog));
+			 "No traced call finished that took %s or more.%s", TIME_TEXT(threshold),
+			 page->analysis->incidents.list.count ? "" : advice_for_no_calls(catalog));
 	if (!finished->list.count && !has_no_probes(catalog))
 		begin_section(page, nothing);
 	print_trees(page, "Slowest calls", finished->list.items, finished->list.count);

@@ -30,7 +30,7 @@ static int count_threads(const struct loader *loader, size_t *threads)
 
 	TRY(process_read_stat(loader->target, &stat));
 	*threads = stat.threads;
-	vec_for_each(pid, &loader->options.more_targets->list)
+	vec_for_each(pid, &loader->options.more_targets.list)
 		TRY(vec_push(&found.list, *pid));
 	if (!loader->options.no_children)
 		TRY(process_list_children(loader->target, &found));

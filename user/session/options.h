@@ -28,7 +28,7 @@ struct recording_options {
 	enum trace_clock clock;
 	const struct selection *selection;
 	const struct selection *checked_selection; /* for spot checks; NULL for none */
-	const struct pids *more_targets;	   /* traced beside the first */
+	struct pids more_targets;		   /* traced beside the first; borrowed */
 	const struct backend *backend;
 	uint64_t duration_ns; /* or FOREVER */
 	uint64_t threshold_ns;

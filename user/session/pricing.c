@@ -30,7 +30,7 @@ int pricing_size_up_start(const struct recording_options *options, const struct 
 				      .uses_tracefs = options->backend == &tracefs_backend };
 	if (!options->no_children)
 		TRY(count_own_mappers(image->pid, &size->processes));
-	vec_for_each(pid, &options->more_targets->list)
+	vec_for_each(pid, &options->more_targets.list)
 		size->processes += process_runs_same_program(*pid, image->pid);
 	size->functions_to_plan = plan_guess_size(image).functions;
 	size->sites = USUAL_SITES_IN_FUNCTION * size->functions_to_plan;

@@ -206,7 +206,7 @@ static int attach_processes(struct recording *recording, const struct target *ta
 		TRY(prepare_prober(recording, target));
 	TRY(follower_create(
 		&(struct follower_config){ recording->programs, recording->processes,
-					   recording->target, recording->options.more_targets,
+					   recording->target, &recording->options.more_targets,
 					   !recording->options.no_children, target->is_launched,
 					   &recording->warnings, recording->prober },
 		&recording->follower));
