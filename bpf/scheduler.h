@@ -129,6 +129,9 @@ INLINE void leave_cpu(struct thread_state *thread, struct task_struct *task, boo
 					    ? stretch_block(slot, classify_sleep(task), now)
 					    : PURPOSE_WORK;
 
+	/* It may have begun one before its process was known to be Go. */
+	if (!is_sampled)
+		slot->stretch = (struct stretch_state){ 0 };
 	begin_wait(slot, now, stays_runnable ? WAIT_RUNNABLE : WAIT_BLOCKED, purpose, is_sampled);
 	slot->watch.wait.is_tracers =
 		stays_runnable && (__u64)BPF_CORE_READ(next, mm) == own_memory_map;

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "shadow_stack.h"
+#include "system_calls.h"
 #include "threads.h"
 #include "wait_samples.h"
 
@@ -162,6 +163,11 @@ NOINLINE void switch_stacks(struct thread_state *thread, const struct probe_site
 	}
 	park(&left, stack_pointer, time);
 	slot = config.explains ? slot_at(left.slot) : NULL;
-	if (slot)
-		begin_wait(slot, bpf_ktime_get_ns(), WAIT_SUSPENDED, PURPOSE_WORK, true);
+	if (!slot)
+		return;
+
+	/* A coroutine mostly yields to wait for input. */
+	__u64 now = bpf_ktime_get_ns();
+
+	begin_wait(slot, now, WAIT_SUSPENDED, stretch_block(slot, CALL_POLL, now), true);
 }

@@ -405,13 +405,14 @@ int recording_stop(struct recording *recording)
 
 	recording->end = clock_now();
 	programs_stop(recording->programs);
+
+	int removed = recording->plan ? remove_probes(recording) : 0;
+	int followed = follower_stop(recording->follower);
+
 	if (recording->checker)
 		checker_stop(recording->checker);
 	if (!recording->plan)
-		return follower_stop(recording->follower) ?: inspected;
-
-	int removed = remove_probes(recording), followed = follower_stop(recording->follower);
-
+		return followed ?: inspected;
 	write_guard_release(&recording->prober->guard);
 	follower_warn_of_debuggers(recording->follower);
 	return removed ?: followed ?: inspected ?: governor_loop_finish(recording->loop);
