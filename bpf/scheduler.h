@@ -141,7 +141,7 @@ INLINE void leave_cpu(struct thread_state *thread, struct task_struct *task, boo
 /* Runs at every system call on the machine, and for most does no more than look at the number. */
 INLINE void leave_system_call(const struct pt_regs *regs, __s64 result)
 {
-	__u32 class = classify_number(*cpu_system_call_address(regs));
+	__u32 class = classify_number((__s64)*cpu_system_call_address(regs));
 
 	if (class == CALL_OTHER)
 		return;

@@ -100,9 +100,14 @@ static int read_imports(struct symbol_table *table, const struct elf_file *file,
 /* The plainest name comes first: fewest leading underscores, then shortest. */
 static int compare_aliases(const char *a, const char *b)
 {
-	int order = COMPARE(strspn(a, "_"), strspn(b, "_")) ?: COMPARE(strlen(a), strlen(b));
+	int order = strcmp(a, b);
 
-	return order ?: strcmp(a, b);
+	/* Most symbols are in both of a file's tables. */
+	if (!order)
+		return 0;
+	if (strspn(a, "_") != strspn(b, "_"))
+		return COMPARE(strspn(a, "_"), strspn(b, "_"));
+	return COMPARE(strlen(a), strlen(b)) ?: order;
 }
 
 static int compare_symbols(const void *left, const void *right)

@@ -160,15 +160,32 @@ static bool is_priced_out(const struct session *session)
 }
 
 /* A launched command is held while it gets its probes, so no client waits for that. */
+static bool is_priced(const struct session *session)
+{
+	return pricing_applies(&session->options) && !session->target.is_held;
+}
+
+static int begin_options(struct session *session)
+{
+	struct target_settings *target = &session->settings.target;
+	struct recording_options *options = &session->options;
+
+	*options = session->settings.recording;
+	options->selection = &target->selection;
+	options->more_targets = target->more_pids;
+	if (pricing_applies(options)) {
+		target->selection.leaves_out_runtimes = true;
+		options->checked_selection = options->selection;
+	}
+	if (options->probing == PROBE_NONE ||
+	    (is_priced(session) && pricing_seems_too_high(options, session->target.pid)))
+		return loader_start_without_probes(&session->loader, options, session->target.pid);
+	return 0;
+}
+
 static int choose_options(struct session *session)
 {
-	session->options = session->settings.recording;
-	session->settings.target.selection.leaves_out_runtimes = pricing_applies(&session->options);
-	session->options.selection = &session->settings.target.selection;
-	session->options.more_targets = session->settings.target.more_pids;
-	if (pricing_applies(&session->options))
-		session->options.checked_selection = session->options.selection;
-	if (pricing_applies(&session->options) && !session->target.is_held)
+	if (is_priced(session))
 		TRY(pricing_size_up_start(&session->options, session->image,
 					  &session->attach_size));
 	if (session->options.probing == PROBE_NONE || is_priced_out(session))
@@ -184,7 +201,8 @@ static void warn_if_unprobed(struct session *session)
 	if (is_priced_out(session))
 		warn_now(
 			warnings, WARNING_NO_PROBES,
-			"recording with samples and waits only, as probing %zu functions in %zu "
+			"recording with samples and waits only, as probing about %zu functions in "
+			"%zu "
 			"process%s would take about %.0f s%s; choose less with -f or -m, or accept "
 			"that with --probe all",
 			size->functions_to_plan, size->processes, size->processes == 1 ? "" : "es",
@@ -212,6 +230,7 @@ static int prepare(struct session *session)
 	TRY(open_target(session));
 	TRY(output_file_protect_target(&session->output, session->target.pid));
 	TRY(open_control(session));
+	TRY(begin_options(session));
 	TRY(binary_cache_create(options_may_sample(options), &session->cache));
 	TRY(image_create_view(session->cache, session->target.pid, &session->image));
 	TRY(choose_options(session));

@@ -21,6 +21,7 @@ struct drain {
 	struct retired_thread *oldest, *newest;
 	uint64_t retired_bytes;
 	bool has_survivors;
+	uint64_t last_sample;
 	struct drain_totals totals; /* of the slots that were freed */
 	struct history drained;
 	struct reading reading;
@@ -163,6 +164,7 @@ static int take_sample(void *context, const struct stack_sample *sample)
 	struct drain *drain = context;
 	struct thread_reader *reader;
 
+	drain->last_sample = sample->end;
 	TRY(find_sender(drain, sample->slot, sample->end, &reader));
 	if (!reader)
 		return 0;
@@ -409,4 +411,9 @@ struct drain_totals drain_totals(const struct drain *drain)
 	vec_for_each(reader, &drain->readers)
 		add_counters(&totals, reader->slot);
 	return totals;
+}
+
+uint64_t drain_last_sample(const struct drain *drain)
+{
+	return drain->last_sample;
 }

@@ -60,3 +60,5 @@ int drain_peek(struct drain *drain, struct batch_sink sink, struct batch_sink in
 
 /* So far, and roughly, as threads are running. */
 struct drain_totals drain_totals(const struct drain *drain);
+/* When the newest sample that has been read was taken, or 0. */
+uint64_t drain_last_sample(const struct drain *drain);

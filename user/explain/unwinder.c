@@ -164,7 +164,7 @@ static bool returns_from_top(struct walk *walk, const struct place *place, uint6
 	struct instruction call;
 	size_t available;
 
-	if (!region || region->module != place->module)
+	if (!region || !place->module || region->module != place->module)
 		return false;
 
 	uint64_t address =

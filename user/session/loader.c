@@ -71,15 +71,32 @@ static void unload(struct loader *loader)
 	programs_destroy(TAKE(loader->programs));
 }
 
+static int init(struct loader *loader, const struct recording_options *options, pid_t target)
+{
+	*loader = (struct loader){ .options = *options, .target = target };
+	loader->options.max_bytes = options_memory_cap(options);
+	raise_descriptor_limit();
+	/* Each has a helper, so with the descriptor holders this leaves half of the limit. */
+	return workers_create(MIN(MAX_WORKERS, spare_tasks() / 8 + 1), &loader->workers);
+}
+
+int loader_start_without_probes(struct loader *loader, const struct recording_options *options,
+				pid_t target)
+{
+	TRY(init(loader, options, target));
+	options_forgo_probes(&loader->options);
+	return task_start(&loader->task, load, loader);
+}
+
 int loader_init(struct loader *loader, const struct recording_options *options, struct image *image)
 {
 	struct plan_size guess = plan_guess_size(image);
 
-	*loader = (struct loader){ .options = *options, .target = image->pid, .image = image };
-	loader->options.max_bytes = options_memory_cap(options);
-	raise_descriptor_limit();
-	/* Each has a helper, so with the holders this leaves half of the limit. */
-	TRY(workers_create(MIN(MAX_WORKERS, spare_tasks() / 8 + 1), &loader->workers));
+	if (!loader->workers || options_use_probes(options)) {
+		loader_deinit(loader);
+		TRY(init(loader, options, image->pid));
+	}
+	loader->image = image;
 	if (!options_use_probes(options) || guess.functions < FUNCTIONS_WORTH_A_THREAD)
 		return 0;
 	loader->room = plan_room_for(guess);
@@ -90,7 +107,7 @@ int loader_finish(struct loader *loader, struct plan *plan)
 {
 	TRY(task_stop(&loader->task));
 	if (!plan)
-		return load(loader);
+		return loader->programs ? 0 : load(loader);
 
 	struct plan_size needed =
 		plan_room_for((struct plan_size){ plan->functions.count, plan->sites.count });

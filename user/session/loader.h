@@ -17,7 +17,10 @@ struct loader {
 	struct task task;
 };
 
-/* It starts at once if the image will take long to plan. */
+/* A head start, before any file is read. loader_init() undoes it if there are probes after all. */
+int loader_start_without_probes(struct loader *loader, const struct recording_options *options,
+				pid_t target);
+/* `loader` starts zeroed. It starts at once if the image will take long to plan. */
 int loader_init(struct loader *loader, const struct recording_options *options,
 		struct image *image);
 /* Fixes the plan's room too. `plan` is NULL if nothing is probed. */

@@ -1,7 +1,12 @@
 #include "session/pricing.h"
 
 #include "base/error.h"
+#include "base/procfs.h"
 #include "process/process.h"
+
+/* Leaving out runtimes and nameless functions cannot make up for such a factor. */
+#define HOPELESS 3
+#define LARGE_PROGRAM_KIB 4096
 
 bool pricing_applies(const struct recording_options *options)
 {
@@ -22,6 +27,25 @@ static int count_own_mappers(pid_t target, size_t *count)
 	return 0;
 }
 
+bool pricing_seems_too_high(const struct recording_options *options, pid_t target)
+{
+	const struct selection *selection = options->selection;
+	unsigned long long code_kib = 0;
+
+	procfs_number(PROC_PATH(target, "status"), "VmExe:", 10, &code_kib);
+	return code_kib > LARGE_PROGRAM_KIB && !selection->functions.list.count &&
+	       !selection->modules.list.count;
+}
+
+/* Choosing takes time. Only -m can choose more than the guess, and only -f or -x far less. */
+static bool guess_decides(const struct selection *selection, uint64_t price)
+{
+	bool is_narrowed = selection->functions.list.count || selection->excluded.list.count;
+
+	return !selection->modules.list.count &&
+	       (price <= MAX_ATTACH_PRICE || (!is_narrowed && price > HOPELESS * MAX_ATTACH_PRICE));
+}
+
 int pricing_size_up_start(const struct recording_options *options, const struct image *image,
 			  struct attach_size *size)
 {
@@ -34,8 +58,7 @@ int pricing_size_up_start(const struct recording_options *options, const struct 
 		size->processes += process_runs_same_program(*pid, image->pid);
 	size->functions_to_plan = plan_guess_size(image).functions;
 	size->sites = USUAL_SITES_IN_FUNCTION * size->functions_to_plan;
-	/* Choosing takes time, and only -m can choose more than the guess. */
-	if (attach_price(size) <= MAX_ATTACH_PRICE && !options->selection->modules.list.count)
+	if (guess_decides(options->selection, attach_price(size)))
 		return 0;
 	TRY(plan_count_chosen(NULL, options->selection, image, &size->functions_to_plan));
 	size->sites = USUAL_SITES_IN_FUNCTION * size->functions_to_plan;

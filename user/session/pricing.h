@@ -8,5 +8,7 @@
 /* For the target and all its descendants that run the same program. Nothing is planned yet. */
 int pricing_size_up_start(const struct recording_options *options, const struct image *image,
 			  struct attach_size *size);
+/* A guess from /proc alone, which only decides what is got ready first. */
+bool pricing_seems_too_high(const struct recording_options *options, pid_t target);
 /* Whether attaches are priced in this recording at all. */
 bool pricing_applies(const struct recording_options *options);

@@ -16,6 +16,8 @@
 #define DRAIN_PERIOD (100 * MILLISECOND)
 /* Soon enough to read a brief process's map. */
 #define SAMPLING_PERIOD (10 * MILLISECOND)
+/* For so long after the start, samples reach the spot checker as soon as they can. */
+#define SUSPECT_SEARCH (500 * MILLISECOND)
 #define SUMMARY_BYTES 2100
 /* A little more than the most that an attach is priced at. */
 #define ATTACH_TIME (2 * SECOND)
@@ -306,9 +308,18 @@ enum {
 	DRAIN_WAKEUP
 };
 
-static bool samples_any_process(const struct recording *recording)
+/* BPF wakes the drain for each new thread and program, so an idle target needs no haste. */
+static uint64_t drain_period(const struct recording *recording)
 {
-	return follower_totals(recording->follower).only_sampled > 0;
+	uint64_t now = clock_now();
+	bool seeks_suspects =
+		recording->checker && now < recording->catalog->start_ns + SUSPECT_SEARCH;
+	bool wants_samples = seeks_suspects || follower_totals(recording->follower).only_sampled;
+
+	return wants_samples && now < drain_last_sample(recording->drain) + DRAIN_PERIOD +
+						SAMPLING_PERIOD
+		       ? SAMPLING_PERIOD
+		       : DRAIN_PERIOD;
 }
 
 uint64_t recording_prepare_wait(const struct recording *recording,
@@ -325,7 +336,7 @@ uint64_t recording_prepare_wait(const struct recording *recording,
 				 .events = POLLIN };
 	if (slots_are_growing(recording->slots))
 		return clock_now() + DRAIN_PAUSE;
-	return clock_next_beat(samples_any_process(recording) ? SAMPLING_PERIOD : DRAIN_PERIOD);
+	return clock_next_beat(drain_period(recording));
 }
 
 int recording_step(struct recording *recording, const struct pollfd events[RECORDING_EVENTS],
