@@ -275,8 +275,11 @@ int on_switch(__u64 *arguments)
 		from->stalled_at = leaving->__state & TASK_UNINTERRUPTIBLE ? bpf_ktime_get_ns() : 0;
 	if (to)
 		to->stalled_at = 0;
-	if (config.tick_ns && (from || to))
-		note_cpu_use(to != NULL);
+	/* For "from || to" clang would OR the pointers, which older verifiers refuse. */
+	if (config.tick_ns && to)
+		note_cpu_use(true);
+	else if (config.tick_ns && from)
+		note_cpu_use(false);
 	if (stopped)
 		return 0;
 	if (from && config.has_cpu_clock)
