@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "runtime/runtimes.h"
 
 /* How much of the sample lies in the candidate and in no earlier occurrence. */
 static uint64_t weight_of(const struct occurrence_finder *finder, const struct sampled_time *time,
@@ -74,6 +75,38 @@ static uint32_t up_to_function(const struct sampled_stacks *tree, uint32_t stack
 	return stack;
 }
 
+/* Go links its standard library into the program, so only a name tells the two apart. */
+static bool is_in_go_library(const char *name)
+{
+	static const char *const packages[] = {
+		"archive", "bufio",    "bytes",	   "compress", "container", "context",
+		"crypto",  "database", "encoding", "errors",   "fmt",	    "hash",
+		"html",	   "image",    "index",	   "io",       "iter",	    "log",
+		"maps",	   "math",     "mime",	   "net",      "os",	    "path",
+		"reflect", "regexp",   "slices",   "sort",     "strconv",   "strings",
+		"sync",	   "syscall",  "text",	   "time",     "unicode",   "vendor",
+	};
+	size_t length = strcspn(name, "./");
+
+	for (size_t i = 0; i < ARRAY_SIZE(packages); i++)
+		if (strlen(packages[i]) == length && strncmp(name, packages[i], length) == 0)
+			return true;
+	return false;
+}
+
+static struct seen_frame measured_frame(const struct plan *plan, uint32_t index)
+{
+	const struct planned_function *function = &plan->functions.items[index];
+	const char *name = function->symbol ? function->symbol->name : "";
+	struct seen_frame frame = { .label = index, .function = index, .owner = OWNER_PROGRAM };
+
+	if (runtime_owns(function->module, name))
+		frame.owner = OWNER_RUNTIME;
+	else if (function->module->file.is_go && is_in_go_library(name))
+		frame.owner = OWNER_LIBRARY;
+	return frame;
+}
+
 /* For a call with no sample of its own: its callers in any other, or else those that were measured.
  */
 static int find_callers(struct occurrence_finder *finder, const struct candidate *candidate,
@@ -97,11 +130,12 @@ static int find_callers(struct occurrence_finder *finder, const struct candidate
 					      &(struct seen_frame){ .label = candidate->function,
 								    .function = NO_FUNCTION },
 					      stack);
-	vec_for_each(call, &finder->open)
-		TRY(sampled_stacks_descend(
-			tree,
-			&(struct seen_frame){ .label = call->function, .function = call->function },
-			stack));
+	vec_for_each(call, &finder->open) {
+		struct seen_frame frame =
+			measured_frame(finder->rules->labels->plan, call->function);
+
+		TRY(sampled_stacks_descend(tree, &frame, stack));
+	}
 	return 0;
 }
 
