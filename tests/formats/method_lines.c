@@ -24,6 +24,14 @@ static const struct {
 	  "[tracer]|blocked|(page fault, woken by 4294967295)|io|0" },
 	{ { METHOD_BLOCKED, .wait = { WAIT_COROUTINE_SWITCH, .other_name = "?" } },
 	  "[tracer]|blocked|(a coroutine switch)|?|0" },
+	{ { METHOD_BLOCKED,
+	    .wait = { WAIT_SYSTEM_CALL, .other_name = "?", .system_call = "poll" } },
+	  "[tracer]|blocked|(poll)|?|0" },
+	{ { METHOD_BLOCKED, .wait = { WAIT_SYSTEM_CALL, .other_name = "?", .system_call = "poll",
+				      .is_idle = true } },
+	  "[tracer]|blocked|(poll)|?|1" },
+	{ { METHOD_BLOCKED, .wait = { WAIT_TRACER, .other_name = "?" } },
+	  "[tracer]|blocked|(tracer)|?|0" },
 	{ { METHOD_PROBE_COST, .probe_ns = 120000 }, "[tracer]|probe-cost|(120000 ns)|?|0" },
 	{ { METHOD_TIME_SPLIT, .split = { 90, 1 } },
 	  "[tracer]|time-split|(running 9%, blocked 90%, runnable 1%)|?|0" },
@@ -37,6 +45,28 @@ static const struct {
 	  "[track]|9|(renamed)|db|0" },
 	{ { METHOD_TRACK, .track = { TRACK_COUNTS, 9, .text = "a=1" } },
 	  "[track]|9|(counts)|a=1|0" },
+	{ { METHOD_INCIDENT, .incident = { 1, CAUSE_BLOCKED, 2, 3, UINT64_MAX, "futex" } },
+	  "[incident]|blocked|(incident 1, function 2, count 3, total "
+	  "18446744073709551615)|futex|0" },
+	{ { METHOD_INCIDENT, .incident = { 1, CAUSE_RUNNING, 2, 3, 4 } },
+	  "[incident]|running|(incident 1, function 2, count 3, total 4)|?|0" },
+	{ { METHOD_INCIDENT, .incident = { 1, CAUSE_RUNNABLE, 2, 3, 4 } },
+	  "[incident]|runnable|(incident 1, function 2, count 3, total 4)|?|0" },
+	{ { METHOD_INCIDENT, .incident = { 1, CAUSE_TRACER, 2, 3, 4 } },
+	  "[incident]|tracer|(incident 1, function 2, count 3, total 4)|?|0" },
+	{ { METHOD_INCIDENT, .incident = { 1, CAUSE_UNKNOWN, 2, 3, 4 } },
+	  "[incident]|?|(incident 1, function 2, count 3, total 4)|?|0" },
+	{ { METHOD_INCIDENT_FRAME, { "app", "f" }, .frame = { 1, 2 } },
+	  "[incident-frame]|f|(incident 1, depth 2)|app|0" },
+	{ { METHOD_OCCURRENCE, .occurrence = { 1, 2, 3, 4, 5000000000, 6000000000, 7000000000 } },
+	  "[occurrence]|whole|(incident 1, pid 2, tid 3, start 5000000000, duration 6000000000, "
+	  "uncertainty 7000000000, samples 4)|?|0" },
+	{ { METHOD_OCCURRENCE, .occurrence = { 1, 2, 3, 4, 5, 6, 7 } },
+	  "[occurrence]|whole|(incident 1, pid 2, tid 3, start 5, duration 6, uncertainty 7, "
+	  "samples 4)|?|0" },
+	{ { METHOD_OCCURRENCE, .occurrence = { 1, 2, 3, 4, 5, 6, 7, true } },
+	  "[occurrence]|at-least|(incident 1, pid 2, tid 3, start 5, duration 6, uncertainty 7, "
+	  "samples 4)|?|0" },
 };
 
 static void assert_spelled(const struct trace_method *method, const char *expected)
