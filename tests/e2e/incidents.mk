@@ -1,0 +1,3 @@
+test-programs: $(addprefix $(PROGRAMS)/,server spikes handlers)
+
+$(PROGRAMS)/server: $(PROGRAM_SOURCES)/server.h
