@@ -11,6 +11,15 @@
 #define CHECK_COST_NS 15000
 #define HASHED_WORDS 32
 
+_Static_assert((MAX_SPOT_CHECKS & (MAX_SPOT_CHECKS - 1)) == 0, "an index is masked");
+
+/* Older verifiers lose a comparison's bound when clang copies or spills the index, but no mask. */
+INLINE struct spot_check *spot_check_at(__u64 index)
+{
+	__asm__ volatile("" : "+r"(index));
+	return &spot_checks[index & (MAX_SPOT_CHECKS - 1)];
+}
+
 INLINE const struct checked_site *find_checked_site(const struct spot_check *check, __u64 address)
 {
 	for (__u32 i = 0; i < MAX_CHECKED_SITES && i < check->site_count; i++)
@@ -116,9 +125,9 @@ INLINE __u64 hash_callers(__u64 frame_address)
 /* At a tick: asks for a check if the thread seems to be in the same call as at the last. */
 GLOBAL_FUNC int look_for_long_call(__u32 index, __u32 slot_index, __u64 stack_pointer)
 {
-	struct spot_check *check = index < MAX_SPOT_CHECKS ? &spot_checks[index] : NULL;
+	struct spot_check *check = spot_check_at(index);
 
-	if (!config.spot_checks || !check || check->last_exit.slot != slot_index || check->armed_at)
+	if (!config.spot_checks || check->last_exit.slot != slot_index || check->armed_at)
 		return 0;
 
 	struct thread_slot *slot = slot_at(slot_index);

@@ -76,8 +76,11 @@ int on_spot_check(struct pt_regs *regs)
 	__u64 index = bpf_get_attach_cookie(regs);
 
 	keep_stack_in_task(regs, &no_checks);
+
+	struct thread_slot *slot = thread ? slot_of(thread, task) : NULL;
+
 	if (index < MAX_SPOT_CHECKS)
-		handle_check_hit(&spot_checks[index], thread ? slot_of(thread, task) : NULL, regs);
+		handle_check_hit(spot_check_at(index), slot, regs);
 	return 0;
 }
 
