@@ -64,6 +64,7 @@ static uint64_t verify_with(unsigned options)
 					      .counts_allocations = (options & ALLOCATIONS) != 0,
 					      .tick_ns = options & SAMPLES ? 1000000 : 0,
 					      .explains = filters && options & SAMPLES,
+					      .spot_checks = filters && options & SAMPLES,
 					      .counters = options & COUNTERS ? MAX_COUNTERS : 0 };
 
 	return verify(
