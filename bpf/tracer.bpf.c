@@ -76,8 +76,11 @@ int on_spot_check(struct pt_regs *regs)
 	__u64 index = bpf_get_attach_cookie(regs);
 
 	keep_stack_in_task(regs, &no_checks);
+
+	struct thread_slot *slot = thread ? slot_of(thread, task) : NULL;
+
 	if (index < MAX_SPOT_CHECKS)
-		handle_check_hit(&spot_checks[index], thread ? slot_of(thread, task) : NULL, regs);
+		handle_check_hit(spot_check_at(index), slot, regs);
 	return 0;
 }
 
@@ -275,8 +278,11 @@ int on_switch(__u64 *arguments)
 		from->stalled_at = leaving->__state & TASK_UNINTERRUPTIBLE ? bpf_ktime_get_ns() : 0;
 	if (to)
 		to->stalled_at = 0;
-	if (config.tick_ns && (from || to))
-		note_cpu_use(to != NULL);
+	/* For "from || to" clang would OR the pointers, which older verifiers refuse. */
+	if (config.tick_ns && to)
+		note_cpu_use(true);
+	else if (config.tick_ns && from)
+		note_cpu_use(false);
 	if (stopped)
 		return 0;
 	if (from && config.has_cpu_clock)
