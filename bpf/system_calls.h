@@ -46,7 +46,6 @@ INLINE __u32 classify_number(__s64 number)
 	case __NR_poll:
 	case __NR_select:
 	case __NR_epoll_wait:
-	case __NR_pause:
 #endif
 	case __NR_ppoll:
 	case __NR_pselect6:
@@ -58,9 +57,12 @@ INLINE __u32 classify_number(__s64 number)
 	case __NR_io_getevents:
 	case __NR_msgrcv:
 	case __NR_mq_timedreceive:
+		return CALL_POLL;
+#ifdef __NR_pause
+	case __NR_pause:
+#endif
 	case __NR_rt_sigtimedwait:
 	case __NR_rt_sigsuspend:
-		return CALL_POLL;
 	case __NR_nanosleep:
 	case __NR_clock_nanosleep:
 	case __NR_restart_syscall:
@@ -110,5 +112,6 @@ INLINE enum call_class classify_sleep(struct task_struct *task)
 
 	if (!(task->__state & TASK_INTERRUPTIBLE))
 		return CALL_OTHER;
-	return classify_arguments(classify_number(*cpu_system_call_address(regs)), task, regs);
+	return classify_arguments(classify_number((__s64)*cpu_system_call_address(regs)), task,
+				  regs);
 }

@@ -14,7 +14,7 @@ build/bench/hello: tests/bench/hello.go
 	@mkdir -p $(@D)
 	GOCACHE=$(abspath build/go-cache) go build -o $@ $<
 
-bench-programs: build/bench/hello build/bench/calls build/bench/make-classic
+bench-programs: $(PROGRAMS)/spikes build/bench/hello build/bench/calls build/bench/make-classic
 
 bench:
 	@scripts/deps build test bench

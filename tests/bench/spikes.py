@@ -7,18 +7,22 @@ import signal
 import socket
 import subprocess
 import time
+from collections import namedtuple
 from pathlib import Path
 
 from large_programs import SCRIPT, start_postgres
-from measuring import (ROOT, SECONDS_OF_LOAD, TRACER, Ratio, alternate, cpu_ns, output, row,
-                       running, spread, wait_until)
-from redis_server import Redis
+from measuring import (ROOT, SECONDS_OF_LOAD, TRACER, Ratio, Recording, alternate, cpu_ns, output,
+                       row, running, spread, wait_until)
+from redis_server import Redis, report_of
 
 RUNS = 3
 SECONDS = 2
 FOREVER = "3600"
 NGINX_SETTINGS = """daemon off; worker_processes 1; pid nginx.pid; error_log stderr; events {}
 http { access_log off; keepalive_requests 1000000; server { listen 127.0.0.1:%d; root .; } }"""
+
+Occurrence = namedtuple("Occurrence", "end duration uncertainty")
+Spike = namedtuple("Spike", "before began ended after")
 
 
 def with_children(pid):
@@ -148,4 +152,49 @@ def postgresql():
             time_commands("PostgreSQL, 200 connections", pid)
 
 
-GROUPS = {"spikes": [redis, nginx, go, node, postgresql]}
+def trace_hot_function(*arguments):
+    """Returns the running occurrences and the spikes meanwhile, each as its bounds in ns."""
+    with open("said", "w") as said, running(ROOT / "build/tests/programs/spikes", *arguments,
+                                            stdout=said, stop=signal.SIGUSR2) as program:
+        time.sleep(0.2)
+        with Recording(program.pid) as recording:
+            time.sleep(SECONDS_OF_LOAD / 4)
+    report, origin = report_of(recording), recording.number(r"([\d.]+) attached") * 1e9
+    found = [Occurrence(origin + each["start_ns"] + each["duration_ns"],
+                        each["duration_ns"], each["uncertainty_ns"])
+             for incident in report["incidents"] if incident["cause"] == "running"
+             for each in incident["occurrences"] if not each["lower_bound"]]
+    spikes = [Spike(*map(int, line.split()[1:])) for line in Path("said").read_text().splitlines()
+              if line.startswith("spike")]
+    return found, [each for each in spikes if recording.began_ns < each.before and
+                   each.after < recording.began_ns + recording.length_ns]
+
+
+def hot_function():
+    def is_found(spike):
+        return any(abs(each.end - spike.ended) < 1e6 and
+                   each.duration - each.uncertainty <= spike.after - spike.before and
+                   each.duration + each.uncertainty >= spike.ended - spike.began for each in found)
+
+    found, spikes = trace_hot_function("brief")
+    row("Spikes of 10 to 40 ms in a hot function, found with the true duration inside the bounds",
+        f"{sum(map(is_found, spikes))} of {len(spikes)}; "
+        f"+/- {spread([each.uncertainty / 1e6 for each in found], 'ms', 1)}", "95%")
+    found, _ = trace_hot_function("steady")
+    longest = int(re.search(r"longest (\d+)", Path("said").read_text())[1])
+    row("Spikes invented in a steady loop",
+        sum(each.duration - each.uncertainty > longest for each in found), "0")
+
+
+def all_methods():
+    with contextlib.ExitStack() as stack:
+        pid, _ = start_postgres(stack, "data")
+        processes = len(with_children(pid))
+        with Recording(pid, "--all-methods") as recording:
+            time.sleep(1)
+    row(f"`--all-methods` on {processes} idle PostgreSQL processes, to attach and to leave",
+        f"{recording.start_ms / 1000:.1f} s and {recording.leave_ms / 1000:.1f} s", "3 s each")
+
+
+GROUPS = {"spikes": [redis, nginx, go, node, postgresql, all_methods],
+          "hot-function": [hot_function]}

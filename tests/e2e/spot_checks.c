@@ -130,6 +130,31 @@ Test(spot_checks, a_killed_tracer_leaves_no_probe_behind)
 	end_and_check_code(&target);
 }
 
+/* The kernel would give the old file's instructions to the next probe at those offsets. */
+Test(spot_checks, an_executable_is_not_overwritten_while_its_probes_are_registered)
+{
+	need_links();
+	mount_privately("tracefs", NULL);
+	run_ok("cp $PROGRAMS/spikes program");
+
+	struct process shell =
+		start("sh -c './program steady & read line; kill $!; wait; echo gone; read line'");
+
+	await_output(&shell, "ready");
+
+	struct process tracer = start_tracer(&shell, "-d forever -o final");
+
+	await_spot_checks(&shell, 10);
+	assert_contains(read_file(MOUNT_POINT "/uprobe_events"), "tracer_");
+	send_line(&shell);
+	await_output(&shell, "gone");
+
+	struct outcome left = run_ok("sh -c 'exec 3>program; cat " MOUNT_POINT "/uprobe_events'");
+
+	cr_assert_not(strstr(left.out, "tracer_"), "%s", left.out);
+	assert_number(stop(&tracer, SIGINT).status, 0);
+}
+
 Test(spot_checks, probe_none_makes_none)
 {
 	struct process target = start_spikes("");

@@ -3,7 +3,7 @@
 
 FUZZERS := $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 FUZZED_SOURCES := $(filter-out $(patsubst %,user/%/%,kernel probes collect explain session), \
-	$(TESTED_SOURCES))
+	$(TESTED_SOURCES)) user/explain/unwind_rules.c
 FUZZ_SECONDS ?= 600
 FUZZ_LIMITS := -timeout=25 -rss_limit_mb=2048 -malloc_limit_mb=512 -max_len=65536 -close_fd_mask=2
 

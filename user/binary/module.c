@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/lock.h"
 #include "base/procfs.h"
+#include "base/text.h"
 
 static int compare_markers(const void *left, const void *right)
 {
@@ -148,6 +149,12 @@ static bool name_matches(const char *name, const char *glob)
 		*strrchr(stem, '.') = '\0';
 	}
 	return true;
+}
+
+bool module_is_system_library(const struct module *module)
+{
+	return module->file.soname && (text_starts_with(module->path, "/usr/lib") ||
+				       text_starts_with(module->path, "/lib"));
 }
 
 bool module_matches(const struct module *module, const char *glob)

@@ -76,6 +76,7 @@ static inline bool module_is_unchanged(const struct module *module)
 bool module_has_marker_at(const struct module *module, uint64_t address);
 /* The loader, or a C or C++ runtime library. */
 bool module_is_runtime(const struct module *module);
+bool module_is_system_library(const struct module *module);
 /* By file name, soname or the name it was started under; by path if `glob` has a slash. */
 bool module_matches(const struct module *module, const char *glob);
 

@@ -65,7 +65,6 @@ int versions_add_to_names(struct symbol_table *table, Elf *elf)
 {
 	AUTO_VEC struct version_names names = { 0 };
 	AUTO_VEC VEC(struct symbol *) exports = { 0 };
-	bool has_old = false;
 
 	if (!has_old_versions(table))
 		return 0;
@@ -73,10 +72,6 @@ int versions_add_to_names(struct symbol_table *table, Elf *elf)
 	vec_for_each(symbol, &table->symbols)
 		if (symbol->is_exported)
 			TRY(vec_push(&exports, symbol));
-	vec_for_each(symbol, &exports)
-		has_old |= (*symbol)->old_version;
-	if (!has_old)
-		return 0;
 	vec_sort(&exports, compare_names);
 	for (size_t first = 0, end = 0; first < exports.count; first = end) {
 		struct symbol **all = exports.items;

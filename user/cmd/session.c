@@ -175,6 +175,8 @@ static int begin_options(struct session *session)
 	options->more_targets = target->more_pids;
 	if (pricing_applies(options)) {
 		target->selection.leaves_out_runtimes = true;
+		target->selection.leaves_out_large_libraries =
+			is_priced(session) && !options->no_explaining;
 		options->checked_selection = options->selection;
 	}
 	if (options->probing == PROBE_NONE ||

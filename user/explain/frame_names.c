@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/lock.h"
-#include "base/text.h"
 #include "runtime/runtimes.h"
 
 #define NO_FILE "[generated]"
@@ -56,8 +55,7 @@ static enum frame_owner find_owner(const struct place *place)
 		return OWNER_RUNTIME;
 	if (strcmp(name, "main") == 0)
 		return OWNER_MAIN;
-	if (module->file.soname &&
-	    (text_starts_with(module->path, "/usr/lib") || text_starts_with(module->path, "/lib")))
+	if (module_is_system_library(module))
 		return OWNER_LIBRARY;
 	return *name ? OWNER_PROGRAM : OWNER_PROGRAM_UNNAMED;
 }

@@ -126,7 +126,7 @@ static uint64_t overlap(uint64_t start, uint64_t end, const struct candidate *ca
 static bool holds_idle_wait(const struct occurrence_finder *finder,
 			    const struct candidate *candidate)
 {
-	for (size_t i = finder->times.count; i-- > 0;) {
+	for (size_t i = finder->times.items ? finder->times.count : 0; i-- > 0;) {
 		const struct sampled_time *time = &finder->times.items[i];
 
 		if (time->end < candidate->start && time->cause == CAUSE_BLOCKED)

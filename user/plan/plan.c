@@ -164,7 +164,7 @@ static int begin_round(struct planner *planner, const struct image *image, bool 
 }
 
 /* Keeps the round's functions, or after a failure drops them. */
-static int end_round(struct planner *planner, int result, size_t nameless_left_out)
+static int end_round(struct planner *planner, int result, struct left_out left_out)
 {
 	struct plan *plan = planner->plan;
 
@@ -174,7 +174,8 @@ static int end_round(struct planner *planner, int result, size_t nameless_left_o
 		return result;
 	}
 	LOCK_SCOPE(&plan->lock);
-	plan->nameless_left_out += nameless_left_out;
+	plan->left_out.nameless += left_out.nameless;
+	plan->left_out.only_sampled += left_out.only_sampled;
 	plan->settled = plan->functions.count;
 	return 0;
 }
@@ -190,7 +191,7 @@ static int plan_new_files(struct planner *planner, const struct image *image, bo
 	TRY(begin_round(planner, image, is_first));
 	TRY(selection_apply(selection, image, modules, must_match, &selected));
 	TRY(spans_find(selection, modules, must_match, &planner->span_sites));
-	TRY(end_round(planner, plan_functions(planner, &selected), selected.nameless_left_out));
+	TRY(end_round(planner, plan_functions(planner, &selected), selected.left_out));
 	vec_for_each(module, &modules->list)
 		TRY(add_file(planner->plan, *module, true));
 	return 0;
@@ -214,7 +215,8 @@ int plan_add_function(struct plan *plan, const struct image *view, struct code_l
 	if (*function != NO_FUNCTION)
 		return 0;
 	TRY(begin_round(plan->planner, view, false));
-	return end_round(plan->planner, plan_one_function(plan->planner, at, function), 0);
+	return end_round(plan->planner, plan_one_function(plan->planner, at, function),
+			 (struct left_out){ 0 });
 }
 
 int plan_create(struct image *image, const struct plan_options *options, struct plan **out)

@@ -54,7 +54,7 @@ struct plan {
 	VEC(struct planned_file) files;
 	VEC(struct planned_function) functions;
 	VEC(struct planned_site) sites;
-	size_t nameless_left_out; /* in large libraries */
+	struct left_out left_out;
 	/* How many functions are wholly planned. Other threads read only those, under the lock. */
 	size_t settled;
 	bool spares_self_reads; /* some code has no probes, as the program would read them */

@@ -12,6 +12,7 @@
 
 /* In functions. */
 #define SMALL_LIBRARY 200
+#define LARGE_LIBRARY 800
 
 void selection_deinit(struct selection *selection)
 {
@@ -89,8 +90,17 @@ static const struct symbol *match_aliases(struct matcher *matcher, const struct 
 struct matchers {
 	struct matcher functions, excluded, kept, triggers;
 	const uint64_t *trigger_times;
-	bool leaves_out_runtimes;
+	bool leaves_out_runtimes, leaves_out_large_libraries;
 };
+
+/* Such a library is most of the price of an attach, and its callers are measured anyway. */
+static bool is_left_to_samples(const struct matchers *matchers, const struct module *module,
+			       const char *symbol)
+{
+	return (matchers->leaves_out_runtimes && runtime_owns(module, symbol)) ||
+	       (matchers->leaves_out_large_libraries && module_is_system_library(module) &&
+		module->eh_frame.ranges.count > LARGE_LIBRARY);
+}
 
 /* The shortest time of the triggers that match, or 0. */
 static uint64_t match_triggers(struct matchers *matchers, const struct symbol *first,
@@ -120,9 +130,11 @@ static int offer(struct matchers *matchers, struct module *module, const struct 
 
 	if (!trigger_ns && (is_excluded || (!named && matchers->functions.globs->list.count)))
 		return 0;
-	if (matchers->leaves_out_runtimes && !named && !is_kept && !trigger_ns &&
-	    runtime_owns(module, has_name ? symbol->name : ""))
+	if (!named && !is_kept && !trigger_ns &&
+	    is_left_to_samples(matchers, module, has_name ? symbol->name : "")) {
+		selected->left_out.only_sampled++;
 		return 0;
+	}
 	return vec_push(&selected->list,
 			(struct selected_function){ module,
 						    has_name ? symbol : NULL,
@@ -306,6 +318,8 @@ int selection_apply(const struct selection *selection, const struct image *image
 		.trigger_times = selection->trigger_times.items,
 		.leaves_out_runtimes =
 			selection->leaves_out_runtimes && !selection->modules.list.count,
+		.leaves_out_large_libraries =
+			selection->leaves_out_large_libraries && !selection->modules.list.count,
 	};
 
 	for (size_t i = 0; must_match && i < selection->modules.list.count; i++)
@@ -318,7 +332,7 @@ int selection_apply(const struct selection *selection, const struct image *image
 		if (wants_unnamed(selection, image, *module))
 			TRY(select_unnamed(&matchers, *module, selected));
 		else
-			selected->nameless_left_out += count_unnamed(*module);
+			selected->left_out.nameless += count_unnamed(*module);
 	}
 	if (!must_match)
 		return 0;
@@ -366,7 +380,8 @@ int selection_check_shown(const struct selection *selection, const struct image 
 {
 	const char *any = "*";
 	struct selection everywhere = *selection;
-	struct module_list all = { .list = { image->modules.items, image->modules.count } };
+	struct module_list all = { .list = { .items = image->modules.items,
+					     .count = image->modules.count } };
 	AUTO_VEC struct selected_functions selected = { 0 };
 
 	if (!selection->modules.list.count)

@@ -19,8 +19,9 @@ struct selection {
 	VEC(uint64_t) trigger_times; /* one for each */
 	VEC(struct span) spans;
 	bool counts_allocations;
-	bool leaves_out_runtimes; /* those of runtime_owns(), unless they are named */
-	bool may_match_later;	  /* so matching nothing at the start is no error */
+	bool leaves_out_runtimes;	 /* those of runtime_owns(), unless they are named */
+	bool leaves_out_large_libraries; /* of the system, on the same terms */
+	bool may_match_later;		 /* so matching nothing at the start is no error */
 };
 
 struct selected_function {
@@ -33,9 +34,15 @@ struct selected_function {
 	uint64_t trigger_ns; /* or 0 */
 };
 
+/* Functions that the default choice passes over. */
+struct left_out {
+	size_t nameless;     /* in large libraries */
+	size_t only_sampled; /* in runtimes and in the system's large libraries */
+};
+
 struct selected_functions {
 	VEC(struct selected_function) list;
-	size_t nameless_left_out;
+	struct left_out left_out;
 };
 
 void selection_deinit(struct selection *selection);

@@ -20,6 +20,8 @@
 #define FIRST_SILENCE (20 * MILLISECOND)
 /* A function that no sample has shown for so long is no longer checked. */
 #define SUSPICION_LIFE SECOND
+/* Its probes stay registered for this long, as registering is slow. */
+#define REGISTRATION_LIFE (10 * SECOND)
 #define WAKE_TIMER_PERIOD (100 * MILLISECOND)
 #define PLAN_ROOM ((struct plan_size){ 1024, 16384 })
 
@@ -66,8 +68,6 @@ void checker_destroy(struct checker *checker)
 	if (!checker)
 		return;
 	checker_stop(checker);
-	for (size_t i = 0; i < MAX_SPOT_CHECKS; i++)
-		spot_check_deinit(&checker->checks[i], checker->tracefs);
 	if (checker->tracefs) {
 		tracefs_destroy(checker->tracefs);
 		last_closer_release();
@@ -133,7 +133,15 @@ static bool is_wanted(const struct checked_function *check, uint64_t now)
 	return check->pid && now < check->wanted_at + SUSPICION_LIFE;
 }
 
-/* Freeing one takes long, so a free one is preferred. NULL if all are wanted. */
+/* This takes long, and no other probes may stay in meanwhile, as nothing would remove them. */
+static void drop_check(struct checker *checker, struct checked_function *check)
+{
+	for (size_t i = 0; i < MAX_SPOT_CHECKS; i++)
+		spot_check_remove(&checker->checks[i]);
+	spot_check_deinit(check, checker->tracefs);
+}
+
+/* NULL if all are wanted. */
 static struct checked_function *find_room(struct checker *checker)
 {
 	struct checked_function *oldest = checker->checks;
@@ -146,10 +154,7 @@ static struct checked_function *find_room(struct checker *checker)
 	}
 	if (is_wanted(oldest, clock_now()))
 		return NULL;
-	/* No other probes may stay in meanwhile, as nothing would remove them. */
-	for (size_t i = 0; i < MAX_SPOT_CHECKS; i++)
-		spot_check_remove(&checker->checks[i]);
-	spot_check_deinit(oldest, checker->tracefs);
+	drop_check(checker, oldest);
 	return oldest;
 }
 
@@ -229,8 +234,14 @@ static int add_check(struct checker *checker, const struct suspect_stack *stack,
 	}
 	request.tracefs = checker->tracefs;
 	request.index = (uint32_t)(check - checker->checks);
-	*added = check;
-	return spot_check_init(check, &request, TAKE(view));
+
+	int result = spot_check_init(check, &request, TAKE(view));
+
+	if (result == 0)
+		*added = check;
+	else
+		drop_check(checker, check);
+	return result == -ESTALE ? refuse(checker, stack->pid, suspect->start) : result;
 }
 
 static bool is_a_loop(const struct checked_function *check, uint64_t now)
@@ -282,6 +293,12 @@ static int step(struct checker *checker, struct checked_function *check)
 {
 	uint64_t now = clock_now();
 
+	if (!check->pid)
+		return 0;
+	if (file_lease_is_broken(&check->lease) || now > check->wanted_at + REGISTRATION_LIFE) {
+		drop_check(checker, check);
+		return 0;
+	}
 	if (spot_check_has_ended(check)) {
 		spot_check_remove(check);
 		check->ended_at = now;
@@ -319,11 +336,13 @@ static int step_all(struct checker *checker, uint64_t *due)
 		wake_timer_put_back(&checker->wake_timer, is_busy);
 		checker->wake_timer_set_at = is_busy ? now : 0;
 	}
-	*due = is_busy ? now + WAKE_TIMER_PERIOD : FOREVER;
+	*due = FOREVER;
 	for (size_t i = 0; i < MAX_SPOT_CHECKS; i++) {
 		struct checked_function *check = &checker->checks[i];
 
 		TRY(step(checker, check));
+		if (check->pid)
+			*due = MIN(*due, now + WAKE_TIMER_PERIOD);
 		if (is_wanted(check, now) && !check->placed_at)
 			*due = MIN(*due, due_time(check));
 	}
@@ -361,7 +380,7 @@ static int run(void *context)
 	thread_set_urgent(true);
 	checker->has_given_up = check_until_stopped(checker) < 0;
 	for (size_t i = 0; i < MAX_SPOT_CHECKS; i++)
-		spot_check_remove(&checker->checks[i]);
+		drop_check(checker, &checker->checks[i]);
 	wake_timer_put_back(&checker->wake_timer, false);
 	checker->wake_timer_set_at = 0;
 	if (checker->has_given_up)

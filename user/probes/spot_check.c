@@ -54,6 +54,8 @@ int spot_check_init(struct checked_function *check, const struct check_request *
 		.shared = programs_spot_check(request->programs, request->index),
 	};
 	live_code_update(&check->code, request->plan, view);
+	TRY(file_lease_take(&check->lease,
+			    request->plan->functions.items[request->function].module));
 	share_sites(check, request);
 	TRY(add_probe_points(request->plan, request->function, ALL_SITES, &points));
 	return quick_probes_init(&check->probes, request->tracefs, request->programs,
@@ -63,6 +65,7 @@ int spot_check_init(struct checked_function *check, const struct check_request *
 void spot_check_deinit(struct checked_function *check, struct tracefs *tracefs)
 {
 	quick_probes_deinit(&check->probes, tracefs);
+	file_lease_release(&check->lease);
 	live_code_deinit(&check->code);
 	check->pid = 0;
 	check->placed_at = 0;

@@ -4,6 +4,7 @@
 #include "govern/check_rate.h"
 #include "kernel/quick_probes.h"
 #include "probes/live_code.h"
+#include "probes/write_guard.h"
 
 struct checked_function {
 	pid_t pid; /* 0 if this is free */
@@ -11,6 +12,8 @@ struct checked_function {
 	struct spot_check *shared;
 	struct quick_probes probes;
 	struct live_code code;
+	/* Between checks too, the kernel keeps the probed instructions for whoever probes there. */
+	struct file_lease lease;
 	uint64_t placed_at; /* or 0 */
 	uint64_t ended_at;  /* when a check last ended, which shows that the function returns */
 	uint64_t wanted_at; /* when it was last on a suspect stack */

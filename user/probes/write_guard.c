@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/signalfd.h>
 #include <sys/vfs.h>
@@ -27,9 +28,9 @@ void write_guard_deinit(struct write_guard *guard)
 	cleanup_fd(&guard->signal_fd);
 }
 
-static void release_lease(const struct module *module)
+static void release_lease(int fd)
 {
-	fcntl(module->file.fd, F_SETLEASE, F_UNLCK);
+	fcntl(fd, F_SETLEASE, F_UNLCK);
 }
 
 /* These refuse a lease that their server has not granted, as if there were a writer. */
@@ -43,18 +44,18 @@ static bool is_on_network(const struct module *module)
 }
 
 /* A file that gives no lease, as another user's does without CAP_LEASE, is polled. */
-static enum file_state try_lease(const struct module *module)
+static enum file_state try_lease(const struct module *module, int fd)
 {
-	bool is_leased = fcntl(module->file.fd, F_SETLEASE, F_RDLCK) == 0;
+	bool is_leased = fcntl(fd, F_SETLEASE, F_RDLCK) == 0;
 
 	if (!is_leased && errno == EAGAIN && !is_on_network(module))
 		return FILE_BEING_WRITTEN;
 	if (module_file_has_changed(module)) {
-		release_lease(module);
+		release_lease(fd);
 		return FILE_CHANGED;
 	}
 	/* The signal would otherwise go to a process with this thread's id. */
-	fcntl(module->file.fd, F_SETOWN, getpid());
+	fcntl(fd, F_SETOWN, getpid());
 	return is_leased ? FILE_LEASED : FILE_UNGUARDED;
 }
 
@@ -72,7 +73,7 @@ int write_guard_add(struct write_guard *guard, const struct image *view)
 		if (is_guarded(guard, *module))
 			continue;
 		TRY(vec_push(&guard->modules, *module));
-		module_hold(*module)->file_state = try_lease(*module);
+		module_hold(*module)->file_state = try_lease(*module, (*module)->file.fd);
 	}
 	return 0;
 }
@@ -80,7 +81,7 @@ int write_guard_add(struct write_guard *guard, const struct image *view)
 static enum file_state find_state(const struct module *module, bool was_signalled)
 {
 	if (module->file_state == FILE_BEING_WRITTEN)
-		return try_lease(module);
+		return try_lease(module, module->file.fd);
 	if (module->file_state == FILE_UNGUARDED && module_file_has_changed(module))
 		return FILE_CHANGED;
 	if (module->file_state == FILE_LEASED && was_signalled &&
@@ -107,7 +108,7 @@ int write_guard_poll(struct write_guard *guard,
 		has_settled |= state != FILE_BEING_WRITTEN;
 		if (was_unchanged) {
 			TRY(remove_probes(context, module));
-			release_lease(module);
+			release_lease(module->file.fd);
 		}
 	}
 	return has_settled;
@@ -116,10 +117,43 @@ int write_guard_poll(struct write_guard *guard,
 void write_guard_release(struct write_guard *guard)
 {
 	vec_for_each(module, &guard->modules) {
-		release_lease(*module);
+		release_lease((*module)->file.fd);
 		if ((*module)->file_state != FILE_CHANGED)
 			(*module)->file_state = FILE_UNGUARDED;
 		module_release(*module);
 	}
 	vec_free(&guard->modules);
+}
+
+/* A lease belongs to an open file, so the guard's would be released with this one. */
+int file_lease_take(struct file_lease *lease, const struct module *module)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", module->file.fd);
+	*lease = (struct file_lease){ .module = module, .fd = open(path, O_RDONLY | O_CLOEXEC) };
+	if (lease->fd < 0)
+		return fail(errno, "cannot open %s: %s", module->name, strerror(errno));
+
+	enum file_state state = try_lease(module, lease->fd);
+
+	lease->is_granted = state == FILE_LEASED;
+	return lease->is_granted || state == FILE_UNGUARDED
+		       ? 0
+		       : fail(ESTALE, "%s is being replaced", module->name);
+}
+
+bool file_lease_is_broken(const struct file_lease *lease)
+{
+	return lease->is_granted ? fcntl(lease->fd, F_GETLEASE) != F_RDLCK
+				 : module_file_has_changed(lease->module);
+}
+
+void file_lease_release(struct file_lease *lease)
+{
+	if (!lease->module)
+		return;
+	release_lease(lease->fd);
+	cleanup_fd(&lease->fd);
+	lease->module = NULL;
 }

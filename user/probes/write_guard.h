@@ -26,3 +26,15 @@ int write_guard_poll(struct write_guard *guard,
 		     void *context);
 /* For when there are no probes. The next write_guard_add() guards a file again. */
 void write_guard_release(struct write_guard *guard);
+
+/* A lease on one file, for a thread that has no guard. That thread must poll it. */
+struct file_lease {
+	const struct module *module; /* NULL if there is none */
+	int fd;
+	bool is_granted;
+};
+
+/* -ESTALE means that the file has changed, or is being written. Release after a failure too. */
+int file_lease_take(struct file_lease *lease, const struct module *module);
+bool file_lease_is_broken(const struct file_lease *lease);
+void file_lease_release(struct file_lease *lease);

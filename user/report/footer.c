@@ -92,6 +92,11 @@ static void print_functions(struct line_writer *out, const struct trace_catalog 
 		   report_count_notes(catalog, METHOD_SKIPPED));
 	print_muted(out, catalog, muted);
 	print_skipped(out, catalog);
+	if (trace_catalog_number(catalog, KEY_LEFT_TO_SAMPLES))
+		line_print(out,
+			   "  %" PRIu64 " more in runtimes and large system libraries have no "
+					"probes; -m or --probe all includes them",
+			   trace_catalog_number(catalog, KEY_LEFT_TO_SAMPLES));
 	if (trace_catalog_number(catalog, KEY_NAMELESS))
 		line_print(out,
 			   "  %" PRIu64

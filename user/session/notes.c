@@ -186,7 +186,8 @@ static int add_probes(const struct recording *recording, struct trace_catalog *c
 	const struct number_line numbers[] = {
 		{ KEY_TRACED, plan_traced_count(plan), false },
 		{ KEY_KEPT, kept, false },
-		{ KEY_NAMELESS, plan->nameless_left_out, false },
+		{ KEY_NAMELESS, plan->left_out.nameless, false },
+		{ KEY_LEFT_TO_SAMPLES, plan->left_out.only_sampled, !plan->left_out.only_sampled },
 		{ KEY_COST_EMULATED, programs_hit_cost(programs, SITE_EMULATED), false },
 		{ KEY_COST_STEPPED, programs_hit_cost(programs, SITE_STEPPED), false },
 		{ KEY_COST_RETURN, programs_hit_cost(programs, SITE_RETURN_PROBE),

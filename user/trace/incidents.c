@@ -177,12 +177,15 @@ int incidents_write_notes(const struct incidents *incidents, uint64_t start,
 
 static int begin_incident(struct incidents *incidents, const struct incident_note *note)
 {
-	TRY(vec_push(&incidents->list, (struct incident){ .cause = note->cause,
-							  .count = note->count,
-							  .total_ns = note->total_ns,
-							  .function = note->function,
-							  .key = note->number }));
-	return set_system_call(vec_last(&incidents->list), note->system_call);
+	struct incident incident = { .cause = note->cause,
+				     .count = note->count,
+				     .total_ns = note->total_ns,
+				     .function = note->function,
+				     .key = note->number };
+
+	TRY(vec_reserve(&incidents->list, incidents->list.count + 1));
+	TRY(set_system_call(&incident, note->system_call));
+	return vec_push(&incidents->list, incident);
 }
 
 static bool is_any(const void *context, const struct incident *incident,

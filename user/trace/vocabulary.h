@@ -43,6 +43,7 @@
 #define KEY_BACKEND "tracer-backend"
 #define KEY_TRACED "tracer-functions-traced"
 #define KEY_NAMELESS "tracer-functions-nameless"
+#define KEY_LEFT_TO_SAMPLES "tracer-functions-only-sampled"
 #define KEY_KEPT "tracer-functions-kept"
 #define KEY_COST_EMULATED "tracer-cost-emulated-nsec"
 #define KEY_COST_STEPPED "tracer-cost-stepped-nsec"

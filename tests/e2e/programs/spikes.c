@@ -1,7 +1,8 @@
 /*
- * spikes [steady]: calls t_serve() some 500,000 times a second. Unless it is steady, a call is slow
- * now and then, and it prints "spike BEFORE BEGAN ENDED AFTER": the times just outside and just
- * inside that call. It takes no input, which would show where its work begins and ends.
+ * spikes [steady|brief]: calls t_serve() some 500,000 times a second. Unless it is steady, a call
+ * is slow now and then, for 30 to 60 ms or a brief 10 to 40, and it prints "spike BEFORE BEGAN
+ * ENDED AFTER": the times just outside and just inside that call. It takes no input, which would
+ * show where its work begins and ends.
  *
  * SIGUSR1 makes the next call last until SIGUSR2. That call prints "probed" once t_serve() is.
  * SIGUSR2 prints the longest turn of the loop, and whether the code is as it was, and ends it.
@@ -26,7 +27,7 @@ enum work {
 };
 
 static volatile sig_atomic_t is_held, is_ending;
-static long long began, ended;
+static long long shortest = 30, began, ended;
 static char *original;
 
 INLINE long long now(void)
@@ -57,7 +58,7 @@ INLINE void take_steps(int count)
 TRACED void t_insert(enum work work)
 {
 	if (work == SLOW) {
-		long long length = (30 + rand() % 30) * MILLISECOND;
+		long long length = (shortest + rand() % 30) * MILLISECOND;
 
 		for (began = now(); (ended = now()) < began + length;)
 			take_steps(200);
@@ -90,6 +91,8 @@ int main(int count, char **arguments)
 	size_t size = etext - __executable_start;
 	long long longest = 0, before = now(), next_spike = before;
 
+	if (count > 1 && strcmp(arguments[1], "brief") == 0)
+		shortest = 10;
 	original = memcpy(malloc(size), __executable_start, size);
 	signal(SIGUSR1, take_signal);
 	signal(SIGUSR2, take_signal);
