@@ -9,7 +9,7 @@
 
 #define TEXT_STRINGS 4
 #define MAX_STRINGS (TEXT_STRINGS + 2)
-#define MAX_NUMBERS 4
+#define MAX_NUMBERS 8
 /* At least what any format adds to a method's strings to spell out its kind and numbers. */
 #define LONGEST_WORDING 160
 
@@ -88,6 +88,10 @@ static struct fields list_fields(struct trace_method *method)
 	case METHOD_INCIDENT:
 		add_string(&fields, &method->incident.system_call);
 		fields.numbers[0] = method->incident.number;
+		fields.numbers[1] = method->incident.cause;
+		fields.numbers[2] = method->incident.function;
+		fields.numbers[3] = method->incident.count;
+		fields.numbers[4] = method->incident.total_ns;
 		break;
 	case METHOD_INCIDENT_FRAME:
 		fields.numbers[0] = method->frame.incident;
@@ -96,6 +100,12 @@ static struct fields list_fields(struct trace_method *method)
 	case METHOD_OCCURRENCE:
 		fields.numbers[0] = method->occurrence.tid;
 		fields.numbers[1] = method->occurrence.start;
+		fields.numbers[2] = method->occurrence.duration;
+		fields.numbers[3] = method->occurrence.uncertainty;
+		fields.numbers[4] = method->occurrence.is_lower_bound;
+		fields.numbers[5] = method->occurrence.samples;
+		fields.numbers[6] = method->occurrence.pid;
+		fields.numbers[7] = method->occurrence.incident;
 		break;
 	}
 	return fields;
