@@ -17,6 +17,12 @@ struct thread_struct {
 #define cpu_stack_pointer(regs) ((regs)->rsp)
 #define cpu_frame_pointer(regs) ((regs)->rbp)
 #define cpu_first_argument(regs) ((regs)->rdi)
+#define cpu_second_argument(regs) ((regs)->rsi)
+#define cpu_third_argument(regs) ((regs)->rdx)
+#define cpu_fourth_argument(regs) ((regs)->rcx)
+#define cpu_fifth_argument(regs) ((regs)->r8)
+#define cpu_sixth_argument(regs) ((regs)->r9)
+#define cpu_result(regs) ((regs)->rax)
 #define cpu_flags(regs) ((regs)->eflags)
 
 /* Where the system call's number is. That is negative in an interrupt or a fault. */

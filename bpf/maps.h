@@ -29,6 +29,9 @@ __u64 blocks_taken[BLOCK_KINDS];
 struct trigger_state trigger_state;
 __u64 lost_samples, lost_work_records;
 struct spot_check spot_checks[MAX_SPOT_CHECKS];
+/* User space asks here for the name of the kernel's function at an address. */
+__u64 address_to_name;
+char name_of_address[128];
 __u64 unplaced_counts[MAX_COUNTERS]; /* of threads with no slot */
 
 struct {
@@ -169,6 +172,33 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } samples SEC(".maps");
+
+/* By program_identity(). */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1);
+	__type(key, __u64);
+	__type(value, struct context_addresses);
+} context_addresses SEC(".maps");
+
+struct call_key {
+	__u64 task, frame_address;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1);
+	__type(key, struct call_key);
+	__type(value, struct call_arguments);
+} open_calls SEC(".maps");
+
+/* Of all stretches that began with a request, slow or not. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct duration_counts);
+} request_durations SEC(".maps");
 
 /* MAX_COUNTERS for each CPU. */
 struct {

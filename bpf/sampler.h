@@ -1,8 +1,7 @@
 /* Copies the running thread's stack, for user space to unwind. The thread is never stopped. */
 #pragma once
 
-#include "target_memory.h"
-#include "threads.h"
+#include "requests.h"
 #include "uprobe_changes.h"
 
 #define MAX_BYTES_OF_UNKNOWN_STACK (32U << 10)
@@ -85,7 +84,9 @@ INLINE void describe_task(struct thread_slot *slot, struct task_struct *task)
 	if (!sample)
 		return;
 	sample->slot = slot->block;
-	sample->size = 0;
+	sample->size = sample->request.size = 0;
+	for (int i = 0; config.reads_contexts && i < MAX_CONTEXTS; i++)
+		sample->contexts[i][0] = '\0';
 	sample->cpu = slot->cpu;
 	sample->program = program_identity(task->mm->start_stack, task->mm->end_code);
 	sample->code_pages = task->mm->exec_vm;
@@ -106,6 +107,19 @@ INLINE void copy_stack(struct thread_slot *slot, __u64 stack_pointer, __u64 size
 	sample->size = size;
 	if (bpf_probe_read_user(sample->bytes, size, (void *)stack_pointer) != 0)
 		copy_by_pages(sample_offset(slot) + sizeof(*sample), stack_pointer, size);
+}
+
+GLOBAL_FUNC int note_request(__u32 slot_index)
+{
+	struct thread_slot *slot = slot_at(slot_index);
+	struct stack_sample *sample = slot ? sample_of(slot) : NULL;
+
+	if (!sample)
+		return 0;
+	copy_request(&sample->request, &slot->request, has_request_in_hand(slot));
+	if (config.reads_contexts)
+		read_contexts(sample);
+	return 0;
 }
 
 /* Fills the slot's sample from the running thread. */
@@ -130,6 +144,8 @@ GLOBAL_FUNC int capture(__u32 slot_index, __u32 with_bytes)
 		slot->watch.sample_block = take_block(BLOCK_STACK);
 	slot->watch.sample_is_large = size > SMALL_STACK && slot->watch.sample_block;
 	describe_task(slot, task);
+	if (config.keeps_requests || config.reads_contexts)
+		note_request(slot_index);
 	if (slot->watch.sample_is_large)
 		copy_stack(slot, stack_pointer, size, LARGE_STACK);
 	else if (size)
@@ -160,11 +176,14 @@ GLOBAL_FUNC int send_sample(__u32 slot_index, __u32 kind, __u64 time, __u64 end)
 	sample->end = end;
 	sample->wait = slot->watch.wait;
 	sample->is_in_loop = is_in_loop(slot, time);
+	sample->details.time = 0;
+	if (slot->details.time == time)
+		bpf_probe_read_kernel(&sample->details, sizeof(sample->details), &slot->details);
 	/*
 	 * The first sample stays due until one with stack bytes is sent. User space reads the stack
 	 * of a thread that stays blocked, but misses a wait that ends at once.
 	 */
-	slot->watch.owes_first_sample &= !sample->size;
+	slot->watch.owes_first_sample &= !sample->size || kind == SAMPLE_RELEASE;
 	if (slot->watch.sample_is_large)
 		send_within(slot, LARGE_STACK);
 	else

@@ -83,7 +83,8 @@ INLINE __u64 ticks_to_next_sample(struct thread_slot *slot, __u64 now)
 	return 0;
 }
 
-INLINE void take_tick(struct thread_state *thread, struct task_struct *task)
+INLINE void take_tick(struct thread_state *thread, struct task_struct *task,
+		      struct pt_regs *interrupted)
 {
 	struct thread_slot *slot = slot_of(thread, task);
 	__u64 now = bpf_ktime_get_ns();
@@ -108,6 +109,10 @@ INLINE void take_tick(struct thread_state *thread, struct task_struct *task)
 		if (config.has_cpu_clock)
 			charge_cpu(thread, slot);
 		slot->watch.next_tick = now + ticks * config.tick_ns - config.tick_ns / 2;
+		if (config.explains && cpu_is_kernel_address(cpu_instruction_pointer(interrupted)))
+			set_kernel_depth(begin_details(slot, now),
+					 bpf_get_stack(interrupted, slot->details.kernel_stack,
+						       sizeof(slot->details.kernel_stack), 0));
 		sample_now(slot->block, SAMPLE_TICK, now, now + ticks * config.tick_ns);
 	}
 	charge_watching(slot, TICK_COST_NS + bpf_ktime_get_ns() - now);
@@ -125,7 +130,8 @@ INLINE void leave_cpu(struct thread_state *thread, struct task_struct *task, boo
 		charge_cpu(thread, slot);
 
 	bool is_sampled = scope_of(thread, task, slot, now) != SAMPLING_NONE;
-	enum wait_purpose purpose = config.explains && is_sampled && !stays_runnable
+	enum stopper stopper = stays_runnable ? NOT_STOPPED : find_stopper(task);
+	enum wait_purpose purpose = config.explains && is_sampled && !stays_runnable && !stopper
 					    ? stretch_block(slot, classify_sleep(task), now)
 					    : PURPOSE_WORK;
 
@@ -135,6 +141,10 @@ INLINE void leave_cpu(struct thread_state *thread, struct task_struct *task, boo
 	begin_wait(slot, now, stays_runnable ? WAIT_RUNNABLE : WAIT_BLOCKED, purpose, is_sampled);
 	slot->watch.wait.is_tracers =
 		stays_runnable && (__u64)BPF_CORE_READ(next, mm) == own_memory_map;
+	slot->watch.wait.stopper = stopper;
+	/* A wake-up renews this, unless it has come already. */
+	if (config.explains)
+		slot->watch.wait.throttlings = count_throttlings(task);
 	charge_watching(slot, SWITCH_COST_NS);
 }
 
@@ -153,8 +163,13 @@ INLINE void leave_system_call(const struct pt_regs *regs, __s64 result)
 
 	if (!slot)
 		return;
-	stretch_return(slot, classify_arguments(class, task, regs),
-		       (__s32)cpu_system_call_argument_1(regs), result);
+	class = classify_arguments(class, task, regs);
+	stretch_return(slot, class, (__s32)cpu_system_call_argument_1(regs), result);
+	if (config.keeps_requests && class == CALL_RECEIVE && result > 0 &&
+	    slot->stretch.request.time == slot->stretch.start.time) {
+		keep_request(slot, task, regs, result);
+		charge_watching(slot, bpf_ktime_get_ns() - slot->stretch.start.time);
+	}
 	charge_watching(slot, SYSTEM_CALL_COST_NS);
 }
 
@@ -184,22 +199,49 @@ INLINE bool is_in_system_call(struct task_struct *task, void *on_this_stack)
 	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
 
 	bpf_probe_read_kernel(&address, sizeof(address), &on_this_stack);
-	if (address - (__u64)task->stack >= CPU_KERNEL_STACK_SIZE || !task->mm)
+	if (address - (__u64)task->stack >= CPU_KERNEL_STACK_SIZE ||
+	    !(task->mm || task->flags & PF_EXITING))
 		return false;
 	bpf_probe_read_kernel(&address, sizeof(address), cpu_system_call_address(regs));
 	return (__s64)address >= 0;
 }
 
-INLINE void note_waking(struct thread_slot *slot, void *on_this_stack)
+/* Shows where the thread lets go. One that wakes many waiters pays only once. */
+NOINLINE void sample_release(struct task_struct *task, __u64 now)
+{
+	struct thread_state *thread = watched(task);
+	struct thread_slot *slot =
+		thread && thread->scope != SAMPLING_NONE ? slot_at(thread->stack.slot) : NULL;
+
+	if (!slot || now - slot->watch.released_at < config.tick_ns)
+		return;
+	slot->watch.released_at = now;
+	if (slot->watch.idle_end)
+		report_work(&(struct work_record){ .start = slot->watch.idle_start,
+						   .end = slot->watch.idle_end,
+						   .slot = slot->block,
+						   .kind = WORK_IDLE });
+	sample_now(slot->block, SAMPLE_RELEASE, now, now);
+	charge_watching(slot, bpf_ktime_get_ns() - now);
+}
+
+INLINE void note_waking(struct thread_slot *slot, struct task_struct *task, void *on_this_stack)
 {
 	struct task_struct *waker = bpf_get_current_task_btf();
 	struct wait *wait = &slot->watch.wait;
+	__u64 now = bpf_ktime_get_ns();
 
-	if (wait_wake(&slot->watch, bpf_ktime_get_ns()) &&
-	    is_in_system_call(waker, on_this_stack)) {
-		wait->waker = visible_id(waker);
-		bpf_get_current_comm(wait->waker_name, sizeof(wait->waker_name));
-	}
+	if (!wait_wake(&slot->watch, now))
+		return;
+	wait->throttlings = count_throttlings(task);
+	/* A busy server has a wake-up for each request, and nearly all of those are never shown. */
+	if (now - wait->since <
+		    (config.threshold < config.tick_ns ? config.threshold : config.tick_ns) / 2 ||
+	    !is_in_system_call(waker, on_this_stack))
+		return;
+	describe_thread(&wait->waker, waker);
+	if (now - wait->since >= config.threshold && !purpose_is_input(wait->purpose))
+		sample_release(waker, now);
 }
 
 /* The field's size differs between kernels. */
@@ -210,8 +252,12 @@ INLINE bool is_on_cpu(struct task_struct *task)
 
 INLINE void begin_first_stretch(struct thread_slot *slot, struct task_struct *task, __u64 now)
 {
-	slot->watch.wait.purpose = stretch_block(slot, classify_sleep(task), now);
-	if (slot->watch.wait.purpose == PURPOSE_WORK)
+	struct wait *wait = &slot->watch.wait;
+
+	wait->stopper = find_stopper(task);
+	wait->throttlings = count_throttlings(task);
+	wait->purpose = stretch_block(slot, wait->stopper ? CALL_OTHER : classify_sleep(task), now);
+	if (wait->purpose == PURPOSE_WORK)
 		stretch_begin_unseen(slot, now);
 }
 
@@ -226,7 +272,8 @@ INLINE void begin_watching(struct thread_state *thread, struct task_struct *task
 			slot->watch.sample_is_of_wait =
 				scope_of(thread, task, slot, now) != SAMPLING_NONE;
 		slot->watch.wait = (struct wait){ .since = is_on_cpu(task) ? 0 : now,
-						  .woken_at = task->__state ? 0 : now };
+						  .woken_at = task->__state ? 0 : now,
+						  .began_unseen = true };
 		if (config.explains && thread->scope != SAMPLING_NONE)
 			begin_first_stretch(slot, task, now);
 		describe_task(slot, task);
@@ -234,4 +281,17 @@ INLINE void begin_watching(struct thread_state *thread, struct task_struct *task
 	__sync_fetch_and_add(&thread->is_watched, 1);
 	if (slot && (is_on_cpu(task) || task->nvcsw + task->nivcsw != switches))
 		__sync_val_compare_and_swap(&slot->watch.wait.since, now, 0);
+}
+
+/* For a wait that is still going on when user space looks. */
+INLINE void describe_open_wait(struct thread_state *thread, struct task_struct *task)
+{
+	struct thread_slot *slot = slot_at(thread->stack.slot);
+	__u64 since = slot ? slot->watch.wait.since : 0;
+
+	if (!slot || !since || slot->watch.wait.woken_at || slot->details.time == since ||
+	    purpose_is_input(slot->watch.wait.purpose))
+		return;
+	begin_details(slot, since);
+	describe_block(slot, task);
 }

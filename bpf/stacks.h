@@ -152,7 +152,7 @@ NOINLINE void switch_stacks(struct thread_state *thread, const struct probe_site
 	 */
 	if (slot) {
 		slot->watch.was_woken_on_cpu = false;
-		end_wait(slot);
+		end_wait(slot, NULL, NULL);
 	}
 	cpu_order_memory();
 	thread->stack = *next;

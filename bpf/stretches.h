@@ -1,6 +1,6 @@
 /*
  * Cuts each thread's time into stretches at the system calls that take input, and reports the slow
- * ones. The unit tests run this too, with their own report_work().
+ * ones. The unit tests run this too, with their own report_work() and count_request().
  */
 #pragma once
 
@@ -34,7 +34,8 @@ INLINE void report_since(struct thread_slot *slot, const struct thread_time *sta
 			.blocked = slot->watch.blocked_ns - start->blocked,
 			.runnable = slot->watch.runnable_ns - start->runnable,
 			.slot = slot->block,
-			.kind = kind });
+			.kind = kind,
+			.serves_request = slot->stretch.began_with_input || kind == WORK_REQUEST });
 }
 
 INLINE void end_stretch(struct thread_slot *slot, __u64 now)
@@ -43,6 +44,8 @@ INLINE void end_stretch(struct thread_slot *slot, __u64 now)
 
 	report_since(slot, &state->start, now,
 		     state->began_earlier ? WORK_EARLIER_STRETCH : WORK_STRETCH);
+	if (state->began_with_input)
+		count_request(now - state->start.time);
 	state->start.time = 0;
 	state->began_earlier = state->began_with_input = false;
 }
@@ -67,6 +70,15 @@ INLINE enum wait_purpose stretch_block(struct thread_slot *slot, enum call_class
 	return slot->stretch.has_answered ? PURPOSE_NEXT_REQUEST : PURPOSE_INPUT;
 }
 
+/* Returns what it was before. */
+INLINE bool set_unanswered(struct stretch_state *state, __u32 fd, bool is_unanswered)
+{
+	__u8 *byte = &state->unanswered[fd % TRACKED_DESCRIPTORS / 8], before = *byte;
+
+	*byte = (before & ~(1U << fd % 8)) | (__u32)is_unanswered << fd % 8;
+	return before >> fd % 8 & 1;
+}
+
 INLINE void note_received(struct stretch_state *state, __s32 fd, __s64 result)
 {
 	bool is_closed = result <= 0 && result != WOULD_BLOCK && result != INTERRUPTED;
@@ -76,8 +88,11 @@ INLINE void note_received(struct stretch_state *state, __s32 fd, __s64 result)
 		state->request_fd = fd;
 		state->upstream_fd = NO_FD;
 		state->has_answered = false;
-	} else if (is_closed && fd == state->request_fd) {
-		state->request.time = 0;
+		state->continues_request = set_unanswered(state, fd, true);
+	} else if (is_closed) {
+		set_unanswered(state, fd, false);
+		if (fd == state->request_fd)
+			state->request.time = 0;
 	}
 	state->began_with_input = result > 0;
 }
@@ -86,11 +101,13 @@ INLINE void note_received(struct stretch_state *state, __s32 fd, __s64 result)
 INLINE void note_sent(struct thread_slot *slot, __s32 fd)
 {
 	struct stretch_state *state = &slot->stretch;
+	bool answers_a_client = set_unanswered(state, fd, false);
 
 	if (!state->request.time)
 		return;
 	if (fd != state->request_fd) {
-		state->upstream_fd = fd;
+		if (!answers_a_client)
+			state->upstream_fd = fd;
 		return;
 	}
 	if (state->request.time != state->start.time)

@@ -8,10 +8,39 @@
 
 #define read_clock bpf_ktime_get_ns
 
-INLINE void report_work(const struct work_record *record)
+GLOBAL_FUNC int report_work(const struct work_record *record)
 {
-	if (bpf_ringbuf_output(&samples, (void *)record, sizeof(*record), BPF_RB_NO_WAKEUP) != 0)
+	struct thread_slot *slot = record ? slot_at(record->slot) : NULL;
+	struct served_work *work = slot ? bpf_ringbuf_reserve(&samples, sizeof(*work), 0) : NULL;
+
+	if (!work) {
 		__sync_fetch_and_add(&lost_work_records, 1);
+		return 0;
+	}
+	work->record = *record;
+	if (record->kind == WORK_IDLE)
+		copy_request(&work->request, &slot->request_before_idling, config.keeps_requests);
+	else
+		copy_request(&work->request, &slot->request, has_request_in_hand(slot));
+	bpf_ringbuf_submit(work, BPF_RB_NO_WAKEUP);
+	return 0;
+}
+
+/* The bucket is the place of the highest bit, and the two bits below it. */
+GLOBAL_FUNC int count_request(__u64 duration)
+{
+	__u32 first = 0, octave = 0;
+	struct duration_counts *counts = bpf_map_lookup_elem(&request_durations, &first);
+
+	for (__u32 shift = 32; shift; shift /= 2) {
+		__u32 step = (0 - (duration >> shift >> 2)) >> 63 << __builtin_ctz(shift);
+
+		duration >>= step;
+		octave += step;
+	}
+	if (counts)
+		counts->of_bucket[(4 * octave + (duration & 3)) % DURATION_BUCKETS]++;
+	return 0;
 }
 
 #include "stretches.h"
@@ -77,14 +106,11 @@ INLINE __u32 classify_number(__s64 number)
 /* Reading a file is part of the work. Only what cannot be read at an offset brings input. */
 INLINE enum call_class classify_read(struct task_struct *task, __u32 fd)
 {
-	struct fdtable *table = task->files->fdt;
-	struct file *file = NULL;
+	struct file *file = file_of(task, fd);
 
-	if (fd < table->max_fds)
-		bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
 	if (!file)
 		return CALL_OTHER;
-	if ((BPF_CORE_READ(file, f_inode, i_mode) & FILE_TYPE_MASK) == FILE_TYPE_SOCKET)
+	if (type_of(file) == FILE_TYPE_SOCKET)
 		return CALL_RECEIVE;
 	return BPF_CORE_READ(file, f_mode) & FMODE_PREAD ? CALL_OTHER : CALL_POLL;
 }

@@ -11,10 +11,9 @@ INLINE struct upid *id_at_level(struct pid *pid, __u64 level)
 			level * bpf_core_type_size(struct upid));
 }
 
-/* The task's id as tracer's own pid namespace sees it, or 0 if that does not. */
-INLINE __u32 visible_id(struct task_struct *task)
+/* The id as tracer's own pid namespace sees it, or 0 if that does not. */
+INLINE __u32 visible_number(struct pid *pid)
 {
-	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 	struct upid *id = id_at_level(pid, namespace_level);
 
 	if (BPF_CORE_READ(pid, level) < namespace_level ||
@@ -23,9 +22,21 @@ INLINE __u32 visible_id(struct task_struct *task)
 	return BPF_CORE_READ(id, nr);
 }
 
+INLINE __u32 visible_id(struct task_struct *task)
+{
+	return visible_number(BPF_CORE_READ(task, thread_pid));
+}
+
 INLINE __u32 process_id(struct task_struct *task)
 {
 	return visible_id(BPF_CORE_READ(task, group_leader));
+}
+
+INLINE void describe_thread(struct other_thread *thread, struct task_struct *task)
+{
+	thread->pid = process_id(task);
+	thread->tid = visible_id(task);
+	BPF_CORE_READ_STR_INTO(&thread->name, task, comm);
 }
 
 INLINE bool is_traced(struct task_struct *task)

@@ -12,7 +12,7 @@
 
 #include CPU_HEADER
 
-#include "hits.h"
+#include "arguments.h"
 #include "scheduler.h"
 #include "slowdown.h"
 #include "spot_checks.h"
@@ -37,6 +37,8 @@ SEC("uprobe")
 int on_link_probe(struct pt_regs *regs)
 {
 	keep_stack_in_task(regs, &no_programs);
+	if (config.keeps_arguments)
+		follow_arguments(regs, bpf_get_attach_cookie(regs));
 	handle_hit(regs, bpf_get_attach_cookie(regs));
 	return 0;
 }
@@ -63,6 +65,8 @@ int on_tracefs_probe(struct pt_regs *regs)
 	__u32 *site = find_tracefs_site(cookie & COOKIE_RETURN_PROBES);
 
 	keep_stack_in_task(regs, &no_programs);
+	if (site && config.keeps_arguments)
+		follow_arguments(regs, *site);
 	if (site)
 		handle_hit(regs, cookie >> COOKIE_SERIAL_SHIFT << COOKIE_SERIAL_SHIFT | *site);
 	return 0;
@@ -193,6 +197,17 @@ int learn_namespace(void *context __attribute__((unused)))
 	return 0;
 }
 
+/* Quicker than reading /proc/kallsyms, which may also hide its addresses. */
+SEC("raw_tp")
+int name_address(void *context __attribute__((unused)))
+{
+	static const char format[] = "%ps";
+	__u64 address = address_to_name;
+
+	bpf_snprintf(name_of_address, sizeof(name_of_address), format, &address, sizeof(address));
+	return 0;
+}
+
 SEC("iter/task")
 int watch_threads(struct bpf_iter__task *context)
 {
@@ -203,6 +218,8 @@ int watch_threads(struct bpf_iter__task *context)
 	/* Until the start, a thread needs its state only for stalls to be measured. */
 	if (thread && !thread->is_watched && has_started)
 		begin_watching(thread, task);
+	else if (thread && thread->is_watched && config.explains)
+		describe_open_wait(thread, task);
 	return 0;
 }
 
@@ -252,7 +269,7 @@ int on_tick(struct pt_regs *interrupted)
 		measure_tick(thread, task,
 			     cpu_is_kernel_address(cpu_instruction_pointer(interrupted)));
 	if (thread && thread->is_watched && !stopped && config.tick_ns)
-		take_tick(thread, task);
+		take_tick(thread, task, interrupted);
 	if (thread && thread->is_watched && !stopped && config.spot_checks)
 		look_for_long_calls(thread, task);
 	if (config.explains && has_forked_children)
@@ -300,7 +317,7 @@ int on_switch(__u64 *arguments)
 		to && is_watched && config.tick_ns ? slot_at(to->stack.slot) : NULL;
 
 	if (slot)
-		end_wait(slot);
+		end_wait(slot, arriving, leaving);
 	return 0;
 }
 
@@ -327,7 +344,7 @@ int on_waking(__u64 *arguments)
 		thread->is_watched && !stopped ? slot_at(thread->stack.slot) : NULL;
 
 	if (slot)
-		note_waking(slot, arguments);
+		note_waking(slot, task, arguments);
 	return 0;
 }
 

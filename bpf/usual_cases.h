@@ -28,6 +28,16 @@ INLINE bool usual_enter(struct thread_slot *slot, const struct hit *hit)
 	return true;
 }
 
+INLINE void count_fast_call(const struct hit *hit, __u64 start)
+{
+	struct function_state *function = function_at(hit->function);
+
+	if (!function || function->fast_calls >= COUNTED_FAST_CALLS)
+		return;
+	__sync_fetch_and_add(&function->fast_ns, hit->time - start);
+	__sync_fetch_and_add(&function->fast_calls, 1);
+}
+
 INLINE bool usual_exit(struct thread_slot *slot, const struct hit *hit)
 {
 	struct frame *top = top_frame(slot);
@@ -41,6 +51,8 @@ INLINE bool usual_exit(struct thread_slot *slot, const struct hit *hit)
 
 	if (caller && caller->address == hit->frame_address)
 		return false;
+	if (config.explains)
+		count_fast_call(hit, top->start);
 	see_running(slot, hit);
 	pop_top(slot, top, EVENT_EXIT);
 	return true;

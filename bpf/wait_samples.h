@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sampler.h"
+#include "wait_causes.h"
 #include "waits.h"
 
 /* After a burst, stacks are copied at switches for at most this long in the time of a tick. */
@@ -73,7 +74,50 @@ INLINE bool is_worth_sending(const struct thread_slot *slot, __u64 now)
 	       (spans_tick && watch->unprobed_since && watch->wait.woken_at == since);
 }
 
-INLINE void end_wait(struct thread_slot *slot)
+/* Slow work can be made of short waits, as behind a busy disk or a process that hogs the CPU. */
+INLINE bool explains_slow_work(const struct thread_slot *slot, __u64 now)
+{
+	const struct wait *wait = &slot->watch.wait;
+	__u64 began = slot->stretch.start.time ?: slot->stretch.request.time;
+
+	return config.explains && !purpose_is_input(wait->purpose) && began &&
+	       now - began >= config.threshold / 4 &&
+	       now / config.tick_ns != wait->since / config.tick_ns;
+}
+
+/* If the thread holds a lock, this is what it was doing while others waited. */
+INLINE void remember_idling(struct thread_slot *slot)
+{
+	struct thread_watch *watch = &slot->watch;
+	__u64 start = watch->wait.since, end = watch->wait.woken_at,
+	      last = watch->idle_end - watch->idle_start;
+
+	if (end - start < config.threshold || (end - start < last && end - watch->idle_end < last))
+		return;
+	watch->idle_start = start;
+	watch->idle_end = end;
+	copy_request(&slot->request_before_idling, &slot->request, config.keeps_requests);
+}
+
+NOINLINE void describe_wait(struct thread_slot *slot, struct task_struct *task,
+			    struct task_struct *rival, __u64 now)
+{
+	struct wait *wait = &slot->watch.wait;
+
+	begin_details(slot, wait->since);
+	if (wait->woken_at != wait->since)
+		describe_block(slot, task);
+	wait->is_throttled = wait->woken_at != now && wait->throttlings != count_throttlings(task);
+	if (wait->is_throttled) {
+		read_quota(slot, task);
+		wait->is_tracers &= wait->woken_at != wait->since;
+	} else {
+		note_rival(wait, rival, now);
+	}
+}
+
+/* Both tasks are NULL for a coroutine that is resumed. */
+INLINE void end_wait(struct thread_slot *slot, struct task_struct *task, struct task_struct *rival)
 {
 	struct thread_watch *watch = &slot->watch;
 	__u64 now = bpf_ktime_get_ns(), since = watch->wait.since;
@@ -83,8 +127,17 @@ INLINE void end_wait(struct thread_slot *slot)
 	watch->sequence++;
 	cpu_order_memory();
 	wait_end(watch, now);
-	if (watch->sample_is_of_wait && (watch->owes_first_sample || is_worth_sending(slot, now)))
-		send_sample(slot->block, SAMPLE_WAIT, since, now);
+
+	bool is_long = watch->owes_first_sample || is_worth_sending(slot, now);
+
+	if (task && config.explains && purpose_is_input(watch->wait.purpose))
+		remember_idling(slot);
+	if (watch->sample_is_of_wait && (is_long || explains_slow_work(slot, now))) {
+		if (task && config.explains && !purpose_is_input(watch->wait.purpose))
+			describe_wait(slot, task, rival, now);
+		send_sample(slot->block, is_long ? SAMPLE_WAIT : SAMPLE_BRIEF_WAIT, since, now);
+		charge_watching(slot, bpf_ktime_get_ns() - now);
+	}
 	slot->stretch.has_shown_idle_stack |= watch->wait.purpose == PURPOSE_NEXT_REQUEST;
 	watch->wait.since = 0;
 	cpu_order_memory();

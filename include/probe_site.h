@@ -90,6 +90,9 @@ struct probe_site {
 
 #define NOT_LIVE 0xffffffffffffffffULL
 
+/* Counting no more than these keeps threads from fighting over a cache line. */
+#define COUNTED_FAST_CALLS 1024
+
 struct function_state {
 	/*
 	 * All of the function's probes have been in place since this time, or NOT_LIVE. A call that
@@ -98,9 +101,13 @@ struct function_state {
 	__u64 live_since;
 	__u64 trigger_ns; /* a longer call sets off the trigger; 0 for never */
 	__u64 spans;	  /* how many have begun, if this is one */
+	__u64 fast_ns;	  /* in all, of its first calls that were under the threshold */
+	__u32 fast_calls;
 	__u32 size;
 	__u16 was_slow, was_hit;
+	__u16 keeps_arguments;
+	__u16 string_arguments; /* a bit for each value of struct call_arguments */
 };
 
 _Static_assert(sizeof(struct probe_site) == 40, "shared with BPF");
-_Static_assert(sizeof(struct function_state) == 32, "shared with BPF");
+_Static_assert(sizeof(struct function_state) == 48, "shared with BPF");

@@ -18,4 +18,5 @@ struct programs_settings {
 	__u8 overwrites; /* nothing drains the ring, so its oldest events give way */
 	__u8 has_cpu_clock;
 	__u8 has_triggers, has_spans, counts_allocations;
+	__u8 keeps_requests, reads_contexts, keeps_arguments;
 };

@@ -1,7 +1,7 @@
 /* A thread's registers and the top of its stack, for user space to unwind. */
 #pragma once
 
-#include <linux/types.h>
+#include "request.h"
 
 #define THREAD_NAME_SIZE 16
 /* Room for the words of struct pt_regs on any supported CPU. Both sides assert that it is enough.
@@ -15,20 +15,38 @@
 #define program_identity(stack_start, code_end) ((stack_start) ^ (code_end) << 20)
 
 enum sample_kind {
-	SAMPLE_TICK, /* it was running, and the next is due at `end` */
-	SAMPLE_WAIT, /* it was off the CPU until `end` */
-	SAMPLE_CALL, /* a slow call is ending */
+	SAMPLE_TICK,	   /* it was running, and the next is due at `end` */
+	SAMPLE_WAIT,	   /* it was off the CPU until `end` */
+	SAMPLE_CALL,	   /* a slow call is ending */
+	SAMPLE_BRIEF_WAIT, /* under the threshold, but it stands for many in work that is slow */
+	SAMPLE_RELEASE,	   /* it is ending another thread's long wait */
+};
+
+enum stopper {
+	NOT_STOPPED,
+	STOPPED_BY_SIGNAL,
+	STOPPED_BY_DEBUGGER,
+	STOPPED_BY_FREEZER,
+};
+
+struct other_thread {
+	__u32 pid, tid;		     /* 0 for one that tracer's pid namespace does not show */
+	char name[THREAD_NAME_SIZE]; /* empty for none */
 };
 
 /* A time off the CPU. */
 struct wait {
-	__u64 since;	    /* 0 while it runs */
-	__u64 woken_at;	    /* `since` if it was preempted, and 0 while it is blocked */
-	__u32 waker;	    /* the thread whose system call ended it, or 0 */
+	__u64 since;		   /* 0 while it runs */
+	__u64 woken_at;		   /* `since` if it was preempted, and 0 while it is blocked */
+	struct other_thread waker; /* whose system call ended it */
+	struct other_thread rival; /* that had the CPU last */
+	__u64 rival_ns;		   /* for which it had it, while this thread was runnable */
+	__u32 throttlings;	   /* of its cgroups, when it became runnable */
+	__u8 is_throttled, stopper;
+	__u8 began_unseen;  /* before the hooks */
 	__u8 is_suspension; /* of a coroutine, whose thread has gone to another stack */
 	__u8 purpose;
 	__u8 is_tracers; /* tracer held the lock or took the CPU */
-	char waker_name[THREAD_NAME_SIZE];
 };
 
 /* As many return probes as the kernel lets a thread have pending. */
@@ -55,5 +73,8 @@ struct stack_sample {
 	__u64 is_in_loop; /* the thread has computed for a while, and serves no request */
 	__u64 registers[SAVED_REGISTERS];
 	struct uprobe_changes uprobes;
+	struct sample_details details;
+	struct received_data request;
+	char contexts[MAX_CONTEXTS][CONTEXT_BYTES];
 	__u8 bytes[];
 };

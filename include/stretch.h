@@ -1,7 +1,7 @@
 /* A stretch is a thread's time from one attempt to take input until the next. */
 #pragma once
 
-#include <linux/types.h>
+#include "request.h"
 
 /* A moment, with the thread's total time off the CPU until then. */
 struct thread_time {
@@ -20,6 +20,9 @@ enum wait_purpose {
 
 #define purpose_is_input(purpose) ((purpose) >= PURPOSE_INPUT)
 
+/* Descriptors beyond so many share their bits. */
+#define TRACKED_DESCRIPTORS 256
+
 /* What BPF keeps for each thread. */
 struct stretch_state {
 	struct thread_time start;
@@ -30,6 +33,8 @@ struct stretch_state {
 	__u8 began_with_input; /* from a socket */
 	__u8 has_answered;     /* the last request */
 	__u8 has_shown_idle_stack;
+	__u8 continues_request; /* the last data came on a connection that was owed an answer */
+	__u8 unanswered[TRACKED_DESCRIPTORS / 8]; /* a bit for each such connection */
 };
 
 enum work_kind {
@@ -37,6 +42,7 @@ enum work_kind {
 	WORK_EARLIER_STRETCH, /* that began before the recording */
 	WORK_REQUEST,	      /* from its arrival to its answer, across several stretches */
 	WORK_CHECKED_CALL,    /* proved by a spot check */
+	WORK_IDLE, /* no work: how a thread waited for input before it ended another's wait */
 };
 
 /* Work that took the threshold or longer. It shares the buffer of samples. */
@@ -46,7 +52,12 @@ struct work_record {
 	__u64 blocked, runnable;
 	__u32 slot, kind;
 	__u32 label; /* of a checked function */
-	__u32 unused;
+	__u32 serves_request;
+};
+
+struct served_work {
+	struct work_record record;
+	struct received_data request;
 };
 
 #define MAX_SPOT_CHECKS 8

@@ -157,6 +157,8 @@ struct thread_watch {
 	__u64 next_tick;
 	__u64 copying_paid_at; /* when the budget will have covered the stacks copied at switches */
 	__u64 blocked_ns, runnable_ns;
+	__u64 idle_start, idle_end; /* of its longest recent wait for input */
+	__u64 released_at;	    /* when it last had a SAMPLE_RELEASE */
 	struct wait wait;
 	__u64 counts[MAX_COUNTERS];
 };
@@ -181,6 +183,8 @@ struct thread_slot {
 	struct trigger_note trigger;
 	struct thread_watch watch;
 	struct stretch_state stretch;
+	struct sample_details details;
+	struct received_data request, request_before_idling;
 	struct shadow_stack stack;
 	struct frame first_frames[FIRST_FRAMES];
 	struct hit_log hits;

@@ -47,15 +47,84 @@ struct uprobe_task {
 };
 
 struct sched_entity {
-	unsigned long long sum_exec_runtime;
+	unsigned long long sum_exec_runtime, prev_sum_exec_runtime;
 };
 
 struct inode {
 	unsigned short i_mode;
 };
 
+struct qstr {
+	const unsigned char *name;
+};
+
+struct dentry {
+	struct dentry *d_parent;
+	struct qstr d_name;
+};
+
+struct vfsmount {
+	struct dentry *mnt_root;
+};
+
+struct mount {
+	struct mount *mnt_parent;
+	struct dentry *mnt_mountpoint;
+	struct vfsmount mnt;
+};
+
+struct path {
+	struct vfsmount *mnt;
+	struct dentry *dentry;
+};
+
+struct in6_addr {
+	unsigned char bytes[16];
+};
+
+struct sock_common {
+	unsigned int skc_daddr;
+	unsigned short skc_dport, skc_family;
+	struct in6_addr skc_v6_daddr;
+};
+
+struct sock {
+	struct sock_common __sk_common;
+	struct pid *sk_peer_pid;
+};
+
+struct socket {
+	struct sock *sk;
+};
+
+struct kernfs_node {
+	const char *name;
+};
+
+struct cgroup {
+	struct kernfs_node *kn;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+};
+
+struct cfs_bandwidth {
+	long long period;
+	unsigned long long quota;
+	int nr_throttled;
+};
+
+struct task_group {
+	struct cgroup_subsys_state css;
+	struct task_group *parent;
+	struct cfs_bandwidth cfs_bandwidth;
+};
+
 struct file {
 	unsigned int f_mode;
+	struct path f_path;
+	void *private_data;
 	struct inode *f_inode;
 };
 
@@ -70,7 +139,9 @@ struct files_struct {
 
 struct task_struct {
 	unsigned int __state, flags;
-	int on_cpu;
+	int on_cpu, pid;
+	unsigned long jobctl;
+	struct task_group *sched_task_group;
 	void *stack;
 	unsigned long nvcsw, nivcsw, min_flt, maj_flt;
 	char comm[16];
@@ -95,7 +166,14 @@ struct bpf_iter__task {
 #define PF_EXITING 0x4
 #define FILE_TYPE_MASK 0170000
 #define FILE_TYPE_SOCKET 0140000
+#define FILE_TYPE_PIPE 0010000
+#define FAMILY_UNIX 1
+#define FAMILY_IPV6 10
+#define JOBCTL_TRAP_FREEZE (1UL << 23)
 #define FMODE_PREAD 0x8
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_STOPPED 0x4
+#define TASK_TRACED 0x8
 #define TASK_WAKING 0x200
+#define TASK_FROZEN 0x8000

@@ -42,7 +42,7 @@ static void add(struct incidents *incidents, const char *caller, const struct ad
 				  .stack = { .items = stack, .count = ARRAY_SIZE(stack) },
 				  .function = 1 };
 
-	if (incidents_add(incidents, &work) != 0)
+	if (incidents_add(incidents, &work, &(struct incident *){ NULL }) != 0)
 		cr_assert_fail("%s", error_message());
 }
 
@@ -227,13 +227,13 @@ Test(incidents, the_function_stays_in_a_stack_that_is_cut_and_an_empty_one_has_n
 	CLEANUP(incidents_deinit) struct incidents read = { 0 };
 	struct slow_work work = { .occurrence.duration = 1 };
 
-	cr_assert_eq(incidents_add(&incidents, &work), 0);
+	cr_assert_eq(incidents_add(&incidents, &work, &(struct incident *){ NULL }), 0);
 	work = (struct slow_work){ .occurrence.duration = 2,
 				   .stack = { .items = deep, .count = ARRAY_SIZE(deep) },
 				   .function = 1000 };
 	for (size_t i = 0; i < ARRAY_SIZE(deep); i++)
 		deep[i] = (struct method_text){ "app", i == work.function ? "handle" : "recurse" };
-	cr_assert_eq(incidents_add(&incidents, &work), 0);
+	cr_assert_eq(incidents_add(&incidents, &work, &(struct incident *){ NULL }), 0);
 	write_and_read(&incidents, &read);
 	cr_assert_eq(read.list.count, 2);
 	cr_assert_lt(read.list.items[0].stack.count, ARRAY_SIZE(deep));

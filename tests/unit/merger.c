@@ -73,7 +73,9 @@ static struct true_call *call_at(size_t depth)
 
 static void observe(enum sample_kind kind, uint64_t time, uint64_t end)
 {
-	struct observation observation = { kind, time, end, 0, end, LABEL_RUNNABLE, .is_whole = !one_in(10) };
+	struct observation observation = {
+		kind, time, end, 0, end, LABEL_RUNNABLE, .is_whole = !one_in(10)
+	};
 
 	for (size_t i = observation.is_whole ? 0 : random_below(&world.seed, world.depth);
 	     i < world.depth; i++)

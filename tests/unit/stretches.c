@@ -15,6 +15,13 @@ static const struct programs_settings config = { .threshold = THRESHOLD };
 static uint64_t read_clock(void);
 static void report_work(const struct work_record *record);
 
+static uint64_t counted_ns;
+
+static void count_request(uint64_t duration)
+{
+	counted_ns += duration;
+}
+
 #include "stretches.h"
 
 static struct thread_slot slot = { .block = 3 };

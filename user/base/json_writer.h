@@ -18,6 +18,7 @@ void json_close(struct json_writer *json, char bracket);
 /* `text` must have been escaped, as all in a catalog is. NULL gives null. */
 void json_text(struct json_writer *json, const char *key, const char *text);
 void json_unsigned(struct json_writer *json, const char *key, uint64_t value);
+void json_signed(struct json_writer *json, const char *key, int64_t value);
 void json_decimal(struct json_writer *json, const char *key, double value);
 void json_bool(struct json_writer *json, const char *key, bool value);
 /* Just the quoted text. */

@@ -80,16 +80,34 @@ int module_find_stripped_names(struct module *module, pid_t pid)
 }
 
 /* libelf is not safe for threads, and reading lines changes a handle's sections. */
+static Elf *find_dwarf_holder(struct module *module)
+{
+	if (!module->debug.elf && !module->lines_elf &&
+	    elf_open(module->file.fd, module->path, &module->lines_elf) < 0)
+		elf_end(TAKE(module->lines_elf));
+	return module->debug.elf ?: module->lines_elf;
+}
+
 const char *module_find_source(struct module *module, uint64_t address, int *line)
 {
 	LOCK_SCOPE(&module->lines_lock);
-	if (!module->debug.elf && !module->lines_elf &&
-	    elf_open(module->file.fd, module->path, &module->lines_elf) < 0) {
-		elf_end(TAKE(module->lines_elf));
-		return NULL;
-	}
-	return source_lines_find(&module->lines, module->debug.elf ?: module->lines_elf, address,
-				 line);
+
+	Elf *elf = find_dwarf_holder(module);
+
+	return elf ? source_lines_find(&module->lines, elf, address, line) : NULL;
+}
+
+void module_find_prototype(struct module *module, uint64_t address, struct prototype *prototype)
+{
+	LOCK_SCOPE(&module->lines_lock);
+
+	Elf *elf = find_dwarf_holder(module);
+	const struct symbol *symbol = symbol_table_find(&module->symbols, address);
+	/* A clone, such as "parse.isra.0", takes other arguments than the source says. */
+	bool is_clone = symbol && strchr(symbol->name, '.');
+
+	prototype_read(elf && !is_clone ? source_lines_unit(&module->lines, elf, address) : NULL,
+		       address, prototype);
 }
 
 static bool is_same_time(struct timespec a, struct timespec b)

@@ -7,6 +7,7 @@
 #include "binary/eh_frame.h"
 #include "binary/elf_file.h"
 #include "binary/markers.h"
+#include "binary/prototype.h"
 #include "binary/source_lines.h"
 #include "binary/symbol_table.h"
 
@@ -62,6 +63,8 @@ DEFINE_CLEANUP(module)
 int module_find_stripped_names(struct module *module, pid_t pid);
 /* The source file of the code at `address`, or NULL. */
 const char *module_find_source(struct module *module, uint64_t address, int *line);
+/* Of the function that starts at `address`. */
+void module_find_prototype(struct module *module, uint64_t address, struct prototype *prototype);
 /* "file+0x1234", for a function that has no name. */
 void module_name_address(const struct module *module, uint64_t address, char *out, size_t size);
 

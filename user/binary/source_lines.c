@@ -190,7 +190,7 @@ static Dwarf_Line *first_row_at(Dwarf_Die *unit, uint64_t address)
 	return NULL;
 }
 
-const char *source_lines_find(struct source_lines *lines, Elf *elf, uint64_t address, int *line)
+Dwarf_Die *source_lines_unit(struct source_lines *lines, Elf *elf, uint64_t address)
 {
 	if (!lines->opened) {
 		lines->opened = true;
@@ -201,10 +201,15 @@ const char *source_lines_find(struct source_lines *lines, Elf *elf, uint64_t add
 
 	size_t after = vec_partition(&lines->units, entry, entry->range.start <= address);
 
-	if (!after || !range_contains(lines->units.items[after - 1].range, address))
-		return NULL;
+	return after && range_contains(lines->units.items[after - 1].range, address)
+		       ? &lines->units.items[after - 1].unit
+		       : NULL;
+}
 
-	Dwarf_Line *row = first_row_at(&lines->units.items[after - 1].unit, address);
+const char *source_lines_find(struct source_lines *lines, Elf *elf, uint64_t address, int *line)
+{
+	Dwarf_Die *unit = source_lines_unit(lines, elf, address);
+	Dwarf_Line *row = unit ? first_row_at(unit, address) : NULL;
 
 	return row && dwarf_lineno(row, line) == 0 ? dwarf_linesrc(row, NULL, NULL) : NULL;
 }

@@ -19,5 +19,7 @@ struct source_lines {
 
 void source_lines_deinit(struct source_lines *lines);
 
+/* The compilation unit of the code at `address`, or NULL. */
+Dwarf_Die *source_lines_unit(struct source_lines *lines, Elf *elf, uint64_t address);
 /* The source file of the code at `address`, or NULL. */
 const char *source_lines_find(struct source_lines *lines, Elf *elf, uint64_t address, int *line);

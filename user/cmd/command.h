@@ -46,7 +46,8 @@ struct operands {
 };
 
 extern const struct command record_command, list_command, doctor_command, report_command,
-	dump_command, convert_command, view_command, status_command, snapshot_command, stop_command;
+	diff_command, dump_command, convert_command, view_command, status_command, snapshot_command,
+	stop_command;
 /* Those with names. Ends with NULL. */
 extern const struct command *const named_commands[];
 

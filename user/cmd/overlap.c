@@ -48,6 +48,7 @@ static void describe_selection(FILE *out, const struct target_settings *target)
 	describe_globs(out, "exclude", &selection->excluded);
 	describe_globs(out, "module", &selection->modules);
 	describe_globs(out, "keep", &selection->kept);
+	describe_globs(out, "args", &selection->with_arguments);
 	fprintf(out, "\n--exits %s\n--span%s", exits_name(target->exits),
 		selection->spans.count ? "" : " not given");
 	vec_for_each(span, &selection->spans)
@@ -70,6 +71,7 @@ void overlap_describe(const struct record_settings *settings, char text[SETTINGS
 		bool is_on;
 	} switches[] = { { "no-children", options->no_children },
 			 { "no-explain", options->no_explaining },
+			 { "requests", options->keeps_requests },
 			 { "live", settings->is_live },
 			 { "alloc-counts", options->selection->counts_allocations },
 			 { "match-later", options->selection->may_match_later } };
@@ -95,6 +97,9 @@ void overlap_describe(const struct record_settings *settings, char text[SETTINGS
 	fprintf(out, "\n--count%s", options->counters.count ? "" : " not given");
 	for (size_t i = 0; i < options->counters.count; i++)
 		fprintf(out, " %s", options->counters.kinds[i]->name);
+	describe_globs(out, "context",
+		       &(struct globs){ .list = { .items = (const char **)options->contexts.names,
+						  .count = options->contexts.count } });
 	describe_selection(out, &settings->target);
 }
 

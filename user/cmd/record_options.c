@@ -15,6 +15,7 @@
 #define SHORTEST_INTERVAL (50 * MICROSECOND)
 #define LONGEST_INTERVAL (10 * SECOND)
 #define SMALLEST_FILE 4000
+#define POSTGRESQL_STATEMENT "debug_query_string"
 
 static int set_duration(void *context, const char *value)
 {
@@ -152,6 +153,27 @@ static int add_kept(void *context, const char *value)
 	return add_glob(&((struct record_settings *)context)->target.selection.kept, value);
 }
 
+static int add_with_arguments(void *context, const char *value)
+{
+	return add_glob(&((struct record_settings *)context)->target.selection.with_arguments,
+			value);
+}
+
+static int add_context(void *context, const char *value)
+{
+	struct context_symbols *symbols = &((struct record_settings *)context)->recording.contexts;
+
+	if (!*value)
+		return fail(EINVAL, "the name is empty; give that of a global string");
+	for (size_t i = 0; i < symbols->count; i++)
+		if (strcmp(symbols->names[i], value) == 0)
+			return 0;
+	if (symbols->count == MAX_CONTEXTS)
+		return fail(E2BIG, "at most %d strings can be read; drop one", MAX_CONTEXTS);
+	symbols->names[symbols->count++] = value;
+	return 0;
+}
+
 static int set_buffer(void *context, const char *value)
 {
 	uint64_t *events = &((struct record_settings *)context)->recording.ring_events;
@@ -201,6 +223,8 @@ SWITCH(set_no_children, recording.no_children)
 SWITCH(set_no_explaining, recording.no_explaining)
 SWITCH(set_match_later, target.selection.may_match_later)
 SWITCH(set_alloc_counts, target.selection.counts_allocations)
+SWITCH(set_requests, recording.keeps_requests)
+SWITCH(set_full, prints_all)
 SWITCH(set_live, is_live)
 SWITCH(set_as_root, as_root)
 
@@ -217,6 +241,10 @@ const struct option_spec record_options[] = {
 	  set_budget },
 	{ "probe", 0, "WHEN", "auto (if attaching is fast), all or none (auto)", set_probing },
 	{ "keep", 0, "GLOB", "never mute these to cut overhead; repeatable", add_kept },
+	{ "requests", 0, NULL, "keep the request that slow work was serving", set_requests },
+	{ "context", 0, "SYMBOL", "also keep this global string; repeatable", add_context },
+	{ "args", 0, "GLOB", "keep these functions' arguments; repeatable", add_with_arguments },
+	{ "full", 0, NULL, "print the whole report, not its first screen", set_full },
 	{ "live", 0, NULL, "print slow and stuck calls while recording", set_live },
 	{ "trigger", 0, "GLOB>TIME", "snapshot if a GLOB call takes TIME; repeatable",
 	  add_trigger },
@@ -260,7 +288,7 @@ static int refuse_options(const struct operands *operands, const char *probeless
 static int check_probes(const struct recording_options *recording, const struct operands *operands)
 {
 	static const char *const need_probes[] = { "keep",	   "buffer", "exits", "backend",
-						   "alloc-counts", "span",   NULL };
+						   "alloc-counts", "span",   "args",  NULL };
 	static const char *const need_budget[] = { "max-overhead", "probe", NULL };
 	static const char *const choose_probes[] = { "function", "exclude", "module", "no-explain",
 						     NULL };
@@ -297,6 +325,22 @@ static int check_mode(const struct record_settings *settings, const struct opera
 	return 0;
 }
 
+/* They are kept with the incidents, so there must be some. */
+static int check_data_options(const struct recording_options *recording,
+			      const struct operands *operands)
+{
+	const char *option = is_given(operands, "requests")  ? "requests"
+			     : is_given(operands, "context") ? "context"
+							     : "args";
+
+	if (!options_keep_data(recording) || options_settings(recording, 1).explains)
+		return 0;
+	return fail(EINVAL,
+		    "--%s applies only to slow work that is explained; use --long-running with the "
+		    "wall clock and a threshold of 100us or more, and without --no-explain",
+		    option);
+}
+
 int record_settings_complete(struct record_settings *settings, const struct operands *operands)
 {
 	struct recording_options *recording = &settings->recording;
@@ -321,5 +365,9 @@ int record_settings_complete(struct record_settings *settings, const struct oper
 		recording->threshold_ns = DEFAULT_THRESHOLD;
 	if (!settings->has_budget && filter)
 		recording->budget = DEFAULT_BUDGET;
-	return 0;
+	if (recording->keeps_requests && !recording->contexts.count) {
+		recording->contexts = (struct context_symbols){ { POSTGRESQL_STATEMENT }, 1 };
+		recording->context_means_busy = true;
+	}
+	return check_data_options(recording, operands);
 }

@@ -9,7 +9,7 @@ struct record_settings {
 	struct recording_options recording;
 	const char *output;
 	char **command; /* to launch, or NULL */
-	bool as_root, is_live;
+	bool as_root, is_live, prints_all;
 	bool has_mode, has_duration, has_threshold, has_budget;
 };
 

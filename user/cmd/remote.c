@@ -175,6 +175,7 @@ static int take_snapshot(const struct remote_settings *settings)
 	if (is_printed)
 		return write_base64(&trace, stdout);
 	if (settings->as_base64) {
+		TRY(output_file_follow_mode(&file, trace));
 		TRY(write_base64(&trace, file.stream));
 		TRY(output_file_commit(&file));
 	} else {

@@ -9,7 +9,7 @@
 #define MAX_TREES 1000
 
 struct report_settings {
-	bool as_json;
+	bool as_json, is_full;
 	uint64_t trees;
 	const char *detail;
 	enum sort_key sort_key;
@@ -25,10 +25,18 @@ static int set_json(void *settings, const char *value)
 	return 0;
 }
 
+static int set_full(void *settings, const char *value)
+{
+	(void)value;
+	((struct report_settings *)settings)->is_full = true;
+	return 0;
+}
+
 static int set_top(void *settings, const char *value)
 {
 	uint64_t *trees = &((struct report_settings *)settings)->trees;
 
+	set_full(settings, NULL);
 	if (units_parse_size(value, trees) < 0 || *trees < 1 || *trees > MAX_TREES)
 		return fail(EINVAL, "'%s' is not a count from 1 to %d", value, MAX_TREES);
 	return 0;
@@ -66,6 +74,7 @@ static int set_clock(void *context, const char *value)
 }
 
 static const struct option_spec options[] = {
+	{ "full", 0, NULL, "print the whole report, not its first screen", set_full },
 	{ "json", 0, NULL, "print JSON, with every function", set_json },
 	{ "top", 0, "COUNT", "show this many call trees and functions (10)", set_top },
 	{ "sort", 0, "COLUMN", "total, self, calls, median, p99, max or name", set_sort_key },
@@ -111,7 +120,9 @@ static int report(struct report_settings *settings, const struct operands *opera
 		return report_json(stdout, &analysis, settings->trees);
 	if (analysis.detail)
 		return report_detail(stdout, &analysis, settings->trees);
-	return report_text(stdout, &analysis, settings->trees);
+	if (settings->is_full || settings->sort_key_is_chosen)
+		return report_text(stdout, &analysis, settings->trees);
+	return report_first_screen(stdout, &analysis);
 }
 
 static int run(int count, char **arguments)

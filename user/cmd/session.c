@@ -185,11 +185,47 @@ static int begin_options(struct session *session)
 	return 0;
 }
 
-static int choose_options(struct session *session)
+static int check_contexts(const struct session *session)
 {
-	if (is_priced(session))
+	const struct recording_options *options = &session->options;
+
+	if (options->context_means_busy || options->selection->may_match_later)
+		return 0;
+	for (size_t i = 0; i < options->contexts.count; i++)
+		if (!context_exists(session->image, options->contexts.names[i]))
+			return fail(ENOENT,
+				    "--context '%s' is no global variable of the target; it may be "
+				    "stripped or thread-local, and if it is loaded later, add "
+				    "--match-later",
+				    options->contexts.names[i]);
+	return 0;
+}
+
+/* Where everything is too much to probe, the functions of --args alone may not be. */
+static int price_attach(struct session *session)
+{
+	struct selection *selection = &session->settings.target.selection;
+
+	TRY(pricing_size_up_start(&session->options, session->image, &session->attach_size));
+	if (!is_priced_out(session) || !selection->with_arguments.list.count)
+		return 0;
+	if (!selection->functions.list.count) {
+		selection->takes_only_named = true;
 		TRY(pricing_size_up_start(&session->options, session->image,
 					  &session->attach_size));
+	}
+	return is_priced_out(session)
+		       ? fail(E2BIG, "--args needs probes, and placing these would take too long; "
+				     "choose fewer functions or processes, or accept that with "
+				     "--probe all")
+		       : 0;
+}
+
+static int choose_options(struct session *session)
+{
+	TRY(check_contexts(session));
+	if (is_priced(session))
+		TRY(price_attach(session));
 	if (session->options.probing == PROBE_NONE || is_priced_out(session))
 		options_forgo_probes(&session->options);
 	return 0;
@@ -228,6 +264,8 @@ static int prepare(struct session *session)
 		TRY(backend_choose(options->backend, &options->backend));
 	TRY(counter_list_check(&options->counters));
 	TRY(output_file_init(&session->output, session->settings.output, &session->invoker));
+	if (options_keep_data(options))
+		TRY(output_file_make_private(&session->output));
 	TRY(stop_signals_init(&session->signals));
 	TRY(open_target(session));
 	TRY(output_file_protect_target(&session->output, session->target.pid));
@@ -332,7 +370,8 @@ static int save(struct session *session)
 static int print_report(struct session *session)
 {
 	fputc('\n', stderr);
-	return report_text(stderr, &session->analysis, DEFAULT_TREES);
+	return session->settings.prints_all ? report_text(stderr, &session->analysis, DEFAULT_TREES)
+					    : report_first_screen(stderr, &session->analysis);
 }
 
 static int record(struct session *session)

@@ -210,6 +210,8 @@ int trace_input_write(struct trace_input *input, const char *path, bool is_text,
 		return write(&conversion, context);
 	TRY(output_file_init(&file, path, &invoker));
 	TRY(check_input_survives(input, &file));
+	if (trace_catalog_number(&input->catalog, KEY_PRIVATE))
+		TRY(output_file_make_private(&file));
 	conversion.out = file.stream;
 	conversion.name = file.name;
 

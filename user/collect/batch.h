@@ -26,11 +26,13 @@ struct sample_sink {
 	void *context;
 	int (*add)(void *context, const struct collected_thread *thread,
 		   const struct stack_sample *sample);
-	/* A wait that is still going on. `holder` has the mutex that it wants, or is NULL. */
+	/* A wait that is still going on. `holder` has the lock that it wants, or is NULL. */
 	int (*add_open_wait)(void *context, const struct collected_thread *thread,
 			     const struct stack_sample *sample, const struct track *holder);
 	int (*add_work)(void *context, const struct collected_thread *thread,
-			const struct work_record *record);
+			const struct served_work *work);
+	int (*add_arguments)(void *context, const struct collected_thread *thread,
+			     const struct call_arguments *call);
 };
 
 struct batch_sink {

@@ -174,18 +174,32 @@ static int take_sample(void *context, const struct stack_sample *sample)
 	return drain->config.samples.add(drain->config.samples.context, &thread, sample);
 }
 
-static int take_work(void *context, const struct work_record *record)
+static int take_work(void *context, const struct served_work *work)
 {
 	struct drain *drain = context;
 	struct thread_reader *reader;
 
-	TRY(find_sender(drain, record->slot, record->end, &reader));
+	TRY(find_sender(drain, work->record.slot, work->record.end, &reader));
 	if (!reader)
 		return 0;
 
 	struct collected_thread thread = thread_reader_thread(reader);
 
-	return drain->config.samples.add_work(drain->config.samples.context, &thread, record);
+	return drain->config.samples.add_work(drain->config.samples.context, &thread, work);
+}
+
+static int take_arguments(void *context, const struct call_arguments *call)
+{
+	struct drain *drain = context;
+	struct thread_reader *reader;
+
+	TRY(find_sender(drain, call->slot, call->end, &reader));
+	if (!reader)
+		return 0;
+
+	struct collected_thread thread = thread_reader_thread(reader);
+
+	return drain->config.samples.add_arguments(drain->config.samples.context, &thread, call);
 }
 
 /* Call it after reading a slot, so that the samples which belong to its events are there. */
@@ -193,8 +207,9 @@ static int read_samples(struct drain *drain)
 {
 	if (!drain->config.samples.add)
 		return 0;
-	return hooks_read_samples(drain->config.hooks,
-				  &(struct sample_reader){ drain, take_sample, take_work });
+	return hooks_read_samples(
+		drain->config.hooks,
+		&(struct sample_reader){ drain, take_sample, take_work, take_arguments });
 }
 
 /* All of a thread's events that have not been drained. */
@@ -333,6 +348,9 @@ int drain_poll(struct drain *drain, bool sink_has_room)
 
 int drain_inspect_threads(struct drain *drain)
 {
+	if (drain->reading.memory->settings.explains)
+		TRY(hooks_find_threads(drain->config.hooks));
+	TRY(read_samples(drain));
 	TRY(admit_new_slots(drain));
 	vec_for_each(reader, &drain->readers)
 		if (slot_state(reader->slot) == SLOT_RUNNING)

@@ -1,6 +1,8 @@
 #include "collect/open_wait.h"
 
 #include <linux/futex.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
 
@@ -11,8 +13,8 @@
 #define CONTENDED 2
 
 /* glibc keeps the owner's id in the third word of a mutex. */
-static bool find_holder(const struct thread_slot *slot, const struct stack_sample *sample,
-			struct track *holder)
+static bool find_mutex_holder(const struct thread_slot *slot, const struct stack_sample *sample,
+			      struct track *holder)
 {
 	const uint8_t *arguments = native_cpu->system_call_arguments;
 	uint32_t mutex[3];
@@ -25,8 +27,45 @@ static bool find_holder(const struct thread_slot *slot, const struct stack_sampl
 	    mutex[0] != CONTENDED || !process_thread_is_live((pid_t)slot->pid, (pid_t)mutex[2]))
 		return false;
 	*holder = (struct track){ .pid = slot->pid, .tid = mutex[2] };
-	track_read_name(holder, "", true);
 	return true;
+}
+
+/* The kernel lists each lock, and after it, behind an arrow, the processes that wait for it. */
+static bool find_file_lock_holder(const struct thread_slot *slot, const struct stack_sample *sample,
+				  struct track *holder)
+{
+	uint64_t number = sample->registers[native_cpu->system_call_register];
+	AUTO_FCLOSE FILE *locks =
+		number == SYS_flock || number == SYS_fcntl ? fopen("/proc/locks", "re") : NULL;
+	char line[256], pid_text[16];
+	long owner = 0;
+
+	while (locks && fgets(line, sizeof(line), locks)) {
+		const char *arrow = strstr(line, "->");
+
+		if (sscanf(arrow ?: line, "%*s %*s %*s %*s %15s", pid_text) != 1)
+			continue;
+
+		long pid = strtol(pid_text, NULL, 10);
+
+		if (!arrow) {
+			owner = pid;
+		} else if (pid == slot->pid) {
+			*holder = (struct track){ .pid = (uint32_t)owner, .tid = (uint32_t)owner };
+			/* The process that took the lock may have passed it on, and ended. */
+			return owner > 0 && process_thread_is_live((pid_t)owner, (pid_t)owner);
+		}
+	}
+	return false;
+}
+
+static void find_holder(const struct thread_slot *slot, const struct stack_sample *sample,
+			struct track *holder)
+{
+	if (find_mutex_holder(slot, sample, holder) || find_file_lock_holder(slot, sample, holder))
+		track_read_name(holder, "", true);
+	else
+		holder->tid = 0;
 }
 
 bool open_wait_read(const struct slot_memory *memory, const struct thread_slot *slot,
@@ -47,7 +86,7 @@ bool open_wait_read(const struct slot_memory *memory, const struct thread_slot *
 
 		sample->size = MAX(sample->size, (uint32_t)size);
 	}
-	if (holder && !find_holder(slot, sample, holder))
-		holder->tid = 0;
+	if (holder)
+		find_holder(slot, sample, holder);
 	return slot_is_still_waiting(slot, sequence);
 }

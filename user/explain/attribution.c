@@ -3,7 +3,11 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "explain/incident_facts.h"
 #include "runtime/runtimes.h"
+
+/* With fewer, where they fell inside a measured call is chance. */
+#define FEW_SAMPLES 3
 
 /* How much of the sample lies in the candidate and in no earlier occurrence. */
 static uint64_t weight_of(const struct occurrence_finder *finder, const struct sampled_time *time,
@@ -22,48 +26,75 @@ static uint64_t weight_of(const struct occurrence_finder *finder, const struct s
 		       : end - start;
 }
 
-static uint64_t sampled_ns(const struct occurrence_finder *finder,
-			   const struct candidate *candidate, enum cause cause)
+static int list_samples(const struct occurrence_finder *finder, const struct candidate *candidate,
+			struct weighted_times *inside)
 {
-	uint64_t total = 0;
+	vec_for_each(time, &finder->times) {
+		uint64_t weight = weight_of(finder, time, candidate);
 
-	vec_for_each(time, &finder->times)
-		total += time->cause == cause ? weight_of(finder, time, candidate) : 0;
-	return total;
+		if (weight)
+			TRY(vec_push(&inside->list, (struct weighted_time){ time, weight }));
+	}
+	return 0;
 }
 
-static enum cause find_cause(const struct occurrence_finder *finder,
-			     const struct candidate *candidate, uint64_t unclaimed,
-			     const struct time_spent *spent)
+/* The scheduler's totals are exact. The samples say how much of those was a stop or a quota. */
+static void split_time(const struct weighted_times *inside, uint64_t unclaimed,
+		       const struct time_spent *spent, uint64_t by_cause[CAUSES])
 {
-	uint64_t running = unclaimed - MIN(unclaimed, spent->blocked + spent->runnable);
+	uint64_t throttled = weighted_total(inside, CAUSE_THROTTLED),
+		 delayed = throttled + weighted_total(inside, CAUSE_RUNNABLE);
 
-	if (finder->is_goroutine)
-		return CAUSE_UNKNOWN;
-	if (2 * (sampled_ns(finder, candidate, CAUSE_TRACER) + spent->on_probes) > unclaimed)
+	by_cause[CAUSE_RUNNING] = unclaimed - MIN(unclaimed, spent->blocked + spent->runnable);
+	by_cause[CAUSE_STOPPED] = MIN(weighted_total(inside, CAUSE_STOPPED), spent->blocked);
+	by_cause[CAUSE_BLOCKED] = spent->blocked - by_cause[CAUSE_STOPPED];
+	by_cause[CAUSE_THROTTLED] =
+		(uint64_t)((double)spent->runnable * ((double)throttled / (double)MAX(delayed, 1)));
+	by_cause[CAUSE_RUNNABLE] =
+		spent->runnable - MIN(spent->runnable, by_cause[CAUSE_THROTTLED]);
+	by_cause[CAUSE_TRACER] = weighted_total(inside, CAUSE_TRACER) + spent->on_probes;
+}
+
+/* Whether it mostly gave way to the target's other threads, as the parts of parallel work do. */
+static bool shares_cpu_with_target(const struct occurrence_rules *rules,
+				   const struct weighted_times *inside)
+{
+	uint64_t own = 0, all = 0;
+
+	vec_for_each(each, &inside->list) {
+		const struct circumstances *turn = &each->time->circumstances;
+		uint64_t lost = each->time->cause == CAUSE_RUNNABLE ? turn->rival_ns : 0;
+
+		all += lost;
+		own += lost && activities_find(&rules->activities, turn->rival.tid) ? lost : 0;
+	}
+	return 2 * own > all;
+}
+
+static enum cause find_cause(const uint64_t by_cause[CAUSES], uint64_t unclaimed, bool shares_cpu)
+{
+	uint64_t delayed = by_cause[CAUSE_RUNNABLE] + by_cause[CAUSE_THROTTLED],
+		 blocked = by_cause[CAUSE_BLOCKED] + by_cause[CAUSE_STOPPED];
+
+	if (2 * by_cause[CAUSE_TRACER] > unclaimed)
 		return CAUSE_TRACER;
-	if (running >= spent->blocked && running >= spent->runnable)
+	if (delayed > blocked &&
+	    (shares_cpu && !by_cause[CAUSE_THROTTLED]
+		     ? delayed > 2 * by_cause[CAUSE_RUNNING]
+		     : delayed > by_cause[CAUSE_RUNNING] || is_delayed(delayed, unclaimed)))
+		return by_cause[CAUSE_THROTTLED] > by_cause[CAUSE_RUNNABLE] ? CAUSE_THROTTLED
+									    : CAUSE_RUNNABLE;
+	if (by_cause[CAUSE_RUNNING] >= blocked)
 		return CAUSE_RUNNING;
-	return spent->blocked >= spent->runnable ? CAUSE_BLOCKED : CAUSE_RUNNABLE;
+	return by_cause[CAUSE_STOPPED] > by_cause[CAUSE_BLOCKED] ? CAUSE_STOPPED : CAUSE_BLOCKED;
 }
 
 /* A thread is preempted wherever it happens to be, so then all samples say what it was doing. */
-static int find_heaviest(struct occurrence_finder *finder, const struct candidate *candidate,
-			 enum cause cause, uint32_t *stack, uint32_t *samples)
+static enum cause cause_of_telling_samples(const struct weighted_times *inside, enum cause cause)
 {
-	struct sampled_stacks *tree = &finder->rules->stacks;
-	bool takes_all = cause == CAUSE_RUNNABLE || !sampled_ns(finder, candidate, cause);
-
-	*samples = 0;
-	vec_for_each(time, &finder->times) {
-		uint64_t weight =
-			takes_all || time->cause == cause ? weight_of(finder, time, candidate) : 0;
-
-		*samples += weight > 0;
-		TRY(sampled_stacks_weigh(tree, time->stack, weight));
-	}
-	*stack = sampled_stacks_take_heaviest(tree);
-	return 0;
+	return cause == CAUSE_RUNNABLE || cause == CAUSE_THROTTLED || !weighted_total(inside, cause)
+		       ? ANY_CAUSE
+		       : cause;
 }
 
 /* The part of the stack that ends with the candidate's function, or EMPTY_STACK. */
@@ -139,26 +170,6 @@ static int find_callers(struct occurrence_finder *finder, const struct candidate
 	return 0;
 }
 
-static const char *find_system_call(const struct occurrence_finder *finder,
-				    const struct candidate *candidate)
-{
-	const struct sampled_time *longest = NULL;
-	struct function_name unused;
-
-	vec_for_each(time, &finder->times)
-		if (time->cause == CAUSE_BLOCKED &&
-		    weight_of(finder, time, candidate) >
-			    (longest ? weight_of(finder, longest, candidate) : 0))
-			longest = time;
-	if (!longest)
-		return NULL;
-
-	struct trace_method wait =
-		labels_method(finder->rules->labels, longest->wait_label, &unused);
-
-	return wait.wait.cause == WAIT_SYSTEM_CALL ? wait.wait.system_call : NULL;
-}
-
 /* The depth of the innermost frame among those that are most the program's own. */
 static size_t find_function(const struct sampled_stacks *tree, uint32_t stack)
 {
@@ -202,32 +213,74 @@ static int name_stack(const struct occurrence_rules *rules, uint32_t stack,
 	return 0;
 }
 
+static int find_stack(struct occurrence_finder *finder, const struct candidate *candidate,
+		      struct evidence *evidence, uint32_t *samples)
+{
+	struct sampled_stacks *tree = &finder->rules->stacks;
+	int count = weighted_weigh_stacks(
+		evidence->inside, cause_of_telling_samples(evidence->inside, evidence->cause),
+		tree);
+
+	TRY(count);
+	*samples = (uint32_t)count;
+	evidence->stack = sampled_stacks_heaviest(tree);
+	if (candidate->function == NO_FUNCTION)
+		return 0;
+
+	uint32_t call = up_to_function(tree, evidence->stack, candidate->function);
+
+	if (call != EMPTY_STACK && (evidence->cause != CAUSE_RUNNING || count >= FEW_SAMPLES))
+		return 0;
+	*samples = 0;
+	evidence->stack = call;
+	sampled_stacks_clear_weights(tree);
+	return call == EMPTY_STACK ? find_callers(finder, candidate, &evidence->stack) : 0;
+}
+
+static void name_request(const struct occurrence_rules *rules, const struct candidate *candidate,
+			 const struct weighted_times *inside, struct slow_work *work)
+{
+	struct request_texts served = weighted_request(inside);
+
+	work->request = text_cache_find(&rules->texts, served.request ?: candidate->served.request);
+	work->client = text_cache_find(&rules->texts, served.client ?: candidate->served.client);
+	work->serves_request = candidate->serves_request;
+}
+
 int attribute_occurrence(struct occurrence_finder *finder, const struct track *track,
 			 const struct candidate *candidate, uint64_t unclaimed,
 			 const struct time_spent *spent)
 {
-	uint64_t duration = candidate->end - candidate->start;
+	struct occurrence_rules *rules = finder->rules;
+	AUTO_VEC struct weighted_times inside = { 0 };
+	struct evidence evidence = { .inside = &inside,
+				     .duration = unclaimed,
+				     .thread_name = track->name };
 	CLEANUP(named_work_deinit)
 	struct named_work named = {
-		.work = { .cause = find_cause(finder, candidate, unclaimed, spent),
-			  .occurrence = { .pid = track->pid,
+		.work = { .occurrence = { .pid = track->pid,
 					  .tid = track->tid,
 					  .start = candidate->start,
-					  .duration = duration,
+					  .duration = candidate->end - candidate->start,
 					  .uncertainty = candidate->uncertainty,
-					  .is_lower_bound = candidate->is_lower_bound } }
+					  .is_lower_bound = candidate->is_lower_bound },
+			  .probed_function =
+				  candidate->function < FIRST_LABEL ? candidate->function + 1 : 0 }
 	};
-	uint32_t stack;
+	struct incident *led;
 
-	TRY(find_heaviest(finder, candidate, named.work.cause, &stack,
-			  &named.work.occurrence.samples));
-	if (candidate->function != NO_FUNCTION &&
-	    up_to_function(&finder->rules->stacks, stack, candidate->function) == EMPTY_STACK) {
-		named.work.occurrence.samples = 0;
-		TRY(find_callers(finder, candidate, &stack));
-	}
-	if (named.work.cause == CAUSE_BLOCKED)
-		named.work.system_call = find_system_call(finder, candidate);
-	TRY(name_stack(finder->rules, stack, &named));
-	return incidents_add(finder->rules->incidents, &named.work);
+	TRY(list_samples(finder, candidate, &inside));
+	split_time(&inside, unclaimed, spent, evidence.by_cause);
+	named.work.cause = evidence.cause =
+		finder->is_goroutine ? CAUSE_UNKNOWN
+				     : find_cause(evidence.by_cause, unclaimed,
+						  shares_cpu_with_target(rules, &inside));
+	TRY(find_stack(finder, candidate, &evidence, &named.work.occurrence.samples));
+	if (evidence.cause == CAUSE_BLOCKED && weighted_longest(&inside, CAUSE_BLOCKED))
+		named.work.system_call = labels_system_call(
+			rules->labels, weighted_longest(&inside, CAUSE_BLOCKED)->wait_label);
+	name_request(rules, candidate, &inside, &named.work);
+	TRY(name_stack(rules, evidence.stack, &named));
+	TRY(incidents_add(rules->incidents, &named.work, &led));
+	return led ? incident_facts_add(rules, &evidence, led) : 0;
 }

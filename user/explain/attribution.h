@@ -7,3 +7,9 @@
 int attribute_occurrence(struct occurrence_finder *finder, const struct track *track,
 			 const struct candidate *candidate, uint64_t unclaimed,
 			 const struct time_spent *spent);
+
+/* Beside one other busy thread on its CPU, a thread waits for only half of its time. */
+static inline bool is_delayed(uint64_t runnable, uint64_t whole)
+{
+	return runnable >= whole / 5 * 2;
+}

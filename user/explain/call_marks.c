@@ -55,9 +55,11 @@ static struct method_wait find_cause(const struct stack_sample *sample, char *un
 
 	if (sample->wait.is_tracers)
 		return (struct method_wait){ .cause = WAIT_TRACER };
+	if (sample->wait.stopper)
+		return (struct method_wait){ .cause = WAIT_STOP };
 	if (sample->wait.is_suspension)
 		return (struct method_wait){ .cause = WAIT_COROUTINE_SWITCH };
-	/* A thread that made no system call can block only in a fault, or by being stopped. */
+	/* A thread that made no system call can block only in a fault. */
 	if (number < 0)
 		return (struct method_wait){ .cause = WAIT_PAGE_FAULT };
 	if ((size_t)number < ARRAY_SIZE(system_calls) && system_calls[number])
@@ -75,14 +77,15 @@ int blocked_label_find(struct labels *labels, const struct stack_sample *sample,
 					.wait = find_cause(sample, unnamed, sizeof(unnamed)) };
 
 	snprintf(other_name, sizeof(other_name), "%.*s", THREAD_NAME_SIZE,
-		 holder ? holder->name : sample->wait.waker_name);
+		 holder ? holder->name : sample->wait.waker.name);
 	blocked.wait.other_name = other_name;
 	blocked.wait.is_idle = is_idle;
-	if (holder || (sample->wait.waker && !sample->wait.is_tracers)) {
+	if (holder ||
+	    (sample->wait.waker.tid && !sample->wait.is_tracers && !sample->wait.stopper)) {
 		struct trace_method related = blocked;
 
 		related.wait.relation = holder ? RELATION_HELD_BY : RELATION_WOKEN_BY;
-		related.wait.other_tid = holder ? holder->tid : sample->wait.waker;
+		related.wait.other_tid = holder ? holder->tid : sample->wait.waker.tid;
 
 		int is_named =
 			labels_add_waker(labels, &related, sample->end - sample->time, label);

@@ -4,12 +4,14 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "explain/call_marks.h"
 #include "explain/frame_names.h"
 #include "explain/occurrences.h"
 
 /* Calls that began this soon after a stuck one are reported with it, not a moment later. */
 #define STUCK_TOGETHER (500 * MILLISECOND)
+#define LOCK_FRAMES 3
 #define SUSPECT_PERIOD (5 * MILLISECOND)
 
 struct explained_thread {
@@ -18,13 +20,16 @@ struct explained_thread {
 	struct merger merger;
 	struct occurrence_finder finder;
 	struct observation wait; /* that the thread was last found in */
-	uint64_t stuck_start;	 /* of the last call that was reported as stuck */
+	struct circumstances wait_circumstances;
+	uint64_t idle_until;  /* when its last sampled wait for input ended */
+	uint64_t stuck_start; /* of the last call that was reported as stuck */
 };
 
 struct explainer {
 	struct explainer_config config;
 	struct merger_rules rules;
 	struct occurrence_rules occurrence_rules;
+	struct circumstance_reader circumstances;
 	uint64_t suspects_offered_at;
 	bool target_was_running;
 	struct unwinder *unwinder; /* NULL if no stacks are sampled */
@@ -38,19 +43,26 @@ struct explainer {
 int explainer_create(const struct explainer_config *config, struct explainer **out)
 {
 	AUTO(explainer) explainer = calloc(1, sizeof(*explainer));
-	const struct programs_settings *settings = config->settings;
+	const struct programs_settings *settings = &config->programs->config.settings;
 
 	if (!explainer)
 		return fail_memory();
 	explainer->config = *config;
 	explainer->rules = (struct merger_rules){ .labels = config->labels,
-						  .functions = config->functions,
+						  .functions = config->programs->functions,
 						  .threshold = settings->threshold,
 						  .only_samples = !settings->explains,
 						  .tick = settings->tick_ns };
 	explainer->occurrence_rules = (struct occurrence_rules){ .labels = config->labels,
 								 .incidents = config->incidents,
-								 .threshold = settings->threshold };
+								 .threshold = settings->threshold,
+								 .tick = settings->tick_ns };
+	explainer->circumstances =
+		(struct circumstance_reader){ .programs = config->programs,
+					      .contexts = config->contexts,
+					      .labels = config->labels,
+					      .stacks = &explainer->occurrence_rules.stacks,
+					      .texts = &explainer->occurrence_rules.texts };
 	explainer->names =
 		(struct frame_names){ .labels = config->labels,
 				      .selection = settings->explains ? NULL : config->selection };
@@ -77,7 +89,8 @@ void explainer_destroy(struct explainer *explainer)
 	vec_free(&explainer->threads);
 	vec_free(&explainer->stack.frames);
 	history_deinit(&explainer->merged);
-	sampled_stacks_deinit(&explainer->occurrence_rules.stacks);
+	occurrence_rules_deinit(&explainer->occurrence_rules);
+	circumstance_reader_deinit(&explainer->circumstances);
 	frame_names_deinit(&explainer->names);
 	unwinder_destroy(explainer->unwinder);
 	free(explainer);
@@ -101,6 +114,7 @@ static int find_thread(struct explainer *explainer, const struct collected_threa
 		**thread = (struct explained_thread){
 			.is_in_use = true,
 			.finder = { .rules = &explainer->occurrence_rules,
+				    .tid = slot->tid,
 				    .is_goroutine = slot->stack_kind == STACK_GOROUTINE },
 			.merger = { .rules = &explainer->rules,
 				    .is_goroutine = slot->stack_kind == STACK_GOROUTINE,
@@ -130,30 +144,64 @@ static int unwind(struct explainer *explainer, const struct thread_slot *slot,
 	return 0;
 }
 
-/* The observation has its frames by now. */
-static int describe(struct explainer *explainer, struct explained_thread *thread,
-		    const struct thread_slot *slot, const struct stack_sample *sample,
-		    const struct track *holder, struct observation *observation)
+/* Where a wait for a lock looks to BPF like one for work. */
+static bool is_in_lock_function(const struct explainer *explainer, const struct observation *wait)
+{
+	struct function_name unused;
+
+	for (size_t i = wait->frames.count - MIN(wait->frames.count, LOCK_FRAMES);
+	     i < wait->frames.count; i++) {
+		const char *name = labels_method(explainer->config.labels,
+						 wait->frames.items[i].label, &unused)
+					   .text.name;
+
+		if (strstr(name, "pthread_rwlock_") || text_ends_with(name, "_contended"))
+			return true;
+	}
+	return false;
+}
+
+/* The server's own record of a request proves that one from before the recording is in hand. */
+static void correct_purpose(const struct explainer *explainer,
+			    const struct circumstances *circumstances, struct observation *wait)
+{
+	wait->is_work_after_all =
+		(wait->began_unseen && circumstances->has_context &&
+		 explainer->config.context_means_busy) ||
+		(purpose_is_input(wait->purpose) && is_in_lock_function(explainer, wait));
+	if (wait->is_work_after_all)
+		wait->purpose = PURPOSE_WORK;
+}
+
+static void describe(const struct thread_slot *slot, const struct stack_sample *sample,
+		     struct observation *observation)
 {
 	uint64_t unprobed_since = slot->watch.unprobed_since;
 
 	observation->is_unprobed = unprobed_since && sample->time >= unprobed_since;
-	observation->kind = sample->kind;
+	observation->kind = sample->kind == SAMPLE_BRIEF_WAIT ? SAMPLE_WAIT : sample->kind;
 	observation->time = sample->time;
 	observation->end = sample->end;
 	observation->cpu = sample->cpu;
 	observation->woken_at = sample->wait.woken_at;
 	observation->purpose = sample->wait.purpose;
 	observation->is_tracers = sample->wait.is_tracers;
-	if (sample->kind != SAMPLE_WAIT || explainer->rules.only_samples)
-		return 0;
+	observation->began_unseen = sample->wait.began_unseen;
+}
 
-	int is_idle = occurrence_finder_is_idle(&thread->finder, observation);
+/* The observation has its frames and circumstances by now. */
+static int label_wait(struct explainer *explainer, struct explained_thread *thread,
+		      const struct stack_sample *sample, const struct track *holder,
+		      struct observation *wait)
+{
+	int is_idle = occurrence_finder_is_idle(&thread->finder, wait);
 
 	TRY(is_idle);
-	observation->is_idle = is_idle;
+	wait->is_idle = is_idle;
+	if (is_idle && wait->end != FOREVER)
+		thread->idle_until = wait->end;
 	return blocked_label_find(explainer->config.labels, sample, holder, is_idle,
-				  &observation->blocked_label);
+				  &wait->blocked_label);
 }
 
 /* From the stack that has just been unwound. */
@@ -194,8 +242,7 @@ static uint64_t time_seen(const struct explainer *explainer, const struct observ
 	if (!explainer->rules.only_samples || observation->kind != SAMPLE_WAIT ||
 	    observation->time <= explainer->rules.start)
 		return observation->time;
-	return MIN(roundup(observation->time, explainer->config.settings->tick_ns),
-		   observation->end);
+	return MIN(roundup(observation->time, explainer->rules.tick), observation->end);
 }
 
 static int copy_frames(const struct observation *from, struct observation *to)
@@ -211,6 +258,24 @@ static void observation_deinit(struct observation *observation)
 	vec_free(&observation->frames);
 }
 
+static int add_to_finder(struct explainer *explainer, struct explained_thread *thread,
+			 const struct thread_slot *slot, const struct stack_sample *sample,
+			 struct observation *observation)
+{
+	struct circumstances circumstances;
+
+	TRY(circumstances_read(&explainer->circumstances, slot, sample, &circumstances));
+	if (observation->kind == SAMPLE_WAIT) {
+		if (thread->wait.time == sample->time && !circumstances.has_context) {
+			circumstances.served = thread->wait_circumstances.served;
+			circumstances.has_context = thread->wait_circumstances.has_context;
+		}
+		correct_purpose(explainer, &circumstances, observation);
+		TRY(label_wait(explainer, thread, sample, NULL, observation));
+	}
+	return occurrence_finder_add_stack(&thread->finder, observation, &circumstances);
+}
+
 static int add_sample(void *context, const struct collected_thread *collected,
 		      const struct stack_sample *sample)
 {
@@ -219,15 +284,18 @@ static int add_sample(void *context, const struct collected_thread *collected,
 	struct explained_thread *thread;
 
 	TRY(find_thread(explainer, collected, &thread));
-	if (sample->kind == SAMPLE_WAIT && thread->wait.time == sample->time)
+	describe(collected->slot, sample, &observation);
+	if (observation.kind == SAMPLE_WAIT && thread->wait.time == sample->time)
 		TRY(copy_frames(&thread->wait, &observation));
 	else
 		TRY(unwind(explainer, collected->slot, sample, &observation));
-	TRY(describe(explainer, thread, collected->slot, sample, NULL, &observation));
 	if (sample->kind == SAMPLE_TICK && sample->is_in_loop)
 		offer_suspects(explainer, (pid_t)collected->slot->pid, &observation);
 	if (!explainer->rules.only_samples)
-		TRY(occurrence_finder_add_stack(&thread->finder, &observation));
+		TRY(add_to_finder(explainer, thread, collected->slot, sample, &observation));
+	/* These two explain incidents, and are no part of the trees. */
+	if (sample->kind == SAMPLE_BRIEF_WAIT || sample->kind == SAMPLE_RELEASE)
+		return 0;
 	observation.time = time_seen(explainer, &observation);
 	explainer->totals.stacks++;
 	explainer->totals.cut_short += !observation.is_whole;
@@ -243,23 +311,47 @@ static int add_open_wait(void *context, const struct collected_thread *collected
 	TRY(find_thread(explainer, collected, &thread));
 	if (thread->wait.time != sample->time)
 		TRY(unwind(explainer, collected->slot, sample, &thread->wait));
-	return describe(explainer, thread, collected->slot, sample, holder, &thread->wait);
+	describe(collected->slot, sample, &thread->wait);
+	if (explainer->rules.only_samples)
+		return 0;
+
+	struct circumstances *circumstances = &thread->wait_circumstances;
+
+	TRY(circumstances_read(&explainer->circumstances, collected->slot, sample, circumstances));
+	if (holder) {
+		circumstances->waker =
+			(struct other_thread){ .pid = holder->pid, .tid = holder->tid };
+		memcpy(circumstances->waker.name, holder->name, THREAD_NAME_SIZE);
+	}
+	correct_purpose(explainer, circumstances, &thread->wait);
+	TRY(label_wait(explainer, thread, sample, holder, &thread->wait));
+	return occurrence_finder_add_open_wait(&thread->finder, &thread->wait, circumstances);
 }
 
 static int add_work(void *context, const struct collected_thread *collected,
-		    const struct work_record *record)
+		    const struct served_work *work)
 {
 	struct explained_thread *thread;
 
 	TRY(find_thread(context, collected, &thread));
-	return occurrence_finder_add_work(&thread->finder, record);
+	return occurrence_finder_add_work(&thread->finder, work);
+}
+
+static int add_arguments(void *context, const struct collected_thread *collected,
+			 const struct call_arguments *call)
+{
+	struct explained_thread *thread;
+
+	TRY(find_thread(context, collected, &thread));
+	return occurrence_finder_add_arguments(&thread->finder, call);
 }
 
 struct sample_sink explainer_sample_sink(struct explainer *explainer)
 {
 	if (!explainer->unwinder)
 		return (struct sample_sink){ 0 };
-	return (struct sample_sink){ explainer, add_sample, add_open_wait, add_work };
+	return (struct sample_sink){ explainer, add_sample, add_open_wait, add_work,
+				     add_arguments };
 }
 
 static int add_last_wait(struct explainer *explainer, const struct explained_thread *thread,
@@ -301,7 +393,8 @@ static int find_last_occurrences(struct explained_thread *thread, const struct b
 	const struct track *track = batch->thread.track;
 
 	if (thread->wait.time && thread->wait.time == slot->watch.wait.since)
-		TRY(occurrence_finder_add_stack(&thread->finder, &thread->wait));
+		TRY(occurrence_finder_add_stack(&thread->finder, &thread->wait,
+						&thread->wait_circumstances));
 	TRY(occurrence_finder_add_calls(&thread->finder, track, batch->measured, FOREVER));
 	if (batch->ending->thread_ended || slot_state(slot) != SLOT_RUNNING || slot->is_parked)
 		return 0;
@@ -386,7 +479,10 @@ static int find_stuck(const struct explainer_output *output, const struct batch 
 		      struct explained_thread **thread, struct history *entries)
 {
 	TRY(find_thread(output->explainer, &batch->thread, thread));
-	if ((*thread)->wait.is_idle && (*thread)->wait.time == batch->thread.slot->watch.wait.since)
+	/* A call that keeps waiting for input is serving, however long it lasts. */
+	if ((*thread)->idle_until >= output->stuck_before ||
+	    ((*thread)->wait.is_idle &&
+	     (*thread)->wait.time == batch->thread.slot->watch.wait.since))
 		return false;
 	TRY(list_open_calls(output->explainer, *thread, batch, entries));
 

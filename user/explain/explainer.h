@@ -5,6 +5,7 @@
 #pragma once
 
 #include "collect/batch.h"
+#include "collect/contexts.h"
 #include "explain/merger.h"
 #include "process/suspects.h"
 #include "process/table.h"
@@ -13,8 +14,9 @@
 struct explainer;
 
 struct explainer_config {
-	const struct programs_settings *settings;
-	const struct function_state *functions;
+	const struct programs *programs;
+	struct contexts *contexts; /* or NULL */
+	bool context_means_busy;   /* as the server clears it between requests */
 	struct labels *labels;
 	const struct selection *selection; /* of the frames that plain sampling shows */
 	struct process_table *processes;

@@ -76,3 +76,13 @@ struct trace_method labels_method(const struct labels *labels, uint32_t index,
 	text.source = module_find_source(module, function->range.start, &text.line);
 	return (struct trace_method){ .kind = METHOD_FUNCTION, .text = text };
 }
+
+const char *labels_system_call(const struct labels *labels, uint32_t label)
+{
+	const struct trace_method *wait =
+		label >= FIRST_LABEL ? &labels->methods.items[label - FIRST_LABEL] : NULL;
+
+	return wait && wait->kind == METHOD_BLOCKED && wait->wait.cause == WAIT_SYSTEM_CALL
+		       ? wait->wait.system_call
+		       : NULL;
+}

@@ -28,9 +28,11 @@ struct observation {
 	uint64_t time, end, cpu; /* a wait that is not over ends FOREVER */
 	uint64_t woken_at;	 /* of a wait, or 0 */
 	uint32_t blocked_label;
-	uint8_t purpose; /* of a wait */
-	bool is_idle;	 /* a wait for new input */
-	bool is_tracers; /* a wait that tracer caused */
+	uint8_t purpose;	/* of a wait */
+	bool is_idle;		/* a wait for new input */
+	bool is_tracers;	/* a wait that tracer caused */
+	bool is_work_after_all; /* a wait that BPF took for idling */
+	bool began_unseen;	/* a wait from before the recording */
 	bool is_whole;
 	bool is_unprobed;	       /* so no measured call will give it a place */
 	VEC(struct seen_frame) frames; /* outermost first */

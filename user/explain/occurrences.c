@@ -4,16 +4,26 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "explain/argument_text.h"
 #include "explain/attribution.h"
+#include "explain/culprit.h"
 
 /* Beyond this, a thread's samples are thinned and its oldest claims merged. */
 #define MAX_KEPT 4096
+
+void occurrence_rules_deinit(struct occurrence_rules *rules)
+{
+	sampled_stacks_deinit(&rules->stacks);
+	text_cache_deinit(&rules->texts);
+	activities_deinit(&rules->activities);
+}
 
 void occurrence_finder_deinit(struct occurrence_finder *finder)
 {
 	vec_free(&finder->times);
 	vec_free(&finder->claims);
 	vec_free(&finder->queued);
+	vec_free(&finder->arguments);
 	vec_free(&finder->open);
 }
 
@@ -48,11 +58,21 @@ static void thin_out(struct occurrence_finder *finder)
 	finder->times.count = kept;
 }
 
+static int add_to_activity(struct occurrence_finder *finder, struct sampled_time time)
+{
+	struct activity *activity = activities_touch(&finder->rules->activities, finder->tid);
+
+	if (is_idle(finder, &time))
+		time.purpose = PURPOSE_INPUT;
+	return activity ? activity_add(activity, &time) : fail_memory();
+}
+
 static int add_time(struct occurrence_finder *finder, struct sampled_time time)
 {
 	if (finder->times.count == MAX_KEPT)
 		thin_out(finder);
-	return vec_push(&finder->times, time);
+	TRY(vec_push(&finder->times, time));
+	return time.end > time.start ? add_to_activity(finder, time) : 0;
 }
 
 static int find_stack(struct occurrence_finder *finder, const struct observation *observation,
@@ -72,48 +92,151 @@ int occurrence_finder_is_idle(struct occurrence_finder *finder, const struct obs
 	return is_idle(finder, &time);
 }
 
-static int add_wait(struct occurrence_finder *finder, const struct observation *wait,
-		    uint32_t stack)
+static struct sampled_time blocked_part(const struct observation *wait, uint32_t stack,
+					const struct circumstances *circumstances)
 {
-	uint64_t woken_at = wait->woken_at ?: wait->end;
-	bool was_preempted = woken_at == wait->time;
+	return (struct sampled_time){ .start = wait->time,
+				      .end = wait->woken_at ?: wait->end,
+				      .stack = stack,
+				      .wait_label = wait->blocked_label,
+				      .cause = wait->is_tracers		? CAUSE_TRACER
+					       : circumstances->stopper ? CAUSE_STOPPED
+									: CAUSE_BLOCKED,
+				      .purpose = wait->purpose,
+				      .circumstances = *circumstances };
+}
 
-	if (wait->purpose == PURPOSE_NEXT_REQUEST && wait->is_whole && stack != EMPTY_STACK)
-		finder->rules->stacks.nodes.items[stack].is_idle = finder->has_shown_idle_stack =
-			true;
-	if (!was_preempted)
-		TRY(add_time(finder, (struct sampled_time){
-					     wait->time, woken_at, stack, wait->blocked_label,
-					     wait->is_tracers ? CAUSE_TRACER : CAUSE_BLOCKED,
-					     wait->purpose }));
-	if (woken_at == wait->end)
+static int add_block(struct occurrence_finder *finder, struct sampled_time time)
+{
+	struct occurrence_rules *rules = finder->rules;
+
+	if (time.cause == CAUSE_BLOCKED && !is_idle(finder, &time))
+		TRY(culprit_find(&(struct culprit_search){ &rules->activities, &rules->stacks,
+							   finder->tid, clock_now(), rules->tick },
+				 &time));
+	return add_time(finder, time);
+}
+
+/* A stop is trouble wherever it comes, and so is a wait that no stretch is known to hold. */
+static int queue_if_alone(struct occurrence_finder *finder, const struct observation *wait,
+			  const struct sampled_time *block)
+{
+	if ((block->cause != CAUSE_STOPPED && !wait->is_work_after_all) ||
+	    (block->start < finder->rules->start && !finder->rules->target_was_running))
 		return 0;
-	return add_time(finder, (struct sampled_time){ woken_at, wait->end, stack,
-						       .cause = was_preempted && wait->is_tracers
-									? CAUSE_TRACER
-									: CAUSE_RUNNABLE });
+	return block->end == FOREVER
+		       ? 0
+		       : vec_push(&finder->queued,
+				  (struct candidate){ .start = block->start,
+						      .end = block->end,
+						      .spent.blocked = block->end - block->start,
+						      .function = NO_FUNCTION,
+						      .is_lower_bound = wait->began_unseen });
+}
+
+static int add_wait(struct occurrence_finder *finder, const struct observation *wait,
+		    struct sampled_time time)
+{
+	bool was_preempted = time.end == time.start;
+
+	if (wait->purpose == PURPOSE_NEXT_REQUEST && wait->is_whole && time.stack != EMPTY_STACK)
+		finder->rules->stacks.nodes.items[time.stack].is_idle =
+			finder->has_shown_idle_stack = true;
+	if (!was_preempted) {
+		TRY(add_block(finder, time));
+		TRY(queue_if_alone(finder, wait, &time));
+	}
+	if (time.end == wait->end)
+		return 0;
+	time.start = time.end;
+	time.end = wait->end;
+	time.purpose = PURPOSE_WORK;
+	time.cause = was_preempted && wait->is_tracers ? CAUSE_TRACER
+		     : time.circumstances.is_throttled ? CAUSE_THROTTLED
+						       : CAUSE_RUNNABLE;
+	return add_time(finder, time);
+}
+
+static int add_release(struct occurrence_finder *finder, struct release release)
+{
+	struct activity *activity = activities_touch(&finder->rules->activities, finder->tid);
+
+	if (!activity)
+		return fail_memory();
+	activity_add_release(activity, release);
+	return 0;
 }
 
 int occurrence_finder_add_stack(struct occurrence_finder *finder,
-				const struct observation *observation)
+				const struct observation *observation,
+				const struct circumstances *circumstances)
 {
 	uint32_t stack;
 
 	TRY(find_stack(finder, observation, &stack));
 	if (observation->kind == SAMPLE_WAIT)
-		return add_wait(finder, observation, stack);
+		return add_wait(finder, observation,
+				blocked_part(observation, stack, circumstances));
+	if (observation->kind == SAMPLE_RELEASE)
+		return add_release(finder, (struct release){ observation->time, stack });
 	return add_time(finder, (struct sampled_time){ observation->time, observation->end, stack,
 						       .cause = observation->kind == SAMPLE_TICK
 									? CAUSE_RUNNING
-									: CAUSE_UNKNOWN });
+									: CAUSE_UNKNOWN,
+						       .circumstances = *circumstances });
 }
 
-int occurrence_finder_add_work(struct occurrence_finder *finder, const struct work_record *record)
+int occurrence_finder_add_open_wait(struct occurrence_finder *finder,
+				    const struct observation *wait,
+				    const struct circumstances *circumstances)
 {
+	uint32_t stack;
+
+	if (wait->woken_at)
+		return 0;
+	TRY(find_stack(finder, wait, &stack));
+	return add_to_activity(finder, blocked_part(wait, stack, circumstances));
+}
+
+static int add_idling(struct occurrence_finder *finder, const struct candidate *idling)
+{
+	struct activity *activity = activities_touch(&finder->rules->activities, finder->tid);
+
+	if (!activity)
+		return fail_memory();
+	activity->idling = (struct sampled_time){ idling->start, idling->end,
+						  .circumstances.served = idling->served };
+	return 0;
+}
+
+int occurrence_finder_add_work(struct occurrence_finder *finder, const struct served_work *work)
+{
+	const struct work_record *record = &work->record;
+	struct candidate candidate = {
+		.start = record->start,
+		.end = record->end,
+		.uncertainty = record->uncertainty,
+		.spent = { record->blocked, record->runnable, 0 },
+		.function = record->kind == WORK_CHECKED_CALL ? record->label : NO_FUNCTION,
+		.is_lower_bound = record->kind == WORK_EARLIER_STRETCH,
+		.serves_request = record->serves_request,
+	};
+
+	if (work->request.size)
+		TRY(request_texts_read(&finder->rules->texts, &work->request, "",
+				       &candidate.served));
+	if (record->kind == WORK_IDLE)
+		return add_idling(finder, &candidate);
 	/* In a launched program, such a stretch is the loader's work and tracer's hold. */
 	if (record->kind == WORK_EARLIER_STRETCH && !finder->rules->target_was_running)
 		return 0;
-	return vec_push(&finder->queued, *record);
+	return vec_push(&finder->queued, candidate);
+}
+
+int occurrence_finder_add_arguments(struct occurrence_finder *finder,
+				    const struct call_arguments *call)
+{
+	return vec_push(&finder->arguments, *call);
 }
 
 static uint64_t overlap(uint64_t start, uint64_t end, const struct candidate *candidate)
@@ -207,39 +330,61 @@ static int consider(struct occurrence_finder *finder, const struct track *track,
 static int take_queued(struct occurrence_finder *finder, const struct track *track, size_t *taken,
 		       uint64_t before)
 {
-	for (; *taken < finder->queued.count && finder->queued.items[*taken].end < before;
-	     ++*taken) {
-		const struct work_record *record = &finder->queued.items[*taken];
-
-		TRY(consider(finder, track,
-			     (struct candidate){ record->start,
-						 record->end,
-						 record->uncertainty,
-						 { record->blocked, record->runnable, 0 },
-						 record->kind == WORK_CHECKED_CALL ? record->label
-										   : NO_FUNCTION,
-						 record->kind == WORK_EARLIER_STRETCH }));
-	}
+	for (; *taken < finder->queued.count && finder->queued.items[*taken].end < before; ++*taken)
+		TRY(consider(finder, track, finder->queued.items[*taken]));
 	return 0;
+}
+
+/* BPF takes them just before it times the entry, and sends them just before it times the exit. */
+static int add_arguments(struct occurrence_finder *finder, const struct open_call *call,
+			 uint64_t end)
+{
+	const struct call_arguments *found = NULL;
+	char text[1024];
+	struct function_name name;
+
+	vec_for_each(each, &finder->arguments)
+		if (each->function == call->function && each->start <= call->start &&
+		    each->end >= call->start && each->end <= end)
+			found = each;
+	if (!found)
+		return 0;
+
+	const struct planned_function *function =
+		&finder->rules->labels->plan->functions.items[call->function];
+
+	planned_function_name(function, &name);
+	argument_text(name.name, function->prototype, found, text, sizeof(text));
+	return incidents_add_arguments(finder->rules->incidents, finder->tid, call->start, end,
+				       text);
+}
+
+static bool is_in_queued_request(const struct occurrence_finder *finder, uint64_t time)
+{
+	vec_for_each(work, &finder->queued)
+		if (work->start <= time && time < work->end)
+			return work->serves_request;
+	return false;
 }
 
 static int end_call(struct occurrence_finder *finder, const struct track *track,
 		    const struct ring_event *event, const struct time_spent *spent)
 {
 	struct open_call call = *vec_last(&finder->open);
-	int result =
-		consider(finder, track,
-			 (struct candidate){ .start = call.start,
-					     .end = event->time,
-					     .spent = { spent->blocked - call.spent.blocked,
-							spent->runnable - call.spent.runnable,
-							spent->on_probes - call.spent.on_probes },
-					     .function = call.function,
-					     .is_lower_bound = call.began_earlier ||
-							       event->kind == EVENT_END_UNKNOWN });
+	int result = consider(
+		finder, track,
+		(struct candidate){ .start = call.start,
+				    .end = event->time,
+				    .spent = { spent->blocked - call.spent.blocked,
+					       spent->runnable - call.spent.runnable,
+					       spent->on_probes - call.spent.on_probes },
+				    .function = call.function,
+				    .is_lower_bound =
+					    call.began_earlier || event->kind == EVENT_END_UNKNOWN,
+				    .serves_request = is_in_queued_request(finder, call.start) });
 
 	finder->open.count--;
-	return result;
+	return result ?: add_arguments(finder, &call, event->time);
 }
 
 int occurrence_finder_add_calls(struct occurrence_finder *finder, const struct track *track,
@@ -264,7 +409,7 @@ int occurrence_finder_add_calls(struct occurrence_finder *finder, const struct t
 	finder->queued.count -= taken;
 	if (taken)
 		memmove(finder->queued.items, finder->queued.items + taken,
-			finder->queued.count * sizeof(struct work_record));
+			finder->queued.count * sizeof(struct candidate));
 	return 0;
 }
 
@@ -290,35 +435,48 @@ void occurrence_finder_prune(struct occurrence_finder *finder, uint64_t time)
 			needed_by_calls = MAX(needed_by_calls, each->start);
 	vec_for_each(record, &finder->queued)
 		time = MIN(time, record->start);
+	drop_ended_before(&finder->arguments, time);
 	time = MIN(time, needed_by_calls);
 	drop_ended_before(&finder->times, time);
 	drop_ended_before(&finder->claims, time);
 }
 
-/* A loop that has served no request may be all that the thread ever does, so it is no incident. */
+/* A loop that has served no request may be all that the thread ever does, unless it is held up. */
+static bool is_held_up(const struct candidate *candidate, uint64_t waited, uint64_t start)
+{
+	uint64_t length = candidate->end - MIN(candidate->end, MAX(candidate->start, start));
+
+	return 2 * waited > length || is_delayed(candidate->spent.runnable, length);
+}
+
 int occurrence_finder_end(struct occurrence_finder *finder, const struct track *track,
 			  const struct stretch_state *state, const struct stack_ending *ending)
 {
 	const struct sampled_time *last = finder->times.count ? vec_last(&finder->times) : NULL;
-	bool is_blocked = last && last->end == FOREVER && last->cause == CAUSE_BLOCKED;
+	bool is_blocked = last && last->end == FOREVER &&
+			  (last->cause == CAUSE_BLOCKED || last->cause == CAUSE_STOPPED);
 	struct thread_time start = state->start;
 
-	if (!start.time && is_blocked && finder->has_shown_idle_stack)
+	if (!start.time && is_blocked && last->purpose == PURPOSE_WORK)
+		start = (struct thread_time){ last->start, ending->spent.blocked,
+					      ending->spent.runnable };
+	else if (!start.time && is_blocked &&
+		 (finder->has_shown_idle_stack || last->circumstances.has_context))
 		start = state->request;
-	else if (!state->began_with_input && !is_blocked)
-		return 0;
 
 	struct candidate candidate = { .start = start.time,
 				       .end = ending->time,
 				       .spent = { ending->spent.blocked - start.blocked,
 						  ending->spent.runnable - start.runnable, 0 },
 				       .function = NO_FUNCTION,
-				       .is_lower_bound = true };
+				       .is_lower_bound = true,
+				       .serves_request =
+					       state->began_with_input || state->request.time };
 	uint64_t waited = is_blocked ? overlap(last->start, last->end, &candidate) : 0;
 
 	candidate.spent.blocked += waited;
 	if (!start.time || (start.time == state->start.time && !state->began_with_input &&
-			    2 * waited <= ending->time - MAX(start.time, finder->rules->start)))
+			    !is_held_up(&candidate, waited, finder->rules->start)))
 		return 0;
 	return consider(finder, track, candidate);
 }

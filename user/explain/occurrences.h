@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "explain/sampled_stacks.h"
+#include "explain/activity.h"
 #include "trace/incidents.h"
 
 /* What all threads share. */
@@ -14,17 +14,10 @@ struct occurrence_rules {
 	struct labels *labels;
 	struct incidents *incidents;
 	struct sampled_stacks stacks;
-	uint64_t start, threshold;
+	struct text_cache texts;
+	struct activities activities;
+	uint64_t start, threshold, tick;
 	bool target_was_running;
-};
-
-/* A time for which a sample tells the stack and the state. */
-struct sampled_time {
-	uint64_t start, end;
-	uint32_t stack;
-	uint32_t wait_label; /* if it was blocked */
-	uint8_t cause;
-	uint8_t purpose;
 };
 
 struct candidate {
@@ -32,6 +25,8 @@ struct candidate {
 	struct time_spent spent;
 	uint32_t function; /* the plan's if it was measured, a label if it was checked */
 	bool is_lower_bound;
+	bool serves_request;
+	struct request_texts served; /* for want of a sample that says */
 };
 
 struct open_call {
@@ -43,18 +38,29 @@ struct open_call {
 
 struct occurrence_finder {
 	struct occurrence_rules *rules;
+	uint32_t tid;
 	bool is_goroutine, has_shown_idle_stack;
 	VEC(struct sampled_time) times;
 	VEC(struct candidate) claims;
-	VEC(struct work_record) queued; /* until the measured calls before them have been read */
+	/* These two wait for the measured calls before them to be read. */
+	VEC(struct candidate) queued;
+	VEC(struct call_arguments) arguments;
 	VEC(struct open_call) open;
 };
 
+void occurrence_rules_deinit(struct occurrence_rules *rules);
 void occurrence_finder_deinit(struct occurrence_finder *finder);
 
 int occurrence_finder_add_stack(struct occurrence_finder *finder,
-				const struct observation *observation);
-int occurrence_finder_add_work(struct occurrence_finder *finder, const struct work_record *record);
+				const struct observation *observation,
+				const struct circumstances *circumstances);
+/* A wait that is not over, so that others that wait for this thread can be explained. */
+int occurrence_finder_add_open_wait(struct occurrence_finder *finder,
+				    const struct observation *wait,
+				    const struct circumstances *circumstances);
+int occurrence_finder_add_work(struct occurrence_finder *finder, const struct served_work *work);
+int occurrence_finder_add_arguments(struct occurrence_finder *finder,
+				    const struct call_arguments *call);
 /* `measured` holds every slow call that ended before `read_at`. */
 int occurrence_finder_add_calls(struct occurrence_finder *finder, const struct track *track,
 				const struct history *measured, uint64_t read_at);

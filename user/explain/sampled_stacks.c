@@ -41,32 +41,56 @@ int sampled_stacks_weigh(struct sampled_stacks *tree, uint32_t stack, uint64_t w
 	return 0;
 }
 
-/* Stacks that were not wholly unwound have roots of their own, so only the heaviest root counts. */
-uint32_t sampled_stacks_take_heaviest(struct sampled_stacks *tree)
+void sampled_stacks_clear_weights(struct sampled_stacks *tree)
 {
-	struct sampled_stack *nodes = tree->nodes.items;
-	uint32_t heaviest = EMPTY_STACK;
+	vec_for_each(each, &tree->weighed)
+		tree->nodes.items[*each].weight = 0;
+	tree->weighed.count = 0;
+}
+
+static bool comes_before(const struct sampled_stacks *tree, uint32_t a, uint32_t b)
+{
+	return (COMPARE(tree->nodes.items[b].weight, tree->nodes.items[a].weight)
+			?: COMPARE(a, b)) < 0;
+}
+
+uint32_t sampled_stacks_next_callee(const struct sampled_stacks *tree, uint32_t stack,
+				    uint32_t after)
+{
+	uint32_t next = EMPTY_STACK;
 
 	vec_for_each(each, &tree->weighed)
-		if (nodes[*each].depth == 1 && nodes[*each].weight > nodes[heaviest].weight)
-			heaviest = *each;
+		if (tree->nodes.items[*each].parent == stack &&
+		    (after == EMPTY_STACK || comes_before(tree, after, *each)) &&
+		    (next == EMPTY_STACK || comes_before(tree, *each, next)))
+			next = *each;
+	return next;
+}
 
-	uint64_t half = heaviest ? nodes[heaviest].weight / 2 : 0;
+/* Those with more than half of the weight lie on one path. */
+uint32_t sampled_stacks_follow_heaviest(const struct sampled_stacks *tree, uint32_t from)
+{
+	const struct sampled_stack *nodes = tree->nodes.items;
+	uint32_t heaviest = from;
 
-	for (bool has_grown = heaviest; has_grown;) {
+	for (bool has_grown = from != EMPTY_STACK; has_grown;) {
 		has_grown = false;
 		/* Callers were pushed after their callees, so one pass mostly does. */
 		for (size_t i = tree->weighed.count; i-- > 0;) {
 			uint32_t each = tree->weighed.items[i];
 
-			if (nodes[each].parent == heaviest && nodes[each].weight > half) {
+			if (nodes[each].parent == heaviest &&
+			    nodes[each].weight > nodes[from].weight / 2) {
 				heaviest = each;
 				has_grown = true;
 			}
 		}
 	}
-	vec_for_each(each, &tree->weighed)
-		nodes[*each].weight = 0;
-	tree->weighed.count = 0;
 	return heaviest;
+}
+
+uint32_t sampled_stacks_heaviest(const struct sampled_stacks *tree)
+{
+	return sampled_stacks_follow_heaviest(
+		tree, sampled_stacks_next_callee(tree, EMPTY_STACK, EMPTY_STACK));
 }

@@ -25,6 +25,13 @@ void sampled_stacks_deinit(struct sampled_stacks *tree);
 int sampled_stacks_descend(struct sampled_stacks *tree, const struct seen_frame *frame,
 			   uint32_t *stack);
 
-/* Weigh some stacks, and then take the deepest that holds more than half of their weight. */
+/* Weigh some stacks, ask about them, and clear the weights before weighing others. */
 int sampled_stacks_weigh(struct sampled_stacks *tree, uint32_t stack, uint64_t weight);
-uint32_t sampled_stacks_take_heaviest(struct sampled_stacks *tree);
+void sampled_stacks_clear_weights(struct sampled_stacks *tree);
+/* The heaviest callee of `stack` that comes after the callee `after`, or EMPTY_STACK. */
+uint32_t sampled_stacks_next_callee(const struct sampled_stacks *tree, uint32_t stack,
+				    uint32_t after);
+/* The deepest stack below `from` that holds more than half of its weight. */
+uint32_t sampled_stacks_follow_heaviest(const struct sampled_stacks *tree, uint32_t from);
+/* The same from the heaviest root: stacks that were not wholly unwound have roots of their own. */
+uint32_t sampled_stacks_heaviest(const struct sampled_stacks *tree);

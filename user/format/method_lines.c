@@ -21,6 +21,31 @@ static const char *const wait_causes[] = {
 	[WAIT_PAGE_FAULT] = "page fault",
 	[WAIT_COROUTINE_SWITCH] = "a coroutine switch",
 	[WAIT_TRACER] = "tracer",
+	[WAIT_STOP] = "a stop",
+};
+
+static const char *const fact_kinds[FACT_KINDS] = {
+	[FACT_UNKNOWN] = UNKNOWN,
+	[FACT_REQUEST] = "request",
+	[FACT_CLIENT] = "client",
+	[FACT_ARGUMENTS] = "arguments",
+	[FACT_USUAL] = "usual",
+	[FACT_THREAD_NAME] = "thread-name",
+	[FACT_SPLIT] = "split",
+	[FACT_CALLEE] = "callee",
+	[FACT_KERNEL_FRAME] = "kernel-frame",
+	[FACT_FILE] = "file",
+	[FACT_PEER] = "peer",
+	[FACT_LOCK] = "lock",
+	[FACT_QUOTA] = "quota",
+	[FACT_STOPPER] = "stopper",
+	[FACT_CULPRIT] = "culprit",
+	[FACT_CULPRIT_STATE] = "culprit-state",
+	[FACT_CULPRIT_SYSTEM_CALL] = "culprit-system-call",
+	[FACT_CULPRIT_FRAME] = "culprit-frame",
+	[FACT_CULPRIT_REQUEST] = "culprit-request",
+	[FACT_RELEASE_FRAME] = "release-frame",
+	[FACT_QUEUE] = "queue",
 };
 
 static const char *const wait_relations[] = {
@@ -56,10 +81,10 @@ typedef void decoder(const struct method_text *line, struct trace_method *method
 		     struct method_scratch *scratch);
 static encoder encode_sampled, encode_span, encode_wait, encode_probe_cost, encode_split,
 	encode_muted, encode_skipped, encode_module, encode_warning, encode_track, encode_incident,
-	encode_frame, encode_occurrence;
+	encode_frame, encode_occurrence, encode_fact;
 static decoder decode_sampled, decode_span, decode_wait, decode_probe_cost, decode_split,
 	decode_muted, decode_skipped, decode_module, decode_warning, decode_track, decode_incident,
-	decode_frame, decode_occurrence;
+	decode_frame, decode_occurrence, decode_fact;
 
 /* A line is of the first kind that it matches. One that matches none is a function. */
 static const struct spelling {
@@ -88,6 +113,7 @@ static const struct spelling {
 	{ METHOD_INCIDENT, "[incident]", NULL, encode_incident, decode_incident },
 	{ METHOD_INCIDENT_FRAME, "[incident-frame]", NULL, encode_frame, decode_frame },
 	{ METHOD_OCCURRENCE, "[occurrence]", NULL, encode_occurrence, decode_occurrence },
+	{ METHOD_INCIDENT_FACT, "[incident-fact]", NULL, encode_fact, decode_fact },
 };
 
 static void encode_sampled(const struct trace_method *method, struct method_text *line,
@@ -394,6 +420,35 @@ static void decode_occurrence(const struct method_text *line, struct trace_metho
 	each->duration = next_number(&rest);
 	each->uncertainty = next_number(&rest);
 	each->samples = (uint32_t)next_number(&rest);
+}
+
+static void encode_fact(const struct trace_method *method, struct method_text *line,
+			struct method_scratch *scratch)
+{
+	const struct incident_fact *fact = &method->fact;
+
+	line->name = fact_kinds[fact->kind];
+	line->signature = print_to(
+		scratch->signature, "(incident %" PRIu32 ", %" PRIu64 ", %" PRIu64 ", %" PRIu64 ")",
+		fact->incident, fact->numbers[0], fact->numbers[1], fact->numbers[2]);
+	line->source = fact->text;
+}
+
+static void decode_fact(const struct method_text *line, struct trace_method *method,
+			struct method_scratch *scratch)
+{
+	struct incident_fact *fact = &method->fact;
+	const char *rest = line->signature;
+
+	(void)scratch;
+	*fact = (struct incident_fact){ .incident = (uint32_t)next_number(&rest),
+					.text = strcmp(line->source, UNKNOWN) == 0 ? ""
+										   : line->source };
+	for (size_t i = 0; i < FACT_NUMBERS; i++)
+		fact->numbers[i] = next_number(&rest);
+	for (enum fact_kind kind = 0; kind < FACT_KINDS; kind++)
+		if (strcmp(line->name, fact_kinds[kind]) == 0)
+			fact->kind = kind;
 }
 
 static void fill_empty_fields(struct method_text *line)

@@ -21,7 +21,12 @@ static int hand_over(void *context, void *sample, size_t size)
 {
 	struct hooks *hooks = context;
 
-	if (size == sizeof(struct work_record))
+	_Static_assert(sizeof(struct served_work) < sizeof(struct call_arguments) &&
+			       sizeof(struct call_arguments) < sizeof(struct stack_sample),
+		       "the size tells the kind");
+	if (size == sizeof(struct call_arguments))
+		return hooks->reader->on_arguments(hooks->reader->context, sample);
+	if (size == sizeof(struct served_work))
 		return hooks->reader->on_work(hooks->reader->context, sample);
 	return hooks->reader->on_sample(hooks->reader->context, sample);
 }

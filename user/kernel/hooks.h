@@ -15,7 +15,10 @@ DEFINE_CLEANUP(hooks)
 
 /* Starts the timer that samples running threads. */
 int hooks_start_ticks(struct hooks *hooks);
-/* Has the stalls of the admitted processes' threads measured, from before the start. */
+/*
+ * Has the stalls of the admitted processes' threads measured, from before the start. After the
+ * start, it has the waits that they are in described.
+ */
 int hooks_find_threads(struct hooks *hooks);
 /* Watches the threads that the admitted processes have now. Later ones are watched from birth. */
 int hooks_start(struct hooks *hooks);
@@ -23,7 +26,8 @@ int hooks_start(struct hooks *hooks);
 struct sample_reader {
 	void *context;
 	int (*on_sample)(void *context, const struct stack_sample *sample);
-	int (*on_work)(void *context, const struct work_record *record);
+	int (*on_work)(void *context, const struct served_work *work);
+	int (*on_arguments)(void *context, const struct call_arguments *call);
 };
 
 int hooks_read_samples(struct hooks *hooks, const struct sample_reader *reader);

@@ -10,6 +10,8 @@
 #include "kernel/skeleton.h"
 #include "tracefs_probe.h"
 
+#define MAX_PROGRAMS_WITH_CONTEXTS 4096
+#define MAX_CALLS_WITH_ARGUMENTS 8192
 #define SAMPLE_BUFFER_SIZE (8U << 20)
 /* For the types, and for libbpf's trials of what the kernel can do. */
 #define DESCRIPTORS_TO_LOAD 8
@@ -60,6 +62,12 @@ static void choose_hooks(struct tracer_bpf *skeleton, const struct programs_sett
 	bpf_program__set_autoload(skeleton->progs.on_switch, watches || settings->has_cpu_clock);
 	bpf_program__set_autoload(skeleton->progs.on_waking, settings->explains);
 	bpf_program__set_autoload(skeleton->progs.on_system_call, settings->explains);
+	bpf_program__set_autoload(skeleton->progs.name_address, settings->explains);
+	if (settings->reads_contexts)
+		bpf_map__set_max_entries(skeleton->maps.context_addresses,
+					 MAX_PROGRAMS_WITH_CONTEXTS);
+	if (settings->keeps_arguments)
+		bpf_map__set_max_entries(skeleton->maps.open_calls, MAX_CALLS_WITH_ARGUMENTS);
 	bpf_program__set_autoload(skeleton->progs.on_spot_check, settings->spot_checks);
 	bpf_map__set_max_entries(skeleton->maps.cpu_timers, (__u32)libbpf_num_possible_cpus());
 	bpf_program__set_autoload(skeleton->progs.on_runtime, settings->has_cpu_clock);

@@ -84,6 +84,20 @@ uint64_t programs_oldest_fork(const struct programs *programs);
 void programs_forget_forks(struct programs *programs);
 bool programs_take_child_place(struct programs *programs, struct child_place *place);
 
+/* For the processes that run this program, as program_identity() gives it. */
+int programs_set_contexts(struct programs *programs, uint64_t program,
+			  const struct context_addresses *addresses);
+/* The kernel's function at that address, or NULL. It lasts until the next call. */
+const char *programs_name_kernel_address(const struct programs *programs, uint64_t address);
+
+struct usual_time {
+	uint64_t ns;	/* the median, to within an eighth */
+	uint64_t count; /* that it is of */
+};
+
+/* Of the stretches that began with a request. */
+int programs_usual_request(const struct programs *programs, struct usual_time *usual);
+
 struct programs_totals programs_totals(const struct programs *programs);
 const struct hit_log *programs_slotless_hits(const struct programs *programs);
 uint32_t programs_hit_cost(const struct programs *programs, enum site_kind kind);

@@ -147,6 +147,7 @@ bool slot_copy_wait(const struct slot_memory *memory, const struct thread_slot *
 	memcpy(sample->bytes, source->bytes, sample->size);
 	sample->kind = SAMPLE_WAIT;
 	sample->wait = watch.wait;
+	sample->details = slot->details;
 	sample->time = watch.wait.since;
 	sample->end = FOREVER;
 	return slot_is_still_waiting(slot, *sequence);

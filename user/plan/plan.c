@@ -68,12 +68,29 @@ static struct site_rules rules_for(const struct image *image, enum exits exits, 
 				    .avoid_calls = image->pid && machine_has_shadow_stacks() };
 }
 
+static int read_prototype(struct planned_function *function)
+{
+	if (function->module->file.is_go)
+		return fail(ENOTSUP, "--args cannot read the arguments of Go code; drop it");
+	function->prototype = malloc(sizeof(*function->prototype));
+	if (!function->prototype)
+		return fail_memory();
+	module_find_prototype(function->module, function->range.start, function->prototype);
+	return 0;
+}
+
+static void drop_functions(struct plan *plan, size_t first)
+{
+	while (plan->functions.count > first)
+		free(plan->functions.items[--plan->functions.count].prototype);
+}
+
 static int plan_functions(struct planner *planner, const struct selected_functions *selected)
 {
 	struct plan *plan = planner->plan;
 	bool counts_allocations = planner->options.selection->counts_allocations;
 
-	vec_for_each(choice, &selected->list)
+	vec_for_each(choice, &selected->list) {
 		TRY(planner_add_function(planner,
 					 (struct planned_function){
 						 .module = choice->module,
@@ -84,6 +101,9 @@ static int plan_functions(struct planner *planner, const struct selected_functio
 								!choice->is_named,
 						 .trigger_ns = choice->trigger_ns,
 						 .is_kept = choice->is_kept }));
+		if (choice->keeps_arguments)
+			TRY(read_prototype(vec_last(&plan->functions)));
+	}
 	if (counts_allocations)
 		TRY(extra_sites_add_allocators(planner));
 	TRY(survey_functions(planner));
@@ -169,7 +189,7 @@ static int end_round(struct planner *planner, int result, struct left_out left_o
 	struct plan *plan = planner->plan;
 
 	if (result < 0) {
-		plan->functions.count = planner->first_function;
+		drop_functions(plan, planner->first_function);
 		plan->sites.count = planner->first_site;
 		return result;
 	}
@@ -286,6 +306,7 @@ void plan_destroy(struct plan *plan)
 	vec_for_each(file, &plan->files)
 		module_release(file->module);
 	vec_free(&plan->files);
+	drop_functions(plan, 0);
 	vec_free(&plan->functions);
 	vec_free(&plan->sites);
 	free(plan);

@@ -24,8 +24,9 @@ struct planned_function {
 	struct module *module;
 	const struct symbol *symbol; /* NULL if it has no name */
 	struct address_range range;
-	const struct span *span; /* if it is no function, but that */
-	uint64_t trigger_ns;	 /* or 0 */
+	const struct span *span;     /* if it is no function, but that */
+	uint64_t trigger_ns;	     /* or 0 */
+	struct prototype *prototype; /* owned; NULL unless its arguments are kept */
 	bool is_allocator;
 	struct allocation_size allocation;
 	enum skip skip;

@@ -20,6 +20,7 @@ void selection_deinit(struct selection *selection)
 	vec_free(&selection->excluded.list);
 	vec_free(&selection->modules.list);
 	vec_free(&selection->kept.list);
+	vec_free(&selection->with_arguments.list);
 	vec_for_each(glob, &selection->triggers.list)
 		free((char *)*glob);
 	vec_free(&selection->triggers.list);
@@ -88,16 +89,17 @@ static const struct symbol *match_aliases(struct matcher *matcher, const struct 
 }
 
 struct matchers {
-	struct matcher functions, excluded, kept, triggers;
+	struct matcher functions, excluded, kept, triggers, with_arguments;
 	const uint64_t *trigger_times;
-	bool leaves_out_runtimes, leaves_out_large_libraries;
+	bool leaves_out_runtimes, leaves_out_large_libraries, takes_only_named;
 };
 
 /* Such a library is most of the price of an attach, and its callers are measured anyway. */
 static bool is_left_to_samples(const struct matchers *matchers, const struct module *module,
 			       const char *symbol)
 {
-	return (matchers->leaves_out_runtimes && runtime_owns(module, symbol)) ||
+	return matchers->takes_only_named ||
+	       (matchers->leaves_out_runtimes && runtime_owns(module, symbol)) ||
 	       (matchers->leaves_out_large_libraries && module_is_system_library(module) &&
 		module->eh_frame.ranges.count > LARGE_LIBRARY);
 }
@@ -125,12 +127,14 @@ static int offer(struct matchers *matchers, struct module *module, const struct 
 	const struct symbol *named = match_aliases(&matchers->functions, first, aliases, has_name);
 	bool is_excluded = match_aliases(&matchers->excluded, first, aliases, has_name);
 	bool is_kept = match_aliases(&matchers->kept, first, aliases, has_name);
+	bool keeps_arguments = match_aliases(&matchers->with_arguments, first, aliases, has_name);
 	uint64_t trigger_ns = match_triggers(matchers, first, aliases, has_name);
 	const struct symbol *symbol = named ?: first;
 
-	if (!trigger_ns && (is_excluded || (!named && matchers->functions.globs->list.count)))
+	if (!trigger_ns && !keeps_arguments &&
+	    (is_excluded || (!named && matchers->functions.globs->list.count)))
 		return 0;
-	if (!named && !is_kept && !trigger_ns &&
+	if (!named && !is_kept && !trigger_ns && !keeps_arguments &&
 	    is_left_to_samples(matchers, module, has_name ? symbol->name : "")) {
 		selected->left_out.only_sampled++;
 		return 0;
@@ -139,8 +143,9 @@ static int offer(struct matchers *matchers, struct module *module, const struct 
 			(struct selected_function){ module,
 						    has_name ? symbol : NULL,
 						    { symbol->address, symbol->size },
-						    named || is_kept,
+						    named || is_kept || keeps_arguments,
 						    is_kept || trigger_ns,
+						    keeps_arguments,
 						    trigger_ns });
 }
 
@@ -297,30 +302,43 @@ static int find_names(struct module *module, pid_t pid)
 	return 0;
 }
 
+/* `used` has room for a flag for every pattern. */
+static struct matchers make_matchers(const struct selection *selection, bool *used)
+{
+	bool is_default = !selection->modules.list.count;
+	struct matchers matchers = {
+		.functions = { "-f", &selection->functions, NULL },
+		.excluded = { "-x", &selection->excluded, NULL },
+		.kept = { "--keep", &selection->kept, NULL },
+		.triggers = { "--trigger", &selection->triggers, NULL },
+		.with_arguments = { "--args", &selection->with_arguments, NULL },
+		.trigger_times = selection->trigger_times.items,
+		.takes_only_named = selection->takes_only_named,
+		.leaves_out_runtimes = is_default && selection->leaves_out_runtimes,
+		.leaves_out_large_libraries = is_default && selection->leaves_out_large_libraries,
+	};
+	struct matcher *all[] = { &matchers.functions, &matchers.excluded, &matchers.kept,
+				  &matchers.triggers, &matchers.with_arguments };
+
+	for (size_t i = 0; i < ARRAY_SIZE(all); used += all[i++]->globs->list.count)
+		all[i]->used = used;
+	return matchers;
+}
+
 int selection_apply(const struct selection *selection, const struct image *image,
 		    const struct module_list *modules, bool must_match,
 		    struct selected_functions *selected)
 {
-	size_t functions = selection->functions.list.count,
-	       excluded = selection->excluded.list.count, kept = selection->kept.list.count;
+	size_t excluded = selection->excluded.list.count;
 	AUTO_FREE bool *used = calloc(
-		functions + excluded + kept + selection->triggers.list.count + 1, sizeof(bool));
+		selection->functions.list.count + excluded + selection->kept.list.count +
+			selection->triggers.list.count + selection->with_arguments.list.count + 1,
+		sizeof(bool));
 
 	if (!used)
 		return fail_memory();
 
-	struct matchers matchers = {
-		.functions = { "-f", &selection->functions, used },
-		.excluded = { "-x", &selection->excluded, used + functions },
-		.kept = { "--keep", &selection->kept, used + functions + excluded },
-		.triggers = { "--trigger", &selection->triggers,
-			      used + functions + excluded + kept },
-		.trigger_times = selection->trigger_times.items,
-		.leaves_out_runtimes =
-			selection->leaves_out_runtimes && !selection->modules.list.count,
-		.leaves_out_large_libraries =
-			selection->leaves_out_large_libraries && !selection->modules.list.count,
-	};
+	struct matchers matchers = make_matchers(selection, used);
 
 	for (size_t i = 0; must_match && i < selection->modules.list.count; i++)
 		TRY(check_module_glob(selection->modules.list.items[i], image));
@@ -336,6 +354,7 @@ int selection_apply(const struct selection *selection, const struct image *image
 	}
 	if (!must_match)
 		return 0;
+	TRY(check_all_used(selection, image, &matchers.with_arguments));
 	TRY(check_all_used(selection, image, &matchers.functions));
 	TRY(check_all_used(selection, image, &matchers.kept));
 	TRY(check_all_used(selection, image, &matchers.triggers));

@@ -15,12 +15,14 @@ struct span {
 
 struct selection {
 	struct globs functions, excluded, modules, kept;
+	struct globs with_arguments;
 	struct globs triggers;	     /* it owns these */
 	VEC(uint64_t) trigger_times; /* one for each */
 	VEC(struct span) spans;
 	bool counts_allocations;
 	bool leaves_out_runtimes;	 /* those of runtime_owns(), unless they are named */
 	bool leaves_out_large_libraries; /* of the system, on the same terms */
+	bool takes_only_named;		 /* by --args or --keep, though there is no -f */
 	bool may_match_later;		 /* so matching nothing at the start is no error */
 };
 
@@ -31,6 +33,7 @@ struct selected_function {
 	struct address_range range;
 	bool is_named; /* by -f or --keep, not just by default */
 	bool is_kept;
+	bool keeps_arguments;
 	uint64_t trigger_ns; /* or 0 */
 };
 

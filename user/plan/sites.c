@@ -261,7 +261,7 @@ static int choose_exit(struct chooser *chooser, uint32_t index)
 
 	if (!agrees_with_unwind_table(chooser, index, on_top))
 		return give_up(chooser, SKIP_UNWIND_MISMATCH);
-	if (!cover_arrivals(chooser, index, on_top, 0, &cover)) {
+	if (chooser->rules->reads_result || !cover_arrivals(chooser, index, on_top, 0, &cover)) {
 		if (!can_probe(chooser, &node_at(chooser, index)->instruction))
 			return give_up(chooser, SKIP_NO_PROBE_SITE);
 		cover = (struct exit_cover){ .edges = { { index, true, on_top } }, .count = 1 };

@@ -12,6 +12,7 @@ enum return_probes {
 struct site_rules {
 	enum return_probes return_probes;
 	bool reads_arguments; /* so nothing may run before the entry site */
+	bool reads_result;    /* so nothing may run after an exit site */
 	bool avoid_calls;     /* an emulated call may not update a hardware shadow stack */
 };
 

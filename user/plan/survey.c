@@ -97,7 +97,8 @@ static int choose_sites(struct worker *worker, const struct planned_function *fu
 	 */
 	if (!function->is_selected || function->module->file.is_go)
 		rules.return_probes = RETURN_PROBES_NEVER;
-	rules.reads_arguments = function->is_allocator;
+	rules.reads_arguments = function->is_allocator || function->prototype;
+	rules.reads_result = function->prototype;
 	TRY(flow_graph_build(&worker->graph, function->module, function->range,
 			     function->symbol ? function->symbol->name : NULL));
 	TRY(stack_balance_check(&worker->graph));
@@ -200,7 +201,8 @@ static void drop_cold_parts(struct planner *planner)
 		    idmap_find(&planner->cold_parts,
 			       module_place_key(function->module, function->range.start), &unused))
 			*function = (struct planned_function){ .module = function->module,
-							       .range = function->range };
+							       .range = function->range,
+							       .prototype = function->prototype };
 	}
 }
 

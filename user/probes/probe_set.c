@@ -138,7 +138,9 @@ static void publish_plan(struct probe_set *set)
 		programs->functions[*i] = (struct function_state){
 			.live_since = NOT_LIVE,
 			.trigger_ns = plan->functions.items[*i].trigger_ns,
-			.size = (uint32_t)plan->functions.items[*i].range.size
+			.size = (uint32_t)plan->functions.items[*i].range.size,
+			.keeps_arguments = plan->functions.items[*i].prototype != NULL,
+			.string_arguments = prototype_strings(plan->functions.items[*i].prototype),
 		};
 }
 

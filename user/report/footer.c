@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "trace/overhead.h"
+#include "trace/perfetto.h"
 #include "trace/vocabulary.h"
 
 #define MAX_MUTED_NAMES 6
@@ -83,19 +84,21 @@ static void print_skipped(struct line_writer *out, const struct trace_catalog *c
 		line_print(out, "  %zu skipped (%s)", reasons[i].count, reasons[i].text);
 }
 
-static void print_functions(struct line_writer *out, const struct trace_catalog *catalog)
+static void print_functions(struct line_writer *out, const struct trace_catalog *catalog,
+			    bool is_brief)
 {
 	size_t muted = report_count_notes(catalog, METHOD_MUTED);
 
 	line_print(out, "Functions: %" PRIu64 " traced, %zu muted, %zu skipped",
 		   trace_catalog_number(catalog, KEY_TRACED), muted,
 		   report_count_notes(catalog, METHOD_SKIPPED));
+	if (is_brief)
+		return;
 	print_muted(out, catalog, muted);
 	print_skipped(out, catalog);
 	if (trace_catalog_number(catalog, KEY_LEFT_TO_SAMPLES))
 		line_print(out,
-			   "  %" PRIu64 " more in runtimes and large system libraries have no "
-					"probes; -m or --probe all includes them",
+			   "  %" PRIu64 " more are only sampled; -m or --probe all includes them",
 			   trace_catalog_number(catalog, KEY_LEFT_TO_SAMPLES));
 	if (trace_catalog_number(catalog, KEY_NAMELESS))
 		line_print(out,
@@ -144,7 +147,8 @@ static void print_events(struct line_writer *out, const struct trace_catalog *ca
 			TIME_TEXT(trace_catalog_number(catalog, KEY_UNPROBED)));
 }
 
-static void print_overhead(struct line_writer *out, const struct trace_catalog *catalog)
+static void print_overhead(struct line_writer *out, const struct trace_catalog *catalog,
+			   bool is_brief)
 {
 	struct overhead overhead = {
 		.share = (double)trace_catalog_number(catalog, KEY_OVERHEAD) / 1e6,
@@ -160,7 +164,7 @@ static void print_overhead(struct line_writer *out, const struct trace_catalog *
 	line_end(out);
 	if (!trace_catalog_text(catalog, KEY_BACKEND))
 		return;
-	if (trace_catalog_number(catalog, KEY_ATTACH_TIME))
+	if (!is_brief && trace_catalog_number(catalog, KEY_ATTACH_TIME))
 		line_print(out,
 			   "  that includes attaching, which took %s, and leaving, which took %s",
 			   TIME_TEXT(trace_catalog_number(catalog, KEY_ATTACH_TIME)),
@@ -169,21 +173,22 @@ static void print_overhead(struct line_writer *out, const struct trace_catalog *
 		line_set_style(out, STYLE_WARNING);
 		line_print(out, "  warning: %s", warning);
 	}
-	if (trace_catalog_number(catalog, KEY_PROCESSES) > 1)
+	if (!is_brief && trace_catalog_number(catalog, KEY_PROCESSES) > 1)
 		line_print(
 			out,
 			"  not counted: probed processes no longer share their code, which slows "
 			"those that share a CPU; -f, -m or one worker's pid limits that");
 }
 
-static void print_stacks(struct line_writer *out, const struct trace_catalog *catalog)
+static void print_stacks(struct line_writer *out, const struct trace_catalog *catalog,
+			 bool is_brief)
 {
 	line_print(out,
-		   "Stacks: %" PRIu64 " sampled, %" PRIu64 " not fully unwound, %" PRIu64
-		   " lost; ~ marks what is inferred from them",
+		   "Stacks: %" PRIu64 " sampled, %" PRIu64 " not fully unwound, %" PRIu64 " lost%s",
 		   trace_catalog_number(catalog, KEY_STACKS),
 		   trace_catalog_number(catalog, KEY_STACKS_CUT_SHORT),
-		   trace_catalog_number(catalog, KEY_STACKS_LOST));
+		   trace_catalog_number(catalog, KEY_STACKS_LOST),
+		   is_brief ? "" : "; ~ marks what is inferred from them");
 	if (trace_catalog_number(catalog, KEY_STACKS_THROTTLED))
 		line_print(out,
 			   "  about %" PRIu64
@@ -195,6 +200,8 @@ static void print_stacks(struct line_writer *out, const struct trace_catalog *ca
 			   "  %" PRIu64
 			   " slow stretches lost as the buffer was full; raise --threshold",
 			   trace_catalog_number(catalog, KEY_WORK_LOST));
+	if (is_brief)
+		return;
 	if (trace_catalog_number(catalog, KEY_SPOT_CHECKS))
 		line_print(out, "  %" PRIu64 " spot checks of hot functions",
 			   trace_catalog_number(catalog, KEY_SPOT_CHECKS));
@@ -228,7 +235,8 @@ static void print_counts(struct line_writer *out, const struct trace_catalog *ca
 			   threads - MAX_COUNTED_THREADS);
 }
 
-void report_footer(struct line_writer *out, const struct trace_catalog *catalog, uint64_t events)
+void report_summary(struct line_writer *out, const struct trace_catalog *catalog, uint64_t events,
+		    bool is_brief)
 {
 	if (!trace_catalog_text(catalog, KEY_FORMAT)) {
 		line_print(out, "Events: %" PRIu64 ", in the format %s with the clock %s", events,
@@ -240,15 +248,49 @@ void report_footer(struct line_writer *out, const struct trace_catalog *catalog,
 	}
 	print_counts(out, catalog);
 	if (trace_catalog_text(catalog, KEY_BACKEND) || trace_catalog_number(catalog, KEY_TRACED))
-		print_functions(out, catalog);
+		print_functions(out, catalog, is_brief);
 	if (trace_catalog_number(catalog, KEY_ONLY_SAMPLED))
 		line_print(out,
 			   "Processes: %" PRIu64 " followed, %" PRIu64 " by samples and waits only",
 			   trace_catalog_number(catalog, KEY_PROCESSES),
 			   trace_catalog_number(catalog, KEY_ONLY_SAMPLED));
 	if (trace_catalog_text(catalog, KEY_STACKS))
-		print_stacks(out, catalog);
+		print_stacks(out, catalog, is_brief);
 	print_events(out, catalog, events);
-	print_overhead(out, catalog);
+	print_overhead(out, catalog, is_brief);
 	print_warnings(out, catalog);
+}
+
+static void print_odd_exits(struct line_writer *out, const struct call_builder *builder)
+{
+	if (builder->orphan_exits)
+		line_print(out,
+			   "  %" PRIu64
+			   " exit%s of calls that began before the trace, counted in no total",
+			   builder->orphan_exits, plural(builder->orphan_exits));
+	if (!builder->mismatched_exits)
+		return;
+	line_set_style(out, STYLE_WARNING);
+	line_print(out,
+		   "  warning: %" PRIu64
+		   " exit%s named another method than the innermost call; records are "
+		   "missing, so durations may be wrong",
+		   builder->mismatched_exits, plural(builder->mismatched_exits));
+}
+
+void report_footer(struct line_writer *out, const struct analysis *analysis, bool is_brief)
+{
+	char warning[PERFETTO_WARNING_SIZE];
+
+	if (analysis->catalog->truncated) {
+		line_set_style(out, STYLE_HEADING);
+		line_print(out,
+			   "The file is cut off. This is what its %" PRIu64 " whole events say.",
+			   analysis->builder.events);
+	} else {
+		report_summary(out, analysis->catalog, analysis->builder.events, is_brief);
+	}
+	print_odd_exits(out, &analysis->builder);
+	if (perfetto_depth_warning(analysis->builder.max_depth, warning))
+		line_print(out, "Note: %s", warning);
 }

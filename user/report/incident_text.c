@@ -1,19 +1,29 @@
 /* The report's first section. */
 #include <inttypes.h>
 #include <string.h>
+#include <time.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/cause_text.h"
 #include "report/report.h"
 #include "trace/vocabulary.h"
 
-#define SHOWN_INCIDENTS 5
-/* Of a long stack: the outermost frames, and those that lead to the function. */
-#define OUTER_FRAMES 2
-#define INNER_CALLERS 5
-#define INNER_CALLEES 3
+/* These three are for the first screen. */
+#define BRIEF_WIDTH 150
+#define MAX_SHOWN 5
+/* An incident is left out if it is so many times milder than the worst, in all and at its worst. */
+#define MILDER 50
+#define FULL_WIDTH 1200
 /* With fewer samples than this, the function may be chance. */
 #define FEW_SAMPLES 3
+
+struct printer {
+	struct line_writer *out;
+	const struct trace_catalog *catalog;
+	size_t last_line, width;
+};
 
 static void add_duration(struct line_writer *out, const struct occurrence *occurrence)
 {
@@ -23,20 +33,12 @@ static void add_duration(struct line_writer *out, const struct occurrence *occur
 		line_add(out, " +/- %s", TIME_TEXT(occurrence->uncertainty));
 }
 
-static void add_cause(struct line_writer *out, const struct incident *incident)
-{
-	if (incident->cause == CAUSE_RUNNABLE)
-		line_add(out, "waiting for a CPU, ");
-	else if (incident->cause == CAUSE_BLOCKED && incident->system_call)
-		line_add(out, "blocked in %s, ", incident->system_call);
-	else if (incident->cause != CAUSE_UNKNOWN)
-		line_add(out, "%s, ", cause_name(incident->cause));
-}
-
-static void print_headline(struct line_writer *out, const struct incident *incident, size_t number)
+static void print_headline(const struct printer *printer, const struct incident *incident,
+			   size_t number)
 {
 	const struct trace_method *function = incident_function(incident);
 	const struct occurrence *worst = incident->occurrences.items;
+	struct line_writer *out = printer->out;
 
 	line_set_style(out, STYLE_THREAD);
 	if (incident->count == 1 && !incident->is_partial)
@@ -46,55 +48,155 @@ static void print_headline(struct line_writer *out, const struct incident *incid
 			 incident->is_partial ? "at least " : "", incident->count);
 	add_duration(out, worst);
 	line_add(out, ": ");
-	add_cause(out, incident);
-	if (function)
-		line_add(out, "in %s", function->text.name);
-	else
-		line_add(out, "with no stack sample");
+	cause_add(out, incident);
+	if (function && incident->cause != CAUSE_STOPPED) {
+		line_add(out, ", in ");
+		function_name_add(out, printer->catalog, function->text.name);
+	}
+	if (!function)
+		line_add(out, ", with no stack sample");
 	if (incident->cause == CAUSE_RUNNING && worst->samples && worst->samples < FEW_SAMPLES)
 		line_add(out, " (from %" PRIu32 " sample%s)", worst->samples,
 			 plural(worst->samples));
 	line_end(out);
 }
 
-static bool is_startup(const struct trace_method *frame)
+static void print_request(const struct printer *printer, const struct incident *incident,
+			  enum fact_kind kind)
 {
-	return text_starts_with(frame->text.module, "libc.") ||
-	       strcmp(frame->text.name, "_start") == 0;
+	const char *text = occurrence_text(incident, incident->occurrences.items, kind);
+
+	if (!text)
+		return;
+	line_add(printer->out, "   ");
+	request_add(printer->out, text, printer->width);
+	line_end(printer->out);
 }
 
-static void print_stack(struct line_writer *out, const struct incident *incident)
+static void print_names(const struct printer *printer, const char *lead,
+			const struct stack_names *names)
 {
-	size_t first = 0, count = incident->stack.count;
-	bool is_eliding = false;
+	if (!names->count)
+		return;
+	line_add(printer->out, "   %s", lead);
+	stack_add(printer->out, printer->catalog, names, printer->width - strlen(lead));
+	line_end(printer->out);
+}
 
-	while (first < MIN(incident->function, count) && is_startup(&incident->stack.items[first]))
-		first++;
-	for (size_t i = first; i < count; i++) {
-		bool is_shown = i < first + OUTER_FRAMES || i + 1 == count ||
-				(i + INNER_CALLERS >= incident->function &&
-				 i <= incident->function + INNER_CALLEES);
+static void print_callee(const struct printer *printer, const struct incident_fact *callee)
+{
+	struct stack_names names = { .count = 0 };
+	char chain[FIELD_SIZE], lead[32];
 
-		if (is_shown || !is_eliding)
-			line_add(out, "%s%s", i == first ? "   " : " > ",
-				 is_shown ? incident->stack.items[i].text.name : "...");
-		is_eliding = !is_shown;
+	snprintf(chain, sizeof(chain), "%s", callee->text);
+	for (char *name = chain, *end; name && names.count < MAX_STACK_NAMES; name = end) {
+		if ((end = strstr(name, " > ")))
+			end = (char *)memset(end, 0, 1) + strlen(" > ");
+		names.items[names.count++] = name;
 	}
-	if (count)
-		line_end(out);
+	snprintf(lead, sizeof(lead), "  %2" PRIu64 "%%  ", callee->percent);
+	print_names(printer, lead, &names);
 }
 
-static void print_incident(struct line_writer *out, const struct incident *incident, size_t number)
+static void print_stacks(const struct printer *printer, const struct incident *incident)
+{
+	struct stack_names names;
+
+	stack_names_of_incident(incident, &names);
+	print_names(printer, "", &names);
+	vec_for_each(note, &incident->facts)
+		if (note->fact.kind == FACT_CALLEE)
+			print_callee(printer, &note->fact);
+	stack_names_of_facts(incident, FACT_KERNEL_FRAME, &names);
+	if (printer->last_line == ALL_LINES || kernel_stack_is_telling(incident))
+		print_names(printer, "kernel: ", &names);
+}
+
+static void add_time_of_day(const struct printer *printer, uint64_t since_start)
+{
+	uint64_t start = trace_catalog_start_date(printer->catalog), ns = start + since_start;
+	time_t seconds = (time_t)(ns / SECOND);
+	struct tm parts;
+	char text[32];
+
+	if (start && localtime_r(&seconds, &parts) && strftime(text, sizeof(text), "%T", &parts))
+		line_add(printer->out, "%s.%03" PRIu64 ", ", text, ns % SECOND / MILLISECOND);
+	line_add(printer->out, "%.3f s in", (double)since_start / SECOND);
+}
+
+static uint64_t to_two_digits(uint64_t value)
+{
+	uint64_t unit = 1;
+
+	while (value / unit >= 100)
+		unit *= 10;
+	return value / unit * unit;
+}
+
+static void print_occasion(const struct printer *printer, const struct incident *incident)
 {
 	const struct occurrence *worst = incident->occurrences.items;
+	const struct incident_fact *usual = incident_fact(incident, FACT_USUAL);
+	const char *client = occurrence_text(incident, worst, FACT_CLIENT);
+	struct line_writer *out = printer->out;
 
-	print_headline(out, incident, number);
-	print_stack(out, incident);
-	line_add(out, "   %sat %.3f s in process %" PRIu32, incident->count > 1 ? "the worst " : "",
-		 (double)worst->start / 1e9, worst->pid);
+	line_add(out, "   %sat ", incident->count > 1 ? "the worst " : "");
+	add_time_of_day(printer, worst->start);
+	line_add(out, ", on %s (%" PRIu32, incident_text(incident, FACT_THREAD_NAME) ?: "process",
+		 worst->pid);
 	if (worst->tid != worst->pid)
 		line_add(out, ", thread %" PRIu32, worst->tid);
+	line_add(out, ")%s%s", client ? ", for " : "", client ?: "");
+	lesser_causes_add(out, incident);
+	if (usual) {
+		line_add(out, "; ");
+		function_name_add(out, printer->catalog, *usual->text ? usual->text : "a request");
+		line_add(out, " usually takes about %s", TIME_TEXT(to_two_digits(usual->usual.ns)));
+	}
 	line_end(out);
+}
+
+/* Returns whether it fits, with a line to spare. The first is always shown, as far as it fits. */
+static bool print_incident(const struct printer *printer, const struct incident *incident,
+			   size_t number)
+{
+	size_t before = line_writer_count(printer->out);
+
+	line_print_blank(printer->out);
+	print_headline(printer, incident, number);
+	print_request(printer, incident, FACT_REQUEST);
+	print_request(printer, incident, FACT_ARGUMENTS);
+	print_stacks(printer, incident);
+	culprit_print(printer->out, printer->catalog, incident, printer->width);
+	print_occasion(printer, incident);
+	if (number == 1 || line_writer_count(printer->out) + 2 <= printer->last_line)
+		return true;
+	line_writer_keep(printer->out, before);
+	return false;
+}
+
+static void print_nothing_slow(const struct printer *printer)
+{
+	const struct trace_catalog *catalog = printer->catalog;
+	size_t muted = report_count_notes(catalog, METHOD_MUTED);
+
+	line_print(printer->out,
+		   "No request or call was seen to take %s or more, apart from waiting for input.",
+		   TIME_TEXT(trace_catalog_number(catalog, KEY_THRESHOLD)));
+	line_print(printer->out, "What could have been missed:");
+	line_print(printer->out,
+		   "  slow work outside these %s; --long-running 1m records for longer",
+		   TIME_TEXT(trace_catalog_elapsed(catalog)));
+	line_print(printer->out, "  time that a request spent queued, or that an event loop spent "
+				 "waiting for another server");
+	if (muted)
+		line_print(printer->out,
+			   "  a slow call of %zu muted function%s outside any request; --keep GLOB "
+			   "measures it",
+			   muted, plural(muted));
+	if (report_has_unprobed_code(catalog))
+		line_print(printer->out,
+			   "  a slow call outside any request, in code that had no probes");
 }
 
 static void print_stalls(struct line_writer *out, const struct incidents *incidents)
@@ -113,31 +215,44 @@ static void print_stalls(struct line_writer *out, const struct incidents *incide
 			   count, plural(count), TIME_TEXT(longest));
 }
 
-void report_incidents(struct line_writer *out, const struct trace_catalog *catalog,
-		      const struct incidents *incidents)
+static bool is_worth_the_room(const struct incident *incident, const struct incident *worst,
+			      size_t shown)
 {
-	uint64_t more = trace_catalog_number(catalog, KEY_INCIDENTS_LEFT_OUT);
+	return shown < MAX_SHOWN && (incident_max_ns(incident) >= incident_max_ns(worst) / MILDER ||
+				     incident->total_ns >= worst->total_ns / 2);
+}
+
+void report_incidents(struct line_writer *out, const struct trace_catalog *catalog,
+		      const struct incidents *incidents, size_t last_line)
+{
+	struct printer printer = { out, catalog, last_line,
+				   last_line == ALL_LINES ? FULL_WIDTH : BRIEF_WIDTH };
+	uint64_t more = trace_catalog_number(catalog, KEY_INCIDENTS_LEFT_OUT), longest_left = 0;
+	const struct incident *worst = NULL;
 	size_t shown = 0;
 
 	vec_for_each(incident, &incidents->list) {
 		if (incident->cause == CAUSE_TRACER)
 			continue;
-		if (!shown)
+		if (!worst)
 			line_print_heading(out, "Slow work, worst first");
-		if (shown < SHOWN_INCIDENTS)
-			print_incident(out, incident, ++shown);
-		else
-			more += incident->count;
+		worst = worst ?: incident;
+		if (!longest_left &&
+		    (last_line == ALL_LINES || is_worth_the_room(incident, worst, shown)) &&
+		    print_incident(&printer, incident, shown + 1)) {
+			shown++;
+			continue;
+		}
+		more += incident->count;
+		longest_left = MAX(longest_left, incident_max_ns(incident));
 	}
-	if (!shown)
-		line_print(out,
-			   "No request or call was seen to take %s or more, apart from waiting for "
-			   "input.",
-			   TIME_TEXT(trace_catalog_number(catalog, KEY_THRESHOLD)));
-	else if (more)
-		line_print(out,
-			   "... and %" PRIu64
-			   " shorter occurrence%s; 'tracer report --json' lists more",
-			   more, plural(more));
+	if (!shown) {
+		print_nothing_slow(&printer);
+	} else if (more) {
+		line_add(out, "... and %" PRIu64 " shorter occurrence%s", more, plural(more));
+		if (longest_left)
+			line_add(out, ", of up to %s", TIME_TEXT(longest_left));
+		line_end(out);
+	}
 	print_stalls(out, incidents);
 }

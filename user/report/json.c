@@ -280,6 +280,7 @@ static void write_summary(struct json_writer *json, const struct trace_catalog *
 		{ "stacks_throttled", KEY_STACKS_THROTTLED, false },
 		{ "stretches_lost", KEY_WORK_LOST, false },
 		{ "occurrences_left_out", KEY_INCIDENTS_LEFT_OUT, false },
+		{ "requests", KEY_REQUESTS, false },
 		{ "spot_checks", KEY_SPOT_CHECKS, false },
 		{ "alloc_count", KEY_ALLOCATIONS, false },
 		{ "alloc_size", KEY_ALLOCATED, false },
@@ -292,6 +293,13 @@ static void write_summary(struct json_writer *json, const struct trace_catalog *
 		json_unsigned(json, "elapsed_ns", trace_catalog_elapsed(catalog));
 	else
 		json_text(json, "elapsed_ns", NULL);
+	json_text(json, "host", trace_catalog_text(catalog, KEY_HOST));
+	json_text(json, "program", trace_catalog_text(catalog, KEY_PROGRAM));
+	json_text(json, "command", trace_catalog_text(catalog, KEY_COMMAND));
+	if (trace_catalog_start_date(catalog))
+		json_unsigned(json, "start_unix_ns", trace_catalog_start_date(catalog));
+	else
+		json_text(json, "start_unix_ns", NULL);
 	json_text(json, "backend", trace_catalog_text(catalog, KEY_BACKEND));
 	json_text(json, "mode", trace_catalog_text(catalog, KEY_MODE));
 	json_bool(json, "overflow", trace_catalog_has_overflowed(catalog));
@@ -306,59 +314,6 @@ static void write_summary(struct json_writer *json, const struct trace_catalog *
 		else
 			json_unsigned(json, numbers[i].json_key, value);
 	}
-}
-
-static void write_occurrence(struct json_writer *json, const struct occurrence *occurrence)
-{
-	json_open(json, NULL, '{');
-	json_unsigned(json, "pid", occurrence->pid);
-	json_unsigned(json, "tid", occurrence->tid);
-	json_unsigned(json, "start_ns", occurrence->start);
-	json_unsigned(json, "duration_ns", occurrence->duration);
-	/* With an end that was not seen there is no bound, and 0 would claim that both were. */
-	json_unsigned(json, "uncertainty_ns",
-		      occurrence->is_lower_bound ? occurrence->duration : occurrence->uncertainty);
-	json_bool(json, "lower_bound", occurrence->is_lower_bound);
-	json_unsigned(json, "samples", occurrence->samples);
-	json_close(json, '}');
-}
-
-static void write_incident_wait(struct json_writer *json, const struct incident *incident)
-{
-	if (incident->cause != CAUSE_BLOCKED) {
-		json_text(json, "wait", NULL);
-		return;
-	}
-	json_open(json, "wait", '{');
-	json_text(json, "system_call", incident->system_call);
-	json_close(json, '}');
-}
-
-static void write_incidents(struct json_writer *json, const struct incidents *incidents)
-{
-	json_open(json, "incidents", '[');
-	vec_for_each(incident, &incidents->list) {
-		const struct trace_method *function = incident_function(incident);
-
-		json_open(json, NULL, '{');
-		json_text(json, "function", function ? function->text.name : NULL);
-		json_open(json, "stack", '[');
-		vec_for_each(frame, &incident->stack)
-			json_text(json, NULL, frame->text.name);
-		json_close(json, ']');
-		json_text(json, "cause", cause_name(incident->cause));
-		json_unsigned(json, "count", incident->count);
-		json_unsigned(json, "total_ns", incident->total_ns);
-		json_unsigned(json, "max_ns", incident_max_ns(incident));
-		json_open(json, "occurrences", '[');
-		vec_for_each(occurrence, &incident->occurrences)
-			write_occurrence(json, occurrence);
-		json_close(json, ']');
-		json_text(json, "culprit", NULL);
-		write_incident_wait(json, incident);
-		json_close(json, '}');
-	}
-	json_close(json, ']');
 }
 
 int report_json(FILE *out, const struct analysis *analysis, size_t max_trees)
@@ -378,7 +333,7 @@ int report_json(FILE *out, const struct analysis *analysis, size_t max_trees)
 	json_unsigned(&json, "max_depth", analysis->builder.max_depth);
 	json_bool(&json, "truncated", catalog->truncated);
 	write_summary(&json, catalog);
-	write_incidents(&json, &analysis->incidents);
+	report_incidents_json(&json, &analysis->incidents);
 	write_threads(&json, analysis);
 	write_functions(&json, analysis);
 	write_trees(&json, "slowest", analysis, &trees.finished);

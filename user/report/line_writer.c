@@ -1,6 +1,7 @@
 #include "report/line_writer.h"
 
 #include <stdarg.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
@@ -62,6 +63,30 @@ int line_writer_finish(struct line_writer *writer)
 		return fail_memory();
 	fwrite(writer->finished.text, 1, writer->finished.size, writer->out);
 	return 0;
+}
+
+/* Returns how many lines there are up to `most`, and sets `*size` to their bytes. */
+static size_t measure_lines(struct line_writer *writer, size_t most, size_t *size)
+{
+	size_t count = 0;
+
+	fflush(writer->finished.stream);
+	for (*size = 0; count < most && *size < writer->finished.size; ++*size)
+		count += writer->finished.text[*size] == '\n';
+	return count;
+}
+
+size_t line_writer_count(struct line_writer *writer)
+{
+	return measure_lines(writer, SIZE_MAX, &(size_t){ 0 });
+}
+
+void line_writer_keep(struct line_writer *writer, size_t count)
+{
+	size_t size;
+
+	measure_lines(writer, count, &size);
+	fseeko(writer->finished.stream, (off_t)size, SEEK_SET);
 }
 
 /* How many bytes fit in the columns. Breaks at a space if there is one in their second half. */

@@ -41,6 +41,11 @@ void line_writer_deinit(struct line_writer *writer);
 /* Writes all the lines in one piece, as a traced command may be writing to the same stream. */
 int line_writer_finish(struct line_writer *writer);
 
+/* The lines so far as they will be shown, so after wrapping. */
+size_t line_writer_count(struct line_writer *writer);
+/* Takes back all but the first so many. */
+void line_writer_keep(struct line_writer *writer, size_t count);
+
 /* These add a whole line. */
 void line_print(struct line_writer *writer, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));

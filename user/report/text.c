@@ -1,234 +1,107 @@
+/* Puts the text report together: all of it, or what fits on one screen. */
 #include <inttypes.h>
-#include <string.h>
+#include <time.h>
 
-#include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "base/units.h"
-#include "report/figures.h"
 #include "report/report.h"
-#include "report/tree_text.h"
-#include "trace/perfetto.h"
 #include "trace/vocabulary.h"
 
-struct page {
-	struct line_writer *out;
-	const struct analysis *analysis;
-	const struct call_trees *trees;
-	bool has_section, has_heading;
-};
+/* Of 40, as a recording prints three more. */
+#define SCREEN_LINES 37
+#define MAX_ORIGIN_LINES 2
+#define MAX_FOOTER_LINES 15
+#define FIRST_SCREEN_ROWS 6
 
-static void begin_section(struct page *page, const char *title)
+static void print_origin(struct line_writer *out, const struct trace_catalog *catalog)
 {
-	if (page->has_section)
-		line_print_blank(page->out);
-	line_print_heading(page->out, title);
-	page->has_section = true;
-}
+	const char *command = trace_catalog_text(catalog, KEY_COMMAND),
+		   *host = trace_catalog_text(catalog, KEY_HOST),
+		   *program = trace_catalog_text(catalog, KEY_PROGRAM);
+	time_t began = (time_t)(trace_catalog_start_date(catalog) / SECOND);
+	char date[64] = "", cut[120];
+	struct tm parts;
 
-static void print_trees(struct page *page, const char *title, const struct call_tree *trees,
-			size_t count)
-{
-	if (!count)
+	if (!command)
 		return;
-	begin_section(page, title);
-	if (!page->has_heading)
-		tree_print_heading(page->out, page->analysis->catalog);
-	page->has_heading = true;
-	for (size_t i = 0; i < count; i++)
-		tree_print(page->out, page->analysis, &trees[i]);
+	if (began && localtime_r(&began, &parts))
+		strftime(date, sizeof(date), "%F %T %Z: ", &parts);
+	if (program && host)
+		line_add(out, "%s on %s, ", program, host);
+
+	size_t length = text_escape(command, cut, sizeof(cut));
+
+	line_print(out, "%s%s%s", date, cut, command[length] ? "..." : "");
 }
 
-static bool has_no_probes(const struct trace_catalog *catalog)
+static void print_naming_hint(struct line_writer *out, const struct trace_catalog *catalog)
 {
-	return trace_catalog_number(catalog, KEY_ONLY_SAMPLED) &&
-	       !trace_catalog_number(catalog, KEY_TRACED);
+	const char *file = trace_catalog_text(catalog, KEY_UNNAMED_FILE),
+		   *package = trace_catalog_text(catalog, KEY_UNNAMED_PACKAGE);
+
+	if (file)
+		line_print(
+			out,
+			"Some functions of %s have no names; install %s, or set DEBUGINFOD_URLS, "
+			"and record again.",
+			trace_catalog_file_name(catalog, file), package ?: "its debug symbols");
 }
 
-static const char *advice_for_no_calls(const struct trace_catalog *catalog)
+static void print_brief_ending(struct line_writer *out, const struct analysis *analysis)
 {
-	if (report_count_notes(catalog, METHOD_MUTED))
-		return " A muted function may have had one: --sample shows where the time goes, "
-		       "and "
-		       "--keep GLOB measures it.";
-	if (report_has_unprobed_code(catalog))
-		return " Some code had no probes, as the warnings below say.";
-	return " Record for longer, or lower --threshold.";
-}
+	size_t last = line_writer_count(out) + MAX_FOOTER_LINES;
 
-static void print_finished(struct page *page)
-{
-	const struct trace_catalog *catalog = page->analysis->catalog;
-	uint64_t threshold = trace_catalog_number(catalog, KEY_THRESHOLD);
-	const struct tree_list *finished = &page->trees->finished;
-	char nothing[256] = "No traced call finished.";
-
-	if (threshold)
-		snprintf(nothing, sizeof(nothing),
-			 "No traced call finished that took %s or more.%s", TIME_TEXT(threshold),
-			 page->analysis->incidents.list.count ? "" : advice_for_no_calls(catalog));
-	if (!finished->list.count && !has_no_probes(catalog))
-		begin_section(page, nothing);
-	print_trees(page, "Slowest calls", finished->list.items, finished->list.count);
-}
-
-static void print_waits(struct page *page)
-{
-	print_trees(page, "Long waits in calls that were not measured",
-		    page->trees->waits.list.items, page->trees->waits.list.count);
-}
-
-static uint64_t longest_of(const struct tree_list *trees)
-{
-	return trees->list.count ? trees->list.items[0].subject->duration : 0;
-}
-
-/* What is likeliest to be the trouble comes first. */
-static void print_all_trees(struct page *page)
-{
-	const struct call_trees *trees = page->trees;
-	const struct call_tree *running = trees->running.list.items;
-	bool waits_lead = (trees->first_wait_is_in_muted || !trees->finished.list.count) &&
-			  longest_of(&trees->waits) > longest_of(&trees->finished);
-	size_t locked = 0;
-
-	while (locked < trees->running.list.count &&
-	       trace_method_wants_mutex(
-		       &page->analysis->catalog->methods
-				.items[tree_last_running(&running[locked])->call->method]) &&
-	       tree_last_running(&running[locked])->call->duration > longest_of(&trees->finished))
-		locked++;
-	print_trees(page, "Still waiting for a mutex at the end", running, locked);
-	print_trees(page, "Longest runs of work, from samples; one run can hold many calls",
-		    trees->busy.list.items, trees->busy.list.count);
-	if (waits_lead)
-		print_waits(page);
-	print_finished(page);
-	if (!waits_lead)
-		print_waits(page);
-	print_trees(page, "Still running at the end", running + locked,
-		    trees->running.list.count - locked);
-	if (trees->more_running)
-		line_print(page->out, "... and %zu more thread%s", trees->more_running,
-			   plural(trees->more_running));
-}
-
-/* Columns are as narrow as they can be, to leave a terminal room for the names. */
-static void print_table(const struct page *page, const struct function_totals *rows, size_t count)
-{
-	const struct trace_catalog *catalog = page->analysis->catalog;
-	const struct trace_method *first = &catalog->methods.items[rows->method];
-	size_t columns = figure_count(catalog->clock), widths[FIGURES] = { 0 };
-
-	for (size_t row = 0; row < count; row++) {
-		struct figures figures = figures_of(catalog, &rows[row]);
-
-		for (size_t i = 0; i < columns; i++)
-			widths[i] = MAX(widths[i], MAX(strlen(figures.text[i]),
-						       strlen(figure_title(i, first))));
+	line_print_blank(out);
+	report_footer(out, analysis, true);
+	print_naming_hint(out, analysis->catalog);
+	if (line_writer_count(out) > last) {
+		line_writer_keep(out, last - 1);
+		line_print(out, "  ...");
 	}
-	for (size_t i = 0; i < columns; i++)
-		line_add(page->out, "  %*s", (int)widths[i], figure_title(i, first));
-	line_print(page->out, "  function");
-	for (size_t row = 0; row < count; row++) {
-		struct figures figures = figures_of(catalog, &rows[row]);
-
-		for (size_t i = 0; i < columns; i++)
-			line_add(page->out, "  %*s", (int)widths[i], figures.text[i]);
-		line_add(page->out, "  ");
-		if (trace_method_is_sampled(first) && catalog->clock != CLOCK_IS_NONE)
-			line_set_style(page->out, STYLE_INFERRED);
-		row_begin_name(page->out, 0);
-		method_print(page->out, &catalog->methods.items[rows[row].method]);
-		line_end(page->out);
-	}
+	line_print(out, "More: tracer report --full, tracer view");
 }
 
-static int compare_self(const void *left, const void *right)
+static bool has_slow_work(const struct incidents *incidents)
 {
-	const struct function_totals *a = left, *b = right;
-
-	return COMPARE(b->self_ns, a->self_ns) ?: COMPARE(a->method, b->method);
+	vec_for_each(incident, &incidents->list)
+		if (incident->cause != CAUSE_TRACER)
+			return true;
+	return false;
 }
 
-static int print_totals(struct page *page, size_t most)
+int report_first_screen(FILE *stream, const struct analysis *analysis)
 {
-	const struct trace_catalog *catalog = page->analysis->catalog;
-	bool only_samples = analysis_is_only_samples(page->analysis) || has_no_probes(catalog);
-	AUTO_VEC VEC(struct function_totals) listed = { 0 };
+	CLEANUP(line_writer_deinit) struct line_writer out = { 0 };
 
-	vec_for_each(totals, &page->analysis->functions)
-		if (trace_method_role(&catalog->methods.items[totals->method]) ==
-		    (only_samples ? ROLE_SAMPLED : ROLE_MEASURED))
-			TRY(vec_push(&listed, *totals));
-	if (!listed.count)
-		return 0;
-	if (only_samples && !page->analysis->sort_key_is_chosen)
-		vec_sort(&listed, compare_self);
-	if (only_samples)
-		begin_section(page, "Sampled functions");
-	else if (catalog->clock == CLOCK_IS_CPU)
-		begin_section(page, "Recorded calls by function, in CPU time");
-	else
-		begin_section(page, "Recorded calls by function");
-	print_table(page, listed.items, MIN(listed.count, most));
-	if (listed.count > most)
-		line_print(page->out, "  ... %zu more, which --top or 'tracer report --json' lists",
-			   listed.count - most);
-	return 0;
-}
+	TRY(line_writer_init(&out, stream));
+	print_brief_ending(&out, analysis);
 
-static void print_odd_exits(struct line_writer *out, const struct call_builder *builder)
-{
-	if (builder->orphan_exits)
-		line_print(out,
-			   "  %" PRIu64
-			   " exit%s of calls that began before the trace, counted in no total",
-			   builder->orphan_exits, plural(builder->orphan_exits));
-	if (!builder->mismatched_exits)
-		return;
-	line_set_style(out, STYLE_WARNING);
-	line_print(out,
-		   "  warning: %" PRIu64
-		   " exit%s named another method than the innermost call; records are "
-		   "missing, so durations may be wrong",
-		   builder->mismatched_exits, plural(builder->mismatched_exits));
-}
+	size_t last_line = SCREEN_LINES - line_writer_count(&out);
 
-static void print_ending(struct line_writer *out, const struct analysis *analysis)
-{
-	char warning[PERFETTO_WARNING_SIZE];
-
-	if (analysis->catalog->truncated) {
-		line_set_style(out, STYLE_HEADING);
-		line_print(out,
-			   "The file is cut off. This is what its %" PRIu64 " whole events say.",
-			   analysis->builder.events);
-	} else {
-		report_footer(out, analysis->catalog, analysis->builder.events);
-	}
-	print_odd_exits(out, &analysis->builder);
-	if (perfetto_depth_warning(analysis->builder.max_depth, warning))
-		line_print(out, "Note: %s", warning);
+	line_writer_keep(&out, 0);
+	print_origin(&out, analysis->catalog);
+	line_writer_keep(&out, MAX_ORIGIN_LINES);
+	if (trace_catalog_text(analysis->catalog, KEY_INCIDENTS))
+		report_incidents(&out, analysis->catalog, &analysis->incidents, last_line);
+	if (!has_slow_work(&analysis->incidents))
+		TRY(report_calls(&out, analysis, FIRST_SCREEN_ROWS, last_line));
+	line_writer_keep(&out, last_line);
+	print_brief_ending(&out, analysis);
+	return line_writer_finish(&out);
 }
 
 int report_text(FILE *stream, const struct analysis *analysis, size_t max_trees)
 {
-	CLEANUP(call_trees_deinit) struct call_trees trees = { 0 };
-	CLEANUP(line_writer_deinit) struct line_writer writer = { 0 };
-	struct page page = { .out = &writer, .analysis = analysis, .trees = &trees };
+	CLEANUP(line_writer_deinit) struct line_writer out = { 0 };
 
-	TRY(line_writer_init(&writer, stream));
-	TRY(call_trees_init(&trees, analysis, (struct tree_limits){ .trees = max_trees }));
-	page.has_section = trace_catalog_text(analysis->catalog, KEY_INCIDENTS);
-	if (page.has_section)
-		report_incidents(&writer, analysis->catalog, &analysis->incidents);
-	if (analysis->catalog->clock == CLOCK_IS_NONE)
-		begin_section(&page, "This dump has no times, only calls.");
-	else
-		print_all_trees(&page);
-	TRY(print_totals(&page, max_trees));
-	line_print_blank(&writer);
-	print_ending(&writer, analysis);
-	return line_writer_finish(&writer);
+	TRY(line_writer_init(&out, stream));
+	print_origin(&out, analysis->catalog);
+	if (trace_catalog_text(analysis->catalog, KEY_INCIDENTS))
+		report_incidents(&out, analysis->catalog, &analysis->incidents, ALL_LINES);
+	TRY(report_calls(&out, analysis, max_trees, ALL_LINES));
+	line_print_blank(&out);
+	report_footer(&out, analysis, false);
+	print_naming_hint(&out, analysis->catalog);
+	return line_writer_finish(&out);
 }

@@ -115,6 +115,9 @@ static int add_settings(const struct recording *recording, const struct trace_en
 	};
 	const struct number_line numbers[] = {
 		{ KEY_FORMAT, TRACER_FORMAT_VERSION, false },
+		{ KEY_PRIVATE, true, !options_keep_data(options) },
+		{ KEY_WHOLE_RUN, true,
+		  !recording->is_launched || !ending->drained.process_ended_at },
 		{ KEY_PID, (uint64_t)recording->target, false },
 		{ KEY_BUFFER, settings->ring_mask + 1, !recording->plan },
 		{ KEY_THRESHOLD, options->threshold_ns, !settings->filter },
@@ -305,7 +308,12 @@ static int add_incidents(const struct recording *recording, const struct trace_e
 {
 	const struct incidents *incidents = &recording->incidents;
 	uint64_t lost = programs_totals(recording->programs).lost_work_records;
+	struct usual_time requests;
+
+	TRY(programs_usual_request(recording->programs, &requests));
+
 	const struct number_line numbers[] = {
+		{ KEY_REQUESTS, requests.count, false },
 		{ KEY_INCIDENTS, incidents->list.count, false },
 		{ KEY_INCIDENTS_LEFT_OUT, incidents->left_out, false },
 		{ KEY_WORK_LOST, lost, false },

@@ -100,6 +100,10 @@ struct programs_settings options_settings(const struct recording_options *option
 	settings.threshold = settings.filter ? options->threshold_ns : 0;
 	settings.explains = settings.filter && !options->no_explaining && !settings.has_cpu_clock &&
 			    options->threshold_ns >= BUSY_THRESHOLD;
+	settings.keeps_requests = settings.explains && options->keeps_requests;
+	settings.reads_contexts = settings.explains && options->contexts.count;
+	settings.keeps_arguments =
+		settings.explains && options->selection->with_arguments.list.count;
 	settings.spot_checks = settings.explains && options->checked_selection;
 	if (settings.explains)
 		settings.tick_ns =
@@ -119,4 +123,10 @@ bool options_may_sample(const struct recording_options *options)
 {
 	return options_settings(options, 1).tick_ns ||
 	       (options->mode == MODE_LONG_RUNNING && options->probing != PROBE_ALL);
+}
+
+bool options_keep_data(const struct recording_options *options)
+{
+	return options->keeps_requests || options->contexts.count ||
+	       options->selection->with_arguments.list.count;
 }

@@ -1,6 +1,7 @@
 /* What a recording is asked to do, and the settings for BPF that follow from that. */
 #pragma once
 
+#include "collect/contexts.h"
 #include "kernel/attach.h"
 #include "kernel/counters.h"
 #include "plan/selection.h"
@@ -38,6 +39,9 @@ struct recording_options {
 	uint64_t max_bytes;    /* of memory; 0 for the default */
 	uint64_t largest_file; /* 0 for any */
 	struct counter_list counters;
+	struct context_symbols contexts;
+	bool context_means_busy; /* the only one is a known server's */
+	bool keeps_requests;
 	bool no_children, no_explaining;
 	const char *command_line;
 };
@@ -52,3 +56,5 @@ uint64_t options_memory_cap(const struct recording_options *options);
 struct programs_settings options_settings(const struct recording_options *options, size_t threads);
 /* Also if that depends on the price of attaching. */
 bool options_may_sample(const struct recording_options *options);
+/* Whether the trace will hold data of the target's, and so must be private. */
+bool options_keep_data(const struct recording_options *options);

@@ -128,6 +128,28 @@ int output_file_protect_target(struct output_file *file, pid_t target)
 	return check_replaced(file);
 }
 
+int output_file_make_private(struct output_file *file)
+{
+	struct stat status;
+	int fd = fileno(file->stream);
+
+	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+	    fchmod(fd, S_IRUSR | S_IWUSR) == 0)
+		return 0;
+	return fail(errno,
+		    "cannot keep others from reading %s, which is to hold requests: %s; choose "
+		    "another path with -o",
+		    file->name, strerror(errno));
+}
+
+int output_file_follow_mode(struct output_file *file, int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && status.st_mode & S_IROTH ? 0
+								   : output_file_make_private(file);
+}
+
 int output_file_publish(struct output_file *file)
 {
 	if (!file->partial_path)
@@ -157,6 +179,7 @@ int output_file_copy(struct output_file *file, int fd)
 	char bytes[1 << 16];
 	off_t offset = 0;
 
+	TRY(output_file_follow_mode(file, fd));
 	for (ssize_t got; (got = pread(fd, bytes, sizeof(bytes), offset)) != 0; offset += got)
 		if (got < 0 || fwrite(bytes, 1, (size_t)got, file->stream) != (size_t)got)
 			return fail_output(file->name, errno);

@@ -34,13 +34,14 @@ bool pricing_seems_too_high(const struct recording_options *options, pid_t targe
 
 	procfs_number(PROC_PATH(target, "status"), "VmExe:", 10, &code_kib);
 	return code_kib > LARGE_PROGRAM_KIB && !selection->functions.list.count &&
-	       !selection->modules.list.count;
+	       !selection->modules.list.count && !selection->with_arguments.list.count;
 }
 
 /* Choosing takes time. Only -m can choose more than the guess, and only -f or -x far less. */
 static bool guess_decides(const struct selection *selection, uint64_t price)
 {
-	bool is_narrowed = selection->functions.list.count || selection->excluded.list.count;
+	bool is_narrowed = selection->functions.list.count || selection->excluded.list.count ||
+			   selection->takes_only_named;
 
 	return !selection->modules.list.count &&
 	       (price <= MAX_ATTACH_PRICE || (!is_narrowed && price > HOPELESS * MAX_ATTACH_PRICE));

@@ -9,6 +9,7 @@
 #include "process/process.h"
 #include "session/notes.h"
 #include "session/pricing.h"
+#include "session/usual_times.h"
 
 #define BACKLOG_EVENTS (1U << 19)
 /* Lets work gather when threads come and go by the thousand. */
@@ -18,7 +19,7 @@
 #define SAMPLING_PERIOD (10 * MILLISECOND)
 /* For so long after the start, samples reach the spot checker as soon as they can. */
 #define SUSPECT_SEARCH (500 * MILLISECOND)
-#define SUMMARY_BYTES 2100
+#define SUMMARY_BYTES 2500
 /* A little more than the most that an attach is priced at. */
 #define ATTACH_TIME (2 * SECOND)
 
@@ -59,8 +60,10 @@ static int take_drained(void *context, const struct track *track, const struct r
 static int prepare_collecting(struct recording *recording)
 {
 	struct programs *programs = recording->programs;
-	struct explainer_config explaining = { .settings = &programs->config.settings,
-					       .functions = programs->functions,
+	struct explainer_config explaining = { .programs = programs,
+					       .contexts = recording->contexts,
+					       .context_means_busy =
+						       recording->options.context_means_busy,
 					       .labels = &recording->labels,
 					       .selection = recording->options.selection,
 					       .processes = recording->processes,
@@ -102,6 +105,7 @@ int recording_create(const struct loader *loader, struct plan *plan, struct trac
 					 .programs = loader->programs,
 					 .slots = loader->slots };
 	process_command_line(target, recording->target_command, sizeof(recording->target_command));
+	origin_init(&recording->origin, loader->image);
 	warnings_init(&recording->warnings);
 	TRY(labels_init(&recording->labels, plan));
 	TRY(process_table_create(loader->image->cache, &recording->processes));
@@ -121,6 +125,11 @@ int recording_create(const struct loader *loader, struct plan *plan, struct trac
 						  .warnings = &recording->warnings,
 						  .budget = options->budget },
 			&recording->checker));
+	if (options->contexts.count) {
+		TRY(contexts_create(&options->contexts, recording->programs, loader->image->cache,
+				    &recording->contexts));
+		TRY(contexts_admit(recording->contexts, target));
+	}
 	TRY(prepare_collecting(recording));
 	*out = TAKE(recording);
 	return 0;
@@ -142,6 +151,7 @@ void recording_destroy(struct recording *recording)
 	drain_destroy(recording->drain);
 	hooks_destroy(recording->hooks);
 	explainer_destroy(recording->explainer);
+	contexts_destroy(recording->contexts);
 	process_table_destroy(recording->processes);
 	vec_free(&recording->track_numbers.free);
 	backlog_destroy(recording->backlog);
@@ -249,6 +259,7 @@ int recording_start(struct recording *recording, const struct target *target, in
 {
 	uint64_t began = clock_now();
 
+	recording->is_launched = target->is_launched;
 	TRY(start_sampler(recording));
 	TRY(attach_processes(recording, target, cancel_fd));
 	TRY(hooks_start(recording->hooks));
@@ -458,6 +469,8 @@ static int close_trace(struct recording *recording, struct trace_ending *ending)
 			   timeline_totals(ending->timeline).latest);
 	TRY(add_unprobed_intervals(recording, ending->time, timeline_sink(ending->timeline)));
 	TRY(incidents_trim(&recording->incidents));
+	TRY(usual_times_add(recording));
+	TRY(origin_add(&recording->origin, &recording->incidents, ending->catalog));
 	return notes_add(recording, ending);
 }
 

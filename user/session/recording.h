@@ -13,11 +13,14 @@
 #include "process/target.h"
 #include "session/follower.h"
 #include "session/loader.h"
+#include "session/origin.h"
 
 struct recording {
 	struct recording_options options;
 	pid_t target;
 	char target_command[256];
+	struct origin origin;
+	bool is_launched;
 	struct trace_catalog *catalog;
 	struct labels labels;
 	struct warnings warnings;
@@ -31,7 +34,8 @@ struct recording {
 	struct process_table *processes;
 	struct track_numbers track_numbers;
 	struct incidents incidents;
-	struct checker *checker; /* NULL without spot checks */
+	struct contexts *contexts; /* NULL if none are read */
+	struct checker *checker;   /* NULL without spot checks */
 	struct explainer *explainer;
 	struct explainer_output output; /* to the backlog and the timeline */
 	struct follower *follower;

@@ -44,7 +44,8 @@ int snapshots_take(struct snapshots *snapshots)
 	AUTO_FCLOSE FILE *stream = fd < 0 ? NULL : fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "w");
 	AUTO(v2_writer) writer = NULL;
 
-	if (!stream)
+	if (!stream ||
+	    (options_keep_data(&snapshots->recording->options) && fchmod(fd, S_IRUSR) < 0))
 		return fail(errno, "cannot make a snapshot: %s", strerror(errno));
 	TRY(v2_writer_create(stream, "the snapshot", &catalog, &writer));
 	TRY(recording_snapshot(snapshots->recording, &catalog, v2_writer_sink(writer)));

@@ -243,3 +243,18 @@ bool trace_catalog_runs_to_its_end(const struct trace_catalog *catalog)
 	return catalog->clock < CLOCK_IS_CPU && !trace_catalog_is_cut_off(catalog) &&
 	       !trace_catalog_has_overflowed(catalog);
 }
+
+uint64_t trace_catalog_start_date(const struct trace_catalog *catalog)
+{
+	uint64_t end = trace_catalog_number(catalog, KEY_END_DATE);
+
+	return end - MIN(end, trace_catalog_elapsed(catalog));
+}
+
+const char *trace_catalog_file_name(const struct trace_catalog *catalog, const char *module)
+{
+	const char *executable = trace_catalog_text(catalog, KEY_EXECUTABLE),
+		   *program = trace_catalog_text(catalog, KEY_PROGRAM);
+
+	return executable && program && strcmp(module, executable) == 0 ? program : module;
+}

@@ -80,6 +80,10 @@ uint64_t trace_catalog_number(const struct trace_catalog *catalog, const char *k
 
 /* 0 if the trace does not say. */
 uint64_t trace_catalog_elapsed(const struct trace_catalog *catalog);
+/* As Unix time in nanoseconds, or 0. */
+uint64_t trace_catalog_start_date(const struct trace_catalog *catalog);
+/* The target's executable gets the name that its user knows it by. */
+const char *trace_catalog_file_name(const struct trace_catalog *catalog, const char *module);
 /* Whether the recording stopped for want of room. */
 bool trace_catalog_has_overflowed(const struct trace_catalog *catalog);
 /* Whether the file was cut off, or was converted from one that was. */

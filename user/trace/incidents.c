@@ -8,6 +8,81 @@
 /* Trimming is put off until so many, as a mild incident may yet have a bad occurrence. */
 #define MAX_INCIDENTS 2000
 #define MAX_STACK 256
+/* More than a recording writes for one incident. */
+#define MAX_FACTS 1000
+
+int incident_add_fact(struct incident *incident, struct incident_fact fact)
+{
+	struct trace_method note = { .kind = METHOD_INCIDENT_FACT, .fact = fact };
+
+	TRY(vec_reserve(&incident->facts, incident->facts.count + 1));
+	TRY(trace_method_copy(&note, &incident->facts.items[incident->facts.count]));
+	incident->facts.count++;
+	return 0;
+}
+
+#define drop_facts_if(incident, note, test)                                                        \
+	do {                                                                                       \
+		size_t kept_ = 0;                                                                  \
+                                                                                                   \
+		vec_for_each(note, &(incident)->facts) {                                           \
+			if (test)                                                                  \
+				trace_method_deinit(note);                                         \
+			else                                                                       \
+				(incident)->facts.items[kept_++] = *note;                          \
+		}                                                                                  \
+		(incident)->facts.count = kept_;                                                   \
+	} while (0)
+
+void incident_drop_facts(struct incident *incident, enum fact_kind kind)
+{
+	drop_facts_if(incident, note, note->fact.kind == kind);
+}
+
+static void drop_facts_of_worst(struct incident *incident)
+{
+	drop_facts_if(incident, note, fact_is_of_the_worst(&note->fact));
+}
+
+const struct incident_fact *incident_fact(const struct incident *incident, enum fact_kind kind)
+{
+	vec_for_each(note, &incident->facts)
+		if (note->fact.kind == kind)
+			return &note->fact;
+	return NULL;
+}
+
+const char *incident_text(const struct incident *incident, enum fact_kind kind)
+{
+	const struct incident_fact *fact = incident_fact(incident, kind);
+
+	return fact ? fact->text : NULL;
+}
+
+static bool is_about(const struct incident_fact *fact, const struct occurrence *occurrence)
+{
+	return fact_is_of_an_occurrence(fact) && fact->occurrence.tid == occurrence->tid &&
+	       fact->occurrence.start == occurrence->start;
+}
+
+const char *occurrence_text(const struct incident *incident, const struct occurrence *occurrence,
+			    enum fact_kind kind)
+{
+	vec_for_each(note, &incident->facts)
+		if (note->fact.kind == kind && is_about(&note->fact, occurrence))
+			return note->fact.text;
+	return NULL;
+}
+
+static int add_occurrence_text(struct incident *incident, const struct occurrence *occurrence,
+			       enum fact_kind kind, const char *text)
+{
+	struct incident_fact fact = { .kind = kind,
+				      .occurrence = { occurrence->tid, occurrence->start },
+				      .text = text };
+
+	return text ? incident_add_fact(incident, fact) : 0;
+}
 
 static void drop_stack(struct incident *incident)
 {
@@ -21,6 +96,9 @@ static void drop_stack(struct incident *incident)
 static void incident_deinit(struct incident *incident)
 {
 	drop_stack(incident);
+	vec_for_each(note, &incident->facts)
+		trace_method_deinit(note);
+	vec_free(&incident->facts);
 	vec_free(&incident->occurrences);
 }
 
@@ -63,11 +141,13 @@ static struct trace_method frame_of(const struct method_text *text)
 				      .text = { .module = text->module, .name = text->name } };
 }
 
+/* A stop catches each thread wherever it happens to be. */
 static uint64_t key_of(const struct slow_work *work)
 {
 	uint64_t key = work->cause;
 
-	for (size_t i = 0; i < work->stack.count && i <= work->function; i++) {
+	for (size_t i = 0;
+	     work->cause != CAUSE_STOPPED && i < work->stack.count && i <= work->function; i++) {
 		struct trace_method frame = frame_of(&work->stack.items[i]);
 
 		key = key * 0x100000001b3 ^ trace_method_hash(&frame);
@@ -98,12 +178,16 @@ static int take_stack(struct incident *incident, const struct slow_work *work)
 	size_t first = work->function - MIN(work->function, MAX_STACK / 2);
 
 	drop_stack(incident);
+	drop_facts_of_worst(incident);
+	incident->probed_function = work->probed_function;
+	incident->serves_request = work->serves_request;
 	incident->function = work->function - first;
 	for (size_t i = first; i < MIN(work->stack.count, first + MAX_STACK); i++)
 		TRY(add_frame(incident, &work->stack.items[i]));
 	return set_system_call(incident, work->system_call);
 }
 
+/* Returns whether it is among those that are kept. */
 static int insert_occurrence(struct incident *incident, const struct occurrence *occurrence)
 {
 	size_t rank = vec_partition(&incident->occurrences, other,
@@ -113,19 +197,40 @@ static int insert_occurrence(struct incident *incident, const struct occurrence 
 		return 0;
 	if (incident->occurrences.count < MAX_OCCURRENCES)
 		TRY(vec_push(&incident->occurrences, *occurrence));
+	else
+		drop_facts_if(incident, note,
+			      is_about(&note->fact, vec_last(&incident->occurrences)));
 
 	struct occurrence *place = &incident->occurrences.items[rank];
 
 	memmove(place + 1, place, (incident->occurrences.count - 1 - rank) * sizeof(*place));
 	*place = *occurrence;
-	return 0;
+	return true;
 }
 
-int incidents_add(struct incidents *incidents, const struct slow_work *work)
+static bool lies_mostly_in(const struct occurrence *occurrence, uint64_t start, uint64_t end)
+{
+	uint64_t middle = occurrence->start + occurrence->duration / 2;
+
+	return middle >= start && middle <= end && 2 * (end - start) > occurrence->duration;
+}
+
+/* All threads of a process stop together, and that is one stop. */
+static bool is_counted_stop(const struct incident *incident, const struct occurrence *stop)
+{
+	vec_for_each(other, &incident->occurrences)
+		if (other->pid == stop->pid &&
+		    lies_mostly_in(stop, other->start, other->start + other->duration))
+			return true;
+	return false;
+}
+
+int incidents_add(struct incidents *incidents, const struct slow_work *work, struct incident **led)
 {
 	uint64_t key = key_of(work);
 	uint32_t index;
 
+	*led = NULL;
 	if (!idmap_find(&incidents->by_key, key, &index)) {
 		if (incidents->list.count == MAX_INCIDENTS)
 			TRY(keep_worst(incidents, MAX_INCIDENTS / 2));
@@ -137,11 +242,30 @@ int incidents_add(struct incidents *incidents, const struct slow_work *work)
 
 	struct incident *incident = &incidents->list.items[index];
 
+	if (work->cause == CAUSE_STOPPED && is_counted_stop(incident, &work->occurrence))
+		return 0;
 	incident->count++;
 	incident->total_ns += work->occurrence.duration;
 	if (work->occurrence.duration > incident_max_ns(incident))
-		TRY(take_stack(incident, work));
-	return insert_occurrence(incident, &work->occurrence);
+		TRY(take_stack(*led = incident, work));
+
+	int is_kept = insert_occurrence(incident, &work->occurrence);
+
+	if (is_kept <= 0)
+		return is_kept;
+	TRY(add_occurrence_text(incident, &work->occurrence, FACT_REQUEST, work->request));
+	return add_occurrence_text(incident, &work->occurrence, FACT_CLIENT, work->client);
+}
+
+int incidents_add_arguments(struct incidents *incidents, uint32_t tid, uint64_t start, uint64_t end,
+			    const char *arguments)
+{
+	vec_for_each(incident, &incidents->list)
+		vec_for_each(each, &incident->occurrences)
+			if (each->tid == tid && lies_mostly_in(each, start, end) &&
+			    !occurrence_text(incident, each, FACT_ARGUMENTS))
+				TRY(add_occurrence_text(incident, each, FACT_ARGUMENTS, arguments));
+	return 0;
 }
 
 int incidents_write_notes(const struct incidents *incidents, uint64_t start,
@@ -169,6 +293,14 @@ int incidents_write_notes(const struct incidents *incidents, uint64_t start,
 						      .occurrence = *occurrence };
 			note.occurrence.incident = number;
 			note.occurrence.start -= MIN(occurrence->start, start);
+			TRY(add_note(context, &note));
+		}
+		vec_for_each(fact, &incident->facts) {
+			note = *fact;
+			note.fact.incident = number;
+			if (fact_is_of_an_occurrence(&note.fact))
+				note.fact.occurrence.start -=
+					MIN(note.fact.occurrence.start, start);
 			TRY(add_note(context, &note));
 		}
 	}
@@ -210,6 +342,9 @@ int incidents_read_notes(const struct trace_catalog *catalog, struct incidents *
 		else if (note->kind == METHOD_OCCURRENCE && last &&
 			 note->occurrence.incident == last->key)
 			TRY(insert_occurrence(last, &note->occurrence));
+		else if (note->kind == METHOD_INCIDENT_FACT && last &&
+			 note->fact.incident == last->key && last->facts.count < MAX_FACTS)
+			TRY(incident_add_fact(last, note->fact));
 	}
 	incidents_choose(incidents, is_any, NULL);
 	return 0;
@@ -226,6 +361,9 @@ void incidents_choose(struct incidents *incidents,
 		size_t chosen = 0;
 		uint64_t total_ns = 0;
 
+		if (incident->occurrences.count &&
+		    !is_chosen(context, incident, incident->occurrences.items))
+			drop_facts_of_worst(incident);
 		vec_for_each(occurrence, &incident->occurrences) {
 			if (is_chosen(context, incident, occurrence)) {
 				total_ns += occurrence->duration;

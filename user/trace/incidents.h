@@ -13,6 +13,10 @@ struct slow_work {
 	const char *system_call;       /* in which it was blocked, or NULL */
 	VEC(struct method_text) stack; /* outermost first; empty if none was seen */
 	size_t function;	       /* the program's own frame that holds most of the time */
+	const char *request, *client;  /* or NULL */
+	uint32_t probed_function; /* the recording's number for the one that was measured, plus one
+				   */
+	bool serves_request;
 };
 
 struct incident {
@@ -23,6 +27,9 @@ struct incident {
 	char *system_call;
 	VEC(struct trace_method) stack;
 	size_t function;
+	uint32_t probed_function; /* these two are as in struct slow_work, and not in a file */
+	bool serves_request;
+	VEC(struct trace_method) facts;
 	VEC(struct occurrence) occurrences; /* the worst first */
 	uint64_t key;
 };
@@ -34,7 +41,12 @@ struct incidents {
 };
 
 void incidents_deinit(struct incidents *incidents);
-int incidents_add(struct incidents *incidents, const struct slow_work *work);
+/* If the work is its incident's worst so far, `*led` is that incident, which then needs its facts.
+ */
+int incidents_add(struct incidents *incidents, const struct slow_work *work, struct incident **led);
+/* For the thread's occurrences that lie mostly in this time, unless they have a callee's. */
+int incidents_add_arguments(struct incidents *incidents, uint32_t tid, uint64_t start, uint64_t end,
+			    const char *arguments);
 /* Keeps the worst ones, with the worst first. */
 int incidents_trim(struct incidents *incidents);
 
@@ -48,6 +60,16 @@ void incidents_choose(struct incidents *incidents,
 		      bool (*is_chosen)(const void *context, const struct incident *incident,
 					const struct occurrence *occurrence),
 		      const void *context);
+
+/* The text is copied. */
+int incident_add_fact(struct incident *incident, struct incident_fact fact);
+void incident_drop_facts(struct incident *incident, enum fact_kind kind);
+/* The first of that kind, or NULL. */
+const struct incident_fact *incident_fact(const struct incident *incident, enum fact_kind kind);
+/* Its text, or NULL. */
+const char *incident_text(const struct incident *incident, enum fact_kind kind);
+const char *occurrence_text(const struct incident *incident, const struct occurrence *occurrence,
+			    enum fact_kind kind);
 
 static inline uint64_t incident_max_ns(const struct incident *incident)
 {

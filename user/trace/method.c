@@ -33,6 +33,31 @@ static void add_string(struct fields *fields, const char **string)
 	fields->strings[fields->string_count++] = string;
 }
 
+#define set_numbers(fields, ...)                                                                   \
+	memcpy((fields)->numbers, (uint64_t[MAX_NUMBERS]){ __VA_ARGS__ }, sizeof((fields)->numbers))
+
+static void list_incident_fields(struct trace_method *method, struct fields *fields)
+{
+	const struct incident_note *note = &method->incident;
+	const struct occurrence *each = &method->occurrence;
+	const struct incident_fact *fact = &method->fact;
+
+	if (method->kind == METHOD_INCIDENT) {
+		add_string(fields, &method->incident.system_call);
+		set_numbers(fields, note->number, note->cause, note->function, note->count,
+			    note->total_ns);
+	} else if (method->kind == METHOD_INCIDENT_FRAME) {
+		set_numbers(fields, method->frame.incident, method->frame.depth);
+	} else if (method->kind == METHOD_OCCURRENCE) {
+		set_numbers(fields, each->incident, each->pid, each->tid, each->samples,
+			    each->start, each->duration, each->uncertainty, each->is_lower_bound);
+	} else {
+		add_string(fields, &method->fact.text);
+		set_numbers(fields, fact->kind, fact->incident, fact->numbers[0], fact->numbers[1],
+			    fact->numbers[2]);
+	}
+}
+
 /* There is no default case, so that a new kind cannot be forgotten. */
 static struct fields list_fields(struct trace_method *method)
 {
@@ -52,10 +77,8 @@ static struct fields list_fields(struct trace_method *method)
 	case METHOD_BLOCKED:
 		add_string(&fields, &method->wait.system_call);
 		add_string(&fields, &method->wait.other_name);
-		fields.numbers[0] = method->wait.cause;
-		fields.numbers[1] = method->wait.relation;
-		fields.numbers[2] = method->wait.other_tid;
-		fields.numbers[3] = method->wait.is_idle;
+		set_numbers(&fields, method->wait.cause, method->wait.relation,
+			    method->wait.other_tid, method->wait.is_idle);
 		break;
 	case METHOD_PROBE_COST:
 		fields.numbers[0] = method->probe_ns;
@@ -80,32 +103,14 @@ static struct fields list_fields(struct trace_method *method)
 		break;
 	case METHOD_TRACK:
 		add_string(&fields, &method->track.text);
-		fields.numbers[0] = method->track.fact;
-		fields.numbers[1] = method->track.id;
-		fields.numbers[2] = method->track.pid;
-		fields.numbers[3] = method->track.tid;
+		set_numbers(&fields, method->track.fact, method->track.id, method->track.pid,
+			    method->track.tid);
 		break;
 	case METHOD_INCIDENT:
-		add_string(&fields, &method->incident.system_call);
-		fields.numbers[0] = method->incident.number;
-		fields.numbers[1] = method->incident.cause;
-		fields.numbers[2] = method->incident.function;
-		fields.numbers[3] = method->incident.count;
-		fields.numbers[4] = method->incident.total_ns;
-		break;
 	case METHOD_INCIDENT_FRAME:
-		fields.numbers[0] = method->frame.incident;
-		fields.numbers[1] = method->frame.depth;
-		break;
 	case METHOD_OCCURRENCE:
-		fields.numbers[0] = method->occurrence.tid;
-		fields.numbers[1] = method->occurrence.start;
-		fields.numbers[2] = method->occurrence.duration;
-		fields.numbers[3] = method->occurrence.uncertainty;
-		fields.numbers[4] = method->occurrence.is_lower_bound;
-		fields.numbers[5] = method->occurrence.samples;
-		fields.numbers[6] = method->occurrence.pid;
-		fields.numbers[7] = method->occurrence.incident;
+	case METHOD_INCIDENT_FACT:
+		list_incident_fields(method, &fields);
 		break;
 	}
 	return fields;
@@ -211,10 +216,11 @@ size_t trace_method_size_bound(const struct trace_method *method)
 
 const char *cause_name(enum cause cause)
 {
-	static const char *const names[CAUSES] = { [CAUSE_RUNNING] = "running",
-						   [CAUSE_BLOCKED] = "blocked",
-						   [CAUSE_RUNNABLE] = "runnable",
-						   [CAUSE_TRACER] = "tracer" };
+	static const char *const names[CAUSES] = {
+		[CAUSE_RUNNING] = "running",	 [CAUSE_BLOCKED] = "blocked",
+		[CAUSE_RUNNABLE] = "runnable",	 [CAUSE_TRACER] = "tracer",
+		[CAUSE_THROTTLED] = "throttled", [CAUSE_STOPPED] = "stopped"
+	};
 
 	return names[cause];
 }

@@ -10,6 +10,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "trace/facts.h"
+
 /* Strings are cut to this size, so that a method fits one block of a file. */
 #define FIELD_SIZE 4096
 
@@ -51,6 +53,7 @@ enum method_kind {
 	METHOD_INCIDENT,
 	METHOD_INCIDENT_FRAME,
 	METHOD_OCCURRENCE,
+	METHOD_INCIDENT_FACT,
 };
 
 struct method_text {
@@ -64,6 +67,7 @@ enum wait_cause {
 	WAIT_PAGE_FAULT,
 	WAIT_COROUTINE_SWITCH,
 	WAIT_TRACER, /* behind the placing or removing of probes */
+	WAIT_STOP,   /* by a signal, a debugger or a freezer */
 };
 
 /* What another thread had to do with a wait. */
@@ -105,6 +109,8 @@ enum cause {
 	CAUSE_BLOCKED,
 	CAUSE_RUNNABLE,
 	CAUSE_TRACER,
+	CAUSE_THROTTLED,
+	CAUSE_STOPPED,
 	CAUSES
 };
 
@@ -151,6 +157,7 @@ struct trace_method {
 		struct incident_note incident; /* METHOD_INCIDENT */
 		struct incident_frame frame;   /* METHOD_INCIDENT_FRAME */
 		struct occurrence occurrence;  /* METHOD_OCCURRENCE */
+		struct incident_fact fact;     /* METHOD_INCIDENT_FACT */
 	};
 	/*
 	 * How its file spelled it, so that it is written back unchanged even where this version

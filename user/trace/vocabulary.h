@@ -15,6 +15,13 @@
 #define WARNING_DEBUGGER "debugger"
 #define WARNING_PROCESS_ENDED "process-ended"
 
+/* The texts of some facts. */
+#define STATE_IDLE "idle"
+#define STATE_DEADLOCKED "deadlocked"
+#define STOPPER_SIGNAL "signal"
+#define STOPPER_DEBUGGER "debugger"
+#define STOPPER_FREEZER "freezer"
+
 /* Ids from here on are tracks that stand in for a thread id. No kernel hands out one this large. */
 #define FIRST_TRACK_ID ((1U << 22) + 1)
 
@@ -37,6 +44,14 @@
 #define KEY_VERSION "tracer-version"
 #define KEY_COMMAND "tracer-command"
 #define KEY_TARGET "tracer-target"
+#define KEY_HOST "tracer-host"
+#define KEY_PROGRAM "tracer-program"
+#define KEY_EXECUTABLE "tracer-executable"
+#define KEY_UNNAMED_FILE "tracer-unnamed-file"
+#define KEY_UNNAMED_PACKAGE "tracer-unnamed-package"
+#define KEY_PRIVATE "tracer-private"
+#define KEY_REQUESTS "tracer-requests"
+#define KEY_WHOLE_RUN "tracer-whole-run"
 #define KEY_MODE "tracer-mode"
 #define KEY_THRESHOLD "tracer-threshold-nsec"
 #define KEY_BUFFER "tracer-buffer-events"

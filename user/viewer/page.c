@@ -134,7 +134,7 @@ static int print_footer(FILE *out, const struct page *page)
 
 	TRY(line_writer_init(&writer, out));
 	if (!trace_catalog_is_cut_off(page->catalog))
-		report_footer(&writer, page->catalog, page->builder.events);
+		report_summary(&writer, page->catalog, page->builder.events, false);
 	return line_writer_finish(&writer);
 }
 

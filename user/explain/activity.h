@@ -1,0 +1,33 @@
+/*
+ * What each recently sampled thread has been doing, so that another's wait for it can be explained.
+ * The older a time is, the less finely it is kept.
+ */
+#pragma once
+
+#include "explain/sampled_time.h"
+
+#define KEPT_RELEASES 4
+
+struct activity {
+	VEC(struct sampled_time) times;
+	struct sampled_time
+		idling; /* its longest recent wait for input, with the request before it */
+	struct release {
+		uint64_t time;
+		uint32_t stack;
+	} releases[KEPT_RELEASES]; /* newest first */
+};
+
+struct activities {
+	struct activity_entry *entries;
+};
+
+void activities_deinit(struct activities *activities);
+/* NULL if nothing is known of the thread. */
+const struct activity *activities_find(const struct activities *activities, uint32_t tid);
+/* For adding to. It may push another thread's out, and is NULL if there is no memory. */
+struct activity *activities_touch(struct activities *activities, uint32_t tid);
+
+/* A wait that is not over gives way to whatever is added next. */
+int activity_add(struct activity *activity, const struct sampled_time *time);
+void activity_add_release(struct activity *activity, struct release release);

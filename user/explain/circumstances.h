@@ -1,0 +1,39 @@
+/* What a sample says beyond the thread's own stack: the request, the file, the other threads. */
+#pragma once
+
+#include "collect/contexts.h"
+#include "explain/sampled_stacks.h"
+#include "explain/text_cache.h"
+
+struct request_texts {
+	uint64_t request, client; /* in the text cache, as are all texts here */
+};
+
+struct circumstances {
+	struct request_texts served;
+	uint64_t file, peer, lock; /* that it waited on */
+	uint64_t cgroup;
+	uint64_t quota_ns, period_ns, rival_ns;
+	struct other_thread waker; /* or for a wait that is not over, the lock's holder */
+	struct other_thread rival;
+	uint32_t kernel_stack;
+	uint8_t stopper;
+	bool is_throttled;
+	bool has_context;
+};
+
+struct circumstance_reader {
+	const struct programs *programs;
+	struct contexts *contexts; /* or NULL */
+	struct labels *labels;
+	struct sampled_stacks *stacks;
+	struct text_cache *texts;
+	struct idmap label_of_kernel_address;
+};
+
+void circumstance_reader_deinit(struct circumstance_reader *reader);
+int circumstances_read(struct circumstance_reader *reader, const struct thread_slot *slot,
+		       const struct stack_sample *sample, struct circumstances *found);
+/* `context` may be empty. */
+int request_texts_read(struct text_cache *texts, const struct received_data *data,
+		       const char *context, struct request_texts *found);

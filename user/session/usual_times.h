@@ -1,0 +1,6 @@
+/* Says how long each incident's work takes when it is not slow. */
+#pragma once
+
+#include "session/recording.h"
+
+int usual_times_add(struct recording *recording);

@@ -1,0 +1,77 @@
+/* What is known of an incident beyond its stack and its times. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Each has a text, and the member of the union that is named here. */
+enum fact_kind {
+	FACT_UNKNOWN, /* from a newer file */
+
+	/* Of one occurrence: `occurrence`. */
+	FACT_REQUEST,
+	FACT_CLIENT,
+	FACT_ARGUMENTS,
+
+	/* Of the whole incident. */
+	FACT_USUAL, /* `usual`: of the function in the text, or with none of a request */
+
+	/* The rest are of the worst occurrence. */
+	FACT_THREAD_NAME,
+	FACT_SPLIT,	   /* `split` */
+	FACT_CALLEE,	   /* `percent`: a chain of functions below the stack */
+	FACT_KERNEL_FRAME, /* outermost first, as are all frames */
+	FACT_FILE,
+	FACT_PEER,
+	FACT_LOCK,
+	FACT_QUOTA,	    /* `quota`: the cgroup's name */
+	FACT_STOPPER,	    /* a STOPPER_* */
+	FACT_CULPRIT,	    /* `culprit`: its name */
+	FACT_CULPRIT_STATE, /* a cause's name, or a STATE_* */
+	FACT_CULPRIT_SYSTEM_CALL,
+	FACT_CULPRIT_FRAME,
+	FACT_CULPRIT_REQUEST,
+	FACT_RELEASE_FRAME, /* where the culprit let go */
+	FACT_QUEUE, /* `queue`: the name of the thread that was next ahead, and itself waited */
+	FACT_KINDS
+};
+
+#define FACT_NUMBERS 3
+
+struct incident_fact {
+	enum fact_kind kind;
+	uint32_t incident;
+	union {
+		uint64_t numbers[FACT_NUMBERS];
+		struct {
+			uint64_t tid, start;
+		} occurrence;
+		struct {
+			uint64_t ns, count;
+		} usual;
+		struct {
+			uint64_t blocked_percent, runnable_percent, throttled_percent;
+		} split;
+		uint64_t percent;
+		struct {
+			uint64_t ns, period_ns;
+		} quota;
+		struct {
+			uint64_t pid, tid;
+		} culprit;
+		struct {
+			uint64_t pid, tid, length;
+		} queue;
+	};
+	const char *text;
+};
+
+static inline bool fact_is_of_an_occurrence(const struct incident_fact *fact)
+{
+	return fact->kind >= FACT_REQUEST && fact->kind <= FACT_ARGUMENTS;
+}
+
+static inline bool fact_is_of_the_worst(const struct incident_fact *fact)
+{
+	return fact->kind >= FACT_THREAD_NAME;
+}
