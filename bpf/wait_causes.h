@@ -88,8 +88,9 @@ INLINE void note_rival(struct wait *wait, struct task_struct *rival, __u64 now)
 		return;
 	wait->rival_ns = turn < runnable ? turn : runnable;
 	describe_thread(&wait->rival, rival);
+	wait->rival_is_tracer = (__u64)BPF_CORE_READ(rival, mm) == own_memory_map;
 	if (wait->woken_at == wait->since && 2 * wait->rival_ns > runnable)
-		wait->is_tracers = (__u64)BPF_CORE_READ(rival, mm) == own_memory_map;
+		wait->is_tracers = wait->rival_is_tracer;
 }
 
 /* Whether the system call's first argument is a descriptor. */

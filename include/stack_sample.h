@@ -42,7 +42,7 @@ struct wait {
 	struct other_thread rival; /* that had the CPU last */
 	__u64 rival_ns;		   /* for which it had it, while this thread was runnable */
 	__u32 throttlings;	   /* of its cgroups, when it became runnable */
-	__u8 is_throttled, stopper;
+	__u8 is_throttled, stopper, rival_is_tracer;
 	__u8 began_unseen;  /* before the hooks */
 	__u8 is_suspension; /* of a coroutine, whose thread has gone to another stack */
 	__u8 purpose;

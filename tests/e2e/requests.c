@@ -213,3 +213,52 @@ Test(requests, callees_are_listed_by_share)
 		assert_contains(all, " t_scan");
 	assert_contains(all, "t_sort");
 }
+
+Test(requests, diff_puts_first_the_function_that_got_slower)
+{
+	struct process server = start_troubles("nice -n -20");
+	struct client client = connect_client(&server);
+
+	for (int is_after = 0; is_after < 2; is_after++) {
+		struct process tracer = start_tracer(
+			&server, "--stream -f 't_s[co]*' -f t_format -f t_job -f t_populate");
+
+		for (int i = 0; i < 10 + 2 * is_after; i++)
+			request(client, is_after ? "job populate\n" : "job\n");
+		first_screen(&tracer);
+	}
+
+	json_t *difference = json_loads(
+		run_ok("$TRACER diff --json tracer.trace.old tracer.trace").out, 0, NULL);
+	const json_t *first = json_array_get(json_object_get(difference, "functions"), 0);
+
+	assert_text(string(difference, "basis"), "calls");
+	assert_text(string(first, "name"), "t_populate");
+	cr_assert(json_is_true(json_object_get(first, "conclusive")));
+	cr_assert_geq(number(first, "change_ns"), 12 * (long long)(60 * MILLISECOND));
+	json_decref(difference);
+}
+
+Test(requests, the_report_is_one_screen_in_every_mode_and_on_a_narrow_terminal)
+{
+	static const char *const modes[] = { "--requests", "--all-methods", "--stream", "--sample",
+					     "--no-explain" };
+	struct process server = start_troubles("");
+	struct client client = connect_client(&server);
+
+	for (size_t i = 0; i < ARRAY_SIZE(modes); i++) {
+		struct process tracer = start_tracer(&server, text("-d forever %s", modes[i]));
+
+		request(client, "compute arguments job populate\n");
+		assert_contains(first_screen(&tracer),
+				text("troubles on %.*s, 20", 63,
+				     strtok((char *)run_ok("uname -n").out, "\n")));
+
+		const char *narrow =
+			run_ok("script -qec 'stty cols 40; $TRACER report' /dev/null").out;
+
+		assert_between(count_text(narrow, "\n"), 10, 40);
+		assert_contains(narrow, "More: tracer report --full");
+		assert_contains(run_ok("$TRACER report --full").out, "Still running at the end");
+	}
+}

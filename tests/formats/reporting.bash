@@ -125,3 +125,13 @@ test_filters_that_cannot_work() {
 	refuses 2 "--until comes before --since" dump --since 2 --until 1 reports/figures
 	same "$(events --thread 7 text/string)" "$from_first_event"
 }
+
+test_diff_of_a_trace_with_itself_finds_nothing_and_says_so() {
+	holds "$(tracer diff reports/figures <(cat reports/figures))" "Too little data to tell, or nothing changed"
+	same "$(tracer diff --json reports/figures reports/figures |
+		python3 -c 'import json, sys; print([list(each.values()) for each in json.load(sys.stdin)["functions"]][0])')" \
+		"['p.q.A.a', 189900000, 189900000, 0, 2, 2, False]"
+	refuses 2 "name two traces" diff reports/figures
+	refuses 1 "cannot open missing" diff reports/figures missing
+	refuses 1 "only CPU times" diff reports/figures whole/classic-1
+}

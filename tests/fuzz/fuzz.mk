@@ -3,7 +3,7 @@
 
 FUZZERS := $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 FUZZED_SOURCES := $(filter-out $(patsubst %,user/%/%,kernel probes collect explain session), \
-	$(TESTED_SOURCES)) user/explain/unwind_rules.c
+	$(TESTED_SOURCES)) user/explain/unwind_rules.c user/explain/request_text.c
 FUZZ_SECONDS ?= 600
 FUZZ_LIMITS := -timeout=25 -rss_limit_mb=2048 -malloc_limit_mb=512 -max_len=65536 -close_fd_mask=2
 
@@ -11,6 +11,8 @@ SMALL_ELF_FILES := $(addprefix build/fuzz/seeds/,c cpp packed packed-gnu packed-
 	remapper versions)
 FUZZ_SEEDS_elf := build/tests/shapes.so $(SMALL_ELF_FILES)
 FUZZ_RUNS_elf := 10000
+FUZZ_SEEDS_request := $(addprefix build/fuzz/seeds/,http redis postgresql)
+FUZZ_RUNS_request := 100000
 
 .PHONY: fuzz test-fuzz
 
@@ -30,6 +32,12 @@ $(SMALL_ELF_FILES) &: tests/fuzz/make-elf-seeds \
 		tests/fuzz/go_table.S tests/unit/fixtures/versions.S \
 		$(addprefix $(PROGRAM_SOURCES)/,shapes.c classes.cpp self_reader.c)
 	$< build/fuzz/seeds
+
+$(FUZZ_SEEDS_request) &:
+	@mkdir -p $(@D)
+	printf 'GET / HTTP/1.1\r\nCookie: a\r\n\r\n' >$(@D)/http
+	printf '*2\r\n$$4\r\nAUTH\r\n$$1\r\na\r\n*1\r\n$$4\r\nPING\r\n' >$(@D)/redis
+	printf 'P\0\0\0\25s\0SELECT 1\0' >$(@D)/postgresql
 
 fuzz_seeds = $(or $(FUZZ_SEEDS_$(1)),$(wildcard tests/data/*.trace))
 $(foreach name,$(FUZZERS),$(eval fuzz/$(name) test-fuzz/$(name): $(call fuzz_seeds,$(name))))

@@ -5,6 +5,7 @@
 
 #include "format/convert.h"
 #include "format/trace_file.h"
+#include "report/difference.h"
 #include "report/dump.h"
 #include "report/report.h"
 #include "trace/filter.h"
@@ -46,11 +47,25 @@ static inline int report_input(struct input *input, FILE *out)
 	analysis.detail = "*";
 	TRY(read_input(input, analysis_sink(&analysis)));
 	if (analysis_finish(&analysis) < 0 || report_text(out, &analysis, DEFAULT_TREES) < 0 ||
+	    report_first_screen(out, &analysis) < 0 ||
 	    report_json(out, &analysis, DEFAULT_TREES) < 0 ||
 	    report_detail(out, &analysis, DEFAULT_TREES) < 0 ||
 	    read_input(input, dump_sink(&dump)) < 0)
 		abort();
 	return 0;
+}
+
+/* Nothing differs between a trace and itself. */
+static inline void compare_input(struct input *input, FILE *out)
+{
+	CLEANUP(own_times_deinit) struct own_times times;
+	CLEANUP(difference_deinit) struct difference difference = { 0 };
+
+	own_times_init(&times, &input->catalog);
+	if (read_input(input, own_times_sink(&times)) < 0 || own_times_finish(&times) < 0 ||
+	    difference_init(&difference, &times, &times) < 0 || difference.conclusive ||
+	    difference_print(out, &difference, DEFAULT_TREES) < 0)
+		abort();
 }
 
 static inline int count_events(void *total, uint32_t thread, const struct trace_event *events,
@@ -106,6 +121,7 @@ static inline int fuzz_reader(const uint8_t *bytes, size_t size, const char *for
 		input.filter = (struct filter_options){ .since = 120, .until = 280000 };
 	if (report_input(&input, out) < 0)
 		return 0;
+	compare_input(&input, out);
 	rewrite_input(&input, writer);
 	if (writer->needs_times && size % 4 == 0)
 		view_input(&input, out, 1 + size % 17);

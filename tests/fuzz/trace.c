@@ -1,4 +1,4 @@
-/* Reads a trace, and makes both reports of it. */
+/* Reads a trace, and makes each report of it. */
 #include <stdlib.h>
 
 #include "format/trace_file.h"
@@ -16,6 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	analysis_init(&analysis, &catalog);
 	if (in && trace_read(in, "input", &catalog, analysis_sink(&analysis)) == 0 &&
 	    (analysis_finish(&analysis) < 0 || report_text(out, &analysis, DEFAULT_TREES) < 0 ||
+	     report_first_screen(out, &analysis) < 0 ||
 	     report_json(out, &analysis, DEFAULT_TREES) < 0))
 		abort();
 	return 0;

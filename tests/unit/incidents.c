@@ -280,3 +280,39 @@ Test(incidents, with_notes_missing_no_occurrence_goes_to_another_incident)
 		trace_catalog_deinit(&lossy.catalog);
 	}
 }
+
+static bool is_not_the_worst(const void *context, const struct incident *incident,
+			     const struct occurrence *occurrence)
+{
+	(void)context, (void)incident;
+	return occurrence->duration < 251;
+}
+
+Test(incidents, a_request_stays_with_its_occurrence_and_a_culprit_with_the_worst)
+{
+	CLEANUP(incidents_deinit) struct incidents incidents = { 0 };
+	CLEANUP(incidents_deinit) struct incidents read = { 0 };
+	char text[16];
+
+	for (unsigned i = 0; i < 251; i++) {
+		struct slow_work work = { .occurrence = { .start = START + i,
+							  .duration = 1 + i * 97 % 251 },
+					  .request = text };
+		struct incident *led;
+
+		snprintf(text, sizeof(text), "%d", (int)work.occurrence.duration);
+		cr_assert_eq(incidents_add(&incidents, &work, &led), 0);
+		if (led)
+			incident_add_fact(led,
+					  (struct incident_fact){ FACT_CULPRIT, .text = text });
+	}
+	write_and_read(&incidents, &read);
+	cr_assert_eq(read.list.items[0].facts.count, MAX_OCCURRENCES + 1);
+	cr_assert_str_eq(incident_text(read.list.items, FACT_CULPRIT), "251");
+	vec_for_each(each, &read.list.items[0].occurrences)
+		cr_assert_eq(
+			strtoull(occurrence_text(read.list.items, each, FACT_REQUEST), NULL, 10),
+			each->duration);
+	incidents_choose(&read, is_not_the_worst, NULL);
+	cr_assert_null(incident_text(read.list.items, FACT_CULPRIT));
+}

@@ -226,3 +226,28 @@ Test(stretches, in_any_order_of_calls_they_are_slow_and_apart_and_hold_no_wait_f
 	}
 	cr_assert(ended[WORK_STRETCH] && ended[WORK_REQUEST]);
 }
+
+Test(stretches, answering_another_client_does_not_make_its_next_request_a_reply)
+{
+	receive(OTHER, 1);
+	receive(CLIENT, 1);
+	send_to(OTHER);
+	now += 7;
+	receive(OTHER, 1);
+	cr_assert_eq(slot.stretch.request.time, now);
+	cr_assert_not(slot.stretch.continues_request);
+	receive(CLIENT, 1);
+	cr_assert(slot.stretch.continues_request);
+}
+
+Test(stretches, every_one_that_began_with_a_request_is_counted_however_fast)
+{
+	receive(CLIENT, 1);
+	now += 7;
+	sleep_in(CALL_POLL, 1000);
+	now += 20;
+	receive(CLIENT, 1);
+	now += 4;
+	receive(CLIENT, WOULD_BLOCK);
+	cr_assert_eq(counted_ns, 11);
+}

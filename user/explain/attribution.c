@@ -43,15 +43,19 @@ static void split_time(const struct weighted_times *inside, uint64_t unclaimed,
 		       const struct time_spent *spent, uint64_t by_cause[CAUSES])
 {
 	uint64_t throttled = weighted_total(inside, CAUSE_THROTTLED),
-		 delayed = throttled + weighted_total(inside, CAUSE_RUNNABLE);
+		 delayed = throttled + weighted_total(inside, CAUSE_RUNNABLE),
+		 runnable = spent->runnable;
 
+	/* A turn that tracer took is no evidence of anything in the target. */
+	vec_for_each(each, &inside->list)
+		if (each->time->cause == CAUSE_TRACER && each->time->circumstances.rival_is_tracer)
+			runnable -= MIN(runnable, each->weight);
 	by_cause[CAUSE_RUNNING] = unclaimed - MIN(unclaimed, spent->blocked + spent->runnable);
 	by_cause[CAUSE_STOPPED] = MIN(weighted_total(inside, CAUSE_STOPPED), spent->blocked);
 	by_cause[CAUSE_BLOCKED] = spent->blocked - by_cause[CAUSE_STOPPED];
 	by_cause[CAUSE_THROTTLED] =
-		(uint64_t)((double)spent->runnable * ((double)throttled / (double)MAX(delayed, 1)));
-	by_cause[CAUSE_RUNNABLE] =
-		spent->runnable - MIN(spent->runnable, by_cause[CAUSE_THROTTLED]);
+		(uint64_t)((double)runnable * ((double)throttled / (double)MAX(delayed, 1)));
+	by_cause[CAUSE_RUNNABLE] = runnable - MIN(runnable, by_cause[CAUSE_THROTTLED]);
 	by_cause[CAUSE_TRACER] = weighted_total(inside, CAUSE_TRACER) + spent->on_probes;
 }
 

@@ -147,6 +147,7 @@ int circumstances_read(struct circumstance_reader *reader, const struct thread_s
 						 .rival = wait->rival,
 						 .rival_ns = wait->rival_ns,
 						 .stopper = wait->stopper,
+						 .rival_is_tracer = wait->rival_is_tracer,
 						 .is_throttled = wait->is_throttled };
 		TRY(read_lock(reader->texts, sample, found));
 	}

@@ -18,7 +18,7 @@ struct circumstances {
 	struct other_thread rival;
 	uint32_t kernel_stack;
 	uint8_t stopper;
-	bool is_throttled;
+	bool is_throttled, rival_is_tracer;
 	bool has_context;
 };
 

@@ -197,7 +197,7 @@ static uint64_t time_lost_to(const struct weighted_times *inside, const struct o
 	vec_for_each(each, &inside->list) {
 		const struct circumstances *turn = &each->time->circumstances;
 
-		if (each->time->cause == CAUSE_RUNNABLE &&
+		if (each->time->cause == CAUSE_RUNNABLE && !turn->rival_is_tracer &&
 		    (!rival || (by_thread ? turn->rival.tid == rival->tid
 					  : turn->rival.pid == rival->pid ||
 						    strncmp(turn->rival.name, rival->name,

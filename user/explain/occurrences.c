@@ -151,9 +151,11 @@ static int add_wait(struct occurrence_finder *finder, const struct observation *
 	time.start = time.end;
 	time.end = wait->end;
 	time.purpose = PURPOSE_WORK;
-	time.cause = was_preempted && wait->is_tracers ? CAUSE_TRACER
-		     : time.circumstances.is_throttled ? CAUSE_THROTTLED
-						       : CAUSE_RUNNABLE;
+	time.cause = time.circumstances.is_throttled ? CAUSE_THROTTLED : CAUSE_RUNNABLE;
+	if ((was_preempted && wait->is_tracers) ||
+	    (time.circumstances.rival_is_tracer &&
+	     2 * time.circumstances.rival_ns > time.end - time.start))
+		time.cause = CAUSE_TRACER;
 	return add_time(finder, time);
 }
 

@@ -206,10 +206,12 @@ static bool read_mysql(const struct window *window, char text[REQUEST_TEXT_SIZE]
 static bool read_plain_text(const struct window *window, bool is_continuation,
 			    char text[REQUEST_TEXT_SIZE])
 {
-	bool is_whole_line = window->bytes[strcspn(window->bytes, "\r\n")] == '\n';
+	size_t length = strcspn(window->bytes, "\r\n");
+	bool is_whole_line = length && window->bytes[length] == '\n';
+	bool ends_headers = strstr(window->bytes, "\r\n\r\n");
 
-	return (!is_continuation || is_whole_line) && is_text(window->bytes, window->size) &&
-	       take_first_line(window, text);
+	return (!is_continuation || is_whole_line) && !ends_headers &&
+	       is_text(window->bytes, window->size) && take_first_line(window, text);
 }
 
 void request_text(const struct received_data *data, char text[REQUEST_TEXT_SIZE])

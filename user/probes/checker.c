@@ -23,6 +23,8 @@
 /* Its probes stay registered for this long, as registering is slow. */
 #define REGISTRATION_LIFE (10 * SECOND)
 #define WAKE_TIMER_PERIOD (100 * MILLISECOND)
+/* Planning may take this much of the checker's time at once, and then only the budget's share. */
+#define PLANNING_BURST (40 * MILLISECOND)
 #define PLAN_ROOM ((struct plan_size){ 1024, 16384 })
 
 struct checker {
@@ -33,6 +35,7 @@ struct checker {
 	struct checked_function checks[MAX_SPOT_CHECKS];
 	struct wake_timer wake_timer;
 	uint64_t wake_timer_set_at;
+	uint64_t planning_paid_at; /* when the budget will have covered the planning so far */
 	uint64_t count;
 	bool has_given_up;
 	struct task task;
@@ -141,7 +144,7 @@ static void drop_check(struct checker *checker, struct checked_function *check)
 	spot_check_deinit(check, checker->tracefs);
 }
 
-/* NULL if all are wanted. */
+/* A free one, or else one that is no longer wanted, or NULL. */
 static struct checked_function *find_room(struct checker *checker)
 {
 	struct checked_function *oldest = checker->checks;
@@ -152,10 +155,7 @@ static struct checked_function *find_room(struct checker *checker)
 		if (checker->checks[i].wanted_at < oldest->wanted_at)
 			oldest = &checker->checks[i];
 	}
-	if (is_wanted(oldest, clock_now()))
-		return NULL;
-	drop_check(checker, oldest);
-	return oldest;
+	return is_wanted(oldest, clock_now()) ? NULL : oldest;
 }
 
 static bool has_standing_probes(const struct checker *checker, pid_t pid, uint64_t module_serial,
@@ -208,7 +208,7 @@ static int open_tracefs(struct checker *checker)
 }
 
 static int add_check(struct checker *checker, const struct suspect_stack *stack,
-		     const struct suspect *suspect, struct checked_function **added)
+		     const struct suspect *suspect, struct checked_function *check)
 {
 	AUTO(image) view = NULL;
 	struct check_request request = { .programs = checker->config.programs,
@@ -222,26 +222,39 @@ static int add_check(struct checker *checker, const struct suspect_stack *stack,
 	if (!suits)
 		return refuse(checker, stack->pid, suspect->start);
 	TRY(open_tracefs(checker));
-
-	struct checked_function *check = find_room(checker);
-
-	if (!check) {
-		warn_in_report(
-			checker->config.warnings, WARNING_NOT_CHECKED,
-			"some hot functions got no spot checks, as %d at a time can have them",
-			MAX_SPOT_CHECKS);
-		return 0;
-	}
+	if (check->pid)
+		drop_check(checker, check);
 	request.tracefs = checker->tracefs;
 	request.index = (uint32_t)(check - checker->checks);
 
 	int result = spot_check_init(check, &request, TAKE(view));
 
-	if (result == 0)
-		*added = check;
-	else
+	if (result < 0)
 		drop_check(checker, check);
 	return result == -ESTALE ? refuse(checker, stack->pid, suspect->start) : result;
+}
+
+static int add_check_if_affordable(struct checker *checker, const struct suspect_stack *stack,
+				   const struct suspect *suspect)
+{
+	struct checked_function *room = find_room(checker);
+	uint64_t now = clock_now(), began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	double budget = checker->config.budget;
+
+	if (!room)
+		warn_in_report(
+			checker->config.warnings, WARNING_NOT_CHECKED,
+			"some hot functions got no spot checks, as %d at a time can have them",
+			MAX_SPOT_CHECKS);
+	if (!room || checker->planning_paid_at > now + (uint64_t)(PLANNING_BURST / budget))
+		return 0;
+
+	int result = add_check(checker, stack, suspect, room);
+
+	checker->planning_paid_at =
+		MAX(checker->planning_paid_at, now) +
+		(uint64_t)((double)(clock_read(CLOCK_THREAD_CPUTIME_ID) - began) / budget);
+	return result;
 }
 
 static bool is_a_loop(const struct checked_function *check, uint64_t now)
@@ -261,8 +274,8 @@ static int consider(struct checker *checker, const struct suspect_stack *stack)
 		    has_standing_probes(checker, stack->pid, stack->module_serial, suspect->start))
 			continue;
 		if (!check)
-			TRY(add_check(checker, stack, suspect, &check));
-		if (!check)
+			TRY(add_check_if_affordable(checker, stack, suspect));
+		if (!(check = find_check(checker, stack->pid, suspect->start)))
 			continue;
 		check->wanted_at = clock_now();
 		if (!is_a_loop(check, check->wanted_at))

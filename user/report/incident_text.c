@@ -10,11 +10,12 @@
 #include "report/report.h"
 #include "trace/vocabulary.h"
 
-/* These three are for the first screen. */
+/* These four are for the first screen. */
 #define BRIEF_WIDTH 150
 #define MAX_SHOWN 5
 /* An incident is left out if it is so many times milder than the worst, in all and at its worst. */
 #define MILDER 50
+#define ALIKE_FRAMES 4
 #define FULL_WIDTH 1200
 /* With fewer samples than this, the function may be chance. */
 #define FEW_SAMPLES 3
@@ -215,11 +216,34 @@ static void print_stalls(struct line_writer *out, const struct incidents *incide
 			   count, plural(count), TIME_TEXT(longest));
 }
 
-static bool is_worth_the_room(const struct incident *incident, const struct incident *worst,
-			      size_t shown)
+/* The same work under other outer callers, as in the workers of one parallel query. */
+static bool is_alike(const struct incident *a, const struct incident *b)
 {
-	return shown < MAX_SHOWN && (incident_max_ns(incident) >= incident_max_ns(worst) / MILDER ||
-				     incident->total_ns >= worst->total_ns / 2);
+	const char *request = occurrence_text(a, a->occurrences.items, FACT_REQUEST),
+		   *other = occurrence_text(b, b->occurrences.items, FACT_REQUEST);
+
+	if (request && other && strcmp(request, other) == 0 && a->cause != CAUSE_BLOCKED &&
+	    b->cause != CAUSE_BLOCKED)
+		return true;
+	if (a->cause != b->cause || !incident_function(a) || !incident_function(b) ||
+	    MIN(a->function, b->function) < ALIKE_FRAMES)
+		return false;
+	for (size_t i = 0; i < ALIKE_FRAMES; i++)
+		if (strcmp(a->stack.items[a->function - i].text.name,
+			   b->stack.items[b->function - i].text.name) != 0)
+			return false;
+	return true;
+}
+
+static bool is_worth_the_room(const struct incident *incident, const struct incident *const *shown,
+			      size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (is_alike(incident, shown[i]))
+			return false;
+	return !count || (count < MAX_SHOWN &&
+			  (incident_max_ns(incident) >= incident_max_ns(*shown) / MILDER ||
+			   incident->total_ns >= (*shown)->total_ns / 2));
 }
 
 void report_incidents(struct line_writer *out, const struct trace_catalog *catalog,
@@ -228,19 +252,17 @@ void report_incidents(struct line_writer *out, const struct trace_catalog *catal
 	struct printer printer = { out, catalog, last_line,
 				   last_line == ALL_LINES ? FULL_WIDTH : BRIEF_WIDTH };
 	uint64_t more = trace_catalog_number(catalog, KEY_INCIDENTS_LEFT_OUT), longest_left = 0;
-	const struct incident *worst = NULL;
+	const struct incident *printed[MAX_SHOWN];
 	size_t shown = 0;
 
 	vec_for_each(incident, &incidents->list) {
 		if (incident->cause == CAUSE_TRACER)
 			continue;
-		if (!worst)
+		if (!shown)
 			line_print_heading(out, "Slow work, worst first");
-		worst = worst ?: incident;
-		if (!longest_left &&
-		    (last_line == ALL_LINES || is_worth_the_room(incident, worst, shown)) &&
+		if ((last_line == ALL_LINES || is_worth_the_room(incident, printed, shown)) &&
 		    print_incident(&printer, incident, shown + 1)) {
-			shown++;
+			printed[shown++ % MAX_SHOWN] = incident;
 			continue;
 		}
 		more += incident->count;
@@ -249,7 +271,7 @@ void report_incidents(struct line_writer *out, const struct trace_catalog *catal
 	if (!shown) {
 		print_nothing_slow(&printer);
 	} else if (more) {
-		line_add(out, "... and %" PRIu64 " shorter occurrence%s", more, plural(more));
+		line_add(out, "... and %" PRIu64 " more occurrence%s", more, plural(more));
 		if (longest_left)
 			line_add(out, ", of up to %s", TIME_TEXT(longest_left));
 		line_end(out);
