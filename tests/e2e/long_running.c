@@ -25,7 +25,8 @@ Test(long_running, the_closing_report_is_what_report_prints_from_the_file)
 
 	assert_contains(closing, "tracer: recording calls of at least 1 ms");
 	assert_contains(closing, again);
-	assert_contains(again, "t_nap  [scenarios]");
+	assert_contains(again, "t_nap");
+	assert_contains(run_ok("$TRACER report --full").out, "t_nap  [scenarios]");
 	assert_contains(again, " traced, 0 muted, ");
 	assert_contains(again, "\nEstimated overhead: ");
 }
@@ -33,7 +34,7 @@ Test(long_running, the_closing_report_is_what_report_prints_from_the_file)
 Test(long_running, a_call_still_open_is_kept_and_comes_after_finished_ones)
 {
 	struct process target = start_scenario("idle 300");
-	struct process tracer = start_tracer(&target, OPTIONS " --long-running forever");
+	struct process tracer = start_tracer(&target, OPTIONS " --long-running forever --full");
 
 	send_line(&target);
 	await_output(&target, "done");
@@ -50,7 +51,7 @@ Test(long_running, a_call_still_open_is_kept_and_comes_after_finished_ones)
 Test(long_running, an_open_call_shorter_than_the_threshold_is_dropped)
 {
 	struct process target = start_scenario("idle 1");
-	struct process tracer = start_tracer(&target, "-t 1h -d forever");
+	struct process tracer = start_tracer(&target, "-t 1h -d forever --full");
 
 	send_line(&target);
 	await_output(&target, "parked");

@@ -31,7 +31,7 @@ Test(processes, a_child_is_followed_also_when_it_outlives_its_parent)
 		cr_assert_neq(number(thread, "pid"), number(summary, "pid"));
 		assert_contains(run_ok("$TRACER report").out,
 				text(" of process %lld\n", number(thread, "pid")));
-		assert_contains(run_ok("$TRACER report").out, "no longer share their code");
+		assert_contains(run_ok("$TRACER report --full").out, "no longer share their code");
 	}
 }
 

@@ -23,22 +23,21 @@ static struct process start_favoured(const char *kind)
 	return target;
 }
 
-/* An emulated machine needs longer to be slow twice. */
-static const char *first_screen(const char *kind)
+/* Returns the whole report, once the first screen has said that. An emulated machine needs longer
+ * to be slow twice. */
+static const char *report_on(const char *kind, const char *said)
 {
 	struct process target = start_favoured(kind);
 
 	await_output(&target, "ready");
 
-	const char *said = run_ok("$TRACER -p %d %s", target.pid,
-				  getenv("IS_EMULATED") ? "-d 3s" : "")
-				   .err,
-		   *end = said;
+	const char *screen =
+		run_ok("$TRACER -p %d %s", target.pid, getenv("IS_EMULATED") ? "-d 3s" : "").err;
 
-	for (int line = 0; line < SCREEN_LINES && strchr(end, '\n'); line++)
-		end = strchr(end, '\n') + 1;
 	stop(&target, SIGKILL);
-	return text("%.*s", (int)(end - said), said);
+	cr_assert_leq(count_text(screen, "\n"), SCREEN_LINES, "%s", screen);
+	assert_contains(screen, said);
+	return run_ok("$TRACER report --full").out;
 }
 
 static json_t *slowest_row(const char *name)
@@ -52,7 +51,7 @@ static json_t *slowest_row(const char *name)
 
 Test(reasons, a_loop_is_shown_under_its_muted_callers_with_its_muted_callee)
 {
-	const char *screen = first_screen("compute");
+	const char *screen = report_on("compute", "crunch");
 
 	assert_contains(screen, "% running, most of all in crunch\n  under main > ~dispatch\n");
 	assert_contains(screen, "crunch  [slow (sampled)]");
@@ -62,13 +61,13 @@ Test(reasons, a_loop_is_shown_under_its_muted_callers_with_its_muted_callee)
 
 Test(reasons, a_sleep)
 {
-	assert_contains(first_screen("sleep"), "% blocked in clock_nanosleep, in nap\n");
+	assert_contains(report_on("sleep", "in nap"), "% blocked in clock_nanosleep, in nap\n");
 	cr_assert_geq(number(slowest_row("nap"), "blocked_percent"), 70);
 }
 
 Test(reasons, a_mutex_with_the_thread_that_held_it)
 {
-	const char *screen = first_screen("mutex");
+	const char *screen = report_on("mutex", "that holder (");
 	long long holder = number(named(json_object_get(report(), "threads"), "holder"), "tid");
 
 	assert_contains(
@@ -80,7 +79,7 @@ Test(reasons, a_mutex_with_the_thread_that_held_it)
 
 Test(reasons, a_read_from_a_pipe_with_the_process_that_wrote)
 {
-	const char *screen = first_screen("pipe");
+	const char *screen = report_on("pipe", "read_reply");
 
 	assert_contains(screen, "% blocked in read, woken by writer (");
 	assert_contains(screen, "), in read_reply\n");
@@ -88,13 +87,13 @@ Test(reasons, a_read_from_a_pipe_with_the_process_that_wrote)
 
 Test(reasons, a_thread_that_is_starved_of_cpu)
 {
-	assert_contains(first_screen("starve"), "% waiting for a CPU, in ");
+	assert_contains(report_on("starve", "waiting for a CPU"), "% waiting for a CPU, in ");
 	assert_contains(run_ok("$TRACER dump").out, "[tracer] runnable");
 }
 
 Test(reasons, a_deadlock_from_before_the_attach_with_idle_threads_folded)
 {
-	const char *screen = first_screen("deadlock");
+	const char *screen = report_on("deadlock", "deadlocked");
 
 	assert_contains(screen, "% blocked in futex, held by backwards (");
 	assert_contains(screen, "% blocked in futex, held by slow (");
@@ -106,7 +105,7 @@ Test(reasons, a_deadlock_from_before_the_attach_with_idle_threads_folded)
 
 Test(reasons, a_slow_call_of_a_muted_function_is_sampled_and_keep_is_suggested)
 {
-	const char *screen = first_screen("hot");
+	const char *screen = report_on("hot", "dispatch");
 
 	assert_contains(screen,
 			"% blocked in clock_nanosleep, in dispatch\n  under main > ~dispatch > ");
@@ -115,7 +114,7 @@ Test(reasons, a_slow_call_of_a_muted_function_is_sampled_and_keep_is_suggested)
 
 Test(reasons, a_loop_from_before_the_attach)
 {
-	assert_contains(first_screen("forever"), "spin_for_ever");
+	assert_contains(report_on("forever", "spin_for_ever"), "spin_for_ever");
 }
 
 Test(reasons, a_call_from_before_the_attach_ends_when_it_returns)
@@ -142,7 +141,7 @@ Test(reasons, a_call_from_before_the_attach_ends_when_it_returns)
 
 Test(reasons, the_cost_of_probes_inside_a_call_is_shown_and_no_explain_adds_nothing)
 {
-	assert_contains(run_ok("$TRACER --max-overhead off -f t_repeat -f t_quick -t 5ms -- "
+	assert_contains(run_ok("$TRACER --full --max-overhead off -f t_repeat -f t_quick -t 5ms -- "
 			       "$PROGRAMS/scenarios repeat 20000")
 				.err,
 			" of it probes)");

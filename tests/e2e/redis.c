@@ -27,6 +27,8 @@ Test(redis, keys_is_found_from_the_pid_alone_and_timed_as_redis_times_it)
 
 	assert_number(outcome.status, 0);
 	assert_contains(outcome.err,
+			"blocked in clock_nanosleep, in debugCommand\n   main > aeMain > ");
+	assert_contains(run_ok("$TRACER report --full").out,
 			"% blocked in clock_nanosleep, in debugCommand\n  under main > aeMain > ");
 	assert_contains(whole_tree("redis-server"), "call(keysCommand(");
 	assert_number(stop(&load, SIGKILL).status, 128 + SIGKILL);

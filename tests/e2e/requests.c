@@ -259,6 +259,7 @@ Test(requests, the_report_is_one_screen_in_every_mode_and_on_a_narrow_terminal)
 
 		assert_between(count_text(narrow, "\n"), 10, 40);
 		assert_contains(narrow, "More: tracer report --full");
-		assert_contains(run_ok("$TRACER report --full").out, "Still running at the end");
+		cr_assert_gt(count_text(run_ok("$TRACER report --full").out, "\n"),
+			     count_text(run_ok("$TRACER report").out, "\n"));
 	}
 }

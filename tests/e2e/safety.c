@@ -209,7 +209,9 @@ Test(safety, the_advice_is_not_to_wait_longer_when_a_muted_function_may_be_the_a
 	begin_command(&target, "hot");
 	await_output(&tracer, " muted 1 ");
 
-	const char *closing = stop(&tracer, SIGINT).err;
+	assert_contains(stop(&tracer, SIGINT).err, "a slow call of 1 muted function");
+
+	const char *closing = run_ok("$TRACER report --full").out;
 
 	assert_contains(closing, "A muted function may have had one");
 	assert_contains(closing, "that includes attaching, which took ");

@@ -5,7 +5,8 @@ E2E_SUITE(time_split);
 
 Test(time_split, a_suspended_coroutine_is_blocked)
 {
-	const char *closing = run_ok("$TRACER -f t_suspended -- $PROGRAMS/commands suspend").err;
+	const char *closing =
+		run_ok("$TRACER --full -f t_suspended -- $PROGRAMS/commands suspend").err;
 
 	assert_contains(closing, "% blocked in a coroutine switch, in t_suspended");
 }

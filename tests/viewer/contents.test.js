@@ -78,7 +78,7 @@ module.exports = {
     await matchReport(page, report);
     await matchSlowest(page, report);
     await page.press("?");
-    assert.ok(rig.tracer(["report", file]).stdout.includes((await page.texts("#facts pre"))[0]));
+    assert.ok(rig.tracer(["report", "--full", file]).stdout.includes((await page.texts("#facts pre"))[0]));
   },
 
   async "filters choose what the report's do, and are stated"(rig) {

@@ -10,6 +10,7 @@
 #define MAX_FRAMES 128
 /* A lesser cause is explained from this share of the time up. */
 #define NOTABLE_PERCENT 20
+#define NOTABLE_OVERHEAD_PERCENT 10
 
 struct writer {
 	struct occurrence_rules *rules;
@@ -299,6 +300,18 @@ static int add_split(const struct writer *writer)
 	return incident_add_fact(writer->incident, fact);
 }
 
+static int add_overhead(const struct writer *writer)
+{
+	uint64_t share =
+		percent(writer->evidence->by_cause[CAUSE_TRACER], writer->evidence->duration);
+
+	return share < NOTABLE_OVERHEAD_PERCENT
+		       ? 0
+		       : incident_add_fact(
+				 writer->incident,
+				 (struct incident_fact){ FACT_OVERHEAD, .percent = share });
+}
+
 int incident_facts_add(struct occurrence_rules *rules, const struct evidence *evidence,
 		       struct incident *incident)
 {
@@ -309,6 +322,7 @@ int incident_facts_add(struct occurrence_rules *rules, const struct evidence *ev
 		return 0;
 	TRY(add_callees(&writer));
 	TRY(add_split(&writer));
+	TRY(add_overhead(&writer));
 	if (evidence->cause == CAUSE_RUNNING)
 		return add_kernel_stack(&writer);
 	if (evidence->cause == CAUSE_BLOCKED)

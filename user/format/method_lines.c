@@ -32,6 +32,7 @@ static const char *const fact_kinds[FACT_KINDS] = {
 	[FACT_USUAL] = "usual",
 	[FACT_THREAD_NAME] = "thread-name",
 	[FACT_SPLIT] = "split",
+	[FACT_OVERHEAD] = "overhead",
 	[FACT_CALLEE] = "callee",
 	[FACT_KERNEL_FRAME] = "kernel-frame",
 	[FACT_FILE] = "file",

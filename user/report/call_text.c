@@ -110,6 +110,25 @@ static void print_busy_runs(struct page *page)
 		    page->trees->busy.list.items, page->trees->busy.list.count);
 }
 
+/* A loop that never takes input is no incident, and may be the hang that the user is after. */
+static void print_endless_work(struct page *page)
+{
+	const struct trace_catalog *catalog = page->analysis->catalog;
+
+	if (trace_catalog_number(catalog, KEY_REQUESTS) &&
+	    report_has_slow_work(&page->analysis->incidents))
+		return;
+	if (!report_has_slow_work(&page->analysis->incidents))
+		print_busy_runs(page);
+	vec_for_each(tree, &page->trees->running.list) {
+		const struct tree_row *last = tree_last_running(tree);
+
+		if (last && !(tree->subject->flags & CALL_HOLDS_IDLE) && !page->has_heading &&
+		    trace_method_role(&catalog->methods.items[last->call->method]) != ROLE_WAIT)
+			print_trees(page, "Still running at the end", tree, 1);
+	}
+}
+
 static uint64_t longest_of(const struct tree_list *trees)
 {
 	return trees->list.count ? trees->list.items[0].subject->duration : 0;
@@ -224,7 +243,7 @@ int report_calls(struct line_writer *out, const struct analysis *analysis, size_
 
 	TRY(call_trees_init(&trees, analysis, (struct tree_limits){ .trees = max_trees }));
 	if (last_line != ALL_LINES && trace_catalog_text(analysis->catalog, KEY_INCIDENTS)) {
-		print_busy_runs(&page);
+		print_endless_work(&page);
 		return 0;
 	}
 	if (last_line != ALL_LINES)

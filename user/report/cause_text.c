@@ -151,9 +151,12 @@ void cause_add(struct line_writer *out, const struct incident *incident)
 
 void lesser_causes_add(struct line_writer *out, const struct incident *incident)
 {
-	const struct incident_fact *fact = incident_fact(incident, FACT_SPLIT);
+	const struct incident_fact *fact = incident_fact(incident, FACT_SPLIT),
+				   *overhead = incident_fact(incident, FACT_OVERHEAD);
 	enum cause cause = incident->cause;
 
+	if (overhead)
+		line_add(out, "; about %" PRIu64 "%% due to tracer", overhead->percent);
 	if (!fact)
 		return;
 	if (cause != CAUSE_BLOCKED && cause != CAUSE_STOPPED &&

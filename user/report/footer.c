@@ -11,6 +11,7 @@
 #include "trace/vocabulary.h"
 
 #define MAX_MUTED_NAMES 6
+#define FEW_SKIPPED 3
 #define MAX_REASONS 16
 #define MAX_COUNTED_THREADS 8
 
@@ -46,7 +47,8 @@ static void print_warnings(struct line_writer *out, const struct trace_catalog *
 			   trace_catalog_number(catalog, KEY_WARNINGS_LEFT_OUT));
 }
 
-static void print_muted(struct line_writer *out, const struct trace_catalog *catalog, size_t count)
+static void print_muted(struct line_writer *out, const struct trace_catalog *catalog, size_t count,
+			bool is_brief)
 {
 	size_t shown = 0;
 
@@ -59,7 +61,8 @@ static void print_muted(struct line_writer *out, const struct trace_catalog *cat
 	if (!count)
 		return;
 	line_end(out);
-	line_print(out, "  their calls went unseen while muted; --keep GLOB prevents that");
+	if (!is_brief)
+		line_print(out, "  their calls went unseen while muted; --keep GLOB prevents that");
 }
 
 static void print_skipped(struct line_writer *out, const struct trace_catalog *catalog)
@@ -92,10 +95,12 @@ static void print_functions(struct line_writer *out, const struct trace_catalog 
 	line_print(out, "Functions: %" PRIu64 " traced, %zu muted, %zu skipped",
 		   trace_catalog_number(catalog, KEY_TRACED), muted,
 		   report_count_notes(catalog, METHOD_SKIPPED));
+	print_muted(out, catalog, muted, is_brief);
+	/* A few are likely to be ones that the user chose. */
+	if (!is_brief || report_count_notes(catalog, METHOD_SKIPPED) <= FEW_SKIPPED)
+		print_skipped(out, catalog);
 	if (is_brief)
 		return;
-	print_muted(out, catalog, muted);
-	print_skipped(out, catalog);
 	if (trace_catalog_number(catalog, KEY_LEFT_TO_SAMPLES))
 		line_print(out,
 			   "  %" PRIu64 " more are only sampled; -m or --probe all includes them",

@@ -17,6 +17,7 @@ int report_detail(FILE *out, const struct analysis *analysis, size_t most);
 int report_json(FILE *out, const struct analysis *analysis, size_t max_trees);
 
 size_t report_count_notes(const struct trace_catalog *catalog, enum method_kind kind);
+bool report_has_slow_work(const struct incidents *incidents);
 /* Whether a warning says that chosen code had no probes. */
 bool report_has_unprobed_code(const struct trace_catalog *catalog);
 

@@ -62,7 +62,7 @@ static void print_brief_ending(struct line_writer *out, const struct analysis *a
 	line_print(out, "More: tracer report --full, tracer view");
 }
 
-static bool has_slow_work(const struct incidents *incidents)
+bool report_has_slow_work(const struct incidents *incidents)
 {
 	vec_for_each(incident, &incidents->list)
 		if (incident->cause != CAUSE_TRACER)
@@ -84,8 +84,7 @@ int report_first_screen(FILE *stream, const struct analysis *analysis)
 	line_writer_keep(&out, MAX_ORIGIN_LINES);
 	if (trace_catalog_text(analysis->catalog, KEY_INCIDENTS))
 		report_incidents(&out, analysis->catalog, &analysis->incidents, last_line);
-	if (!has_slow_work(&analysis->incidents))
-		TRY(report_calls(&out, analysis, FIRST_SCREEN_ROWS, last_line));
+	TRY(report_calls(&out, analysis, FIRST_SCREEN_ROWS, last_line));
 	line_writer_keep(&out, last_line);
 	print_brief_ending(&out, analysis);
 	return line_writer_finish(&out);

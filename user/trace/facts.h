@@ -19,6 +19,7 @@ enum fact_kind {
 	/* The rest are of the worst occurrence. */
 	FACT_THREAD_NAME,
 	FACT_SPLIT,	   /* `split` */
+	FACT_OVERHEAD,	   /* `percent`: of its time that tracer took, as an estimate */
 	FACT_CALLEE,	   /* `percent`: a chain of functions below the stack */
 	FACT_KERNEL_FRAME, /* outermost first, as are all frames */
 	FACT_FILE,
