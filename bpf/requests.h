@@ -65,3 +65,12 @@ INLINE void read_contexts(struct stack_sample *sample)
 						(void *)address);
 	}
 }
+
+INLINE bool has_first_context(struct task_struct *task)
+{
+	__u64 program = program_identity(task->mm->start_stack, task->mm->end_code);
+	const struct context_addresses *contexts =
+		bpf_map_lookup_elem(&context_addresses, &program);
+
+	return contexts && read_word(contexts->of[0].address);
+}

@@ -164,6 +164,10 @@ INLINE void leave_system_call(const struct pt_regs *regs, __s64 result)
 	if (!slot)
 		return;
 	class = classify_arguments(class, task, regs);
+	if (config.context_means_busy && class == CALL_POLL && !slot->stretch.request.time &&
+	    !slot->stretch.has_answered && slot->watch.was_there_at_start &&
+	    has_first_context(task))
+		stretch_assume_request(slot);
 	stretch_return(slot, class, (__s32)cpu_system_call_argument_1(regs), result);
 	if (config.keeps_requests && class == CALL_RECEIVE && result > 0 &&
 	    slot->stretch.request.time == slot->stretch.start.time) {

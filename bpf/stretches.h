@@ -16,6 +16,7 @@ enum call_class {
 };
 
 #define NO_FD (-1)
+#define UNKNOWN_FD (-2) /* of a request that came before the recording */
 #define WOULD_BLOCK (-11)
 #define INTERRUPTED (-4)
 
@@ -55,6 +56,14 @@ INLINE void stretch_begin_unseen(struct thread_slot *slot, __u64 now)
 {
 	slot->stretch.start = thread_time_at(&slot->watch, now);
 	slot->stretch.began_earlier = true;
+}
+
+/* For a thread that is known to have had a request in hand ever since it was first seen. */
+INLINE void stretch_assume_request(struct thread_slot *slot)
+{
+	slot->stretch.request = (struct thread_time){ slot->claimed_at, 0, 0 };
+	slot->stretch.request_fd = UNKNOWN_FD;
+	slot->stretch.upstream_fd = NO_FD;
 }
 
 /* The thread is going to sleep in a system call of this class. */
@@ -105,13 +114,14 @@ INLINE void note_sent(struct thread_slot *slot, __s32 fd)
 
 	if (!state->request.time)
 		return;
-	if (fd != state->request_fd) {
+	if (fd != state->request_fd && state->request_fd != UNKNOWN_FD) {
 		if (!answers_a_client)
 			state->upstream_fd = fd;
 		return;
 	}
 	if (state->request.time != state->start.time)
-		report_since(slot, &state->request, read_clock(), WORK_REQUEST);
+		report_since(slot, &state->request, read_clock(),
+			     state->request_fd == UNKNOWN_FD ? WORK_EARLIER_STRETCH : WORK_REQUEST);
 	state->request.time = 0;
 	state->has_answered = true;
 }

@@ -19,4 +19,5 @@ struct programs_settings {
 	__u8 has_cpu_clock;
 	__u8 has_triggers, has_spans, counts_allocations;
 	__u8 keeps_requests, reads_contexts, keeps_arguments;
+	__u8 context_means_busy; /* the server clears its one context between requests */
 };

@@ -65,6 +65,7 @@ static uint64_t verify_with(unsigned options)
 					      .tick_ns = options & SAMPLES ? 1000000 : 0,
 					      .explains = filters && options & SAMPLES,
 					      .spot_checks = filters && options & SAMPLES,
+					      .context_means_busy = filters && options & SAMPLES,
 					      .keeps_requests = filters && options & SAMPLES,
 					      .reads_contexts = filters && options & SAMPLES,
 					      .keeps_arguments = filters && options & SAMPLES,

@@ -102,6 +102,7 @@ struct programs_settings options_settings(const struct recording_options *option
 			    options->threshold_ns >= BUSY_THRESHOLD;
 	settings.keeps_requests = settings.explains && options->keeps_requests;
 	settings.reads_contexts = settings.explains && options->contexts.count;
+	settings.context_means_busy = settings.reads_contexts && options->context_means_busy;
 	settings.keeps_arguments =
 		settings.explains && options->selection->with_arguments.list.count;
 	settings.spot_checks = settings.explains && options->checked_selection;
