@@ -79,7 +79,7 @@ Test(reasons, a_mutex_with_the_thread_that_held_it)
 
 Test(reasons, a_read_from_a_pipe_with_the_process_that_wrote)
 {
-	const char *screen = report_on("pipe", "read_reply");
+	const char *screen = report_on("pipe", "slow on ");
 
 	assert_contains(screen, "% blocked in read, woken by writer (");
 	assert_contains(screen, "), in read_reply\n");

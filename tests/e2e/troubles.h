@@ -59,6 +59,8 @@ static inline void request_and_block(const struct process *server, struct client
 /* `prefix` is a command that runs it, or empty. */
 static inline struct process start_troubles(const char *prefix)
 {
+	enter_private_network();
+
 	struct process server = start("%s $PROGRAMS/troubles", prefix);
 
 	await_output(&server, "ready");

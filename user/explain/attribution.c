@@ -44,19 +44,26 @@ static void split_time(const struct weighted_times *inside, uint64_t unclaimed,
 {
 	uint64_t throttled = weighted_total(inside, CAUSE_THROTTLED),
 		 delayed = throttled + weighted_total(inside, CAUSE_RUNNABLE),
-		 runnable = spent->runnable;
+		 runnable = spent->runnable, in_probes = 0;
 
-	/* A turn that tracer took is no evidence of anything in the target. */
-	vec_for_each(each, &inside->list)
-		if (each->time->cause == CAUSE_TRACER && each->time->circumstances.rival_is_tracer)
+	vec_for_each(each, &inside->list) {
+		const struct circumstances *circumstances = &each->time->circumstances;
+
+		/* A turn that tracer took is no evidence of anything in the target. */
+		if (each->time->cause == CAUSE_TRACER && circumstances->rival_is_tracer)
 			runnable -= MIN(runnable, each->weight);
+		if (each->time->cause == CAUSE_TRACER && circumstances->is_in_probe)
+			in_probes += each->weight;
+	}
 	by_cause[CAUSE_RUNNING] = unclaimed - MIN(unclaimed, spent->blocked + spent->runnable);
 	by_cause[CAUSE_STOPPED] = MIN(weighted_total(inside, CAUSE_STOPPED), spent->blocked);
 	by_cause[CAUSE_BLOCKED] = spent->blocked - by_cause[CAUSE_STOPPED];
 	by_cause[CAUSE_THROTTLED] =
 		(uint64_t)((double)runnable * ((double)throttled / (double)MAX(delayed, 1)));
 	by_cause[CAUSE_RUNNABLE] = runnable - MIN(runnable, by_cause[CAUSE_THROTTLED]);
-	by_cause[CAUSE_TRACER] = weighted_total(inside, CAUSE_TRACER) + spent->on_probes;
+	/* The count of hits and the samples in traps tell of the same time. */
+	by_cause[CAUSE_TRACER] = weighted_total(inside, CAUSE_TRACER) + spent->on_probes -
+				 MIN(in_probes, spent->on_probes);
 }
 
 /* Whether it mostly gave way to the target's other threads, as the parts of parallel work do. */

@@ -6,6 +6,7 @@
 
 #include "arch/cpu.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "explain/request_text.h"
 
 #define KERNEL "[kernel]"
@@ -46,7 +47,9 @@ static int read_request(struct circumstance_reader *reader, const struct thread_
 	*context = '\0';
 	if (reader->contexts)
 		TRY(contexts_read(reader->contexts, slot, sample, context));
-	found->has_context = *context;
+	found->is_endless_request = text_starts_with(context, "START_REPLICATION");
+	found->is_busy = *context && !found->is_endless_request &&
+			 reader->programs->config.settings.context_means_busy;
 	if (!*context && !sample->request.size)
 		return 0;
 	return request_texts_read(reader->texts, &sample->request, context, &found->served);
@@ -68,9 +71,17 @@ static int label_kernel_address(struct circumstance_reader *reader, uint64_t add
 	return idmap_add(&reader->label_of_kernel_address, address, *label);
 }
 
+static bool is_probe_trap(const struct labels *labels, uint32_t label)
+{
+	const char *name = labels->methods.items[label - FIRST_LABEL].text.name;
+
+	return text_starts_with(name, "uprobe_notify_resume") || strstr(name, "exc_int3") ||
+	       strstr(name, "exc_debug");
+}
+
 /* A return address can lie just past the end of the function that made the call. */
 static int read_kernel_stack(struct circumstance_reader *reader, const struct stack_sample *sample,
-			     uint32_t *stack)
+			     struct circumstances *found)
 {
 	for (size_t i = MIN(sample->details.kernel_depth, MAX_KERNEL_FRAMES); i-- > 0;) {
 		struct seen_frame frame = { .function = NO_FUNCTION, .owner = OWNER_RUNTIME };
@@ -78,7 +89,8 @@ static int read_kernel_stack(struct circumstance_reader *reader, const struct st
 
 		TRY(label_kernel_address(
 			reader, sample->details.kernel_stack[i] - is_return_address, &frame.label));
-		TRY(sampled_stacks_descend(reader->stacks, &frame, stack));
+		TRY(sampled_stacks_descend(reader->stacks, &frame, &found->kernel_stack));
+		found->is_in_probe |= is_probe_trap(reader->labels, frame.label);
 	}
 	return 0;
 }
@@ -103,7 +115,7 @@ static int read_details(struct circumstance_reader *reader, const struct stack_s
 	const struct sample_details *details = &sample->details;
 	char text[sizeof(details->file.names) + 8];
 
-	TRY(read_kernel_stack(reader, sample, &found->kernel_stack));
+	TRY(read_kernel_stack(reader, sample, found));
 	spell_path(&details->file, text, sizeof(text));
 	TRY(text_cache_add(reader->texts, details->is_pipe ? "a pipe" : text, &found->file));
 	peer_text(&details->peer, text, sizeof(text));

@@ -19,7 +19,9 @@ struct circumstances {
 	uint32_t kernel_stack;
 	uint8_t stopper;
 	bool is_throttled, rival_is_tracer;
-	bool has_context;
+	bool is_busy;		 /* by the server's own record of its request */
+	bool is_endless_request; /* so that waiting for input is part of it */
+	bool is_in_probe;
 };
 
 struct circumstance_reader {

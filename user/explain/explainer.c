@@ -165,11 +165,11 @@ static bool is_in_lock_function(const struct explainer *explainer, const struct 
 static void correct_purpose(const struct explainer *explainer,
 			    const struct circumstances *circumstances, struct observation *wait)
 {
+	if (circumstances->is_endless_request && wait->purpose == PURPOSE_IN_REQUEST)
+		wait->purpose = PURPOSE_INPUT;
 	wait->is_work_after_all =
-		(wait->began_unseen && circumstances->has_context &&
-		 explainer->config.context_means_busy) ||
-		(purpose_is_input(wait->purpose) && is_in_lock_function(explainer, wait));
-	if (wait->is_work_after_all)
+		purpose_is_input(wait->purpose) && is_in_lock_function(explainer, wait);
+	if (wait->is_work_after_all || (wait->began_unseen && circumstances->is_busy))
 		wait->purpose = PURPOSE_WORK;
 }
 
@@ -266,9 +266,9 @@ static int add_to_finder(struct explainer *explainer, struct explained_thread *t
 
 	TRY(circumstances_read(&explainer->circumstances, slot, sample, &circumstances));
 	if (observation->kind == SAMPLE_WAIT) {
-		if (thread->wait.time == sample->time && !circumstances.has_context) {
+		if (thread->wait.time == sample->time && observation->began_unseen) {
 			circumstances.served = thread->wait_circumstances.served;
-			circumstances.has_context = thread->wait_circumstances.has_context;
+			circumstances.is_busy = thread->wait_circumstances.is_busy;
 		}
 		correct_purpose(explainer, &circumstances, observation);
 		TRY(label_wait(explainer, thread, sample, NULL, observation));

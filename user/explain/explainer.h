@@ -16,7 +16,6 @@ struct explainer;
 struct explainer_config {
 	const struct programs *programs;
 	struct contexts *contexts; /* or NULL */
-	bool context_means_busy;   /* as the server clears it between requests */
 	struct labels *labels;
 	const struct selection *selection; /* of the frames that plain sampling shows */
 	struct process_table *processes;

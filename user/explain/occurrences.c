@@ -181,11 +181,14 @@ int occurrence_finder_add_stack(struct occurrence_finder *finder,
 				blocked_part(observation, stack, circumstances));
 	if (observation->kind == SAMPLE_RELEASE)
 		return add_release(finder, (struct release){ observation->time, stack });
-	return add_time(finder, (struct sampled_time){ observation->time, observation->end, stack,
-						       .cause = observation->kind == SAMPLE_TICK
-									? CAUSE_RUNNING
-									: CAUSE_UNKNOWN,
-						       .circumstances = *circumstances });
+
+	enum cause cause = observation->kind != SAMPLE_TICK ? CAUSE_UNKNOWN
+			   : circumstances->is_in_probe	    ? CAUSE_TRACER
+							    : CAUSE_RUNNING;
+
+	return add_time(finder,
+			(struct sampled_time){ observation->time, observation->end, stack,
+					       .cause = cause, .circumstances = *circumstances });
 }
 
 int occurrence_finder_add_open_wait(struct occurrence_finder *finder,
@@ -463,7 +466,7 @@ int occurrence_finder_end(struct occurrence_finder *finder, const struct track *
 		start = (struct thread_time){ last->start, ending->spent.blocked,
 					      ending->spent.runnable };
 	else if (!start.time && is_blocked &&
-		 (finder->has_shown_idle_stack || last->circumstances.has_context))
+		 (finder->has_shown_idle_stack || last->circumstances.is_busy))
 		start = state->request;
 
 	struct candidate candidate = { .start = start.time,

@@ -190,6 +190,8 @@ static void print_nothing_slow(const struct printer *printer)
 		   TIME_TEXT(trace_catalog_elapsed(catalog)));
 	line_print(printer->out, "  time that a request spent queued, or that an event loop spent "
 				 "waiting for another server");
+	line_print(printer->out, "  an answer that was awaited on a pipe or socket, which looks "
+				 "like waiting for input");
 	if (muted)
 		line_print(printer->out,
 			   "  a slow call of %zu muted function%s outside any request; --keep GLOB "

@@ -62,8 +62,6 @@ static int prepare_collecting(struct recording *recording)
 	struct programs *programs = recording->programs;
 	struct explainer_config explaining = { .programs = programs,
 					       .contexts = recording->contexts,
-					       .context_means_busy =
-						       recording->options.context_means_busy,
 					       .labels = &recording->labels,
 					       .selection = recording->options.selection,
 					       .processes = recording->processes,
