@@ -64,13 +64,15 @@ static int describe(const struct culprit_search *search, const struct activity *
 				     (struct weighted_time){ time, overlap(time, window) }));
 
 	enum cause cause = find_main_cause(&times);
+	/* A thread that is at work is preempted wherever it happens to be. */
+	enum cause telling = cause == CAUSE_BLOCKED || cause == CAUSE_STOPPED ? cause : ANY_CAUSE;
 	const struct sampled_time *main = weighted_longest(&times, cause);
 	bool is_recorded_idling = 2 * overlap(&activity->idling, window) > length;
 
 	/* Too few samples would name what it did for a moment. */
-	if (main && 4 * weighted_total(&times, cause) > length &&
+	if (main && 4 * weighted_total(&times, telling) > length &&
 	    (!is_recorded_idling || purpose_is_input(main->purpose))) {
-		TRY(weighted_weigh_stacks(&times, cause, search->stacks));
+		TRY(weighted_weigh_stacks(&times, telling, search->stacks));
 		culprit->stack = sampled_stacks_heaviest(search->stacks);
 		culprit->cause = cause;
 		culprit->wait_label = main->wait_label;
