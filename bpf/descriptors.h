@@ -96,3 +96,25 @@ GLOBAL_FUNC int describe_file(__u32 slot_index, __u64 address)
 			break;
 	return 0;
 }
+
+/* connect() leaves a Unix socket without an address, and marks the TCP port that it picks. */
+GLOBAL_FUNC int is_outgoing_socket(__u64 address)
+{
+	struct file *file = (void *)address;
+
+	if (!config.explains || !file || type_of(file) != FILE_TYPE_SOCKET)
+		return false;
+
+	struct socket *socket = BPF_CORE_READ(file, private_data);
+	struct sock *sock = BPF_CORE_READ(socket, sk);
+
+	if (BPF_CORE_READ(socket, type) != SOCKET_TYPE_STREAM)
+		return false;
+	if (BPF_CORE_READ(sock, __sk_common.skc_family) != FAMILY_UNIX)
+		return BPF_CORE_READ((struct inet_connection_sock *)sock, icsk_bind_hash,
+				     fastreuse) == -1;
+
+	struct unix_sock *own = (void *)sock, *other = (void *)BPF_CORE_READ(own, peer);
+
+	return !BPF_CORE_READ(own, addr) && BPF_CORE_READ(other, addr);
+}

@@ -132,7 +132,7 @@ INLINE void leave_cpu(struct thread_state *thread, struct task_struct *task, boo
 	bool is_sampled = scope_of(thread, task, slot, now) != SAMPLING_NONE;
 	enum stopper stopper = stays_runnable ? NOT_STOPPED : find_stopper(task);
 	enum wait_purpose purpose = config.explains && is_sampled && !stays_runnable && !stopper
-					    ? stretch_block(slot, classify_sleep(task), now)
+					    ? stretch_block(slot, classify_sleep(slot, task), now)
 					    : PURPOSE_WORK;
 
 	/* It may have begun one before its process was known to be Go. */
@@ -163,12 +163,18 @@ INLINE void leave_system_call(const struct pt_regs *regs, __s64 result)
 
 	if (!slot)
 		return;
+
+	__s32 fd = (__s32)cpu_system_call_argument_1(regs);
+
 	class = classify_arguments(class, task, regs);
+	if (class == CALL_SEND && !is_unanswered(&slot->stretch, fd) &&
+	    is_outgoing_socket((__u64)file_of(task, fd)))
+		class = CALL_ASK;
 	if (config.context_means_busy && class == CALL_POLL && !slot->stretch.request.time &&
 	    !slot->stretch.has_answered && slot->watch.was_there_at_start &&
 	    has_first_context(task))
 		stretch_assume_request(slot);
-	stretch_return(slot, class, (__s32)cpu_system_call_argument_1(regs), result);
+	stretch_return(slot, class, fd, result);
 	if (config.keeps_requests && class == CALL_RECEIVE && result > 0 &&
 	    slot->stretch.request.time == slot->stretch.start.time) {
 		keep_request(slot, task, regs, result);
@@ -260,7 +266,8 @@ INLINE void begin_first_stretch(struct thread_slot *slot, struct task_struct *ta
 
 	wait->stopper = find_stopper(task);
 	wait->throttlings = count_throttlings(task);
-	wait->purpose = stretch_block(slot, wait->stopper ? CALL_OTHER : classify_sleep(task), now);
+	wait->purpose =
+		stretch_block(slot, wait->stopper ? CALL_OTHER : classify_sleep(slot, task), now);
 	if (wait->purpose == PURPOSE_WORK)
 		stretch_begin_unseen(slot, now);
 }

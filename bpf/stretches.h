@@ -13,6 +13,7 @@ enum call_class {
 	CALL_PARK,    /* waits for another thread, which may hand it work */
 	CALL_PAUSE,
 	CALL_SEND,
+	CALL_ASK, /* a send on a connection that this process opened */
 };
 
 #define NO_FD (-1)
@@ -79,23 +80,39 @@ INLINE enum wait_purpose stretch_block(struct thread_slot *slot, enum call_class
 	return slot->stretch.has_answered ? PURPOSE_NEXT_REQUEST : PURPOSE_INPUT;
 }
 
+INLINE bool is_unanswered(const struct stretch_state *state, __u32 fd)
+{
+	return state->unanswered[fd % TRACKED_DESCRIPTORS / 8] >> fd % 8 & 1;
+}
+
+/* Whether sleeping in a receive on that descriptor is waiting for another server. */
+INLINE bool stretch_awaits_reply(const struct stretch_state *state, __s32 fd)
+{
+	return state->awaits_reply && fd == state->upstream_fd && !state->request.time;
+}
+
 /* Returns what it was before. */
-INLINE bool set_unanswered(struct stretch_state *state, __u32 fd, bool is_unanswered)
+INLINE bool set_unanswered(struct stretch_state *state, __u32 fd, bool is_owed)
 {
 	__u8 *byte = &state->unanswered[fd % TRACKED_DESCRIPTORS / 8], before = *byte;
 
-	*byte = (before & ~(1U << fd % 8)) | (__u32)is_unanswered << fd % 8;
+	*byte = (before & ~(1U << fd % 8)) | (__u32)is_owed << fd % 8;
 	return before >> fd % 8 & 1;
 }
 
 INLINE void note_received(struct stretch_state *state, __s32 fd, __s64 result)
 {
 	bool is_closed = result <= 0 && result != WOULD_BLOCK && result != INTERRUPTED;
+	bool is_reply =
+		fd == state->upstream_fd && (state->request.time || state->upstream_is_outgoing);
 
-	if (result > 0 && !(state->request.time && fd == state->upstream_fd)) {
+	if (is_reply && (result > 0 || is_closed))
+		state->awaits_reply = false;
+	if (result > 0 && !is_reply) {
 		state->request = state->start;
 		state->request_fd = fd;
 		state->upstream_fd = NO_FD;
+		state->upstream_is_outgoing = state->awaits_reply = false;
 		state->has_answered = false;
 		state->continues_request = set_unanswered(state, fd, true);
 	} else if (is_closed) {
@@ -103,20 +120,27 @@ INLINE void note_received(struct stretch_state *state, __s32 fd, __s64 result)
 		if (fd == state->request_fd)
 			state->request.time = 0;
 	}
-	state->began_with_input = result > 0;
+	state->began_with_input = result > 0 && state->request.time;
 }
 
 /* An answer does not end the stretch, as a large one is sent in parts while the work goes on. */
-INLINE void note_sent(struct thread_slot *slot, __s32 fd)
+INLINE void note_sent(struct thread_slot *slot, __s32 fd, bool is_outgoing)
 {
 	struct stretch_state *state = &slot->stretch;
 	bool answers_a_client = set_unanswered(state, fd, false);
 
-	if (!state->request.time)
+	if (is_outgoing)
+		state->upstream_fd = fd;
+	/* The descriptor may have passed to another connection. */
+	if (fd == state->upstream_fd)
+		state->upstream_is_outgoing = state->awaits_reply = is_outgoing;
+	if (!state->request.time || is_outgoing)
 		return;
 	if (fd != state->request_fd && state->request_fd != UNKNOWN_FD) {
-		if (!answers_a_client)
+		if (!answers_a_client && !state->awaits_reply) {
 			state->upstream_fd = fd;
+			state->upstream_is_outgoing = false;
+		}
 		return;
 	}
 	if (state->request.time != state->start.time)
@@ -131,10 +155,11 @@ INLINE void stretch_return(struct thread_slot *slot, enum call_class class, __s3
 {
 	struct stretch_state *state = &slot->stretch;
 	bool has_slept = !state->start.time;
+	bool sends = class == CALL_SEND || class == CALL_ASK;
 
-	if (class == CALL_SEND && result > 0)
-		note_sent(slot, fd);
-	if (class == CALL_OTHER || class == CALL_SEND ||
+	if (sends && result > 0)
+		note_sent(slot, fd, class == CALL_ASK);
+	if (class == CALL_OTHER || sends ||
 	    ((class == CALL_PARK || class == CALL_PAUSE) && !has_slept))
 		return;
 

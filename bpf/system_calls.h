@@ -46,8 +46,8 @@ GLOBAL_FUNC int count_request(__u64 duration)
 #include "stretches.h"
 
 /* Only classify_arguments() can tell what these are. */
-#define CALL_READ (CALL_SEND + 1)
-#define CALL_FUTEX (CALL_SEND + 2)
+#define CALL_READ (CALL_ASK + 1)
+#define CALL_FUTEX (CALL_ASK + 2)
 
 /* The value on which glibc's and musl's mutexes wait. */
 #define CONTENDED_MUTEX 2
@@ -132,12 +132,19 @@ INLINE enum call_class classify_arguments(__u32 class, struct task_struct *task,
 }
 
 /* A page fault inside a system call can block too, but not interruptibly. */
-INLINE enum call_class classify_sleep(struct task_struct *task)
+INLINE enum call_class classify_sleep(const struct thread_slot *slot, struct task_struct *task)
 {
 	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
 
 	if (!(task->__state & TASK_INTERRUPTIBLE))
 		return CALL_OTHER;
-	return classify_arguments(classify_number((__s64)*cpu_system_call_address(regs)), task,
-				  regs);
+
+	enum call_class class = classify_arguments(
+		classify_number((__s64)*cpu_system_call_address(regs)), task, regs);
+
+	return class == CALL_RECEIVE &&
+			       stretch_awaits_reply(&slot->stretch,
+						    (__s32)cpu_system_call_argument_1(regs))
+		       ? CALL_OTHER
+		       : class;
 }

@@ -33,7 +33,9 @@ struct stretch_state {
 	__u8 began_with_input; /* from a socket */
 	__u8 has_answered;     /* the last request */
 	__u8 has_shown_idle_stack;
-	__u8 continues_request; /* the last data came on a connection that was owed an answer */
+	__u8 upstream_is_outgoing; /* this process opened that connection */
+	__u8 awaits_reply;	   /* on it */
+	__u8 continues_request;	   /* the last data came on a connection that was owed an answer */
 	__u8 unanswered[TRACKED_DESCRIPTORS / 8]; /* a bit for each such connection */
 };
 

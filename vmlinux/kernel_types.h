@@ -93,7 +93,21 @@ struct sock {
 	struct pid *sk_peer_pid;
 };
 
+struct inet_bind_bucket {
+	signed char fastreuse;
+};
+
+struct inet_connection_sock {
+	struct inet_bind_bucket *icsk_bind_hash;
+};
+
+struct unix_sock {
+	struct unix_address *addr;
+	struct sock *peer;
+};
+
 struct socket {
+	short type;
 	struct sock *sk;
 };
 
@@ -167,6 +181,7 @@ struct bpf_iter__task {
 #define FILE_TYPE_MASK 0170000
 #define FILE_TYPE_SOCKET 0140000
 #define FILE_TYPE_PIPE 0010000
+#define SOCKET_TYPE_STREAM 1
 #define FAMILY_UNIX 1
 #define FAMILY_IPV6 10
 #define JOBCTL_TRAP_FREEZE (1UL << 23)

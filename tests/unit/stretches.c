@@ -251,3 +251,18 @@ Test(stretches, every_one_that_began_with_a_request_is_counted_however_fast)
 	receive(CLIENT, WOULD_BLOCK);
 	cr_assert_eq(counted_ns, 11);
 }
+
+Test(stretches, a_reply_on_an_outgoing_connection_is_awaited_and_is_no_request)
+{
+	stretch_return(&slot, CALL_ASK, OTHER, 1);
+	cr_assert(stretch_awaits_reply(&slot.stretch, OTHER));
+	for (int part = 0; part < 2; part++) {
+		receive(OTHER, 1);
+		cr_assert_not(stretch_awaits_reply(&slot.stretch, OTHER));
+		cr_assert_not(slot.stretch.request.time || slot.stretch.began_with_input);
+	}
+	/* The descriptor is now a client's. */
+	send_to(OTHER);
+	receive(OTHER, 1);
+	cr_assert_eq(slot.stretch.request.time, now);
+}

@@ -8,7 +8,7 @@
 
 /* A change is conclusive from this many standard errors, and this share of the larger time. */
 #define STANDARD_ERRORS 3
-#define LEAST_SHARE 0.1
+#define LEAST_SHARE 0.2
 /* The spread of fewer calls is not known. */
 #define FEWEST_CALLS 5
 #define FEWEST_REQUESTS 100
@@ -148,6 +148,7 @@ int difference_init(struct difference *difference, const struct own_times *befor
 		    const struct own_times *after)
 {
 	TRY(choose_basis(difference, before, after));
+	difference->has_every_call = has_every_call(before) && has_every_call(after);
 	difference->modes_differ = has_every_call(before) != has_every_call(after) ||
 				   has_mode(before->catalog, MODE_NAME_SAMPLE) !=
 					   has_mode(after->catalog, MODE_NAME_SAMPLE);

@@ -25,6 +25,7 @@ struct difference {
 	size_t conclusive;
 	size_t unmatched; /* functions with no name, that only one trace has */
 	bool modes_differ;
+	bool has_every_call; /* in both */
 };
 
 /* Both must be finished, and outlast the difference. */

@@ -95,6 +95,20 @@ static void read_parameters(Dwarf_Die *function, struct prototype *prototype)
 	}
 }
 
+/* In a static function, clang drops a parameter that is unused or constant, and keeps the name. */
+static bool may_have_lost_parameters(Dwarf_Die *function)
+{
+	Dwarf_Die child;
+
+	if (dwarf_hasattr_integrate(function, DW_AT_external))
+		return false;
+	for (int at = dwarf_child(function, &child); at == 0; at = dwarf_siblingof(&child, &child))
+		if (dwarf_tag(&child) == DW_TAG_formal_parameter &&
+		    !dwarf_hasattr(&child, DW_AT_location))
+			return true;
+	return false;
+}
+
 struct search {
 	uint64_t address;
 	struct prototype *prototype;
@@ -110,7 +124,8 @@ static int read_if_there(Dwarf_Die *function, void *context)
 	prototype->result = type_of(function);
 	/* An aggregate may be returned through a hidden first argument. */
 	prototype->is_known = prototype->result.kind != TYPE_AGGREGATE &&
-			      number_of(function, DW_AT_calling_convention) <= DW_CC_normal;
+			      number_of(function, DW_AT_calling_convention) <= DW_CC_normal &&
+			      !may_have_lost_parameters(function);
 	if (prototype->is_known)
 		read_parameters(function, prototype);
 	return DWARF_CB_ABORT;

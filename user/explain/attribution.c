@@ -2,12 +2,15 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "explain/incident_facts.h"
 #include "runtime/runtimes.h"
 
 /* With fewer, where they fell inside a measured call is chance. */
 #define FEW_SAMPLES 3
+#define SHORTEST_LOOP (500 * MILLISECOND)
+#define FEWEST_PAUSES 10
 
 /* How much of the sample lies in the candidate and in no earlier occurrence. */
 static uint64_t weight_of(const struct occurrence_finder *finder, const struct sampled_time *time,
@@ -248,6 +251,27 @@ static int find_stack(struct occurrence_finder *finder, const struct candidate *
 	return call == EMPTY_STACK ? find_callers(finder, candidate, &evidence->stack) : 0;
 }
 
+/* A long call that serves no request and is made of many short sleeps is a loop that paces itself.
+ */
+static bool is_pacing(const struct occurrence_rules *rules, const struct candidate *candidate,
+		      const struct evidence *evidence)
+{
+	uint64_t for_work = 0;
+
+	if (evidence->cause != CAUSE_BLOCKED || candidate->serves_request ||
+	    candidate->end - candidate->start < SHORTEST_LOOP)
+		return false;
+	vec_for_each(each, &evidence->inside->list) {
+		if (each->time->cause != CAUSE_BLOCKED)
+			continue;
+		if (each->time->purpose != PURPOSE_PAUSE)
+			for_work += MAX(each->weight, rules->tick);
+		else if (each->weight > evidence->duration / FEWEST_PAUSES)
+			return false;
+	}
+	return 2 * for_work < evidence->by_cause[CAUSE_BLOCKED];
+}
+
 static void name_request(const struct occurrence_rules *rules, const struct candidate *candidate,
 			 const struct weighted_times *inside, struct slow_work *work)
 {
@@ -286,6 +310,9 @@ int attribute_occurrence(struct occurrence_finder *finder, const struct track *t
 		finder->is_goroutine ? CAUSE_UNKNOWN
 				     : find_cause(evidence.by_cause, unclaimed,
 						  shares_cpu_with_target(rules, &inside));
+	if (is_pacing(rules, candidate, &evidence) ||
+	    (candidate->is_endless && evidence.cause == CAUSE_RUNNING))
+		return 0;
 	TRY(find_stack(finder, candidate, &evidence, &named.work.occurrence.samples));
 	if (evidence.cause == CAUSE_BLOCKED && weighted_longest(&inside, CAUSE_BLOCKED))
 		named.work.system_call = labels_system_call(

@@ -77,6 +77,8 @@ static int describe(const struct culprit_search *search, const struct activity *
 		culprit->cause = cause;
 		culprit->wait_label = main->wait_label;
 		culprit->is_idle = cause == CAUSE_BLOCKED && purpose_is_input(main->purpose);
+		culprit->is_at_work =
+			main->purpose == PURPOSE_WORK || main->purpose == PURPOSE_IN_REQUEST;
 		culprit->request = weighted_request(&times).request;
 		*longest = cause == CAUSE_BLOCKED && !culprit->is_idle ? main : NULL;
 	}

@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "explain/call_marks.h"
 #include "explain/frame_names.h"
 #include "explain/occurrences.h"
@@ -144,20 +143,18 @@ static int unwind(struct explainer *explainer, const struct thread_slot *slot,
 	return 0;
 }
 
-/* Where a wait for a lock looks to BPF like one for work. */
-static bool is_in_lock_function(const struct explainer *explainer, const struct observation *wait)
+static bool waits_in(const struct explainer *explainer, const struct observation *wait,
+		     const char *part_of_name)
 {
 	struct function_name unused;
 
 	for (size_t i = wait->frames.count - MIN(wait->frames.count, LOCK_FRAMES);
-	     i < wait->frames.count; i++) {
-		const char *name = labels_method(explainer->config.labels,
-						 wait->frames.items[i].label, &unused)
-					   .text.name;
-
-		if (strstr(name, "pthread_rwlock_") || text_ends_with(name, "_contended"))
+	     i < wait->frames.count; i++)
+		if (strstr(labels_method(explainer->config.labels, wait->frames.items[i].label,
+					 &unused)
+				   .text.name,
+			   part_of_name))
 			return true;
-	}
 	return false;
 }
 
@@ -167,8 +164,12 @@ static void correct_purpose(const struct explainer *explainer,
 {
 	if (circumstances->is_endless_request && wait->purpose == PURPOSE_IN_REQUEST)
 		wait->purpose = PURPOSE_INPUT;
+	/* To BPF, these locks look like a wait for work. */
 	wait->is_work_after_all =
-		purpose_is_input(wait->purpose) && is_in_lock_function(explainer, wait);
+		purpose_is_input(wait->purpose) && (waits_in(explainer, wait, "pthread_rwlock_") ||
+						    waits_in(explainer, wait, "_contended"));
+	wait->is_on_semaphore =
+		purpose_is_input(wait->purpose) && waits_in(explainer, wait, "sem_wait");
 	if (wait->is_work_after_all || (wait->began_unseen && circumstances->is_busy))
 		wait->purpose = PURPOSE_WORK;
 }

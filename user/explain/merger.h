@@ -32,6 +32,7 @@ struct observation {
 	bool is_idle;		/* a wait for new input */
 	bool is_tracers;	/* a wait that tracer caused */
 	bool is_work_after_all; /* a wait that BPF took for idling */
+	bool is_on_semaphore;	/* which can be a lock, or can hand out work */
 	bool began_unseen;	/* a wait from before the recording */
 	bool is_whole;
 	bool is_unprobed;	       /* so no measured call will give it a place */

@@ -106,32 +106,33 @@ static struct sampled_time blocked_part(const struct observation *wait, uint32_t
 				      .circumstances = *circumstances };
 }
 
-static int add_block(struct occurrence_finder *finder, struct sampled_time time)
+/* A semaphore whose poster was at work all along is a lock. One that hands out work has an idle
+ * one. */
+static int add_block(struct occurrence_finder *finder, const struct observation *wait,
+		     struct sampled_time time)
 {
 	struct occurrence_rules *rules = finder->rules;
 
-	if (time.cause == CAUSE_BLOCKED && !is_idle(finder, &time))
+	if (time.cause == CAUSE_BLOCKED && (!is_idle(finder, &time) || wait->is_on_semaphore))
 		TRY(culprit_find(&(struct culprit_search){ &rules->activities, &rules->stacks,
 							   finder->tid, clock_now(), rules->tick },
 				 &time));
-	return add_time(finder, time);
-}
 
-/* A stop is trouble wherever it comes, and so is a wait that no stretch is known to hold. */
-static int queue_if_alone(struct occurrence_finder *finder, const struct observation *wait,
-			  const struct sampled_time *block)
-{
-	if ((block->cause != CAUSE_STOPPED && !wait->is_work_after_all) ||
-	    (block->start < finder->rules->start && !finder->rules->target_was_running))
+	bool is_lock = wait->is_on_semaphore && time.culprit.is_at_work;
+
+	if (is_lock)
+		time.purpose = PURPOSE_WORK;
+	TRY(add_time(finder, time));
+	/* A stop is trouble wherever it comes, and these waits lie in no stretch. */
+	if ((time.cause != CAUSE_STOPPED && !wait->is_work_after_all && !is_lock) ||
+	    time.end == FOREVER || (time.start < rules->start && !rules->target_was_running))
 		return 0;
-	return block->end == FOREVER
-		       ? 0
-		       : vec_push(&finder->queued,
-				  (struct candidate){ .start = block->start,
-						      .end = block->end,
-						      .spent.blocked = block->end - block->start,
-						      .function = NO_FUNCTION,
-						      .is_lower_bound = wait->began_unseen });
+	return vec_push(&finder->queued,
+			(struct candidate){ .start = time.start,
+					    .end = time.end,
+					    .spent.blocked = time.end - time.start,
+					    .function = NO_FUNCTION,
+					    .is_lower_bound = wait->began_unseen });
 }
 
 static int add_wait(struct occurrence_finder *finder, const struct observation *wait,
@@ -142,10 +143,8 @@ static int add_wait(struct occurrence_finder *finder, const struct observation *
 	if (wait->purpose == PURPOSE_NEXT_REQUEST && wait->is_whole && time.stack != EMPTY_STACK)
 		finder->rules->stacks.nodes.items[time.stack].is_idle =
 			finder->has_shown_idle_stack = true;
-	if (!was_preempted) {
-		TRY(add_block(finder, time));
-		TRY(queue_if_alone(finder, wait, &time));
-	}
+	if (!was_preempted)
+		TRY(add_block(finder, wait, time));
 	if (time.end == wait->end)
 		return 0;
 	time.start = time.end;
@@ -480,8 +479,9 @@ int occurrence_finder_end(struct occurrence_finder *finder, const struct track *
 	uint64_t waited = is_blocked ? overlap(last->start, last->end, &candidate) : 0;
 
 	candidate.spent.blocked += waited;
-	if (!start.time || (start.time == state->start.time && !state->began_with_input &&
-			    !is_held_up(&candidate, waited, finder->rules->start)))
+	candidate.is_endless = start.time == state->start.time && !state->began_with_input;
+	if (!start.time ||
+	    (candidate.is_endless && !is_held_up(&candidate, waited, finder->rules->start)))
 		return 0;
 	return consider(finder, track, candidate);
 }

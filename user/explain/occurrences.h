@@ -26,6 +26,7 @@ struct candidate {
 	uint32_t function; /* the plan's if it was measured, a label if it was checked */
 	bool is_lower_bound;
 	bool serves_request;
+	bool is_endless;	     /* a loop that is trouble only if something holds it up */
 	struct request_texts served; /* for want of a sample that says */
 };
 

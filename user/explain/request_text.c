@@ -20,38 +20,58 @@ struct window {
 	size_t size, whole_size;
 };
 
-static bool is_word_character(char character)
-{
-	return isalnum((unsigned char)character) || character == '_';
-}
-
 /* The length of a word at `at` that a credential follows, or 0. */
-static size_t announces_secret(const char *at)
+static size_t announces_secret(const char *start, const char *at)
 {
 	static const struct {
 		const char *word;
-		const char *next; /* what may follow it and any spaces; NULL for anything */
+		const char *marks;   /* of which one must follow it, after any spaces */
+		bool takes_any_word; /* after a space too */
 	} words[] = {
-		{ "auth", NULL },	    { "auth2", NULL },	     { "authorization", NULL },
-		{ "cookie", NULL },	    { "requirepass", NULL }, { "masterauth", NULL },
-		{ "setuser", NULL },	    { "identified", NULL },  { "password", "'\"$:=" },
-		{ "passwd", "'\":=" },	    { "secret", "\":=" },    { "token", "\":=" },
-		{ "access_token", "\":=" }, { "api_key", "\":=" },
+		{ "auth", "=", true },
+		{ "auth2", "", true },
+		{ "authorization", ":=\"", true },
+		{ "cookie", ":=\"", false },
+		{ "requirepass", "=", true },
+		{ "masterauth", "=", true },
+		{ "setuser", "", true },
+		{ "identified", "", true },
+		{ "password", "'\"$:=", false },
+		{ "passwd", "'\":=", false },
+		{ "secret", "\":=", false },
+		{ "token", "\":=", false },
+		{ "apikey", "\":=", false },
+		{ "api_key", "\":=", false },
+		{ "api-key", "\":=", false },
 	};
+	bool is_option = at - start >= 2 && at[-1] == '-' && at[-2] == '-';
 
-	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+	for (size_t i = 0;
+	     i < ARRAY_SIZE(words) && (at == start || !isalnum((unsigned char)at[-1])); i++) {
 		size_t length = strlen(words[i].word);
 
-		if (strncasecmp(at, words[i].word, length) != 0 || !at[length] ||
-		    !strchr(" \t\r\n:='\"", at[length]))
+		if (strncasecmp(at, words[i].word, length) != 0)
 			continue;
 
-		char next = at[length + strspn(at + length, " \t\r\n")];
+		size_t spaces = strspn(at + length, " \t\r\n");
+		const char *next = at + length + spaces;
 
-		if (next && (!words[i].next || strchr(words[i].next, next)))
+		/* SQL can have a letter before a string's quote. */
+		if (*next &&
+		    ((spaces && (words[i].takes_any_word || is_option || next[1] == '\'')) ||
+		     strchr(words[i].marks, *next)))
 			return length;
 	}
 	return 0;
+}
+
+/* The length of "://user:" in a URL that has a password, or 0. */
+static size_t announces_login(const char *at)
+{
+	size_t user = text_starts_with(at, "://") ? 3 + strcspn(at + 3, ":/@ ") : 0;
+
+	return user && at[user] == ':' && at[user + strcspn(at + user, "/@ ")] == '@' ? user + 1
+										      : 0;
 }
 
 void request_text_clean(const char *raw, char *out, size_t size)
@@ -59,7 +79,7 @@ void request_text_clean(const char *raw, char *out, size_t size)
 	size_t used = 0;
 
 	for (const char *at = raw; *at && used + 1 < size; at++) {
-		size_t length = at == raw || !is_word_character(at[-1]) ? announces_secret(at) : 0;
+		size_t length = announces_secret(raw, at) ?: announces_login(at);
 
 		if (length) {
 			snprintf(out + used, size - used, "%.*s " HIDDEN, (int)length, at);

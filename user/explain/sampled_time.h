@@ -12,6 +12,7 @@ struct culprit {
 	uint64_t since; /* when the waiter began to wait for it */
 	uint8_t cause;
 	bool is_idle, is_deadlocked;
+	bool is_at_work; /* neither idle nor sleeping */
 };
 
 struct sampled_time {

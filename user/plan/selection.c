@@ -183,17 +183,22 @@ static int select_unnamed(struct matchers *matchers, struct module *module,
 			  struct selected_functions *selected)
 {
 	vec_for_each(unwind, &module->eh_frame.ranges) {
-		char name[FUNCTION_NAME_SIZE];
+		char name[FUNCTION_NAME_SIZE], alias[FUNCTION_NAME_SIZE];
 		struct symbol symbol = { .address = unwind->range.start,
 					 .size = unwind->range.size,
-					 .name = name };
+					 .name = name },
+			      both[] = { symbol, symbol };
 
 		if (!is_unnamed_function(module, symbol.address) ||
 		    (unwind != module->eh_frame.ranges.items &&
 		     unwind[-1].range.start == symbol.address))
 			continue;
 		module_name_address(module, symbol.address, name, sizeof(name));
-		TRY(offer(matchers, module, &symbol, 1, false, selected));
+		/* The first screen calls it after the program, which can be a link to the file. */
+		snprintf(alias, sizeof(alias), "%s%s", module->started_as,
+			 name + strlen(module->name));
+		both[1].name = alias;
+		TRY(offer(matchers, module, both, *module->started_as ? 2 : 1, false, selected));
 	}
 	return 0;
 }

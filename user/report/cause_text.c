@@ -57,7 +57,8 @@ static bool waits_for_lock(const struct incident *incident)
 	     i < incident->stack.count; i++) {
 		const char *name = incident->stack.items[i].text.name;
 
-		if (strstr(name, "Lock") || strstr(name, "_lock") || strstr(name, "rwlock"))
+		if (strstr(name, "Lock") || strstr(name, "_lock") || strstr(name, "rwlock") ||
+		    strstr(name, "sem_wait"))
 			return true;
 	}
 	return incident_fact(incident, FACT_LOCK);

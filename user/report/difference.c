@@ -22,7 +22,7 @@ static uint64_t whole_ns(double ns)
 	return (uint64_t)MIN(fabs(ns) + 0.5, (double)INT64_MAX / 2);
 }
 
-static void print_change(struct line_writer *out, const struct change *change)
+static void print_change(struct line_writer *out, const struct change *change, bool shows_calls)
 {
 	double gain = change->after_ns - change->before_ns;
 	char signed_gain[40];
@@ -34,7 +34,7 @@ static void print_change(struct line_writer *out, const struct change *change)
 	row_begin_name(out, 0);
 	line_add(out, "%s", change->name);
 	row_begin_notes(out);
-	if (change->calls_before || change->calls_after)
+	if (shows_calls)
 		line_add(out, "  (%" PRIu64 " call%s, then %" PRIu64 ")", change->calls_before,
 			 plural(change->calls_before), change->calls_after);
 	if (!change->is_conclusive) {
@@ -75,7 +75,7 @@ int difference_print(FILE *stream, const struct difference *difference, size_t m
 			   difference->scale, bases[difference->basis].words);
 	line_print(&out, "  %10s  %9s  %9s  function", "change", "before", "after");
 	for (size_t i = 0; i < MIN(count, max_rows); i++)
-		print_change(&out, &difference->changes.items[i]);
+		print_change(&out, &difference->changes.items[i], difference->has_every_call);
 	if (count > max_rows)
 		line_print(&out, "  ... %zu more, which --top or --json lists", count - max_rows);
 	print_remarks(&out, difference);

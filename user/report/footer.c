@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "report/stack_text.h"
 #include "trace/overhead.h"
 #include "trace/perfetto.h"
 #include "trace/vocabulary.h"
@@ -52,10 +53,15 @@ static void print_muted(struct line_writer *out, const struct trace_catalog *cat
 {
 	size_t shown = 0;
 
-	vec_for_each(method, &catalog->methods)
-		if (method->kind == METHOD_MUTED && shown < MAX_MUTED_NAMES)
-			line_add(out, "%s%s",
-				 shown++ ? ", " : "  muted for their cost: ", method->text.name);
+	vec_for_each(method, &catalog->methods) {
+		if (method->kind == METHOD_MUTED && shown < MAX_MUTED_NAMES) {
+			line_add(out, "%s", shown++ ? ", " : "  muted for their cost: ");
+			if (is_brief)
+				function_name_add(out, catalog, method->text.name);
+			else
+				line_add(out, "%s", method->text.name);
+		}
+	}
 	if (count > shown)
 		line_add(out, " and %zu more", count - shown);
 	if (!count)

@@ -23,6 +23,7 @@
 struct printer {
 	struct line_writer *out;
 	const struct trace_catalog *catalog;
+	const struct incidents *incidents;
 	size_t last_line, width;
 };
 
@@ -157,6 +158,42 @@ static void print_occasion(const struct printer *printer, const struct incident 
 	line_end(out);
 }
 
+/* The same work under other outer callers, as in the workers of one parallel query. */
+static bool is_alike(const struct incident *a, const struct incident *b)
+{
+	const char *request = occurrence_text(a, a->occurrences.items, FACT_REQUEST),
+		   *other = occurrence_text(b, b->occurrences.items, FACT_REQUEST);
+
+	if (request && other && strcmp(request, other) == 0 && a->cause != CAUSE_BLOCKED &&
+	    b->cause != CAUSE_BLOCKED)
+		return true;
+	if (a->cause != b->cause || !incident_function(a) || !incident_function(b) ||
+	    MIN(a->function, b->function) < ALIKE_FRAMES)
+		return false;
+	for (size_t i = 0; i < ALIKE_FRAMES; i++)
+		if (strcmp(a->stack.items[a->function - i].text.name,
+			   b->stack.items[b->function - i].text.name) != 0)
+			return false;
+	return true;
+}
+
+static void print_alike(const struct printer *printer, const struct incident *incident)
+{
+	uint64_t count = 0, longest = 0;
+
+	for (const struct incident *later = incident + 1;
+	     later <= vec_last(&printer->incidents->list); later++) {
+		if (later->cause != CAUSE_TRACER && is_alike(later, incident)) {
+			count += later->count;
+			longest = MAX(longest, incident_max_ns(later));
+		}
+	}
+	if (count)
+		line_print(printer->out,
+			   "   the same under other callers: %" PRIu64 " more, of up to %s", count,
+			   TIME_TEXT(longest));
+}
+
 /* Returns whether it fits, with a line to spare. The first is always shown, as far as it fits. */
 static bool print_incident(const struct printer *printer, const struct incident *incident,
 			   size_t number)
@@ -170,6 +207,8 @@ static bool print_incident(const struct printer *printer, const struct incident 
 	print_stacks(printer, incident);
 	culprit_print(printer->out, printer->catalog, incident, printer->width);
 	print_occasion(printer, incident);
+	if (printer->last_line != ALL_LINES)
+		print_alike(printer, incident);
 	if (number == 1 || line_writer_count(printer->out) + 2 <= printer->last_line)
 		return true;
 	line_writer_keep(printer->out, before);
@@ -190,7 +229,7 @@ static void print_nothing_slow(const struct printer *printer)
 		   TIME_TEXT(trace_catalog_elapsed(catalog)));
 	line_print(printer->out, "  time that a request spent queued, or that an event loop spent "
 				 "waiting for another server");
-	line_print(printer->out, "  an answer that was awaited on a pipe or socket, which looks "
+	line_print(printer->out, "  an answer that was awaited on a pipe or in poll, which looks "
 				 "like waiting for input");
 	if (muted)
 		line_print(printer->out,
@@ -218,31 +257,18 @@ static void print_stalls(struct line_writer *out, const struct incidents *incide
 			   count, plural(count), TIME_TEXT(longest));
 }
 
-/* The same work under other outer callers, as in the workers of one parallel query. */
-static bool is_alike(const struct incident *a, const struct incident *b)
+static bool repeats_one_of(const struct incident *incident, const struct incident *const *shown,
+			   size_t count)
 {
-	const char *request = occurrence_text(a, a->occurrences.items, FACT_REQUEST),
-		   *other = occurrence_text(b, b->occurrences.items, FACT_REQUEST);
-
-	if (request && other && strcmp(request, other) == 0 && a->cause != CAUSE_BLOCKED &&
-	    b->cause != CAUSE_BLOCKED)
-		return true;
-	if (a->cause != b->cause || !incident_function(a) || !incident_function(b) ||
-	    MIN(a->function, b->function) < ALIKE_FRAMES)
-		return false;
-	for (size_t i = 0; i < ALIKE_FRAMES; i++)
-		if (strcmp(a->stack.items[a->function - i].text.name,
-			   b->stack.items[b->function - i].text.name) != 0)
-			return false;
-	return true;
+	for (size_t i = 0; i < count; i++)
+		if (is_alike(incident, shown[i]))
+			return true;
+	return false;
 }
 
 static bool is_worth_the_room(const struct incident *incident, const struct incident *const *shown,
 			      size_t count)
 {
-	for (size_t i = 0; i < count; i++)
-		if (is_alike(incident, shown[i]))
-			return false;
 	return !count || (count < MAX_SHOWN &&
 			  (incident_max_ns(incident) >= incident_max_ns(*shown) / MILDER ||
 			   incident->total_ns >= (*shown)->total_ns / 2));
@@ -251,14 +277,15 @@ static bool is_worth_the_room(const struct incident *incident, const struct inci
 void report_incidents(struct line_writer *out, const struct trace_catalog *catalog,
 		      const struct incidents *incidents, size_t last_line)
 {
-	struct printer printer = { out, catalog, last_line,
+	struct printer printer = { out, catalog, incidents, last_line,
 				   last_line == ALL_LINES ? FULL_WIDTH : BRIEF_WIDTH };
 	uint64_t more = trace_catalog_number(catalog, KEY_INCIDENTS_LEFT_OUT), longest_left = 0;
 	const struct incident *printed[MAX_SHOWN];
 	size_t shown = 0;
 
 	vec_for_each(incident, &incidents->list) {
-		if (incident->cause == CAUSE_TRACER)
+		if (incident->cause == CAUSE_TRACER ||
+		    (last_line != ALL_LINES && repeats_one_of(incident, printed, shown)))
 			continue;
 		if (!shown)
 			line_print_heading(out, "Slow work, worst first");

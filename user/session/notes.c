@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/version.h"
+#include "explain/request_text.h"
 #include "trace/vocabulary.h"
 
 #define CLOCK_READINGS 1000
@@ -101,6 +102,11 @@ static int add_settings(const struct recording *recording, const struct trace_en
 {
 	const struct recording_options *options = &recording->options;
 	const struct programs_settings *settings = &recording->programs->config.settings;
+	char command[1024], target[sizeof(recording->target_command) + sizeof(HIDDEN)];
+
+	request_text_clean(options->command_line, command, sizeof(command));
+	request_text_clean(recording->target_command, target, sizeof(target));
+
 	const char *const texts[][2] = {
 		{ KEY_OVERFLOW, timeline_totals(ending->timeline).is_full ? "true" : "false" },
 		{ KEY_CLOCK, trace_clock_name(options->clock) },
@@ -109,8 +115,8 @@ static int add_settings(const struct recording *recording, const struct trace_en
 		  options->mode == MODE_STREAM && !ending->is_snapshot ? "true" : "false" },
 		{ KEY_BACKEND, recording->plan ? options->backend->name : NULL },
 		{ KEY_VERSION, TRACER_VERSION },
-		{ KEY_COMMAND, options->command_line },
-		{ KEY_TARGET, recording->target_command },
+		{ KEY_COMMAND, command },
+		{ KEY_TARGET, target },
 		{ KEY_MODE, mode_name(options->mode) },
 	};
 	const struct number_line numbers[] = {

@@ -37,7 +37,8 @@ static const struct module *file_if_unnamed(const struct image *image,
 	    !text_starts_with(frame->name + strlen(frame->module), "+0x"))
 		return NULL;
 	vec_for_each(module, &image->modules)
-		if (strcmp((*module)->name, frame->module) == 0 && !module_is_runtime(*module))
+		if (strcmp((*module)->name, frame->module) == 0 && !module_is_runtime(*module) &&
+		    (*module)->has_stripped_names && !(*module)->debug.elf)
 			return *module;
 	return NULL;
 }
