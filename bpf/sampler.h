@@ -176,6 +176,7 @@ GLOBAL_FUNC int send_sample(__u32 slot_index, __u32 kind, __u64 time, __u64 end)
 	sample->end = end;
 	sample->wait = slot->watch.wait;
 	sample->is_in_loop = is_in_loop(slot, time);
+	sample->serves_request = slot->stretch.began_with_input || slot->stretch.request.time;
 	sample->details.time = 0;
 	if (slot->details.time == time)
 		bpf_probe_read_kernel(&sample->details, sizeof(sample->details), &slot->details);

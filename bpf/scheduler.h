@@ -167,7 +167,7 @@ INLINE void leave_system_call(const struct pt_regs *regs, __s64 result)
 	__s32 fd = (__s32)cpu_system_call_argument_1(regs);
 
 	class = classify_arguments(class, task, regs);
-	if (class == CALL_SEND && !is_unanswered(&slot->stretch, fd) &&
+	if (class == CALL_SEND && may_be_outgoing(&slot->stretch, fd) &&
 	    is_outgoing_socket((__u64)file_of(task, fd)))
 		class = CALL_ASK;
 	if (config.context_means_busy && class == CALL_POLL && !slot->stretch.request.time &&

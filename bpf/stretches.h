@@ -18,6 +18,7 @@ enum call_class {
 
 #define NO_FD (-1)
 #define UNKNOWN_FD (-2) /* of a request that came before the recording */
+#define SENDS_PER_CHECK 64
 #define WOULD_BLOCK (-11)
 #define INTERRUPTED (-4)
 
@@ -85,6 +86,13 @@ INLINE bool is_unanswered(const struct stretch_state *state, __u32 fd)
 	return state->unanswered[fd % TRACKED_DESCRIPTORS / 8] >> fd % 8 & 1;
 }
 
+/* Asking the kernel who opened a connection takes time, so most answers to a client are spared it.
+ */
+INLINE bool may_be_outgoing(struct stretch_state *state, __u32 fd)
+{
+	return state->sends++ % SENDS_PER_CHECK == 0 || !is_unanswered(state, fd);
+}
+
 /* Whether sleeping in a receive on that descriptor is waiting for another server. */
 INLINE bool stretch_awaits_reply(const struct stretch_state *state, __s32 fd)
 {
@@ -131,6 +139,9 @@ INLINE void note_sent(struct thread_slot *slot, __s32 fd, bool is_outgoing)
 
 	if (is_outgoing)
 		state->upstream_fd = fd;
+	/* A reply to what was sent before the recording looked like a request. */
+	if (is_outgoing && fd == state->request_fd)
+		state->request.time = state->began_with_input = 0;
 	/* The descriptor may have passed to another connection. */
 	if (fd == state->upstream_fd)
 		state->upstream_is_outgoing = state->awaits_reply = is_outgoing;

@@ -70,7 +70,8 @@ struct stack_sample {
 	__u32 size; /* of the bytes, which begin at the stack pointer; 0 if they were not copied */
 	__u32 code_pages; /* changes when the process maps or unmaps code */
 	struct wait wait;
-	__u64 is_in_loop; /* the thread has computed for a while, and serves no request */
+	__u32 serves_request;
+	__u32 is_in_loop; /* the thread has computed for a while, and serves no request */
 	__u64 registers[SAVED_REGISTERS];
 	struct uprobe_changes uprobes;
 	struct sample_details details;

@@ -35,6 +35,7 @@ struct stretch_state {
 	__u8 has_shown_idle_stack;
 	__u8 upstream_is_outgoing; /* this process opened that connection */
 	__u8 awaits_reply;	   /* on it */
+	__u8 sends;		   /* so far; it wraps */
 	__u8 continues_request;	   /* the last data came on a connection that was owed an answer */
 	__u8 unanswered[TRACKED_DESCRIPTORS / 8]; /* a bit for each such connection */
 };

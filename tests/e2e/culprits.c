@@ -297,3 +297,27 @@ Test(culprits, running_in_the_kernel_has_the_kernels_stack_and_running_outside_i
 		joined_names(worst_on(client.tid, "running", "t_sort").incident, "kernel_stack"),
 		"");
 }
+
+Test(culprits, waiting_for_another_server_names_it_and_a_loop_that_sleeps_is_no_incident)
+{
+	for_each_probing(options)
+	{
+		struct process server = start_troubles("");
+		struct client client = connect_client(&server);
+		struct process tracer = record_troubles(&server, *options);
+
+		request(client, "spawn\n");
+		await_output(&server, "asked");
+		first_screen(&tracer);
+
+		const char *said = read_file(server.out_path);
+		struct found found =
+			worst_on((pid_t)strtol(strstr(said, "asked") + strlen("asked"), NULL, 10),
+				 "blocked", NULL);
+
+		assert_text(string(found.incident, "function"), "t_ask");
+		assert_text(string(wait_of(found), "peer"),
+			    text("127.0.0.1:%ld", strtol(said + strlen("port"), NULL, 10)));
+		stop(&server, SIGKILL);
+	}
+}

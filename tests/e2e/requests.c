@@ -263,3 +263,10 @@ Test(requests, the_report_is_one_screen_in_every_mode_and_on_a_narrow_terminal)
 			     count_text(run_ok("$TRACER report").out, "\n"));
 	}
 }
+
+Test(requests, a_password_on_a_command_line_is_not_stored)
+{
+	assert_contains(run_ok("$TRACER -- $PROGRAMS/plain --password s3cret").err,
+			"--password [hidden]");
+	assert_not_stored("s3cret");
+}

@@ -216,3 +216,17 @@ Test(safety, the_advice_is_not_to_wait_longer_when_a_muted_function_may_be_the_a
 	assert_contains(closing, "A muted function may have had one");
 	assert_contains(closing, "that includes attaching, which took ");
 }
+
+Test(safety, a_running_interpreter_gets_no_probes_unless_a_function_is_named)
+{
+	if (access("/usr/bin/python3", X_OK) != 0)
+		cr_skip_test("there is no Python here");
+
+	struct process python = start("/usr/bin/python3 -uc 'print(\"ready\"); input()'");
+
+	await_output(&python, "ready");
+	assert_contains(run_ok("$TRACER -p %d -d 50ms", python.pid).err, "the interpreter python3");
+	assert_number(number(report(), "functions_traced"), 0);
+	run_ok("$TRACER -p %d -d 50ms -f PyRun_SimpleStringFlags", python.pid);
+	assert_number(number(report(), "functions_traced"), 1);
+}

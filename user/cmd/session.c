@@ -225,8 +225,11 @@ static int choose_options(struct session *session)
 {
 	TRY(check_contexts(session));
 	if (is_priced(session))
+		session->interpreter = pricing_find_interpreter(&session->options, session->image);
+	if (is_priced(session) && !session->interpreter)
 		TRY(price_attach(session));
-	if (session->options.probing == PROBE_NONE || is_priced_out(session))
+	if (session->options.probing == PROBE_NONE || session->interpreter ||
+	    is_priced_out(session))
 		options_forgo_probes(&session->options);
 	return 0;
 }
@@ -236,6 +239,12 @@ static void warn_if_unprobed(struct session *session)
 	const struct attach_size *size = &session->attach_size;
 	struct warnings *warnings = &session->recording->warnings;
 
+	if (session->interpreter)
+		warn_now(warnings, WARNING_NO_PROBES,
+			 "recording with samples and waits only, as probes throughout the "
+			 "interpreter %s would slow it; choose functions with -f, or accept that "
+			 "with --probe all",
+			 session->interpreter->name);
 	if (is_priced_out(session))
 		warn_now(
 			warnings, WARNING_NO_PROBES,

@@ -28,6 +28,7 @@ struct session {
 	struct live live;
 
 	struct attach_size attach_size;	  /* if it was priced */
+	const struct module *interpreter; /* for which there are no probes, or NULL */
 	struct recording_options options; /* the settings', less what the price rules out */
 	struct loader loader;
 	struct recording *recording;

@@ -10,7 +10,7 @@
 /* With fewer, where they fell inside a measured call is chance. */
 #define FEW_SAMPLES 3
 #define SHORTEST_LOOP (500 * MILLISECOND)
-#define FEWEST_PAUSES 10
+#define FEWEST_PAUSES 3
 
 /* How much of the sample lies in the candidate and in no earlier occurrence. */
 static uint64_t weight_of(const struct occurrence_finder *finder, const struct sampled_time *time,
@@ -251,14 +251,23 @@ static int find_stack(struct occurrence_finder *finder, const struct candidate *
 	return call == EMPTY_STACK ? find_callers(finder, candidate, &evidence->stack) : 0;
 }
 
-/* A long call that serves no request and is made of many short sleeps is a loop that paces itself.
+static bool serves_request(const struct candidate *candidate, const struct weighted_times *inside)
+{
+	uint64_t serving = 0;
+
+	vec_for_each(each, &inside->list)
+		serving += each->time->circumstances.serves_request ? each->weight : 0;
+	return candidate->serves_request || 2 * serving > weighted_total(inside, ANY_CAUSE);
+}
+
+/* A long call that serves no request and is made of several sleeps is a loop that paces itself.
  */
 static bool is_pacing(const struct occurrence_rules *rules, const struct candidate *candidate,
 		      const struct evidence *evidence)
 {
 	uint64_t for_work = 0;
 
-	if (evidence->cause != CAUSE_BLOCKED || candidate->serves_request ||
+	if (evidence->cause != CAUSE_BLOCKED || serves_request(candidate, evidence->inside) ||
 	    candidate->end - candidate->start < SHORTEST_LOOP)
 		return false;
 	vec_for_each(each, &evidence->inside->list) {
@@ -279,7 +288,7 @@ static void name_request(const struct occurrence_rules *rules, const struct cand
 
 	work->request = text_cache_find(&rules->texts, served.request ?: candidate->served.request);
 	work->client = text_cache_find(&rules->texts, served.client ?: candidate->served.client);
-	work->serves_request = candidate->serves_request;
+	work->serves_request = serves_request(candidate, inside);
 }
 
 int attribute_occurrence(struct occurrence_finder *finder, const struct track *track,

@@ -163,6 +163,7 @@ int circumstances_read(struct circumstance_reader *reader, const struct thread_s
 						 .is_throttled = wait->is_throttled };
 		TRY(read_lock(reader->texts, sample, found));
 	}
+	found->serves_request = sample->serves_request;
 	if (sample->details.time == sample->time)
 		TRY(read_details(reader, sample, found));
 	return read_request(reader, slot, sample, found);

@@ -21,7 +21,7 @@ struct circumstances {
 	bool is_throttled, rival_is_tracer;
 	bool is_busy;		 /* by the server's own record of its request */
 	bool is_endless_request; /* so that waiting for input is part of it */
-	bool is_in_probe;
+	bool is_in_probe, serves_request;
 };
 
 struct circumstance_reader {

@@ -363,29 +363,20 @@ static int add_arguments(struct occurrence_finder *finder, const struct open_cal
 				       text);
 }
 
-static bool is_in_queued_request(const struct occurrence_finder *finder, uint64_t time)
-{
-	vec_for_each(work, &finder->queued)
-		if (work->start <= time && time < work->end)
-			return work->serves_request;
-	return false;
-}
-
 static int end_call(struct occurrence_finder *finder, const struct track *track,
 		    const struct ring_event *event, const struct time_spent *spent)
 {
 	struct open_call call = *vec_last(&finder->open);
-	int result = consider(
-		finder, track,
-		(struct candidate){ .start = call.start,
-				    .end = event->time,
-				    .spent = { spent->blocked - call.spent.blocked,
-					       spent->runnable - call.spent.runnable,
-					       spent->on_probes - call.spent.on_probes },
-				    .function = call.function,
-				    .is_lower_bound =
-					    call.began_earlier || event->kind == EVENT_END_UNKNOWN,
-				    .serves_request = is_in_queued_request(finder, call.start) });
+	int result =
+		consider(finder, track,
+			 (struct candidate){ .start = call.start,
+					     .end = event->time,
+					     .spent = { spent->blocked - call.spent.blocked,
+							spent->runnable - call.spent.runnable,
+							spent->on_probes - call.spent.on_probes },
+					     .function = call.function,
+					     .is_lower_bound = call.began_earlier ||
+							       event->kind == EVENT_END_UNKNOWN });
 
 	finder->open.count--;
 	return result ?: add_arguments(finder, &call, event->time);

@@ -148,6 +148,7 @@ bool slot_copy_wait(const struct slot_memory *memory, const struct thread_slot *
 	sample->kind = SAMPLE_WAIT;
 	sample->wait = watch.wait;
 	sample->details = slot->details;
+	sample->serves_request = slot->stretch.began_with_input || slot->stretch.request.time;
 	sample->time = watch.wait.since;
 	sample->end = FOREVER;
 	return slot_is_still_waiting(slot, *sequence);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analysis/reason.h"
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -124,6 +125,7 @@ static void print_endless_work(struct page *page)
 		const struct tree_row *last = tree_last_running(tree);
 
 		if (last && !(tree->subject->flags & CALL_HOLDS_IDLE) && !page->has_heading &&
+		    reason_find(catalog, tree).cause != CAUSE_BLOCKED &&
 		    trace_method_role(&catalog->methods.items[last->call->method]) != ROLE_WAIT)
 			print_trees(page, "Still running at the end", tree, 1);
 	}

@@ -23,3 +23,14 @@ bool runtime_owns(const struct module *module, const char *symbol)
 		return starts_with_any(symbol, go);
 	return starts_with_any(module->name, allocators) || starts_with_any(symbol, v8);
 }
+
+bool runtime_is_interpreter(const struct module *module)
+{
+	static const char *const entries[] = { "_PyEval_EvalFrameDefault", "JNI_CreateJavaVM",
+					       "ruby_run_node", "perl_run", "zend_execute" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
+		if (symbol_table_export(&module->symbols, entries[i]))
+			return true;
+	return false;
+}

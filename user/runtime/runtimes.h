@@ -6,3 +6,6 @@
 
 /* `symbol` is as it is in the file, and empty for a function that has no name. */
 bool runtime_owns(const struct module *module, const char *symbol);
+/* Whether the file is an interpreter or a virtual machine, so that nearly all of it is hot in turn.
+ */
+bool runtime_is_interpreter(const struct module *module);

@@ -3,9 +3,11 @@
 #include "base/error.h"
 #include "base/procfs.h"
 #include "process/process.h"
+#include "runtime/runtimes.h"
 
 /* Leaving out runtimes and nameless functions cannot make up for such a factor. */
 #define HOPELESS 3
+#define LAUNCHER_FUNCTIONS 50
 #define LARGE_PROGRAM_KIB 4096
 
 bool pricing_applies(const struct recording_options *options)
@@ -64,4 +66,24 @@ int pricing_size_up_start(const struct recording_options *options, const struct 
 	TRY(plan_count_chosen(NULL, options->selection, image, &size->functions_to_plan));
 	size->sites = USUAL_SITES_IN_FUNCTION * size->functions_to_plan;
 	return 0;
+}
+
+/* A server that only embeds one, as nginx may, has code of its own that is worth probing. */
+const struct module *pricing_find_interpreter(const struct recording_options *options,
+					      const struct image *image)
+{
+	const struct selection *selection = options->selection;
+	const struct module *executable = image->modules.items[0];
+
+	if (selection->functions.list.count || selection->modules.list.count ||
+	    selection->kept.list.count || selection->with_arguments.list.count ||
+	    selection->spans.count || selection->counts_allocations ||
+	    !options_settings(options, 1).explains)
+		return NULL;
+	vec_for_each(module, &image->modules)
+		if (runtime_is_interpreter(*module) &&
+		    (*module == executable ||
+		     executable->eh_frame.ranges.count <= LAUNCHER_FUNCTIONS))
+			return *module;
+	return NULL;
 }

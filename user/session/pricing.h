@@ -12,3 +12,6 @@ int pricing_size_up_start(const struct recording_options *options, const struct 
 bool pricing_seems_too_high(const struct recording_options *options, pid_t target);
 /* Whether attaches are priced in this recording at all. */
 bool pricing_applies(const struct recording_options *options);
+/* The interpreter that the image runs, unless the user has named something to probe; or NULL. */
+const struct module *pricing_find_interpreter(const struct recording_options *options,
+					      const struct image *image);

@@ -27,6 +27,7 @@ const char *current_job;
 char current_user[32];
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER, other_mutex = PTHREAD_MUTEX_INITIALIZER;
 static volatile bool must_release;
+static struct sockaddr_in address = { .sin_family = AF_INET };
 
 INLINE long long cpu_time(void)
 {
@@ -153,6 +154,33 @@ TRACED void t_flock(void)
 	close(fd);
 }
 
+/* Asks this very server, over a connection that it opens itself. */
+TRACED void t_ask(void)
+{
+	int fd = socket(AF_INET, SOCK_STREAM, 0);
+	char reply[32];
+
+	if (connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    write(fd, "job", 3) < 0 || read(fd, reply, sizeof(reply)) < 0)
+		abort();
+	close(fd);
+}
+
+/* Serves no request. */
+TRACED void *t_background(void *unused)
+{
+	for (int i = 0; i < 8; i++)
+		usleep(80000);
+	t_ask();
+	say("asked");
+	return unused;
+}
+
+TRACED void t_spawn(void)
+{
+	pthread_create(&(pthread_t){ 0 }, NULL, t_background, NULL);
+}
+
 TRACED void t_sync(void)
 {
 	static char block[1 << 20];
@@ -199,7 +227,7 @@ static const struct {
 	{ "release", t_release }, { "begin", t_begin },	      { "commit", t_commit },
 	{ "cross", t_cross },	  { "other", t_other },	      { "flock", t_flock },
 	{ "sync", t_sync },	  { "populate", t_populate }, { "arguments", t_arguments },
-	{ "job", t_job },
+	{ "job", t_job },	  { "spawn", t_spawn },
 };
 
 TRACED void *t_serve(void *connection)
@@ -222,12 +250,11 @@ TRACED void *t_serve(void *connection)
 
 int main(void)
 {
-	struct sockaddr_in address = { .sin_family = AF_INET,
-				       .sin_addr = { htonl(INADDR_LOOPBACK) } };
 	int listener = socket(AF_INET, SOCK_STREAM, 0);
 	socklen_t size = sizeof(address);
 	pthread_t thread;
 
+	address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
 	if (bind(listener, (struct sockaddr *)&address, size) < 0 || listen(listener, 16) < 0 ||
 	    getsockname(listener, (struct sockaddr *)&address, &size) < 0)
 		return 1;
