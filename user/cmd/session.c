@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/task.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "kernel/privileges.h"
@@ -389,6 +390,8 @@ static int record(struct session *session)
 	TRY(start(session));
 	session_note_failure(session, session_loop(session));
 	stop(session);
+	/* The probes are out, so nothing that is left should come before the target's own work. */
+	thread_set_urgent(false);
 	TRY(recording_finish(session->recording));
 	session_show_live(session);
 	if (!session->write_failed)
