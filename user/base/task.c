@@ -54,3 +54,8 @@ void thread_set_urgent(bool is_urgent)
 {
 	setpriority(PRIO_PROCESS, (id_t)gettid(), is_urgent ? URGENT_NICENESS : 0);
 }
+
+bool thread_is_urgent(void)
+{
+	return getpriority(PRIO_PROCESS, (id_t)gettid()) == URGENT_NICENESS;
+}

@@ -26,3 +26,4 @@ int task_stop(struct task *task);
  * inherit that. For work that slows the target, or loses events, while it waits for a CPU.
  */
 void thread_set_urgent(bool is_urgent);
+bool thread_is_urgent(void);

@@ -1,5 +1,6 @@
 #include "kernel/arena_memory.h"
 
+#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -16,6 +17,7 @@ enum chunk_state {
 };
 
 struct chunk {
+	bool is_urgent; /* not before the recording, when no event waits for it */
 	struct arena *arena;
 	uint32_t index;
 	uint32_t state; /* set by a worker */
@@ -24,6 +26,7 @@ struct chunk {
 
 struct arena {
 	struct workers *workers;
+	pthread_mutex_t creating;
 	int chunks_fd;
 	char *base;
 	size_t reserved_chunks, max_chunks, requested, ready;
@@ -41,6 +44,7 @@ int arena_create(struct programs *programs, struct workers *workers, uint64_t ma
 	if (!arena)
 		return fail_memory();
 	*arena = (struct arena){ .workers = workers,
+				 .creating = PTHREAD_MUTEX_INITIALIZER,
 				 .chunks_fd = bpf_map__fd(programs->skeleton->maps.chunks),
 				 .base = mmap(NULL, count * CHUNK_SIZE, PROT_NONE,
 					      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0),
@@ -74,17 +78,29 @@ uint64_t arena_size(const struct arena *arena)
 	return arena->requested * CHUNK_SIZE;
 }
 
+/* One at a time, as clearing the memory of many at once would keep every CPU from the target. */
+static int create_chunk_map(struct arena *arena)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
+
+	pthread_mutex_lock(&arena->creating);
+
+	int fd =
+		bpf_map_create(BPF_MAP_TYPE_ARRAY, "arena", sizeof(__u32), CHUNK_SIZE, 1, &options);
+
+	pthread_mutex_unlock(&arena->creating);
+	return fd;
+}
+
 /* The update takes effect at once and then waits many milliseconds, which only this thread feels.
  */
 static void add_chunk(void *argument)
 {
 	struct chunk *chunk = argument;
-	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
 
-	thread_set_urgent(true);
+	thread_set_urgent(chunk->is_urgent);
 
-	AUTO_CLOSE int fd =
-		bpf_map_create(BPF_MAP_TYPE_ARRAY, "arena", sizeof(__u32), CHUNK_SIZE, 1, &options);
+	AUTO_CLOSE int fd = create_chunk_map(chunk->arena);
 
 	if (fd >= 0 && mmap(chunk->arena->base + (size_t)chunk->index * CHUNK_SIZE, CHUNK_SIZE,
 			    PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) != MAP_FAILED) {
@@ -107,7 +123,9 @@ uint32_t arena_allocate(struct arena *arena, uint64_t size, double share)
 	while (arena_size(arena) < arena->used) {
 		struct chunk *chunk = &arena->chunks[arena->requested];
 
-		*chunk = (struct chunk){ .arena = arena, .index = (uint32_t)arena->requested++ };
+		*chunk = (struct chunk){ .arena = arena,
+					 .index = (uint32_t)arena->requested++,
+					 .is_urgent = thread_is_urgent() };
 		workers_run(arena->workers, add_chunk, chunk);
 	}
 	return (uint32_t)(start / BLOCK_UNIT);
