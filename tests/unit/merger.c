@@ -244,3 +244,19 @@ Test(merger, measured_calls_stay_exact_and_nothing_is_inferred_that_did_not_run)
 	cr_assert(tally.exact > 3000 && tally.earlier > 100 && tally.sampled > 10000, "%zu %zu %zu",
 		  tally.exact, tally.earlier, tally.sampled);
 }
+
+Test(merger, an_exit_that_arrives_after_the_probes_were_given_up_ends_nothing)
+{
+	struct observation unprobed = { SAMPLE_TICK, START + 200, START + 200 + TICK,
+					.is_whole = true, .is_unprobed = true };
+
+	begin(1);
+	vec_push(&world.calls, (struct true_call){ .start = START + 100 });
+	measure(START + 100, 0, EVENT_ENTRY);
+	measure(START + 900, 0, EVENT_EXIT);
+	cr_assert_eq(merger_add_stack(&world.merger, &unprobed), 0);
+	cr_assert_eq(merger_emit(&world.merger, &world.measured, FOREVER, &world.merged), 0);
+	cr_assert_eq(world.merger.open.count, 0);
+	cr_assert_eq(world.merged.events.count, 2);
+	cr_assert_eq(world.merged.events.items[1].kind, EVENT_END_UNKNOWN);
+}

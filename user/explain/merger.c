@@ -431,6 +431,18 @@ static int emit_exit(struct merger *merger, uint64_t time, enum event_kind kind,
 	return close_item(merger, time, kind, merged);
 }
 
+/* Probes still fire while they are taken out, by when the calls that were open have been ended. */
+static int emit_measured_exit(struct merger *merger, const struct ring_event *event,
+			      const struct event_detail *detail, struct history *merged)
+{
+	size_t measured = count_certain(merger, INT64_MAX);
+
+	if (!measured)
+		return 0;
+	TRY(close_unseen(merger, measured, event->time, merged));
+	return emit_exit(merger, event->time, event->kind, &detail->spent, merged);
+}
+
 /* A hit so high on the stack that calls from before the start, there and deeper, are over. */
 static int emit_height(struct merger *merger, const struct ring_event *event,
 		       const struct event_detail *detail, struct history *merged)
@@ -480,9 +492,8 @@ int merger_emit(struct merger *merger, const struct history *measured, uint64_t 
 		if (event_begins_call(event)) {
 			TRY(emit_entry(merger, event, detail, next_end(measured, i), merged));
 		} else if (event_ends_call(event)) {
-			TRY(close_unseen(merger, count_certain(merger, INT64_MAX), event->time,
-					 merged));
-			TRY(emit_exit(merger, event->time, event->kind, &detail->spent, merged));
+			TRY(emit_measured_exit(merger, event, detail, merged));
+
 		} else {
 			TRY(emit_height(merger, event, detail, merged));
 		}
