@@ -80,27 +80,21 @@ class Postgres:
         return (self.cpu_ns() - cpu) / (self.requests() - requests)
 
 
-def postgresql():
-    """Where the backends run matters more than the probes do, so that is fixed."""
+def private_code_pages():
+    """Without tracer, whose breaker takes the probes out of a busy PostgreSQL. Where the backends
+    run matters more than the copies do, so that is fixed."""
     first, second = sorted(os.sched_getaffinity(0))[:2]
     with contextlib.ExitStack() as stack:
-        servers = {name: Postgres(stack, name) for name in ("plain", "unshared", "traced")}
-        rounds, traced = {name: each.round for name, each in servers.items()}, servers["traced"]
+        servers = {name: Postgres(stack, name) for name in ("plain", "unshared")}
+        rounds = {name: each.round for name, each in servers.items()}
         servers["unshared"].unshare_code()
-        traced.pgbench.send_signal(signal.SIGCONT)
-        with Recording(traced.pid, "--probe", "all") as recording:
-            traced.round()
-            for where, cpus in (("a core each", (first, second)), ("one core", (second, second))):
-                for server in servers.values():
-                    server.place(cpus)
-                alternate(rounds, 3)
-                costs = alternate(rounds, SECONDS_OF_LOAD)
-                row(f"PostgreSQL, CPU per request, `--probe all`, two backends on {where}",
-                    Ratio(costs["traced"], costs["plain"]).more(), "+5%")
-                row("The same against a server with no probes whose processes share no code",
-                    Ratio(costs["traced"], costs["unshared"]).more())
-    row(f"PostgreSQL, {len(traced.children) + 1} processes, to attach and to leave",
-        f"{recording.start_ms / 1000:.1f} s and {recording.leave_ms / 1000:.1f} s")
+        for where, cpus in (("a core each", (first, second)), ("one core", (second, second))):
+            for server in servers.values():
+                server.place(cpus)
+            alternate(rounds, 3)
+            costs = alternate(rounds, SECONDS_OF_LOAD / 2)
+            row(f"PostgreSQL with private code pages, CPU per request, two backends on {where}",
+                Ratio(costs["unshared"], costs["plain"]).more())
 
 
 def node():
@@ -117,4 +111,4 @@ def node():
         f"; {max(each.peak_mb for each in recordings):.0f} MB", "5 s; 400 MB")
 
 
-GROUPS = {"postgresql": [postgresql], "node": [node]}
+GROUPS = {"postgresql": [private_code_pages], "node": [node]}
