@@ -25,6 +25,7 @@ __u64 slotless_events;
 __u32 thread_forecast; /* how many threads a process had when it last started one */
 __u64 lost_fork_events;
 __u32 has_forked_children;
+__u32 has_runtimes, has_parked_goroutines; /* so that their maps are worth a look */
 __u64 blocks_taken[BLOCK_KINDS];
 struct trigger_state trigger_state;
 __u64 lost_samples, lost_work_records;
@@ -97,6 +98,10 @@ struct thread_state {
 	__u64 stalled_at; /* when it began to sleep uninterruptibly, as it does on a lock; or 0 */
 	__u32 scope, scope_version; /* a copy of its process's sampling scope */
 	__u32 page_faults;	    /* at the last tick */
+	/* The goroutine that it was last seen to run, and since when with no switch. */
+	__u32 goroutine_switches;
+	__u64 goroutine, goroutine_since;
+	__u64 python_state; /* where the interpreter's record of it was last found */
 };
 
 struct {
@@ -180,6 +185,29 @@ struct {
 	__type(key, __u64);
 	__type(value, struct context_addresses);
 } context_addresses SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1);
+	__type(key, __u64);
+	__type(value, struct runtime_layout);
+} runtime_layouts SEC(".maps");
+
+/* By descriptor. User space sets the size of a value. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(struct in_process));
+	__uint(value_size, sizeof(struct go_request));
+} go_requests SEC(".maps");
+
+/* By address: those of which user space wants to know who readies them. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, struct in_process);
+	__type(value, __u8);
+} parked_goroutines SEC(".maps");
 
 struct call_key {
 	__u64 task, frame_address;

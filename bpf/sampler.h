@@ -2,6 +2,7 @@
 #pragma once
 
 #include "requests.h"
+#include "runtime_state.h"
 #include "uprobe_changes.h"
 
 #define MAX_BYTES_OF_UNKNOWN_STACK (32U << 10)
@@ -29,7 +30,9 @@ INLINE __u64 stack_in_use(struct task_struct *task, __u64 stack_pointer)
 	if (size <= LARGE_STACK)
 		return size;
 
-	__u64 end = goroutine_stack_end(running_goroutine(), stack_pointer);
+	const struct go_layout *go = go_layout_of(task);
+	__u64 end = goroutine_stack_end(go ? read_thread_local(go->running) : running_goroutine(),
+					stack_pointer);
 
 	if (end)
 		return end - stack_pointer;
@@ -85,6 +88,8 @@ INLINE void describe_task(struct thread_slot *slot, struct task_struct *task)
 		return;
 	sample->slot = slot->block;
 	sample->size = sample->request.size = 0;
+	sample->runtime_size = sample->goroutine.address = 0;
+	sample->thread_pointer = cpu_thread_pointer(task);
 	for (int i = 0; config.reads_contexts && i < MAX_CONTEXTS; i++)
 		sample->contexts[i][0] = '\0';
 	sample->cpu = slot->cpu;
@@ -138,7 +143,7 @@ GLOBAL_FUNC int capture(__u32 slot_index, __u32 with_bytes)
 	bpf_probe_read_kernel(&stack_pointer, sizeof(stack_pointer),
 			      &cpu_stack_pointer((struct pt_regs *)bpf_task_pt_regs(task)));
 
-	__u64 size = with_bytes ? stack_in_use(task, stack_pointer) : 0;
+	__u64 size = with_bytes ? stack_in_use(task, stack_pointer) & ~(sizeof(__u64) - 1) : 0;
 
 	if (size > SMALL_STACK && !slot->watch.sample_block)
 		slot->watch.sample_block = take_block(BLOCK_STACK);
@@ -150,13 +155,15 @@ GLOBAL_FUNC int capture(__u32 slot_index, __u32 with_bytes)
 		copy_stack(slot, stack_pointer, size, LARGE_STACK);
 	else if (size)
 		copy_stack(slot, stack_pointer, size, SMALL_STACK);
+	if (has_runtimes)
+		read_runtime_stack(sample_offset(slot));
 	return 0;
 }
 
 INLINE void send_within(struct thread_slot *slot, __u64 room)
 {
 	struct stack_sample *sample = arena_at(sample_offset(slot), sizeof(*sample) + room);
-	__u64 size = sample ? sample->size : 0;
+	__u64 size = sample ? sample->size + sample->runtime_size : 0;
 
 	__asm__ volatile("" : "+r"(size));
 	if (!sample || size > room ||
@@ -186,9 +193,9 @@ GLOBAL_FUNC int send_sample(__u32 slot_index, __u32 kind, __u64 time, __u64 end)
 	 */
 	slot->watch.owes_first_sample &= !sample->size || kind == SAMPLE_RELEASE;
 	if (slot->watch.sample_is_large)
-		send_within(slot, LARGE_STACK);
+		send_within(slot, LARGE_STACK + sizeof(struct runtime_stack));
 	else
-		send_within(slot, SMALL_STACK);
+		send_within(slot, SMALL_STACK + sizeof(struct runtime_stack));
 	if (bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) >
 	    bpf_ringbuf_query(&samples, BPF_RB_RING_SIZE) / 8)
 		wake_drain();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "counters.h"
+#include "goroutines.h"
 #include "hits.h"
 #include "system_calls.h"
 #include "wait_samples.h"
@@ -35,6 +36,8 @@ INLINE enum sampling_scope scope_of(struct thread_state *thread, struct task_str
 		__u32 pid = process_id(task), *scope = bpf_map_lookup_elem(&sampling_scopes, &pid);
 
 		thread->scope = has_no_probes ? SAMPLING_ALL : scope ? *scope : SAMPLING_SLOW_CALLS;
+		if (config.explains && go_layout_of(task))
+			thread->scope = SAMPLING_GOROUTINES;
 		thread->scope_version = version;
 	}
 	if (thread->scope == SAMPLING_ALL && !slot->watch.unprobed_since)
@@ -97,12 +100,14 @@ INLINE void take_tick(struct thread_state *thread, struct task_struct *task,
 	enum sampling_scope scope = scope_of(thread, task, slot, now);
 	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
 
-	if (config.explains && scope != SAMPLING_NONE && !slot->stretch.start.time &&
+	if (config.explains && scope != SAMPLING_GOROUTINES && !slot->stretch.start.time &&
 	    (__s64)*cpu_system_call_address(regs) < 0)
 		stretch_begin_unseen(slot, now);
 
+	/* Without Go's layout, the sample has user space look for it. */
+	const struct go_layout *go = scope == SAMPLING_GOROUTINES ? go_layout_of(task) : NULL;
 	__u64 ticks = scope == SAMPLING_SLOW_CALLS ? ticks_to_next_sample(slot, now)
-						   : scope == SAMPLING_ALL;
+						   : !go || wants_goroutine_tick(thread, go, now);
 
 	/* Sooner than was planned if a younger call has turned up. */
 	if (ticks && (ticks == 1 || now >= slot->watch.next_tick)) {
@@ -118,6 +123,26 @@ INLINE void take_tick(struct thread_state *thread, struct task_struct *task,
 	charge_watching(slot, TICK_COST_NS + bpf_ktime_get_ns() - now);
 }
 
+INLINE bool runs_goroutine(struct task_struct *task)
+{
+	const struct go_layout *go = go_layout_of(task);
+
+	return go && current_goroutine(go);
+}
+
+INLINE enum wait_purpose find_purpose(struct thread_slot *slot, struct task_struct *task,
+				      bool is_go, __u64 now)
+{
+	enum call_class class = classify_sleep(slot, task);
+
+	if (!is_go)
+		return stretch_block(slot, class, now);
+	/* User space knows whether the goroutine has a request in hand. */
+	return class == CALL_OTHER || class == CALL_SEND ? PURPOSE_WORK
+	       : class == CALL_POLL			 ? PURPOSE_INPUT
+							 : PURPOSE_PAUSE;
+}
+
 INLINE void leave_cpu(struct thread_state *thread, struct task_struct *task, bool stays_runnable,
 		      struct task_struct *next)
 {
@@ -129,14 +154,18 @@ INLINE void leave_cpu(struct thread_state *thread, struct task_struct *task, boo
 	if (config.has_cpu_clock)
 		charge_cpu(thread, slot);
 
-	bool is_sampled = scope_of(thread, task, slot, now) != SAMPLING_NONE;
+	bool is_go = scope_of(thread, task, slot, now) == SAMPLING_GOROUTINES;
+
+	slot->watch.waits_in_goroutine = is_go && runs_goroutine(task);
+
+	bool is_sampled = !is_go || slot->watch.waits_in_goroutine;
 	enum stopper stopper = stays_runnable ? NOT_STOPPED : find_stopper(task);
 	enum wait_purpose purpose = config.explains && is_sampled && !stays_runnable && !stopper
-					    ? stretch_block(slot, classify_sleep(slot, task), now)
+					    ? find_purpose(slot, task, is_go, now)
 					    : PURPOSE_WORK;
 
 	/* It may have begun one before its process was known to be Go. */
-	if (!is_sampled)
+	if (is_go)
 		slot->stretch = (struct stretch_state){ 0 };
 	begin_wait(slot, now, stays_runnable ? WAIT_RUNNABLE : WAIT_BLOCKED, purpose, is_sampled);
 	slot->watch.wait.is_tracers =
@@ -146,6 +175,21 @@ INLINE void leave_cpu(struct thread_state *thread, struct task_struct *task, boo
 	if (config.explains)
 		slot->watch.wait.throttlings = count_throttlings(task);
 	charge_watching(slot, SWITCH_COST_NS);
+}
+
+INLINE void leave_go_system_call(struct thread_slot *slot, __u32 class, __s32 fd, __s64 result)
+{
+	if (class == CALL_READ)
+		class = classify_read(bpf_get_current_task_btf(), fd);
+	if (class != CALL_RECEIVE && class != CALL_SEND && class != CALL_CLOSE)
+		return;
+
+	__u64 now = bpf_ktime_get_ns();
+
+	note_go_system_call(slot->block, class, fd, result);
+	if (has_readied_parked_goroutine())
+		sample_now(slot->block, SAMPLE_RELEASED, now, now);
+	charge_watching(slot, SYSTEM_CALL_COST_NS + bpf_ktime_get_ns() - now);
 }
 
 /* Runs at every system call on the machine, and for most does no more than look at the number. */
@@ -158,14 +202,17 @@ INLINE void leave_system_call(const struct pt_regs *regs, __s64 result)
 
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread_state *thread = watched(task);
-	struct thread_slot *slot =
-		thread && thread->scope != SAMPLING_NONE ? slot_of(thread, task) : NULL;
+	struct thread_slot *slot = thread ? slot_of(thread, task) : NULL;
 
 	if (!slot)
 		return;
 
 	__s32 fd = (__s32)cpu_system_call_argument_1(regs);
 
+	if (thread->scope == SAMPLING_GOROUTINES) {
+		leave_go_system_call(slot, class, fd, result);
+		return;
+	}
 	class = classify_arguments(class, task, regs);
 	if (class == CALL_SEND && may_be_outgoing(&slot->stretch, fd) &&
 	    is_outgoing_socket((__u64)file_of(task, fd)))
@@ -221,7 +268,7 @@ NOINLINE void sample_release(struct task_struct *task, __u64 now)
 {
 	struct thread_state *thread = watched(task);
 	struct thread_slot *slot =
-		thread && thread->scope != SAMPLING_NONE ? slot_at(thread->stack.slot) : NULL;
+		thread && thread->scope != SAMPLING_GOROUTINES ? slot_at(thread->stack.slot) : NULL;
 
 	if (!slot || now - slot->watch.released_at < config.tick_ns)
 		return;
@@ -235,12 +282,23 @@ NOINLINE void sample_release(struct task_struct *task, __u64 now)
 	charge_watching(slot, bpf_ktime_get_ns() - now);
 }
 
+/* Go wakes an idle thread to run the goroutine that has just been readied. */
+NOINLINE void sample_go_release(struct task_struct *task, __u64 now)
+{
+	struct thread_state *thread = watched(task);
+
+	if (thread && has_readied_parked_goroutine())
+		sample_now(thread->stack.slot, SAMPLE_RELEASE, now, now);
+}
+
 INLINE void note_waking(struct thread_slot *slot, struct task_struct *task, void *on_this_stack)
 {
 	struct task_struct *waker = bpf_get_current_task_btf();
 	struct wait *wait = &slot->watch.wait;
 	__u64 now = bpf_ktime_get_ns();
 
+	if (has_parked_goroutines && is_in_system_call(waker, on_this_stack))
+		sample_go_release(waker, now);
 	if (!wait_wake(&slot->watch, now))
 		return;
 	wait->throttlings = count_throttlings(task);
@@ -281,11 +339,11 @@ INLINE void begin_watching(struct thread_state *thread, struct task_struct *task
 	if (slot && config.tick_ns) {
 		slot->watch.was_there_at_start = slot->watch.owes_first_sample =
 			slot->watch.sample_is_of_wait =
-				scope_of(thread, task, slot, now) != SAMPLING_NONE;
+				scope_of(thread, task, slot, now) != SAMPLING_GOROUTINES;
 		slot->watch.wait = (struct wait){ .since = is_on_cpu(task) ? 0 : now,
 						  .woken_at = task->__state ? 0 : now,
 						  .began_unseen = true };
-		if (config.explains && thread->scope != SAMPLING_NONE)
+		if (config.explains && thread->scope != SAMPLING_GOROUTINES)
 			begin_first_stretch(slot, task, now);
 		describe_task(slot, task);
 	}

@@ -12,17 +12,6 @@
 #include "threads.h"
 #include "wait_samples.h"
 
-/* A goroutine's stack moves as it grows, so its frames are placed as if it ended here. */
-#define GOROUTINE_STACK_END (1LL << 40)
-
-INLINE struct stack_key key_of(__u64 address)
-{
-	__u32 pid = process_id(bpf_get_current_task_btf());
-	__u64 *exec_at = bpf_map_lookup_elem(&traced_processes, &pid);
-
-	return (struct stack_key){ address, (exec_at ? *exec_at << 32 : 0) | pid };
-}
-
 INLINE __u32 goroutine_slot_index(__u64 pointer)
 {
 	struct stack_key key = key_of(pointer);
@@ -33,7 +22,10 @@ INLINE __u32 goroutine_slot_index(__u64 pointer)
 
 	struct parked_stack new = { .stack.slot = claim_slot(bpf_get_current_task_btf(),
 							     STACK_GOROUTINE) };
+	struct thread_slot *slot = slot_at(new.stack.slot);
 
+	if (slot)
+		slot->goroutine = pointer;
 	if (new.stack.slot && bpf_map_update_elem(&parked_stacks, &key, &new, BPF_NOEXIST) != 0) {
 		end_slot(new.stack.slot, SLOT_THREAD_ENDED);
 		return 0;

@@ -18,6 +18,7 @@ GLOBAL_FUNC int report_work(const struct work_record *record)
 		return 0;
 	}
 	work->record = *record;
+	work->goroutine.address = 0;
 	if (record->kind == WORK_IDLE)
 		copy_request(&work->request, &slot->request_before_idling, config.keeps_requests);
 	else
@@ -48,6 +49,8 @@ GLOBAL_FUNC int count_request(__u64 duration)
 /* Only classify_arguments() can tell what these are. */
 #define CALL_READ (CALL_ASK + 1)
 #define CALL_FUTEX (CALL_ASK + 2)
+/* This matters only in Go. */
+#define CALL_CLOSE (CALL_ASK + 3)
 
 /* The value on which glibc's and musl's mutexes wait. */
 #define CONTENDED_MUTEX 2
@@ -58,6 +61,8 @@ INLINE __u32 classify_number(__s64 number)
 	case __NR_read:
 	case __NR_readv:
 		return CALL_READ;
+	case __NR_close:
+		return CALL_CLOSE;
 	case __NR_futex:
 		return CALL_FUTEX;
 	case __NR_recvfrom:
@@ -121,7 +126,7 @@ INLINE enum call_class classify_arguments(__u32 class, struct task_struct *task,
 	if (class == CALL_READ)
 		return classify_read(task, cpu_system_call_argument_1(regs));
 	if (class != CALL_FUTEX)
-		return class;
+		return class == CALL_CLOSE ? CALL_OTHER : class;
 
 	__u32 command = cpu_system_call_argument_2(regs) & FUTEX_CMD_MASK;
 	bool is_wait = command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET;
@@ -142,6 +147,8 @@ INLINE enum call_class classify_sleep(const struct thread_slot *slot, struct tas
 	enum call_class class = classify_arguments(
 		classify_number((__s64)*cpu_system_call_address(regs)), task, regs);
 
+	if (class == CALL_PARK && is_held_by_runtime(task, cpu_system_call_argument_1(regs)))
+		return CALL_OTHER;
 	return class == CALL_RECEIVE &&
 			       stretch_awaits_reply(&slot->stretch,
 						    (__s32)cpu_system_call_argument_1(regs))

@@ -127,3 +127,20 @@ INLINE void release_slot(struct thread_state *thread, struct task_struct *task)
 	end_slot(thread->stack.slot, ending_state(task));
 	thread->stack = (struct stack_state){ 0 };
 }
+
+INLINE struct stack_key key_of(__u64 address)
+{
+	__u32 pid = process_id(bpf_get_current_task_btf());
+	__u64 *exec_at = bpf_map_lookup_elem(&traced_processes, &pid);
+
+	return (struct stack_key){ address, (exec_at ? *exec_at << 32 : 0) | pid };
+}
+
+/* 0 if it has hit no probe. */
+INLINE __u32 find_goroutine_slot(__u64 address)
+{
+	struct stack_key key = key_of(address);
+	struct parked_stack *known = bpf_map_lookup_elem(&parked_stacks, &key);
+
+	return known ? known->stack.slot : 0;
+}

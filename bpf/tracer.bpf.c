@@ -139,6 +139,7 @@ INLINE void leave_program(void)
 		read_counters(thread->stack.slot, true);
 	}
 	thread->is_watched &= !(task->flags & PF_EXITING);
+	thread->scope_version = scopes_version - 1;
 	cpu_order_memory();
 	release_slot(thread, task);
 }

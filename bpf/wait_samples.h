@@ -68,6 +68,8 @@ INLINE bool is_worth_sending(const struct thread_slot *slot, __u64 now)
 
 	if (!config.explains)
 		return spans_tick;
+	if (watch->waits_in_goroutine)
+		return now - since >= config.threshold || spans_tick;
 	if (is_plain_idling(slot, watch->wait.purpose))
 		return now - since >= LONG_IDLE_NS;
 	return now - since >= config.threshold || shows_idle_stack(slot, watch->wait.purpose) ||

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "request.h"
+#include "runtime_layout.h"
 
 #define THREAD_NAME_SIZE 16
 /* Room for the words of struct pt_regs on any supported CPU. Both sides assert that it is enough.
@@ -20,6 +21,7 @@ enum sample_kind {
 	SAMPLE_CALL,	   /* a slow call is ending */
 	SAMPLE_BRIEF_WAIT, /* under the threshold, but it stands for many in work that is slow */
 	SAMPLE_RELEASE,	   /* it is ending another thread's long wait */
+	SAMPLE_RELEASED,   /* it has readied a goroutine, and gone on */
 };
 
 enum stopper {
@@ -27,11 +29,13 @@ enum stopper {
 	STOPPED_BY_SIGNAL,
 	STOPPED_BY_DEBUGGER,
 	STOPPED_BY_FREEZER,
+	STOPPED_BY_RUNTIME, /* which has stopped all its threads or goroutines */
 };
 
 struct other_thread {
 	__u32 pid, tid;		     /* 0 for one that tracer's pid namespace does not show */
 	char name[THREAD_NAME_SIZE]; /* empty for none */
+	__u64 goroutine;	     /* the id of the one on it that is meant, or 0 */
 };
 
 /* A time off the CPU. */
@@ -47,6 +51,9 @@ struct wait {
 	__u8 is_suspension; /* of a coroutine, whose thread has gone to another stack */
 	__u8 purpose;
 	__u8 is_tracers; /* tracer held the lock or took the CPU */
+	/* User space sets these three for a goroutine that it found off its thread. */
+	__u8 is_polled, park_reason;
+	__u32 until_next_poll; /* in nanoseconds from the sample's end, when it was last seen so */
 };
 
 /* As many return probes as the kernel lets a thread have pending. */
@@ -71,7 +78,10 @@ struct stack_sample {
 	__u32 code_pages; /* changes when the process maps or unmaps code */
 	struct wait wait;
 	__u32 serves_request;
-	__u32 is_in_loop; /* the thread has computed for a while, and serves no request */
+	__u32 is_in_loop;   /* the thread has computed for a while, and serves no request */
+	__u64 runtime_size; /* of the struct runtime_stack that follows the bytes, or 0 */
+	__u64 thread_pointer;
+	struct goroutine goroutine;
 	__u64 registers[SAVED_REGISTERS];
 	struct uprobe_changes uprobes;
 	struct sample_details details;
@@ -79,3 +89,6 @@ struct stack_sample {
 	char contexts[MAX_CONTEXTS][CONTEXT_BYTES];
 	__u8 bytes[];
 };
+
+/* Only whole words are copied, so that it is aligned. */
+#define sample_runtime_stack(sample) ((struct runtime_stack *)((sample)->bytes + (sample)->size))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "request.h"
+#include "runtime_layout.h"
 
 /* A moment, with the thread's total time off the CPU until then. */
 struct thread_time {
@@ -45,6 +46,7 @@ enum work_kind {
 	WORK_EARLIER_STRETCH, /* that began before the recording */
 	WORK_REQUEST,	      /* from its arrival to its answer, across several stretches */
 	WORK_CHECKED_CALL,    /* proved by a spot check */
+	WORK_UNFINISHED,      /* a goroutine's, when the recording ends */
 	WORK_IDLE, /* no work: how a thread waited for input before it ended another's wait */
 };
 
@@ -60,7 +62,16 @@ struct work_record {
 
 struct served_work {
 	struct work_record record;
+	struct goroutine goroutine; /* whose work it is, if not the thread's */
 	struct received_data request;
+};
+
+/* What a goroutine has last received on a connection that its process accepted. */
+struct go_request {
+	__u64 start;
+	__u64 answered_at; /* when something was last sent back, or 0 */
+	struct goroutine goroutine;
+	struct received_data data; /* the map holds this only if requests are kept */
 };
 
 #define MAX_SPOT_CHECKS 8

@@ -139,8 +139,9 @@ struct trigger_note {
 /* Which of a process's stacks are wanted in a recording of slow calls. */
 enum sampling_scope {
 	SAMPLING_SLOW_CALLS,
-	SAMPLING_ALL,  /* it has no probes, so samples are all there is */
-	SAMPLING_NONE, /* it is Go, whose threads say nothing of its goroutines' calls */
+	SAMPLING_ALL,	     /* it has no probes, so samples are all there is */
+	SAMPLING_GOROUTINES, /* it is Go, whose threads matter only for the goroutines that they run
+			      */
 };
 
 /* What the sampler and the scheduler's hooks keep. */
@@ -153,6 +154,7 @@ struct thread_watch {
 	__u8 was_there_at_start;
 	__u8 owes_first_sample;
 	__u8 was_woken_on_cpu;
+	__u8 waits_in_goroutine;
 	__u64 unprobed_since; /* when it began to be sampled as SAMPLING_ALL has it, or 0 */
 	__u64 next_tick;
 	__u64 copying_paid_at; /* when the budget will have covered the stacks copied at switches */
@@ -185,6 +187,8 @@ struct thread_slot {
 	struct stretch_state stretch;
 	struct sample_details details;
 	struct received_data request, request_before_idling;
+	struct go_request go_request;
+	__u64 goroutine; /* its address, if this is the slot of one */
 	struct shadow_stack stack;
 	struct frame first_frames[FIRST_FRAMES];
 	struct hit_log hits;
@@ -230,6 +234,7 @@ SHARED struct time_spent time_spent(const struct thread_slot *slot)
 
 _Static_assert(sizeof(struct ring_event) == 24, "shared with BPF");
 _Static_assert(sizeof(struct frame) == 64, "shared with BPF");
+_Static_assert(sizeof(struct runtime_stack) <= PAGE_OF_SLACK, "it follows a sample");
 _Static_assert(LARGE_SAMPLE + PAGE_OF_SLACK <= STACK_BLOCK_SIZE, "one kind of block serves both");
 
 /* Without probes, a shorter wait for input is not sampled: a busy server has one for each request.

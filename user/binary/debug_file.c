@@ -15,7 +15,8 @@
 #define LARGEST_CHECKSUMMED (UINT64_C(4) << 30)
 
 struct search {
-	const struct elf_file *file;
+	Elf *elf;
+	const char *build_id;
 	const char *link; /* the debug link's file name, or NULL */
 	GElf_Word checksum;
 };
@@ -37,7 +38,7 @@ static bool has_checksum(int fd, GElf_Word expected)
 static bool is_same_build(const struct search *search, Elf *elf, int fd)
 {
 	const void *id, *wanted;
-	ssize_t size = dwelf_elf_gnu_build_id(search->file->elf, &wanted);
+	ssize_t size = dwelf_elf_gnu_build_id(search->elf, &wanted);
 
 	if (size <= 0)
 		return search->link && has_checksum(fd, search->checksum);
@@ -67,7 +68,7 @@ static bool search_root(struct debug_file *debug, const struct search *search, c
 						 { "", ".debug/" },
 						 { DEBUG_DIRECTORY, "" } };
 	AUTO_CLOSE int root = procfs_open_root(pid);
-	const char *id = search->file->build_id;
+	const char *id = search->build_id;
 	char candidate[PATH_MAX];
 
 	snprintf(candidate, sizeof(candidate), DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id,
@@ -121,11 +122,10 @@ static Elf *open_unpacked(uint8_t *bytes, size_t size)
 }
 
 /* The unpacked size is not recorded up front, so the room doubles until it fits. */
-static void unpack_mini_debug_info(struct debug_file *debug, const struct elf_file *file)
+static void unpack_mini_debug_info(struct debug_file *debug, Elf *elf)
 {
 	GElf_Shdr header;
-	Elf_Data *packed =
-		elf_rawdata(elf_find_section(file->elf, ".gnu_debugdata", &header), NULL);
+	Elf_Data *packed = elf_rawdata(elf_find_section(elf, ".gnu_debugdata", &header), NULL);
 
 	for (size_t room = 1U << 20; packed && packed->d_buf && room <= LARGEST_UNPACKED;
 	     room *= 2) {
@@ -144,19 +144,19 @@ static void unpack_mini_debug_info(struct debug_file *debug, const struct elf_fi
 	}
 }
 
-void debug_file_init(struct debug_file *debug, const struct elf_file *file, const char *path,
+void debug_file_init(struct debug_file *debug, Elf *elf, const char *build_id, const char *path,
 		     pid_t pid)
 {
 	AUTO_FREE char *absolute = pid ? NULL : realpath(path, NULL);
-	struct search search = { .file = file };
+	struct search search = { .elf = elf, .build_id = build_id };
 
 	*debug = (struct debug_file){ 0 };
-	search.link = dwelf_elf_gnu_debuglink(file->elf, &search.checksum);
+	search.link = dwelf_elf_gnu_debuglink(elf, &search.checksum);
 	if ((pid && search_root(debug, &search, path, pid)) ||
 	    search_root(debug, &search, absolute ?: path, getpid()) ||
-	    use_if_it_matches(debug, &search, download(file->build_id)))
+	    use_if_it_matches(debug, &search, download(build_id)))
 		return;
-	unpack_mini_debug_info(debug, file);
+	unpack_mini_debug_info(debug, elf);
 }
 
 void debug_file_deinit(struct debug_file *debug)

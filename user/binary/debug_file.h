@@ -15,6 +15,6 @@ struct debug_file {
  * Tries, in order: the build id and the debug link, in the root of `pid` and then in ours;
  * debuginfod, if DEBUGINFOD_URLS is set; and the MiniDebugInfo in the file itself.
  */
-void debug_file_init(struct debug_file *debug, const struct elf_file *file, const char *path,
+void debug_file_init(struct debug_file *debug, Elf *elf, const char *build_id, const char *path,
 		     pid_t pid);
 void debug_file_deinit(struct debug_file *debug);

@@ -37,6 +37,7 @@ int module_create(int fd, const struct module_origin *origin, struct module **ou
 	pthread_mutex_init(&module->lines_lock, NULL);
 	module->device = origin->device;
 	module->inode = origin->inode;
+	module->first_pid = origin->pid;
 	if (origin->is_executable)
 		note_started_name(module, origin->pid);
 	fstat(fd, &module->status);
@@ -58,7 +59,9 @@ void module_destroy(struct module *module)
 	if (!module)
 		return;
 	vec_free(&module->markers.list);
+	inlines_deinit(&module->inlines);
 	source_lines_deinit(&module->lines);
+	debug_file_deinit(&module->lines_file);
 	elf_end(module->lines_elf);
 	eh_frame_deinit(&module->eh_frame);
 	symbol_table_deinit(&module->symbols);
@@ -75,26 +78,59 @@ int module_find_stripped_names(struct module *module, pid_t pid)
 	if (module->has_stripped_names || elf_find_section(module->file.elf, ".symtab", &header))
 		return 0;
 	module->has_stripped_names = true;
-	debug_file_init(&module->debug, &module->file, module->path, pid);
+	debug_file_init(&module->debug, module->file.elf, module->file.build_id, module->path, pid);
 	return symbol_table_add_stripped(&module->symbols, &module->file, module->debug.elf);
+}
+
+static bool has_dwarf(Elf *elf)
+{
+	GElf_Shdr header;
+
+	return elf_find_section(elf, ".debug_info", &header) ||
+	       elf_find_section(elf, ".zdebug_info", &header);
 }
 
 /* libelf is not safe for threads, and reading lines changes a handle's sections. */
 static Elf *find_dwarf_holder(struct module *module)
 {
-	if (!module->debug.elf && !module->lines_elf &&
-	    elf_open(module->file.fd, module->path, &module->lines_elf) < 0)
+	if (module->debug.elf || module->lines_elf)
+		return module->debug.elf ?: module->lines_file.elf ?: module->lines_elf;
+	if (elf_open(module->file.fd, module->path, &module->lines_elf) < 0)
 		elf_end(TAKE(module->lines_elf));
-	return module->debug.elf ?: module->lines_elf;
+	else if (!module->has_stripped_names && !has_dwarf(module->lines_elf))
+		debug_file_init(&module->lines_file, module->lines_elf, module->file.build_id,
+				module->path, module->first_pid);
+	return module->lines_file.elf ?: module->lines_elf;
 }
 
 const char *module_find_source(struct module *module, uint64_t address, int *line)
 {
+	struct source_frames frames;
+
 	LOCK_SCOPE(&module->lines_lock);
+	if (module->file.is_go &&
+	    go_lines_find(&module->go_lines, &module->file, address, &frames) == 0 &&
+	    frames.count) {
+		*line = frames.items[0].line;
+		return frames.items[0].file;
+	}
 
 	Elf *elf = find_dwarf_holder(module);
 
 	return elf ? source_lines_find(&module->lines, elf, address, line) : NULL;
+}
+
+int module_find_frames(struct module *module, uint64_t address, struct source_frames *frames)
+{
+	LOCK_SCOPE(&module->lines_lock);
+	frames->count = 0;
+	if (module->file.is_go)
+		TRY(go_lines_find(&module->go_lines, &module->file, address, frames));
+
+	Elf *elf = frames->count ? NULL : find_dwarf_holder(module);
+	Dwarf_Die *unit = elf ? source_lines_unit(&module->lines, elf, address) : NULL;
+
+	return unit ? inlines_find(&module->inlines, unit, address, frames) : 0;
 }
 
 void module_find_prototype(struct module *module, uint64_t address, struct prototype *prototype)

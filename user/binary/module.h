@@ -6,6 +6,8 @@
 #include "binary/debug_file.h"
 #include "binary/eh_frame.h"
 #include "binary/elf_file.h"
+#include "binary/go_lines.h"
+#include "binary/inlines.h"
 #include "binary/markers.h"
 #include "binary/prototype.h"
 #include "binary/source_lines.h"
@@ -43,7 +45,11 @@ struct module {
 	/* Read at the first question, through a handle of their own. */
 	pthread_mutex_t lines_lock;
 	Elf *lines_elf;
+	struct debug_file lines_file; /* of a file that has its names, and no DWARF */
+	pid_t first_pid;	      /* in whose root that is looked for */
 	struct source_lines lines;
+	struct inlines inlines;
+	struct go_lines go_lines;
 
 	/* The cache's bookkeeping. */
 	struct binary_cache *cache;
@@ -61,8 +67,10 @@ DEFINE_CLEANUP(module)
 /* Looks elsewhere for the names of a stripped file. Call it before any symbol is kept, and
  * before a second thread uses the module. */
 int module_find_stripped_names(struct module *module, pid_t pid);
-/* The source file of the code at `address`, or NULL. */
+/* The source file of the function that starts at `address`, or NULL. */
 const char *module_find_source(struct module *module, uint64_t address, int *line);
+/* The strings last as long as the module. */
+int module_find_frames(struct module *module, uint64_t address, struct source_frames *frames);
 /* Of the function that starts at `address`. */
 void module_find_prototype(struct module *module, uint64_t address, struct prototype *prototype);
 /* "file+0x1234", for a function that has no name. */

@@ -54,16 +54,6 @@ bool context_exists(const struct image *image, const char *name)
 	return find_address(image, name).address;
 }
 
-/* 0 if the process has ended. */
-static uint64_t program_of(pid_t pid)
-{
-	struct process_stat stat;
-
-	return process_read_stat(process_live_thread(pid), &stat) < 0
-		       ? 0
-		       : program_identity(stat.stack_start, stat.code_end);
-}
-
 /* `*found` is NULL if the process no longer runs that program. */
 static int find_program(struct contexts *contexts, pid_t pid, uint64_t program,
 			const struct context_addresses **found)
@@ -74,9 +64,9 @@ static int find_program(struct contexts *contexts, pid_t pid, uint64_t program,
 
 	*found = NULL;
 	if (!idmap_find(&contexts->index_of_program, program, &index)) {
-		if (program_of(pid) != program ||
+		if (process_program(pid) != program ||
 		    image_create_view(contexts->cache, pid, &view) < 0 ||
-		    program_of(pid) != program)
+		    process_program(pid) != program)
 			return 0;
 		for (size_t i = 0; i < contexts->symbols.count; i++)
 			addresses.of[i] = find_address(view, contexts->symbols.names[i]);
@@ -97,7 +87,7 @@ int contexts_admit(struct contexts *contexts, pid_t pid)
 {
 	const struct context_addresses *unused;
 
-	return find_program(contexts, pid, program_of(pid), &unused);
+	return find_program(contexts, pid, process_program(pid), &unused);
 }
 
 static void read_string(pid_t thread, struct context_address where, char string[CONTEXT_BYTES])

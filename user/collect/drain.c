@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/idmap.h"
+#include "collect/goroutines.h"
 #include "collect/thread_reader.h"
 
 /* A flight recorder's ended thread, kept until the end unless newer ones need the memory. */
@@ -25,7 +26,27 @@ struct drain {
 	struct drain_totals totals; /* of the slots that were freed */
 	struct history drained;
 	struct reading reading;
+	struct goroutines *goroutines; /* NULL unless slow work is explained */
 };
+
+static int find_goroutine_slot(void *context, uint32_t block, uint64_t time,
+			       struct collected_thread *thread);
+
+static int prepare_goroutines(struct drain *drain)
+{
+	const struct drain_config *config = &drain->config;
+
+	return goroutines_create(
+		&(struct goroutines_config){ .context = { .programs = config->programs,
+							  .samples = config->samples,
+							  .tracks.numbers = config->track_numbers,
+							  .find_slot = find_goroutine_slot,
+							  .context = drain },
+					     .runtimes = config->runtimes,
+					     .batches = config->batches,
+					     .warnings = config->warnings },
+		&drain->goroutines);
+}
 
 int drain_create(const struct drain_config *config, struct drain **out)
 {
@@ -39,7 +60,10 @@ int drain_create(const struct drain_config *config, struct drain **out)
 	drain->reading.memory = slots_memory(config->slots);
 	drain->reading.programs = config->programs;
 	drain->reading.samples = config->samples;
-	drain->reading.wait = malloc(LARGE_SAMPLE);
+	drain->reading.runtimes = config->runtimes;
+	if (config->samples.add && config->programs->config.settings.explains)
+		TRY(prepare_goroutines(drain));
+	drain->reading.wait = malloc(LARGE_SAMPLE + sizeof(struct runtime_stack));
 	return drain->reading.wait ? 0 : fail_memory();
 }
 
@@ -64,6 +88,7 @@ void drain_destroy(struct drain *drain)
 		return;
 	while (drain->oldest)
 		forget_oldest(drain);
+	goroutines_destroy(drain->goroutines);
 	vec_free(&drain->readers);
 	idmap_deinit(&drain->reader_of_block);
 	free(drain->reading.wait);
@@ -159,6 +184,17 @@ static int find_sender(struct drain *drain, uint32_t block, uint64_t time,
 	return 0;
 }
 
+static int find_goroutine_slot(void *context, uint32_t block, uint64_t time,
+			       struct collected_thread *thread)
+{
+	struct thread_reader *reader;
+
+	TRY(find_sender(context, block, time, &reader));
+	if (reader)
+		*thread = thread_reader_thread(reader);
+	return reader != NULL;
+}
+
 static int take_sample(void *context, const struct stack_sample *sample)
 {
 	struct drain *drain = context;
@@ -168,6 +204,8 @@ static int take_sample(void *context, const struct stack_sample *sample)
 	TRY(find_sender(drain, sample->slot, sample->end, &reader));
 	if (!reader)
 		return 0;
+	if (drain->goroutines && sample->goroutine.address)
+		return goroutines_add_sample(drain->goroutines, reader->slot, sample);
 
 	struct collected_thread thread = thread_reader_thread(reader);
 
@@ -182,6 +220,8 @@ static int take_work(void *context, const struct served_work *work)
 	TRY(find_sender(drain, work->record.slot, work->record.end, &reader));
 	if (!reader)
 		return 0;
+	if (drain->goroutines && work->goroutine.address)
+		return goroutines_add_work(drain->goroutines, reader->slot, work);
 
 	struct collected_thread thread = thread_reader_thread(reader);
 
@@ -212,6 +252,16 @@ static int read_samples(struct drain *drain)
 		&(struct sample_reader){ drain, take_sample, take_work, take_arguments });
 }
 
+/* The same, with the waits of a goroutine, which no sample tells. */
+static int read_samples_of(struct drain *drain, const struct thread_slot *slot,
+			   uint64_t *work_since)
+{
+	TRY(read_samples(drain));
+	return drain->goroutines && slot->stack_kind == STACK_GOROUTINE
+		       ? goroutines_settle_slot(drain->goroutines, slot, work_since)
+		       : 0;
+}
+
 /* All of a thread's events that have not been drained. */
 struct rest {
 	struct track track; /* its serial is 0 if there is nothing to say of it */
@@ -238,7 +288,7 @@ static int read_rest(struct drain *drain, struct thread_reader *reader, uint64_t
 	rest->is_unread = result == -EAGAIN;
 	if (result < 0 && !rest->is_unread)
 		return result;
-	TRY(read_samples(drain));
+	TRY(read_samples_of(drain, slot, &(uint64_t){ 0 }));
 	if (rest->history.events.count || reader->track.serial || has_counts || settings->tick_ns)
 		thread_reader_identify(reader, drain->config.track_numbers);
 	rest->track = reader->track;
@@ -309,7 +359,7 @@ static int drain_batch(struct drain *drain, struct thread_reader *reader)
 
 	if (result <= 0)
 		return result;
-	TRY(read_samples(drain));
+	TRY(read_samples_of(drain, reader->slot, &batch.work_since));
 	if (clock_now() >= reader->name_due_at)
 		thread_reader_identify(reader, drain->config.track_numbers);
 	result = drain->config.batches.add(drain->config.batches.context, &batch);
@@ -333,6 +383,52 @@ static int poll_reader(struct drain *drain, struct thread_reader *reader)
 	return 0;
 }
 
+uint64_t drain_goroutines_due(const struct drain *drain)
+{
+	return drain->goroutines ? goroutines_poll_due(drain->goroutines) : FOREVER;
+}
+
+static int follow_measured_goroutines(struct drain *drain)
+{
+	vec_for_each(reader, &drain->readers) {
+		const struct thread_slot *slot = reader->slot;
+
+		if (slot_state(slot) == SLOT_RUNNING && slot->stack_kind == STACK_GOROUTINE &&
+		    slot->stack.depth && !slot->is_parked)
+			TRY(goroutines_follow_slot(drain->goroutines, slot));
+	}
+	return 0;
+}
+
+int drain_poll_goroutines(struct drain *drain)
+{
+	TRY(admit_new_slots(drain));
+	TRY(read_samples(drain));
+
+	uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+
+	TRY(follow_measured_goroutines(drain));
+	return goroutines_poll(drain->goroutines, began);
+}
+
+int drain_end_goroutines(struct drain *drain)
+{
+	if (drain_goroutines_due(drain) == FOREVER)
+		return 0;
+	TRY(drain_poll_goroutines(drain));
+	return goroutines_end(drain->goroutines);
+}
+
+/* A launched program may hit its probes before any sample shows that it is Go. */
+static int drain_goroutines(struct drain *drain)
+{
+	if (!drain->goroutines)
+		return 0;
+	if (!runtime_table_has_goroutines(drain->config.runtimes))
+		TRY(follow_measured_goroutines(drain));
+	return goroutines_drain(drain->goroutines);
+}
+
 int drain_poll(struct drain *drain, bool sink_has_room)
 {
 	TRY(admit_new_slots(drain));
@@ -341,6 +437,7 @@ int drain_poll(struct drain *drain, bool sink_has_room)
 		TRY(read_samples(drain));
 		vec_for_each(reader, &drain->readers)
 			TRY(poll_reader(drain, reader));
+		TRY(drain_goroutines(drain));
 	}
 	slots_replenish(drain->config.slots);
 	return 0;
@@ -376,7 +473,9 @@ int drain_copy(struct drain *drain, uint64_t end, struct batch_sink sink,
 		count_rest(totals, reader, &rest);
 		TRY(give_rest(sink, reader, &rest));
 	}
-	return 0;
+	return drain->goroutines
+		       ? goroutines_copy(drain->goroutines, totals->process_ended_at ?: end, sink)
+		       : 0;
 }
 
 void drain_release_rings(struct drain *drain)

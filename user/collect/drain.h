@@ -5,6 +5,7 @@
 #pragma once
 
 #include "collect/batch.h"
+#include "collect/runtime_table.h"
 #include "kernel/hooks.h"
 #include "kernel/slots.h"
 
@@ -27,6 +28,8 @@ struct drain_config {
 	struct slots *slots;
 	struct hooks *hooks;
 	struct track_numbers *track_numbers;
+	struct runtime_table *runtimes;
+	struct warnings *warnings;
 	struct sample_sink samples; /* zero if no stacks are sampled */
 	struct batch_sink batches;
 	pid_t target;
@@ -39,6 +42,11 @@ DEFINE_CLEANUP(drain)
 
 /* Without `sink_has_room`, events stay in the rings, which drop calls once they are full. */
 int drain_poll(struct drain *drain, bool sink_has_room);
+/* Parked goroutines need looking at more often than the rings. FOREVER if there are none. */
+uint64_t drain_goroutines_due(const struct drain *drain);
+int drain_poll_goroutines(struct drain *drain);
+/* As the recording ends: hands over what goroutines are still working on. */
+int drain_end_goroutines(struct drain *drain);
 /* The target has ended, and the recording goes on with its descendants. */
 void drain_outlive_target(struct drain *drain);
 

@@ -8,6 +8,7 @@
 
 #include "arch/cpu.h"
 #include "process/process.h"
+#include "runtime/walks.h"
 
 /* The value of a locked pthread mutex that has waiters. */
 #define CONTENDED 2
@@ -68,24 +69,44 @@ static void find_holder(const struct thread_slot *slot, const struct stack_sampl
 		holder->tid = 0;
 }
 
-bool open_wait_read(const struct slot_memory *memory, const struct thread_slot *slot,
-		    struct stack_sample *sample, struct track *holder)
+/* BPF may have had no time or no room for the whole stack. */
+static void read_stack(const struct thread_slot *slot, struct stack_sample *sample)
+{
+	uint64_t stack_pointer =
+		sample->registers[native_cpu->dwarf_registers[native_cpu->dwarf_stack_pointer]];
+
+	if (sample->size && sample->size < SMALL_STACK)
+		return;
+
+	size_t size =
+		process_read_memory((pid_t)slot->tid, stack_pointer, sample->bytes, LARGE_STACK);
+
+	sample->size = MAX(sample->size, (uint32_t)(size - size % sizeof(uint64_t)));
+	sample->runtime_size = 0;
+}
+
+static void read_interpreter_frames(const struct runtime *runtime, const struct thread_slot *slot,
+				    struct stack_sample *sample)
+{
+	struct target_memory memory = memory_of_process((pid_t)slot->pid);
+	struct runtime_stack *stack = sample_runtime_stack(sample);
+
+	if (sample->runtime_size || !runtime || runtime->layout.kind != RUNTIME_PYTHON)
+		return;
+	walk_python_thread(&runtime->layout, &memory, sample->thread_pointer, stack);
+	sample->runtime_size = stack->count ? runtime_stack_size(stack->count) : 0;
+}
+
+bool open_wait_read(const struct slot_memory *memory, const struct runtime_table *runtimes,
+		    const struct thread_slot *slot, struct stack_sample *sample,
+		    struct track *holder)
 {
 	uint32_t sequence;
 
 	if (!slot_copy_wait(memory, slot, sample, &sequence))
 		return false;
-
-	uint64_t stack_pointer =
-		sample->registers[native_cpu->dwarf_registers[native_cpu->dwarf_stack_pointer]];
-
-	/* BPF may have had no time or no room for the whole stack. */
-	if (!sample->size || sample->size >= SMALL_STACK) {
-		size_t size = process_read_memory((pid_t)slot->tid, stack_pointer, sample->bytes,
-						  LARGE_STACK);
-
-		sample->size = MAX(sample->size, (uint32_t)size);
-	}
+	read_stack(slot, sample);
+	read_interpreter_frames(runtime_table_known(runtimes, sample->program), slot, sample);
 	if (holder)
 		find_holder(slot, sample, holder);
 	return slot_is_still_waiting(slot, sequence);

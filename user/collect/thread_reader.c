@@ -114,7 +114,8 @@ static int read_open_wait(struct thread_reader *reader, struct reading *reading,
 	struct track holder = { 0 };
 
 	if (!reading->samples.add || !reader->slot->watch.wait.since ||
-	    !open_wait_read(reading->memory, reader->slot, reading->wait,
+	    reader->slot->watch.waits_in_goroutine ||
+	    !open_wait_read(reading->memory, reading->runtimes, reader->slot, reading->wait,
 			    finds_holder ? &holder : NULL))
 		return 0;
 	reader->read_wait = reading->wait->time;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/batch.h"
-#include "kernel/programs.h"
+#include "collect/runtime_table.h"
 
 struct thread_reader {
 	uint32_t index;
@@ -21,6 +21,7 @@ struct thread_reader {
 struct reading {
 	const struct slot_memory *memory;
 	struct programs *programs;
+	const struct runtime_table *runtimes;
 	struct sample_sink samples; /* zero if no stacks are sampled */
 	struct stack_sample *wait;  /* room for one */
 	struct slot_copy copy;	    /* of the slot last read */

@@ -12,7 +12,7 @@
 #define MAX_TIMES 64
 
 struct activity_entry {
-	uint32_t tid;
+	uint64_t key;
 	struct activity activity;
 	UT_hash_handle hh;
 };
@@ -34,25 +34,26 @@ void activities_deinit(struct activities *activities)
 	}
 }
 
-static struct activity_entry *find_entry(const struct activities *activities, uint32_t tid)
+static struct activity_entry *find_entry(const struct activities *activities, uint64_t key)
 {
 	struct activity_entry *entry;
 
-	HASH_FIND(hh, activities->entries, &tid, sizeof(tid), entry);
+	HASH_FIND(hh, activities->entries, &key, sizeof(key), entry);
 	return entry;
 }
 
-const struct activity *activities_find(const struct activities *activities, uint32_t tid)
+const struct activity *activities_find(const struct activities *activities,
+				       const struct other_thread *thread)
 {
-	const struct activity_entry *entry = find_entry(activities, tid);
+	const struct activity_entry *entry = find_entry(activities, thread_key(thread));
 
 	return entry ? &entry->activity : NULL;
 }
 
 /* Takes the thread's entry out of the table, or if it has none and that is full, the stalest. */
-static struct activity_entry *take_entry(struct activities *activities, uint32_t tid)
+static struct activity_entry *take_entry(struct activities *activities, uint64_t key)
 {
-	struct activity_entry *entry = find_entry(activities, tid);
+	struct activity_entry *entry = find_entry(activities, key);
 
 	if (!entry && HASH_COUNT(activities->entries) == MAX_THREADS)
 		entry = activities->entries;
@@ -62,17 +63,18 @@ static struct activity_entry *take_entry(struct activities *activities, uint32_t
 }
 
 /* The table keeps the order of adding. */
-struct activity *activities_touch(struct activities *activities, uint32_t tid)
+struct activity *activities_touch(struct activities *activities, const struct other_thread *thread)
 {
-	struct activity_entry *entry = take_entry(activities, tid) ?: calloc(1, sizeof(*entry));
+	uint64_t key = thread_key(thread);
+	struct activity_entry *entry = take_entry(activities, key) ?: calloc(1, sizeof(*entry));
 
 	if (!entry)
 		return NULL;
-	if (entry->tid != tid) {
+	if (entry->key != key) {
 		vec_free(&entry->activity.times);
-		*entry = (struct activity_entry){ .tid = tid };
+		*entry = (struct activity_entry){ .key = key };
 	}
-	HASH_ADD(hh, activities->entries, tid, sizeof(tid), entry);
+	HASH_ADD(hh, activities->entries, key, sizeof(key), entry);
 	if (entry->hh.tbl)
 		return &entry->activity;
 	entry_destroy(entry);

@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "explain/frame_names.h"
 #include "explain/incident_facts.h"
-#include "runtime/runtimes.h"
 
 /* With fewer, where they fell inside a measured call is chance. */
 #define FEW_SAMPLES 3
@@ -69,6 +69,19 @@ static void split_time(const struct weighted_times *inside, uint64_t unclaimed,
 				 MIN(in_probes, spent->on_probes);
 }
 
+/* No scheduler counts for a goroutine, so its samples stand for all of its time, if they are
+ * enough. */
+static bool split_goroutine_time(const struct weighted_times *inside, uint64_t unclaimed,
+				 uint64_t by_cause[CAUSES])
+{
+	uint64_t sampled = weighted_total(inside, ANY_CAUSE);
+
+	for (enum cause cause = CAUSE_RUNNING; sampled && cause < CAUSES; cause++)
+		by_cause[cause] = (uint64_t)((double)weighted_total(inside, cause) *
+					     (double)unclaimed / (double)sampled);
+	return 3 * sampled >= unclaimed;
+}
+
 /* Whether it mostly gave way to the target's other threads, as the parts of parallel work do. */
 static bool shares_cpu_with_target(const struct occurrence_rules *rules,
 				   const struct weighted_times *inside)
@@ -80,7 +93,7 @@ static bool shares_cpu_with_target(const struct occurrence_rules *rules,
 		uint64_t lost = each->time->cause == CAUSE_RUNNABLE ? turn->rival_ns : 0;
 
 		all += lost;
-		own += lost && activities_find(&rules->activities, turn->rival.tid) ? lost : 0;
+		own += lost && activities_find(&rules->activities, &turn->rival) ? lost : 0;
 	}
 	return 2 * own > all;
 }
@@ -120,36 +133,18 @@ static uint32_t up_to_function(const struct sampled_stacks *tree, uint32_t stack
 	return stack;
 }
 
-/* Go links its standard library into the program, so only a name tells the two apart. */
-static bool is_in_go_library(const char *name)
-{
-	static const char *const packages[] = {
-		"archive", "bufio",    "bytes",	   "compress", "container", "context",
-		"crypto",  "database", "encoding", "errors",   "fmt",	    "hash",
-		"html",	   "image",    "index",	   "io",       "iter",	    "log",
-		"maps",	   "math",     "mime",	   "net",      "os",	    "path",
-		"reflect", "regexp",   "slices",   "sort",     "strconv",   "strings",
-		"sync",	   "syscall",  "text",	   "time",     "unicode",   "vendor",
-	};
-	size_t length = strcspn(name, "./");
-
-	for (size_t i = 0; i < ARRAY_SIZE(packages); i++)
-		if (strlen(packages[i]) == length && strncmp(name, packages[i], length) == 0)
-			return true;
-	return false;
-}
-
 static struct seen_frame measured_frame(const struct plan *plan, uint32_t index)
 {
 	const struct planned_function *function = &plan->functions.items[index];
 	const char *name = function->symbol ? function->symbol->name : "";
-	struct seen_frame frame = { .label = index, .function = index, .owner = OWNER_PROGRAM };
+	enum code_origin origin = runtime_code_origin(function->module, name, NULL);
 
-	if (runtime_owns(function->module, name))
-		frame.owner = OWNER_RUNTIME;
-	else if (function->module->file.is_go && is_in_go_library(name))
-		frame.owner = OWNER_LIBRARY;
-	return frame;
+	/* A library's function is measured only if the user chose it. */
+	if (!function->module->file.is_go && !runtime_owns(function->module, name))
+		origin = CODE_PROGRAM;
+	return (struct seen_frame){ .label = index,
+				    .function = index,
+				    .owner = frame_owner_of(origin) };
 }
 
 /* For a call with no sample of its own: its callers in any other, or else those that were measured.
@@ -184,17 +179,6 @@ static int find_callers(struct occurrence_finder *finder, const struct candidate
 	return 0;
 }
 
-/* The depth of the innermost frame among those that are most the program's own. */
-static size_t find_function(const struct sampled_stacks *tree, uint32_t stack)
-{
-	const struct sampled_stack *best = NULL;
-
-	for (; stack != EMPTY_STACK; stack = tree->nodes.items[stack].parent)
-		if (!best || tree->nodes.items[stack].owner < best->owner)
-			best = &tree->nodes.items[stack];
-	return best ? best->depth - 1 : 0;
-}
-
 struct named_work {
 	struct slow_work work;
 	struct function_name *names;
@@ -213,7 +197,7 @@ static int name_stack(const struct occurrence_rules *rules, uint32_t stack,
 
 	if (stack == EMPTY_STACK)
 		return 0;
-	named->work.function = find_function(&rules->stacks, stack);
+	named->work.function = nodes[sampled_stacks_own_frame(&rules->stacks, stack)].depth - 1;
 	named->names = malloc(nodes[stack].depth * sizeof(*named->names));
 	if (!named->names)
 		return fail_memory();
@@ -231,9 +215,7 @@ static int find_stack(struct occurrence_finder *finder, const struct candidate *
 		      struct evidence *evidence, uint32_t *samples)
 {
 	struct sampled_stacks *tree = &finder->rules->stacks;
-	int count = weighted_weigh_stacks(
-		evidence->inside, cause_of_telling_samples(evidence->inside, evidence->cause),
-		tree);
+	int count = weighted_weigh_stacks(evidence->inside, evidence->telling, tree);
 
 	TRY(count);
 	*samples = (uint32_t)count;
@@ -291,6 +273,40 @@ static void name_request(const struct occurrence_rules *rules, const struct cand
 	work->serves_request = serves_request(candidate, inside);
 }
 
+static void weigh_causes(const struct occurrence_finder *finder, const struct time_spent *spent,
+			 struct evidence *evidence)
+{
+	const struct weighted_times *inside = evidence->inside;
+	bool is_known = true;
+
+	if (finder->is_goroutine)
+		is_known = split_goroutine_time(inside, evidence->duration, evidence->by_cause);
+	else
+		split_time(inside, evidence->duration, spent, evidence->by_cause);
+	evidence->cause =
+		is_known ? find_cause(evidence->by_cause, evidence->duration,
+				      finder->is_goroutine ||
+					      shares_cpu_with_target(finder->rules, inside))
+			 : CAUSE_UNKNOWN;
+	evidence->telling = cause_of_telling_samples(inside, evidence->cause);
+}
+
+/* A compiler's or a collector's own thread, or a goroutine that is in none of the program's code.
+ */
+static bool is_runtimes_own(const struct occurrence_finder *finder,
+			    const struct candidate *candidate, const struct evidence *evidence)
+{
+	const struct sampled_stacks *tree = &finder->rules->stacks;
+	uint32_t own = sampled_stacks_own_frame(tree, evidence->stack);
+
+	if (candidate->function != NO_FUNCTION || serves_request(candidate, evidence->inside))
+		return false;
+	if (finder->is_goroutine && evidence->cause != CAUSE_STOPPED &&
+	    (own == EMPTY_STACK || tree->nodes.items[own].owner == OWNER_RUNTIME))
+		return true;
+	return is_mostly(evidence, tree, TRAIT_BACKGROUND);
+}
+
 int attribute_occurrence(struct occurrence_finder *finder, const struct track *track,
 			 const struct candidate *candidate, uint64_t unclaimed,
 			 const struct time_spent *spent)
@@ -299,7 +315,8 @@ int attribute_occurrence(struct occurrence_finder *finder, const struct track *t
 	AUTO_VEC struct weighted_times inside = { 0 };
 	struct evidence evidence = { .inside = &inside,
 				     .duration = unclaimed,
-				     .thread_name = track->name };
+				     .thread_name = track->name,
+				     .goroutine = finder->thread.goroutine };
 	CLEANUP(named_work_deinit)
 	struct named_work named = {
 		.work = { .occurrence = { .pid = track->pid,
@@ -314,20 +331,23 @@ int attribute_occurrence(struct occurrence_finder *finder, const struct track *t
 	struct incident *led;
 
 	TRY(list_samples(finder, candidate, &inside));
-	split_time(&inside, unclaimed, spent, evidence.by_cause);
-	named.work.cause = evidence.cause =
-		finder->is_goroutine ? CAUSE_UNKNOWN
-				     : find_cause(evidence.by_cause, unclaimed,
-						  shares_cpu_with_target(rules, &inside));
+	weigh_causes(finder, spent, &evidence);
+	named.work.cause = evidence.cause;
+	named.work.is_collection = is_mostly(&evidence, &rules->stacks, TRAIT_COLLECTS);
 	if (is_pacing(rules, candidate, &evidence) ||
 	    (candidate->is_endless && evidence.cause == CAUSE_RUNNING))
 		return 0;
 	TRY(find_stack(finder, candidate, &evidence, &named.work.occurrence.samples));
+	if (is_runtimes_own(finder, candidate, &evidence))
+		return 0;
 	if (evidence.cause == CAUSE_BLOCKED && weighted_longest(&inside, CAUSE_BLOCKED))
 		named.work.system_call = labels_system_call(
 			rules->labels, weighted_longest(&inside, CAUSE_BLOCKED)->wait_label);
 	name_request(rules, candidate, &inside, &named.work);
 	TRY(name_stack(rules, evidence.stack, &named));
 	TRY(incidents_add(rules->incidents, &named.work, &led));
-	return led ? incident_facts_add(rules, &evidence, led) : 0;
+	if (!led)
+		return 0;
+	evidence.left_out_frames = named.work.function - led->function;
+	return incident_facts_add(rules, &evidence, led);
 }

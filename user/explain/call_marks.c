@@ -4,6 +4,7 @@
 
 #include "arch/cpu.h"
 #include "base/error.h"
+#include "runtime/goroutine.h"
 
 static const char *const system_calls[] = {
 #include "system_calls.inc"
@@ -49,7 +50,8 @@ int call_facts_find(struct labels *labels, uint64_t duration, const struct time_
 }
 
 /* A system call that has no name is spelled out in `unnamed`. */
-static struct method_wait find_cause(const struct stack_sample *sample, char *unnamed, size_t size)
+static struct method_wait find_cause(const struct stack_sample *sample,
+				     const struct runtime *runtime, char *unnamed, size_t size)
 {
 	int64_t number = (int64_t)sample->registers[native_cpu->system_call_register];
 
@@ -57,6 +59,11 @@ static struct method_wait find_cause(const struct stack_sample *sample, char *un
 		return (struct method_wait){ .cause = WAIT_TRACER };
 	if (sample->wait.stopper)
 		return (struct method_wait){ .cause = WAIT_STOP };
+	if (sample->wait.is_polled) {
+		snprintf(unnamed, size, PARK_PREFIX "%s",
+			 runtime ? go_park_reason(runtime, sample->wait.park_reason) : "?");
+		return (struct method_wait){ .cause = WAIT_PARK, .system_call = unnamed };
+	}
 	if (sample->wait.is_suspension)
 		return (struct method_wait){ .cause = WAIT_COROUTINE_SWITCH };
 	/* A thread that made no system call can block only in a fault. */
@@ -70,18 +77,20 @@ static struct method_wait find_cause(const struct stack_sample *sample, char *un
 }
 
 int blocked_label_find(struct labels *labels, const struct stack_sample *sample,
-		       const struct track *holder, bool is_idle, uint32_t *label)
+		       const struct runtime *runtime, const struct track *holder, bool is_idle,
+		       uint32_t *label)
 {
-	char unnamed[32], other_name[THREAD_NAME_SIZE + 1];
+	char unnamed[sizeof(PARK_PREFIX) + PARK_REASON_SIZE], other_name[THREAD_NAME_SIZE + 1];
 	struct trace_method blocked = { .kind = METHOD_BLOCKED,
-					.wait = find_cause(sample, unnamed, sizeof(unnamed)) };
+					.wait = find_cause(sample, runtime, unnamed,
+							   sizeof(unnamed)) };
 
 	snprintf(other_name, sizeof(other_name), "%.*s", THREAD_NAME_SIZE,
 		 holder ? holder->name : sample->wait.waker.name);
 	blocked.wait.other_name = other_name;
 	blocked.wait.is_idle = is_idle;
-	if (holder ||
-	    (sample->wait.waker.tid && !sample->wait.is_tracers && !sample->wait.stopper)) {
+	if (holder || (sample->wait.waker.tid && !sample->wait.is_polled &&
+		       !sample->wait.is_tracers && !sample->wait.stopper)) {
 		struct trace_method related = blocked;
 
 		related.wait.relation = holder ? RELATION_HELD_BY : RELATION_WOKEN_BY;

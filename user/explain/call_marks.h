@@ -2,6 +2,7 @@
 #pragma once
 
 #include "explain/labels.h"
+#include "runtime/runtimes.h"
 
 struct call_facts {
 	uint32_t labels[2];
@@ -13,4 +14,5 @@ int call_facts_find(struct labels *labels, uint64_t duration, const struct time_
 /* The label of a wait's blocked part. `holder` is the thread that has the mutex that it wants, or
  * NULL. */
 int blocked_label_find(struct labels *labels, const struct stack_sample *sample,
-		       const struct track *holder, bool is_idle, uint32_t *label);
+		       const struct runtime *runtime, const struct track *holder, bool is_idle,
+		       uint32_t *label);

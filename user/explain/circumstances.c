@@ -148,8 +148,45 @@ static int read_lock(struct text_cache *texts, const struct stack_sample *sample
 	return text_cache_add(texts, text, &found->lock);
 }
 
+static struct interpreter_thread *interpreter_thread_at(struct circumstance_reader *reader,
+							uint32_t pid, uint64_t pointer)
+{
+	return &reader->interpreter_threads[(pointer + pid) % INTERPRETER_THREADS];
+}
+
+static void note_interpreter_thread(struct circumstance_reader *reader,
+				    const struct thread_slot *slot, uint64_t pointer)
+{
+	struct interpreter_thread *known = interpreter_thread_at(reader, slot->pid, pointer);
+
+	*known = (struct interpreter_thread){ pointer, { .pid = slot->pid, .tid = slot->tid } };
+	memcpy(known->thread.name, slot->name, THREAD_NAME_SIZE);
+}
+
+/* A wait for the GIL ends by a timeout every few milliseconds, so it may have no waker. */
+static int read_runtime_lock(struct circumstance_reader *reader, uint32_t pid,
+			     const struct stack_sample *sample, const struct runtime *runtime,
+			     struct circumstances *found)
+{
+	uint64_t futex = sample->registers[native_cpu->system_call_arguments[0]];
+	uint64_t pointer = sample->runtime_size ? sample_runtime_stack(sample)->lock_holder : 0;
+	const struct interpreter_thread *holder = interpreter_thread_at(reader, pid, pointer);
+
+	if (!runtime || sample->registers[native_cpu->system_call_register] != SYS_futex ||
+	    futex - runtime->layout.lock_start >= runtime->layout.lock_size)
+		return 0;
+	if (!runtime->language->lock_name) {
+		found->stopper = found->stopper ?: STOPPED_BY_RUNTIME;
+		return 0;
+	}
+	if (pointer && holder->pointer == pointer && holder->thread.pid == pid)
+		found->waker = holder->thread;
+	return text_cache_add(reader->texts, runtime->language->lock_name, &found->lock);
+}
+
 int circumstances_read(struct circumstance_reader *reader, const struct thread_slot *slot,
-		       const struct stack_sample *sample, struct circumstances *found)
+		       const struct stack_sample *sample, const struct runtime *runtime,
+		       struct circumstances *found)
 {
 	const struct wait *wait = &sample->wait;
 
@@ -162,7 +199,10 @@ int circumstances_read(struct circumstance_reader *reader, const struct thread_s
 						 .rival_is_tracer = wait->rival_is_tracer,
 						 .is_throttled = wait->is_throttled };
 		TRY(read_lock(reader->texts, sample, found));
+		TRY(read_runtime_lock(reader, slot->pid, sample, runtime, found));
 	}
+	if (sample->runtime_size && !sample->goroutine.address)
+		note_interpreter_thread(reader, slot, sample->thread_pointer);
 	found->serves_request = sample->serves_request;
 	if (sample->details.time == sample->time)
 		TRY(read_details(reader, sample, found));

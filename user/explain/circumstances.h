@@ -4,6 +4,7 @@
 #include "collect/contexts.h"
 #include "explain/sampled_stacks.h"
 #include "explain/text_cache.h"
+#include "runtime/runtimes.h"
 
 struct request_texts {
 	uint64_t request, client; /* in the text cache, as are all texts here */
@@ -24,6 +25,8 @@ struct circumstances {
 	bool is_in_probe, serves_request;
 };
 
+#define INTERPRETER_THREADS 1021
+
 struct circumstance_reader {
 	const struct programs *programs;
 	struct contexts *contexts; /* or NULL */
@@ -31,11 +34,17 @@ struct circumstance_reader {
 	struct sampled_stacks *stacks;
 	struct text_cache *texts;
 	struct idmap label_of_kernel_address;
+	/* The threads that were seen in an interpreter, by a hash of their thread pointers. */
+	struct interpreter_thread {
+		uint64_t pointer;
+		struct other_thread thread;
+	} interpreter_threads[INTERPRETER_THREADS];
 };
 
 void circumstance_reader_deinit(struct circumstance_reader *reader);
 int circumstances_read(struct circumstance_reader *reader, const struct thread_slot *slot,
-		       const struct stack_sample *sample, struct circumstances *found);
+		       const struct stack_sample *sample, const struct runtime *runtime,
+		       struct circumstances *found);
 /* `context` may be empty. */
 int request_texts_read(struct text_cache *texts, const struct received_data *data,
 		       const char *context, struct request_texts *found);

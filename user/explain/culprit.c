@@ -32,12 +32,13 @@ static uint64_t find_start(const struct activity *own, const struct sampled_time
 	return start;
 }
 
-static uint32_t find_release(const struct activity *activity, uint64_t woken_at, uint64_t tolerance)
+static struct release find_release(const struct activity *activity, uint64_t woken_at,
+				   uint64_t tolerance)
 {
 	for (size_t i = 0; i < KEPT_RELEASES; i++)
 		if (woken_at - activity->releases[i].time <= tolerance)
-			return activity->releases[i].stack;
-	return EMPTY_STACK;
+			return activity->releases[i];
+	return (struct release){ 0 };
 }
 
 static enum cause find_main_cause(const struct weighted_times *times)
@@ -74,6 +75,8 @@ static int describe(const struct culprit_search *search, const struct activity *
 	    (!is_recorded_idling || purpose_is_input(main->purpose))) {
 		TRY(weighted_weigh_stacks(&times, telling, search->stacks));
 		culprit->stack = sampled_stacks_heaviest(search->stacks);
+		TRY(weighted_find_lines(&times, telling, search->stacks, culprit->stack,
+					search->lines, &culprit->lines));
 		culprit->cause = cause;
 		culprit->wait_label = main->wait_label;
 		culprit->is_idle = cause == CAUSE_BLOCKED && purpose_is_input(main->purpose);
@@ -101,9 +104,9 @@ int culprit_find(const struct culprit_search *search, struct sampled_time *wait)
 	for (uint32_t ahead = 0; link && *link->circumstances.waker.name && ahead < LONGEST_CHAIN;
 	     ahead++) {
 		struct other_thread holder = link->circumstances.waker;
-		const struct activity *activity = activities_find(search->activities, holder.tid);
+		const struct activity *activity = activities_find(search->activities, &holder);
 
-		if (holder.tid == search->waiter) {
+		if (thread_key(&holder) == thread_key(search->waiter)) {
 			culprit->is_deadlocked = link->end == FOREVER && wait->end == FOREVER;
 			break;
 		}
@@ -115,7 +118,11 @@ int culprit_find(const struct culprit_search *search, struct sampled_time *wait)
 		*culprit = (struct culprit){ .thread = holder, .queue_length = ahead };
 		if (!activity)
 			break;
-		culprit->release_stack = find_release(activity, link->end, search->tolerance);
+
+		struct release release = find_release(activity, link->end, search->tolerance);
+
+		culprit->release_stack = release.stack;
+		culprit->release_lines = release.lines;
 		window = (struct interval){ link == wait ? window.start
 							 : MAX(window.start, link->start),
 					    MIN(window.end, link->end) };

@@ -5,8 +5,8 @@
 
 struct culprit_search {
 	const struct activities *activities;
-	struct sampled_stacks *stacks;
-	uint32_t waiter;
+	struct sampled_stacks *stacks, *lines;
+	const struct other_thread *waiter;
 	uint64_t now;	    /* for a wait that is not over */
 	uint64_t tolerance; /* between a release and the wake-up that it stands for */
 };

@@ -4,9 +4,10 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "collect/goroutine_tracks.h"
 #include "explain/call_marks.h"
-#include "explain/frame_names.h"
 #include "explain/occurrences.h"
+#include "explain/stack_reader.h"
 
 /* Calls that began this soon after a stuck one are reported with it, not a moment later. */
 #define STUCK_TOGETHER (500 * MILLISECOND)
@@ -31,10 +32,8 @@ struct explainer {
 	struct circumstance_reader circumstances;
 	uint64_t suspects_offered_at;
 	bool target_was_running;
-	struct unwinder *unwinder; /* NULL if no stacks are sampled */
-	struct frame_names names;
-	struct unwound_stack stack;
-	VEC(struct explained_thread) threads;
+	struct stack_reader *stacks; /* NULL if none are sampled */
+	VEC(struct explained_thread) threads, slotless;
 	struct history merged;
 	struct explainer_totals totals;
 };
@@ -62,11 +61,12 @@ int explainer_create(const struct explainer_config *config, struct explainer **o
 					      .labels = config->labels,
 					      .stacks = &explainer->occurrence_rules.stacks,
 					      .texts = &explainer->occurrence_rules.texts };
-	explainer->names =
-		(struct frame_names){ .labels = config->labels,
-				      .selection = settings->explains ? NULL : config->selection };
 	if (settings->tick_ns)
-		TRY(unwinder_create(config->processes, &explainer->unwinder));
+		TRY(stack_reader_create(
+			&(struct stack_reader_config){
+				config->labels, settings->explains ? NULL : config->selection,
+				config->processes, config->warnings },
+			&explainer->stacks));
 	*out = TAKE(explainer);
 	return 0;
 }
@@ -86,12 +86,13 @@ void explainer_destroy(struct explainer *explainer)
 	vec_for_each(thread, &explainer->threads)
 		forget_thread(thread);
 	vec_free(&explainer->threads);
-	vec_free(&explainer->stack.frames);
+	vec_for_each(thread, &explainer->slotless)
+		forget_thread(thread);
+	vec_free(&explainer->slotless);
 	history_deinit(&explainer->merged);
 	occurrence_rules_deinit(&explainer->occurrence_rules);
 	circumstance_reader_deinit(&explainer->circumstances);
-	frame_names_deinit(&explainer->names);
-	unwinder_destroy(explainer->unwinder);
+	stack_reader_destroy(explainer->stacks);
 	free(explainer);
 }
 
@@ -106,14 +107,17 @@ static int find_thread(struct explainer *explainer, const struct collected_threa
 		       struct explained_thread **thread)
 {
 	const struct thread_slot *slot = collected->slot;
+	bool has_slot = collected->index < FIRST_SLOTLESS_INDEX;
+	typeof(explainer->threads) *threads = has_slot ? &explainer->threads : &explainer->slotless;
+	uint32_t index = collected->index - (has_slot ? 0 : FIRST_SLOTLESS_INDEX);
 
-	TRY(vec_cover(&explainer->threads, collected->index));
-	*thread = &explainer->threads.items[collected->index];
+	TRY(vec_cover(threads, index));
+	*thread = &threads->items[index];
 	if (!(*thread)->is_in_use)
 		**thread = (struct explained_thread){
 			.is_in_use = true,
 			.finder = { .rules = &explainer->occurrence_rules,
-				    .tid = slot->tid,
+				    .thread = { slot->pid, slot->tid },
 				    .is_goroutine = slot->stack_kind == STACK_GOROUTINE },
 			.merger = { .rules = &explainer->rules,
 				    .is_goroutine = slot->stack_kind == STACK_GOROUTINE,
@@ -124,23 +128,11 @@ static int find_thread(struct explainer *explainer, const struct collected_threa
 	return 0;
 }
 
-static int unwind(struct explainer *explainer, const struct thread_slot *slot,
-		  const struct stack_sample *sample, struct observation *observation)
+static int find_host(struct explainer *explainer, const struct thread_slot *slot,
+		     const struct stack_sample *sample, struct script_host *host)
 {
-	struct unwound_stack *stack = &explainer->stack;
-
-	TRY(unwinder_run(explainer->unwinder, (pid_t)slot->pid, sample, stack));
-	observation->is_whole = stack->is_whole;
-	observation->frames.count = 0;
-	for (size_t i = stack->frames.count; i-- > 0;) {
-		struct seen_frame frame = { .address = (int64_t)stack->frames.items[i].address };
-
-		TRY(frame_names_find(&explainer->names, explainer->unwinder,
-				     stack->frames.items[i].place, &frame));
-		if (frame.label)
-			TRY(vec_push(&observation->frames, frame));
-	}
-	return 0;
+	*host = (struct script_host){ .pid = (pid_t)slot->pid, .sample = sample };
+	return runtime_table_find(explainer->config.runtimes, host->pid, sample, &host->runtime);
 }
 
 static bool waits_in(const struct explainer *explainer, const struct observation *wait,
@@ -181,6 +173,7 @@ static void describe(const struct thread_slot *slot, const struct stack_sample *
 
 	observation->is_unprobed = unprobed_since && sample->time >= unprobed_since;
 	observation->kind = sample->kind == SAMPLE_BRIEF_WAIT ? SAMPLE_WAIT : sample->kind;
+	observation->until_next_poll = sample->wait.until_next_poll;
 	observation->time = sample->time;
 	observation->end = sample->end;
 	observation->cpu = sample->cpu;
@@ -192,7 +185,7 @@ static void describe(const struct thread_slot *slot, const struct stack_sample *
 
 /* The observation has its frames and circumstances by now. */
 static int label_wait(struct explainer *explainer, struct explained_thread *thread,
-		      const struct stack_sample *sample, const struct track *holder,
+		      const struct script_host *host, const struct track *holder,
 		      struct observation *wait)
 {
 	int is_idle = occurrence_finder_is_idle(&thread->finder, wait);
@@ -201,36 +194,20 @@ static int label_wait(struct explainer *explainer, struct explained_thread *thre
 	wait->is_idle = is_idle;
 	if (is_idle && wait->end != FOREVER)
 		thread->idle_until = wait->end;
-	return blocked_label_find(explainer->config.labels, sample, holder, is_idle,
-				  &wait->blocked_label);
+	return blocked_label_find(explainer->config.labels, host->sample, host->runtime, holder,
+				  is_idle, &wait->blocked_label);
 }
 
 /* From the stack that has just been unwound. */
-static void offer_suspects(struct explainer *explainer, pid_t pid,
-			   const struct observation *observation)
+static void offer_suspects(struct explainer *explainer, pid_t pid)
 {
-	const struct unwound_stack *stack = &explainer->stack;
 	struct suspect_sink sink = explainer->config.suspects;
 	struct suspect_stack suspects = { .pid = pid };
-	const struct module *executable = NULL;
 	uint64_t now = clock_now();
 
-	if (!sink.offer || now < explainer->suspects_offered_at + SUSPECT_PERIOD ||
-	    observation->frames.count != stack->frames.count)
+	if (!sink.offer || now < explainer->suspects_offered_at + SUSPECT_PERIOD)
 		return;
-	for (size_t i = 0; i < stack->frames.count && suspects.count < MAX_SUSPECT_DEPTH; i++) {
-		const struct place *place =
-			unwinder_place(explainer->unwinder,
-				       stack->frames.items[stack->frames.count - 1 - i].place);
-
-		if (observation->frames.items[i].owner > OWNER_PROGRAM_UNNAMED || !place->start ||
-		    !*place->module->started_as || (executable && place->module != executable))
-			continue;
-		executable = place->module;
-		suspects.module_serial = executable->serial;
-		suspects.functions[suspects.count++] =
-			(struct suspect){ place->start, observation->frames.items[i].label };
-	}
+	stack_reader_list_suspects(explainer->stacks, &suspects);
 	if (suspects.count) {
 		explainer->suspects_offered_at = now;
 		sink.offer(sink.context, &suspects);
@@ -260,19 +237,22 @@ static void observation_deinit(struct observation *observation)
 }
 
 static int add_to_finder(struct explainer *explainer, struct explained_thread *thread,
-			 const struct thread_slot *slot, const struct stack_sample *sample,
+			 const struct thread_slot *slot, const struct script_host *host,
 			 struct observation *observation)
 {
+	const struct stack_sample *sample = host->sample;
 	struct circumstances circumstances;
 
-	TRY(circumstances_read(&explainer->circumstances, slot, sample, &circumstances));
+	thread->finder.thread.goroutine = thread->finder.is_goroutine ? sample->goroutine.id : 0;
+	TRY(circumstances_read(&explainer->circumstances, slot, sample, host->runtime,
+			       &circumstances));
 	if (observation->kind == SAMPLE_WAIT) {
 		if (thread->wait.time == sample->time && observation->began_unseen) {
 			circumstances.served = thread->wait_circumstances.served;
 			circumstances.is_busy = thread->wait_circumstances.is_busy;
 		}
 		correct_purpose(explainer, &circumstances, observation);
-		TRY(label_wait(explainer, thread, sample, NULL, observation));
+		TRY(label_wait(explainer, thread, host, NULL, observation));
 	}
 	return occurrence_finder_add_stack(&thread->finder, observation, &circumstances);
 }
@@ -283,17 +263,21 @@ static int add_sample(void *context, const struct collected_thread *collected,
 	struct explainer *explainer = context;
 	CLEANUP(observation_deinit) struct observation observation = { 0 };
 	struct explained_thread *thread;
+	struct script_host host;
 
+	if (sample->kind == SAMPLE_RELEASED)
+		return 0;
 	TRY(find_thread(explainer, collected, &thread));
+	TRY(find_host(explainer, collected->slot, sample, &host));
 	describe(collected->slot, sample, &observation);
 	if (observation.kind == SAMPLE_WAIT && thread->wait.time == sample->time)
 		TRY(copy_frames(&thread->wait, &observation));
 	else
-		TRY(unwind(explainer, collected->slot, sample, &observation));
+		TRY(stack_reader_read(explainer->stacks, &host, &observation));
 	if (sample->kind == SAMPLE_TICK && sample->is_in_loop)
-		offer_suspects(explainer, (pid_t)collected->slot->pid, &observation);
+		offer_suspects(explainer, host.pid);
 	if (!explainer->rules.only_samples)
-		TRY(add_to_finder(explainer, thread, collected->slot, sample, &observation));
+		TRY(add_to_finder(explainer, thread, collected->slot, &host, &observation));
 	/* These two explain incidents, and are no part of the trees. */
 	if (sample->kind == SAMPLE_BRIEF_WAIT || sample->kind == SAMPLE_RELEASE)
 		return 0;
@@ -308,24 +292,27 @@ static int add_open_wait(void *context, const struct collected_thread *collected
 {
 	struct explainer *explainer = context;
 	struct explained_thread *thread;
+	struct script_host host;
 
 	TRY(find_thread(explainer, collected, &thread));
+	TRY(find_host(explainer, collected->slot, sample, &host));
 	if (thread->wait.time != sample->time)
-		TRY(unwind(explainer, collected->slot, sample, &thread->wait));
+		TRY(stack_reader_read(explainer->stacks, &host, &thread->wait));
 	describe(collected->slot, sample, &thread->wait);
 	if (explainer->rules.only_samples)
 		return 0;
 
 	struct circumstances *circumstances = &thread->wait_circumstances;
 
-	TRY(circumstances_read(&explainer->circumstances, collected->slot, sample, circumstances));
+	TRY(circumstances_read(&explainer->circumstances, collected->slot, sample, host.runtime,
+			       circumstances));
 	if (holder) {
 		circumstances->waker =
 			(struct other_thread){ .pid = holder->pid, .tid = holder->tid };
 		memcpy(circumstances->waker.name, holder->name, THREAD_NAME_SIZE);
 	}
 	correct_purpose(explainer, circumstances, &thread->wait);
-	TRY(label_wait(explainer, thread, sample, holder, &thread->wait));
+	TRY(label_wait(explainer, thread, &host, holder, &thread->wait));
 	return occurrence_finder_add_open_wait(&thread->finder, &thread->wait, circumstances);
 }
 
@@ -335,6 +322,8 @@ static int add_work(void *context, const struct collected_thread *collected,
 	struct explained_thread *thread;
 
 	TRY(find_thread(context, collected, &thread));
+	if (work->goroutine.address)
+		thread->finder.thread.goroutine = work->goroutine.id;
 	return occurrence_finder_add_work(&thread->finder, work);
 }
 
@@ -349,7 +338,7 @@ static int add_arguments(void *context, const struct collected_thread *collected
 
 struct sample_sink explainer_sample_sink(struct explainer *explainer)
 {
-	if (!explainer->unwinder)
+	if (!explainer->stacks)
 		return (struct sample_sink){ 0 };
 	return (struct sample_sink){ explainer, add_sample, add_open_wait, add_work,
 				     add_arguments };
@@ -446,7 +435,7 @@ static int add_batch(void *context, const struct batch *batch)
 	const struct explainer_output *output = context;
 	struct explainer *explainer = output->explainer;
 
-	if (explainer->unwinder)
+	if (explainer->stacks)
 		return merge_batch(output, batch);
 	return send(output->sink, batch->thread.track, batch->measured);
 }
@@ -461,7 +450,7 @@ static int list_open_calls(struct explainer *explainer, const struct explained_t
 {
 	CLEANUP(merger_deinit) struct merger copy = { 0 };
 
-	if (!explainer->unwinder) {
+	if (!explainer->stacks) {
 		vec_for_each(event, &batch->measured->events)
 			TRY(vec_push(&entries->events, *event));
 		return 0;

@@ -6,6 +6,7 @@
 
 #include "collect/batch.h"
 #include "collect/contexts.h"
+#include "collect/runtime_table.h"
 #include "explain/merger.h"
 #include "process/suspects.h"
 #include "process/table.h"
@@ -19,6 +20,8 @@ struct explainer_config {
 	struct labels *labels;
 	const struct selection *selection; /* of the frames that plain sampling shows */
 	struct process_table *processes;
+	struct runtime_table *runtimes;
+	struct warnings *warnings;
 	struct incidents *incidents;
 	struct suspect_sink suspects; /* zero without spot checks */
 };

@@ -50,6 +50,61 @@ static int add_frames(const struct writer *writer, enum fact_kind kind, uint32_t
 			labels_method(writer->rules->labels, node->label, &name).text.name);
 }
 
+/* `lines` is a stack of the other tree, and may be shorter than `frame`'s. */
+static int add_source(const struct writer *writer, enum fact_kind kind, uint32_t frame,
+		      uint32_t lines, size_t depth)
+{
+	const struct occurrence_rules *rules = writer->rules;
+	const struct sampled_stack *node = &rules->stacks.nodes.items[frame];
+	uint32_t at = sampled_stacks_cut(&rules->lines, lines, node->depth);
+	struct method_text position = { 0 };
+	struct function_name unused;
+	struct trace_method function = labels_method(rules->labels, node->label, &unused);
+
+	if (at != EMPTY_STACK && rules->lines.nodes.items[at].depth == node->depth &&
+	    rules->lines.nodes.items[at].label)
+		position = labels_method(rules->labels, rules->lines.nodes.items[at].label, &unused)
+				   .text;
+	if (!position.line && !trace_method_is_inlined(&function))
+		return 0;
+	return incident_add_fact(
+		writer->incident,
+		(struct incident_fact){ kind,
+					.source = { depth, (uint64_t)position.line,
+						    trace_method_is_inlined(&function) },
+					.text = position.source });
+}
+
+static int add_sources(const struct writer *writer)
+{
+	const struct evidence *evidence = writer->evidence;
+	struct occurrence_rules *rules = writer->rules;
+	uint32_t lines;
+
+	TRY(weighted_find_lines(evidence->inside, evidence->telling, &rules->stacks,
+				evidence->stack, &rules->lines, &lines));
+	for (size_t depth = 0; depth < writer->incident->stack.count; depth++)
+		TRY(add_source(
+			writer, FACT_SOURCE,
+			sampled_stacks_cut(&rules->stacks, evidence->stack,
+					   (uint32_t)(evidence->left_out_frames + depth + 1)),
+			lines, depth));
+	return 0;
+}
+
+static int add_own_source(const struct writer *writer, enum fact_kind kind, uint32_t stack,
+			  uint32_t lines)
+{
+	const struct sampled_stack *nodes = writer->rules->stacks.nodes.items;
+	uint32_t own = sampled_stacks_own_frame(&writer->rules->stacks, stack);
+
+	if (own == EMPTY_STACK || nodes[stack].depth - nodes[own].depth >= MAX_FRAMES)
+		return 0;
+	return add_source(writer, kind, own, lines,
+			  MIN(nodes[stack].depth, MAX_FRAMES) - 1 -
+				  (nodes[stack].depth - nodes[own].depth));
+}
+
 /* "sort > compare", from the callee `first` down to `last`. */
 static void spell_chain(const struct occurrence_rules *rules, uint32_t first, uint32_t last,
 			FILE *out)
@@ -134,11 +189,17 @@ static const char *state_of(const struct culprit *culprit)
 
 static int add_culprit(const struct writer *writer, const struct culprit *culprit)
 {
-	TRY(add_thread(writer, FACT_CULPRIT, &culprit->thread, 0));
+	TRY(add_thread(writer, FACT_CULPRIT, &culprit->thread, culprit->thread.goroutine));
 	TRY(add_text(writer, FACT_CULPRIT_STATE, state_of(culprit)));
-	if (culprit->cause == CAUSE_BLOCKED)
+	if (culprit->cause == CAUSE_BLOCKED) {
 		TRY(add_text(writer, FACT_CULPRIT_SYSTEM_CALL,
 			     labels_system_call(writer->rules->labels, culprit->wait_label)));
+		TRY(add_text(writer, FACT_CULPRIT_PARK_REASON,
+			     labels_park_reason(writer->rules->labels, culprit->wait_label)));
+	}
+	TRY(add_own_source(writer, FACT_CULPRIT_SOURCE, culprit->stack, culprit->lines));
+	TRY(add_own_source(writer, FACT_RELEASE_SOURCE, culprit->release_stack,
+			   culprit->release_lines));
 	TRY(add_frames(writer, FACT_CULPRIT_FRAME, culprit->stack, MAX_FRAMES));
 	TRY(add_cached(writer, FACT_CULPRIT_REQUEST, culprit->request));
 	return add_frames(writer, FACT_RELEASE_FRAME, culprit->release_stack, MAX_FRAMES);
@@ -165,7 +226,8 @@ static int add_holder(const struct writer *writer)
 	if (!worst || !time_behind_culprit(worst))
 		return 0;
 	vec_for_each(each, &inside->list)
-		if (each->time->culprit.thread.tid == worst->time->culprit.thread.tid)
+		if (thread_key(&each->time->culprit.thread) ==
+		    thread_key(&worst->time->culprit.thread))
 			in_all += time_behind_culprit(each);
 	if (percent(in_all, weighted_total(inside, CAUSE_BLOCKED)) < 2 * NOTABLE_PERCENT)
 		return 0;
@@ -182,6 +244,8 @@ static int add_wait(const struct writer *writer)
 
 	if (!longest)
 		return 0;
+	TRY(add_text(writer, FACT_PARK_REASON,
+		     labels_park_reason(writer->rules->labels, longest->wait_label)));
 	TRY(add_cached(writer, FACT_FILE, longest->circumstances.file));
 	TRY(add_cached(writer, FACT_PEER, longest->circumstances.peer));
 	TRY(add_cached(writer, FACT_LOCK, longest->circumstances.lock));
@@ -237,7 +301,7 @@ static int add_rival(const struct writer *writer)
 	if (!rival)
 		return 0;
 
-	const struct activity *activity = activities_find(&writer->rules->activities, rival->tid);
+	const struct activity *activity = activities_find(&writer->rules->activities, rival);
 
 	for (size_t i = 0; activity && i < activity->times.count; i++) {
 		const struct sampled_time *time = &activity->times.items[i];
@@ -276,7 +340,8 @@ static int add_stopper(const struct writer *writer)
 {
 	static const char *const names[] = { [STOPPED_BY_SIGNAL] = STOPPER_SIGNAL,
 					     [STOPPED_BY_DEBUGGER] = STOPPER_DEBUGGER,
-					     [STOPPED_BY_FREEZER] = STOPPER_FREEZER };
+					     [STOPPED_BY_FREEZER] = STOPPER_FREEZER,
+					     [STOPPED_BY_RUNTIME] = STOPPER_RUNTIME };
 	const struct sampled_time *longest =
 		weighted_longest(writer->evidence->inside, CAUSE_STOPPED);
 
@@ -312,16 +377,49 @@ static int add_overhead(const struct writer *writer)
 				 (struct incident_fact){ FACT_OVERHEAD, .percent = share });
 }
 
+/* An event loop that waits for more of a request is free to serve others. */
+static bool blocks_event_loop(const struct writer *writer)
+{
+	const struct sampled_time *wait = weighted_longest(writer->evidence->inside, CAUSE_BLOCKED);
+
+	if (writer->evidence->cause == CAUSE_BLOCKED &&
+	    (!wait || wait->purpose >= PURPOSE_IN_REQUEST))
+		return false;
+	return is_mostly(writer->evidence, &writer->rules->stacks, TRAIT_EVENT_LOOP);
+}
+
+static int add_runtime(const struct writer *writer)
+{
+	const struct weighted_times *inside = writer->evidence->inside;
+	const struct sampled_stacks *tree = &writer->rules->stacks;
+	struct incident_fact fact = {
+		FACT_RUNTIME,
+		.runtime = { percent(weighted_with_trait(inside, tree, TRAIT_COLLECTS),
+				     weighted_total(inside, ANY_CAUSE)),
+			     blocks_event_loop(writer),
+			     is_mostly(writer->evidence, tree, TRAIT_PAUSES) }
+	};
+
+	return fact.runtime.collecting_percent || fact.runtime.blocks_event_loop ||
+			       fact.runtime.pauses_all_threads
+		       ? incident_add_fact(writer->incident, fact)
+		       : 0;
+}
+
 int incident_facts_add(struct occurrence_rules *rules, const struct evidence *evidence,
 		       struct incident *incident)
 {
 	struct writer writer = { rules, evidence, incident };
 
-	TRY(add_text(&writer, FACT_THREAD_NAME, evidence->thread_name));
+	TRY(incident_add_fact(incident, (struct incident_fact){ FACT_THREAD_NAME,
+								.goroutine = evidence->goroutine,
+								.text = evidence->thread_name }));
+	TRY(add_sources(&writer));
 	if (evidence->cause == CAUSE_UNKNOWN || evidence->cause == CAUSE_TRACER)
 		return 0;
 	TRY(add_callees(&writer));
 	TRY(add_split(&writer));
+	TRY(add_runtime(&writer));
 	TRY(add_overhead(&writer));
 	if (evidence->cause == CAUSE_RUNNING)
 		return add_kernel_stack(&writer);

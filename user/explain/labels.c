@@ -60,6 +60,15 @@ int labels_add_waker(struct labels *labels, const struct trace_method *method, u
 	return true;
 }
 
+int labels_add_position(struct labels *labels, const char *file, int line, uint32_t *label)
+{
+	struct trace_method position = { .kind = METHOD_SAMPLED,
+					 .text = { .source = file, .line = line } };
+
+	*label = 0;
+	return file && *file && line > 0 ? labels_add(labels, &position, label) : 0;
+}
+
 struct trace_method labels_method(const struct labels *labels, uint32_t index,
 				  struct function_name *name)
 {
@@ -77,12 +86,24 @@ struct trace_method labels_method(const struct labels *labels, uint32_t index,
 	return (struct trace_method){ .kind = METHOD_FUNCTION, .text = text };
 }
 
-const char *labels_system_call(const struct labels *labels, uint32_t label)
+static const char *name_of_wait(const struct labels *labels, uint32_t label, enum wait_cause cause)
 {
 	const struct trace_method *wait =
 		label >= FIRST_LABEL ? &labels->methods.items[label - FIRST_LABEL] : NULL;
 
-	return wait && wait->kind == METHOD_BLOCKED && wait->wait.cause == WAIT_SYSTEM_CALL
+	return wait && wait->kind == METHOD_BLOCKED && wait->wait.cause == cause
 		       ? wait->wait.system_call
 		       : NULL;
+}
+
+const char *labels_system_call(const struct labels *labels, uint32_t label)
+{
+	return name_of_wait(labels, label, WAIT_SYSTEM_CALL);
+}
+
+const char *labels_park_reason(const struct labels *labels, uint32_t label)
+{
+	const char *name = name_of_wait(labels, label, WAIT_PARK);
+
+	return name ? name + strlen(PARK_PREFIX) : NULL;
 }

@@ -39,8 +39,12 @@ int labels_add(struct labels *labels, const struct trace_method *method, uint32_
  */
 int labels_add_waker(struct labels *labels, const struct trace_method *method, uint64_t wait_ns,
 		     uint32_t *label);
+/* A place in a function's source, which no event uses. 0 if there is no file. */
+int labels_add_position(struct labels *labels, const char *file, int line, uint32_t *label);
 /* The system call of a wait's label, or NULL. `label` may be 0. */
 const char *labels_system_call(const struct labels *labels, uint32_t label);
+/* The same for why a goroutine was parked. */
+const char *labels_park_reason(const struct labels *labels, uint32_t label);
 /* What a function or label stands for. Its strings may point into `name`. */
 struct trace_method labels_method(const struct labels *labels, uint32_t function,
 				  struct function_name *name);

@@ -236,8 +236,9 @@ static size_t find_joint(const struct merger *merger, const struct observation *
 static int align(struct merger *merger, const struct observation *observation, int64_t limit,
 		 uint64_t time, struct history *merged)
 {
-	static const struct seen_frame unknown = { LABEL_UNKNOWN_CALLERS, NO_FUNCTION, INT64_MAX,
-						   OWNER_RUNTIME };
+	static const struct seen_frame unknown = { .label = LABEL_UNKNOWN_CALLERS,
+						   .function = NO_FUNCTION,
+						   .address = INT64_MAX };
 	struct chain chain = { observation->frames.items, observation->frames.items };
 	bool is_attached;
 
@@ -284,9 +285,10 @@ static int emit_wait_part(struct merger *merger, uint32_t label, uint64_t start,
 		return 0;
 	TRY(open_item(
 		merger,
-		(struct merger_item){ .frame = { label, NO_FUNCTION, INT64_MIN, OWNER_RUNTIME },
-				      .kind = ITEM_INFERRED,
-				      .start = start },
+		(struct merger_item){
+			.frame = { .label = label, .function = NO_FUNCTION, .address = INT64_MIN },
+			.kind = ITEM_INFERRED,
+			.start = start },
 		began_earlier ? EVENT_BEGAN_EARLIER : EVENT_ENTRY, merged));
 	return end == FOREVER ? 0 : close_item(merger, end, EVENT_EXIT, merged);
 }
@@ -405,8 +407,9 @@ static int emit_entry(struct merger *merger, const struct ring_event *event,
 	merger->awaits_first_stack = false;
 	confirm(merger, event->time);
 	return open_item(merger,
-			 (struct merger_item){ { event->function, event->function, detail->address,
-						 OWNER_PROGRAM },
+			 (struct merger_item){ { .label = event->function,
+						 .function = event->function,
+						 .address = detail->address },
 					       ITEM_MEASURED,
 					       event->time,
 					       detail->spent },

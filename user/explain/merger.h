@@ -20,13 +20,16 @@ struct seen_frame {
 	uint32_t label;
 	uint32_t function; /* in the plan, or NO_FUNCTION */
 	int64_t address;
-	enum frame_owner owner;
+	uint8_t owner;
+	uint8_t traits;
+	uint32_t position; /* a label with the source line that it is at, or 0 */
 };
 
 struct observation {
 	enum sample_kind kind;
-	uint64_t time, end, cpu; /* a wait that is not over ends FOREVER */
-	uint64_t woken_at;	 /* of a wait, or 0 */
+	uint64_t time, end, cpu;  /* a wait that is not over ends FOREVER */
+	uint64_t woken_at;	  /* of a wait, or 0 */
+	uint32_t until_next_poll; /* for which a polled wait may have gone on after its end */
 	uint32_t blocked_label;
 	uint8_t purpose;	/* of a wait */
 	bool is_idle;		/* a wait for new input */

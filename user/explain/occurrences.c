@@ -14,6 +14,7 @@
 void occurrence_rules_deinit(struct occurrence_rules *rules)
 {
 	sampled_stacks_deinit(&rules->stacks);
+	sampled_stacks_deinit(&rules->lines);
 	text_cache_deinit(&rules->texts);
 	activities_deinit(&rules->activities);
 }
@@ -60,7 +61,7 @@ static void thin_out(struct occurrence_finder *finder)
 
 static int add_to_activity(struct occurrence_finder *finder, struct sampled_time time)
 {
-	struct activity *activity = activities_touch(&finder->rules->activities, finder->tid);
+	struct activity *activity = activities_touch(&finder->rules->activities, &finder->thread);
 
 	if (is_idle(finder, &time))
 		time.purpose = PURPOSE_INPUT;
@@ -76,11 +77,13 @@ static int add_time(struct occurrence_finder *finder, struct sampled_time time)
 }
 
 static int find_stack(struct occurrence_finder *finder, const struct observation *observation,
-		      uint32_t *stack)
+		      struct sampled_time *time)
 {
-	*stack = EMPTY_STACK;
-	vec_for_each(frame, &observation->frames)
-		TRY(sampled_stacks_descend(&finder->rules->stacks, frame, stack));
+	time->stack = time->lines = EMPTY_STACK;
+	vec_for_each(frame, &observation->frames) {
+		TRY(sampled_stacks_descend(&finder->rules->stacks, frame, &time->stack));
+		TRY(sampled_stacks_descend_line(&finder->rules->lines, frame, &time->lines));
+	}
 	return 0;
 }
 
@@ -88,16 +91,15 @@ int occurrence_finder_is_idle(struct occurrence_finder *finder, const struct obs
 {
 	struct sampled_time time = { .purpose = wait->purpose };
 
-	TRY(find_stack(finder, wait, &time.stack));
+	TRY(find_stack(finder, wait, &time));
 	return is_idle(finder, &time);
 }
 
-static struct sampled_time blocked_part(const struct observation *wait, uint32_t stack,
+static struct sampled_time blocked_part(const struct observation *wait,
 					const struct circumstances *circumstances)
 {
 	return (struct sampled_time){ .start = wait->time,
-				      .end = wait->woken_at ?: wait->end,
-				      .stack = stack,
+				      .end = wait->woken_at ?: wait->end + wait->until_next_poll,
 				      .wait_label = wait->blocked_label,
 				      .cause = wait->is_tracers		? CAUSE_TRACER
 					       : circumstances->stopper ? CAUSE_STOPPED
@@ -115,7 +117,8 @@ static int add_block(struct occurrence_finder *finder, const struct observation 
 
 	if (time.cause == CAUSE_BLOCKED && (!is_idle(finder, &time) || wait->is_on_semaphore))
 		TRY(culprit_find(&(struct culprit_search){ &rules->activities, &rules->stacks,
-							   finder->tid, clock_now(), rules->tick },
+							   &rules->lines, &finder->thread,
+							   clock_now(), rules->tick },
 				 &time));
 
 	bool is_lock = wait->is_on_semaphore && time.culprit.is_at_work;
@@ -129,7 +132,8 @@ static int add_block(struct occurrence_finder *finder, const struct observation 
 		return 0;
 	return vec_push(&finder->queued,
 			(struct candidate){ .start = time.start,
-					    .end = time.end,
+					    .end = time.end - wait->until_next_poll,
+					    .uncertainty = wait->until_next_poll,
 					    .spent.blocked = time.end - time.start,
 					    .function = NO_FUNCTION,
 					    .is_lower_bound = wait->began_unseen });
@@ -139,16 +143,17 @@ static int add_wait(struct occurrence_finder *finder, const struct observation *
 		    struct sampled_time time)
 {
 	bool was_preempted = time.end == time.start;
+	uint64_t end = wait->end + wait->until_next_poll;
 
 	if (wait->purpose == PURPOSE_NEXT_REQUEST && wait->is_whole && time.stack != EMPTY_STACK)
 		finder->rules->stacks.nodes.items[time.stack].is_idle =
 			finder->has_shown_idle_stack = true;
 	if (!was_preempted)
 		TRY(add_block(finder, wait, time));
-	if (time.end == wait->end)
+	if (time.end == end)
 		return 0;
 	time.start = time.end;
-	time.end = wait->end;
+	time.end = end;
 	time.purpose = PURPOSE_WORK;
 	time.cause = time.circumstances.is_throttled ? CAUSE_THROTTLED : CAUSE_RUNNABLE;
 	if ((was_preempted && wait->is_tracers) ||
@@ -160,7 +165,7 @@ static int add_wait(struct occurrence_finder *finder, const struct observation *
 
 static int add_release(struct occurrence_finder *finder, struct release release)
 {
-	struct activity *activity = activities_touch(&finder->rules->activities, finder->tid);
+	struct activity *activity = activities_touch(&finder->rules->activities, &finder->thread);
 
 	if (!activity)
 		return fail_memory();
@@ -172,39 +177,38 @@ int occurrence_finder_add_stack(struct occurrence_finder *finder,
 				const struct observation *observation,
 				const struct circumstances *circumstances)
 {
-	uint32_t stack;
-
-	TRY(find_stack(finder, observation, &stack));
-	if (observation->kind == SAMPLE_WAIT)
-		return add_wait(finder, observation,
-				blocked_part(observation, stack, circumstances));
-	if (observation->kind == SAMPLE_RELEASE)
-		return add_release(finder, (struct release){ observation->time, stack });
-
 	enum cause cause = observation->kind != SAMPLE_TICK ? CAUSE_UNKNOWN
 			   : circumstances->is_in_probe	    ? CAUSE_TRACER
 							    : CAUSE_RUNNING;
+	struct sampled_time time =
+		observation->kind == SAMPLE_WAIT
+			? blocked_part(observation, circumstances)
+			: (struct sampled_time){ observation->time, observation->end,
+						 .cause = cause, .circumstances = *circumstances };
 
-	return add_time(finder,
-			(struct sampled_time){ observation->time, observation->end, stack,
-					       .cause = cause, .circumstances = *circumstances });
+	TRY(find_stack(finder, observation, &time));
+	if (observation->kind == SAMPLE_WAIT)
+		return add_wait(finder, observation, time);
+	if (observation->kind == SAMPLE_RELEASE)
+		return add_release(finder, (struct release){ time.start, time.stack, time.lines });
+	return add_time(finder, time);
 }
 
 int occurrence_finder_add_open_wait(struct occurrence_finder *finder,
 				    const struct observation *wait,
 				    const struct circumstances *circumstances)
 {
-	uint32_t stack;
+	struct sampled_time time = blocked_part(wait, circumstances);
 
 	if (wait->woken_at)
 		return 0;
-	TRY(find_stack(finder, wait, &stack));
-	return add_to_activity(finder, blocked_part(wait, stack, circumstances));
+	TRY(find_stack(finder, wait, &time));
+	return add_to_activity(finder, time);
 }
 
 static int add_idling(struct occurrence_finder *finder, const struct candidate *idling)
 {
-	struct activity *activity = activities_touch(&finder->rules->activities, finder->tid);
+	struct activity *activity = activities_touch(&finder->rules->activities, &finder->thread);
 
 	if (!activity)
 		return fail_memory();
@@ -222,7 +226,8 @@ int occurrence_finder_add_work(struct occurrence_finder *finder, const struct se
 		.uncertainty = record->uncertainty,
 		.spent = { record->blocked, record->runnable, 0 },
 		.function = record->kind == WORK_CHECKED_CALL ? record->label : NO_FUNCTION,
-		.is_lower_bound = record->kind == WORK_EARLIER_STRETCH,
+		.is_lower_bound =
+			record->kind == WORK_EARLIER_STRETCH || record->kind == WORK_UNFINISHED,
 		.serves_request = record->serves_request,
 	};
 
@@ -359,8 +364,8 @@ static int add_arguments(struct occurrence_finder *finder, const struct open_cal
 
 	planned_function_name(function, &name);
 	argument_text(name.name, function->prototype, found, text, sizeof(text));
-	return incidents_add_arguments(finder->rules->incidents, finder->tid, call->start, end,
-				       text);
+	return incidents_add_arguments(finder->rules->incidents, finder->thread.tid, call->start,
+				       end, text);
 }
 
 static int end_call(struct occurrence_finder *finder, const struct track *track,

@@ -13,7 +13,7 @@
 struct occurrence_rules {
 	struct labels *labels;
 	struct incidents *incidents;
-	struct sampled_stacks stacks;
+	struct sampled_stacks stacks, lines;
 	struct text_cache texts;
 	struct activities activities;
 	uint64_t start, threshold, tick;
@@ -39,7 +39,7 @@ struct open_call {
 
 struct occurrence_finder {
 	struct occurrence_rules *rules;
-	uint32_t tid;
+	struct other_thread thread; /* with no name */
 	bool is_goroutine, has_shown_idle_stack;
 	VEC(struct sampled_time) times;
 	VEC(struct candidate) claims;

@@ -24,11 +24,36 @@ int sampled_stacks_descend(struct sampled_stacks *tree, const struct seen_frame 
 				      .depth = tree->nodes.items[*stack].depth + 1,
 				      .label = frame->label,
 				      .function = frame->function,
-				      .owner = frame->owner };
+				      .owner = frame->owner,
+				      .traits = frame->traits };
 
 	TRY(vec_push(&tree->nodes, node));
 	*stack = (uint32_t)tree->nodes.count - 1;
 	return idmap_add(&tree->children, key, *stack);
+}
+
+int sampled_stacks_descend_line(struct sampled_stacks *lines, const struct seen_frame *frame,
+				uint32_t *stack)
+{
+	return sampled_stacks_descend(lines, &(struct seen_frame){ .label = frame->position },
+				      stack);
+}
+
+uint32_t sampled_stacks_own_frame(const struct sampled_stacks *tree, uint32_t stack)
+{
+	uint32_t best = stack;
+
+	for (; stack != EMPTY_STACK; stack = tree->nodes.items[stack].parent)
+		if (tree->nodes.items[stack].owner < tree->nodes.items[best].owner)
+			best = stack;
+	return best;
+}
+
+uint32_t sampled_stacks_cut(const struct sampled_stacks *tree, uint32_t stack, uint32_t depth)
+{
+	while (stack != EMPTY_STACK && tree->nodes.items[stack].depth > depth)
+		stack = tree->nodes.items[stack].parent;
+	return stack;
 }
 
 int sampled_stacks_weigh(struct sampled_stacks *tree, uint32_t stack, uint64_t weight)

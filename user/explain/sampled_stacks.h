@@ -9,8 +9,9 @@
 struct sampled_stack {
 	uint32_t parent, depth;
 	uint32_t label, function;
-	enum frame_owner owner;
-	bool is_idle; /* threads have been seen to wait here for their next request */
+	uint8_t owner;
+	uint8_t traits; /* its own and its callers' */
+	bool is_idle;	/* threads have been seen to wait here for their next request */
 	uint64_t weight;
 };
 
@@ -24,6 +25,14 @@ void sampled_stacks_deinit(struct sampled_stacks *tree);
 /* Moves `*stack` to its callee `frame`. Once the tree is full, it stays with the caller. */
 int sampled_stacks_descend(struct sampled_stacks *tree, const struct seen_frame *frame,
 			   uint32_t *stack);
+
+/* The same in a tree that also tells frames apart by their lines. Its labels are positions. */
+int sampled_stacks_descend_line(struct sampled_stacks *lines, const struct seen_frame *frame,
+				uint32_t *stack);
+/* The innermost frame among those that are most the program's own, or EMPTY_STACK. */
+uint32_t sampled_stacks_own_frame(const struct sampled_stacks *tree, uint32_t stack);
+/* The part of the stack that has so many frames. */
+uint32_t sampled_stacks_cut(const struct sampled_stacks *tree, uint32_t stack, uint32_t depth);
 
 /* Weigh some stacks, ask about them, and clear the weights before weighing others. */
 int sampled_stacks_weigh(struct sampled_stacks *tree, uint32_t stack, uint64_t weight);

@@ -41,6 +41,37 @@ int weighted_weigh_stacks(const struct weighted_times *times, enum cause cause,
 	return count;
 }
 
+int weighted_find_lines(const struct weighted_times *times, enum cause cause,
+			const struct sampled_stacks *tree, uint32_t stack,
+			struct sampled_stacks *lines, uint32_t *found)
+{
+	uint32_t depth = stack == EMPTY_STACK ? 0 : tree->nodes.items[stack].depth;
+
+	sampled_stacks_clear_weights(lines);
+	vec_for_each(each, &times->list)
+		if (has_cause(each, cause) &&
+		    sampled_stacks_cut(tree, each->time->stack, depth) == stack)
+			TRY(sampled_stacks_weigh(
+				lines, sampled_stacks_cut(lines, each->time->lines, depth),
+				each->weight));
+	*found = EMPTY_STACK;
+	for (uint32_t next; (next = sampled_stacks_next_callee(lines, *found, EMPTY_STACK));)
+		*found = next;
+	return 0;
+}
+
+uint64_t weighted_with_trait(const struct weighted_times *times, const struct sampled_stacks *tree,
+			     enum frame_trait trait)
+{
+	uint64_t total = 0;
+
+	vec_for_each(each, &times->list)
+		if (each->time->stack != EMPTY_STACK &&
+		    tree->nodes.items[each->time->stack].traits & trait)
+			total += each->weight;
+	return total;
+}
+
 /* Boyer and Moore's majority vote. */
 struct request_texts weighted_request(const struct weighted_times *times)
 {

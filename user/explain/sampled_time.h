@@ -6,7 +6,7 @@
 /* The thread at the root of a chain of waits, and what it was doing meanwhile. */
 struct culprit {
 	struct other_thread thread; /* with no name if there is none */
-	uint32_t stack, release_stack, wait_label;
+	uint32_t stack, lines, release_stack, release_lines, wait_label;
 	uint32_t queue_length; /* the waiters between the two */
 	uint64_t request;
 	uint64_t since; /* when the waiter began to wait for it */
@@ -17,7 +17,7 @@ struct culprit {
 
 struct sampled_time {
 	uint64_t start, end;
-	uint32_t stack;
+	uint32_t stack, lines;
 	uint32_t wait_label; /* if it was blocked */
 	uint8_t cause;
 	uint8_t purpose;
@@ -41,5 +41,12 @@ const struct sampled_time *weighted_longest(const struct weighted_times *times, 
 /* Weighs their stacks in the tree. Returns how many they are. */
 int weighted_weigh_stacks(const struct weighted_times *times, enum cause cause,
 			  struct sampled_stacks *tree);
+/* The lines at which the frames of `stack` mostly were in them, as a stack of the tree `lines`. */
+int weighted_find_lines(const struct weighted_times *times, enum cause cause,
+			const struct sampled_stacks *tree, uint32_t stack,
+			struct sampled_stacks *lines, uint32_t *found);
+/* How much of them had a frame with that trait. */
+uint64_t weighted_with_trait(const struct weighted_times *times, const struct sampled_stacks *tree,
+			     enum frame_trait trait);
 /* The request that most of them served, or else one that some did, or none. */
 struct request_texts weighted_request(const struct weighted_times *times);

@@ -225,21 +225,28 @@ static bool step_to_caller(struct walk *walk, const struct address_rules *rules,
 	return step_by_frame_pointer(walk, place, frame);
 }
 
+static int add_frame(struct walk *walk, uint64_t code, uint64_t address,
+		     const struct address_rules **rules)
+{
+	static const struct address_rules no_rules = { .place = UNKNOWN_CODE };
+	const struct code_region *region = code_map_region(walk->map, code);
+	uint64_t bias = region ? region->bias : 0;
+
+	*rules = &no_rules;
+	if (region)
+		TRY(find_rules(walk->unwinder, region->module, code - bias, rules));
+	return vec_push(&walk->stack->frames,
+			(struct unwound_frame){ (*rules)->place, address, code, bias });
+}
+
 /* Adds the frame that the registers are in. Returns 1 if it has a caller. */
 static int step(struct walk *walk)
 {
-	static const struct address_rules no_rules = { .place = UNKNOWN_CODE };
-	uint64_t address = *program_counter(walk) - walk->is_at_call;
-	const struct code_region *region = code_map_region(walk->map, address);
-	const struct address_rules *rules = &no_rules;
 	struct unwound_stack *stack = walk->stack;
+	const struct address_rules *rules;
 
-	if (region)
-		TRY(find_rules(walk->unwinder, region->module, address - region->bias, &rules));
-	/* A run of generated code is one frame. */
-	if (!region && stack->frames.count && vec_last(&stack->frames)->place == UNKNOWN_CODE)
-		stack->frames.count--;
-	TRY(vec_push(&stack->frames, (struct unwound_frame){ rules->place, *stack_pointer(walk) }));
+	TRY(add_frame(walk, *program_counter(walk) - walk->is_at_call, *stack_pointer(walk),
+		      &rules));
 
 	bool has_caller = step_to_caller(walk, rules, vec_last(&stack->frames));
 
@@ -305,8 +312,22 @@ int unwinder_run(struct unwinder *unwinder, pid_t pid, const struct stack_sample
 	/* A guess that did not lead to the outermost frame was probably wrong. */
 	if (!stack->is_whole && walk.certain)
 		stack->frames.count = MIN(stack->frames.count, walk.certain);
-	if (!stack->is_whole && stack->frames.count > 1 &&
-	    vec_last(&stack->frames)->place == UNKNOWN_CODE)
-		stack->frames.count--;
+	return 0;
+}
+
+int unwinder_add_goroutine(struct unwinder *unwinder, pid_t pid, const struct stack_sample *sample,
+			   struct unwound_stack *stack)
+{
+	const struct runtime_stack *saved = sample_runtime_stack(sample);
+	struct walk walk = { .unwinder = unwinder, .stack = stack };
+	const struct address_rules *rules;
+
+	TRY(process_table_find_code(unwinder->processes, pid, sample, &walk.map));
+	stack->is_whole = walk.map && saved->is_whole;
+	for (size_t i = 0; walk.map && i < saved->count; i++)
+		if (saved->frames[i].code)
+			TRY(add_frame(&walk, saved->frames[i].code - 1,
+				      saved->frames[i].anchor ?: sample->goroutine.stack_end,
+				      &rules));
 	return 0;
 }

@@ -15,6 +15,8 @@ struct place {
 struct unwound_frame {
 	uint32_t place;	  /* an index for unwinder_place() */
 	uint64_t address; /* where its return address is */
+	uint64_t code;	  /* an address in the instruction that it is at */
+	uint64_t bias;	  /* of its file */
 };
 
 struct unwound_stack {
@@ -29,4 +31,7 @@ DEFINE_CLEANUP(unwinder)
 /* Reuses the stack's memory. */
 int unwinder_run(struct unwinder *unwinder, pid_t pid, const struct stack_sample *sample,
 		 struct unwound_stack *stack);
+/* Goes on with the goroutine's frames, for a sample whose thread has left that stack. */
+int unwinder_add_goroutine(struct unwinder *unwinder, pid_t pid, const struct stack_sample *sample,
+			   struct unwound_stack *stack);
 const struct place *unwinder_place(const struct unwinder *unwinder, uint32_t place);

@@ -9,6 +9,7 @@
 
 #define CLASS_TRACER "[tracer]"
 #define SAMPLED_SUFFIX " (sampled)"
+#define INLINED_SUFFIX " (inlined)"
 #define NO_PARAMETERS "()"
 #define UNKNOWN "?"
 
@@ -47,6 +48,12 @@ static const char *const fact_kinds[FACT_KINDS] = {
 	[FACT_CULPRIT_REQUEST] = "culprit-request",
 	[FACT_RELEASE_FRAME] = "release-frame",
 	[FACT_QUEUE] = "queue",
+	[FACT_SOURCE] = "source",
+	[FACT_CULPRIT_SOURCE] = "culprit-source",
+	[FACT_RELEASE_SOURCE] = "release-source",
+	[FACT_RUNTIME] = "runtime",
+	[FACT_PARK_REASON] = "park-reason",
+	[FACT_CULPRIT_PARK_REASON] = "culprit-park-reason",
 };
 
 static const char *const wait_relations[] = {
@@ -121,7 +128,8 @@ static void encode_sampled(const struct trace_method *method, struct method_text
 			   struct method_scratch *scratch)
 {
 	*line = method->text;
-	line->module = print_to(scratch->module, "%s" SAMPLED_SUFFIX, method->text.module);
+	line->module = print_to(scratch->module, "%s%s" SAMPLED_SUFFIX, method->text.module,
+				method->is_inlined ? INLINED_SUFFIX : "");
 }
 
 static void decode_sampled(const struct method_text *line, struct trace_method *method,
@@ -129,6 +137,8 @@ static void decode_sampled(const struct method_text *line, struct trace_method *
 {
 	int length = (int)(strlen(line->module) - strlen(SAMPLED_SUFFIX));
 
+	method->is_inlined = text_ends_with(line->module, INLINED_SUFFIX SAMPLED_SUFFIX);
+	length -= method->is_inlined ? (int)strlen(INLINED_SUFFIX) : 0;
 	method->text = *line;
 	method->text.module = print_to(scratch->module, "%.*s", length, line->module);
 }
@@ -150,7 +160,9 @@ static void decode_span(const struct method_text *line, struct trace_method *met
 
 const char *wait_cause_name(const struct method_wait *wait)
 {
-	return wait->cause == WAIT_SYSTEM_CALL ? wait->system_call : wait_causes[wait->cause];
+	return wait->cause == WAIT_SYSTEM_CALL || wait->cause == WAIT_PARK
+		       ? wait->system_call
+		       : wait_causes[wait->cause];
 }
 
 static void encode_wait(const struct trace_method *method, struct method_text *line,
@@ -191,6 +203,8 @@ static void decode_wait(const struct method_text *line, struct trace_method *met
 			wait->cause = (enum wait_cause)i;
 	if (wait->cause == WAIT_SYSTEM_CALL)
 		wait->system_call = cause;
+	if (text_starts_with(cause, PARK_PREFIX))
+		wait->cause = WAIT_PARK;
 }
 
 static void encode_probe_cost(const struct trace_method *method, struct method_text *line,
@@ -526,7 +540,8 @@ void method_title(const struct trace_method *method, char *out, size_t size)
 		snprintf(out, size, "%s.%s", line.module, line.name);
 		java_slashes_to_dots(out, strnlen(out, strlen(line.module)));
 	} else {
-		snprintf(out, size, "%s%s", line.name,
+		snprintf(out, size, "%s%s%s", line.name,
+			 trace_method_is_inlined(method) ? INLINED_SUFFIX : "",
 			 method->kind == METHOD_SAMPLED ? SAMPLED_SUFFIX : "");
 	}
 }

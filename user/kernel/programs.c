@@ -11,6 +11,7 @@
 #include "tracefs_probe.h"
 
 #define MAX_PROGRAMS_WITH_CONTEXTS 4096
+#define MAX_PROGRAMS_WITH_RUNTIMES 1024
 #define MAX_CALLS_WITH_ARGUMENTS 8192
 #define SAMPLE_BUFFER_SIZE (8U << 20)
 /* For the types, and for libbpf's trials of what the kernel can do. */
@@ -52,6 +53,18 @@ static size_t functions_size(const struct programs *programs)
 	       sizeof(struct function_state);
 }
 
+static void size_runtime_maps(struct tracer_bpf *skeleton, const struct programs_settings *settings)
+{
+	if (settings->tick_ns)
+		bpf_map__set_max_entries(skeleton->maps.runtime_layouts,
+					 MAX_PROGRAMS_WITH_RUNTIMES);
+	if (settings->explains) {
+		bpf_map__set_max_entries(skeleton->maps.go_requests, MAX_GO_REQUESTS);
+		bpf_map__set_max_entries(skeleton->maps.parked_goroutines, MAX_GO_REQUESTS);
+	}
+	bpf_map__set_value_size(skeleton->maps.go_requests, go_request_size(settings));
+}
+
 static void choose_hooks(struct tracer_bpf *skeleton, const struct programs_settings *settings)
 {
 	bool watches = settings->tick_ns || settings->counters;
@@ -88,6 +101,7 @@ static int open_skeleton(const struct programs *programs, bool for_tracefs, stru
 		return programs_fail(errno, "open the BPF programs");
 	skeleton->rodata->config = config->settings;
 	choose_hooks(skeleton, &config->settings);
+	size_runtime_maps(skeleton, &config->settings);
 	bpf_map__set_max_entries(skeleton->maps.sites,
 				 (__u32)(sites_size(programs) / sizeof(struct probe_site)));
 	bpf_map__set_max_entries(skeleton->maps.functions,

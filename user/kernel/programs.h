@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -87,6 +88,20 @@ bool programs_take_child_place(struct programs *programs, struct child_place *pl
 /* For the processes that run this program, as program_identity() gives it. */
 int programs_set_contexts(struct programs *programs, uint64_t program,
 			  const struct context_addresses *addresses);
+int programs_set_runtime(struct programs *programs, uint64_t program,
+			 const struct runtime_layout *layout);
+
+#define MAX_GO_REQUESTS 4096
+#define go_request_size(settings)                                                                  \
+	((settings)->keeps_requests ? sizeof(struct go_request) : offsetof(struct go_request, data))
+
+/* The requests that goroutines have in hand. `values` has room for whole ones, and they are packed.
+ */
+size_t programs_list_go_requests(const struct programs *programs,
+				 struct in_process connections[MAX_GO_REQUESTS], void *values);
+void programs_forget_go_request(struct programs *programs, struct in_process connection);
+/* Asks for a sample of whoever readies the goroutine, or takes that back. */
+void programs_watch_parked(struct programs *programs, struct in_process goroutine, bool is_wanted);
 /* The kernel's function at that address, or NULL. It lasts until the next call. */
 const char *programs_name_kernel_address(const struct programs *programs, uint64_t address);
 

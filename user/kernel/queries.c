@@ -14,6 +14,47 @@ int programs_set_contexts(struct programs *programs, uint64_t program,
 	return result < 0 ? programs_fail(-result, "read a global string") : 0;
 }
 
+int programs_set_runtime(struct programs *programs, uint64_t program,
+			 const struct runtime_layout *layout)
+{
+	struct tracer_bpf *skeleton = programs->skeleton;
+	int result = bpf_map_update_elem(bpf_map__fd(skeleton->maps.runtime_layouts), &program,
+					 layout, BPF_ANY);
+
+	if (result < 0)
+		return programs_fail(-result, "read a language's runtime");
+	skeleton->bss->has_runtimes = true;
+	__atomic_fetch_add(&skeleton->bss->scopes_version, 1, __ATOMIC_SEQ_CST);
+	return 0;
+}
+
+size_t programs_list_go_requests(const struct programs *programs,
+				 struct in_process connections[MAX_GO_REQUESTS], void *values)
+{
+	uint32_t count = MAX_GO_REQUESTS, next;
+	int result = bpf_map_lookup_batch(bpf_map__fd(programs->skeleton->maps.go_requests), NULL,
+					  &next, connections, values, &count, NULL);
+
+	/* That error says that the end was reached. */
+	return result == 0 || result == -ENOENT ? count : 0;
+}
+
+void programs_forget_go_request(struct programs *programs, struct in_process connection)
+{
+	bpf_map_delete_elem(bpf_map__fd(programs->skeleton->maps.go_requests), &connection);
+}
+
+void programs_watch_parked(struct programs *programs, struct in_process goroutine, bool is_wanted)
+{
+	int map = bpf_map__fd(programs->skeleton->maps.parked_goroutines);
+
+	programs->skeleton->bss->has_parked_goroutines = true;
+	if (is_wanted)
+		bpf_map_update_elem(map, &goroutine, &(uint8_t){ 0 }, BPF_ANY);
+	else
+		bpf_map_delete_elem(map, &goroutine);
+}
+
 const char *programs_name_kernel_address(const struct programs *programs, uint64_t address)
 {
 	struct tracer_bpf *skeleton = programs->skeleton;

@@ -144,7 +144,8 @@ bool slot_copy_wait(const struct slot_memory *memory, const struct thread_slot *
 
 	*sample = *source;
 	sample->size = MIN(sample->size, watch.sample_is_large ? LARGE_STACK : SMALL_STACK);
-	memcpy(sample->bytes, source->bytes, sample->size);
+	sample->runtime_size = MIN(sample->runtime_size, sizeof(struct runtime_stack));
+	memcpy(sample->bytes, source->bytes, sample->size + sample->runtime_size);
 	sample->kind = SAMPLE_WAIT;
 	sample->wait = watch.wait;
 	sample->details = slot->details;

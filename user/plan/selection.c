@@ -376,11 +376,8 @@ int selection_apply(const struct selection *selection, const struct image *image
 		    image->modules.items[0]->name);
 }
 
-static bool any_matches(const struct globs *globs, const struct module *module,
-			const struct symbol *symbol)
+static bool any_matches(const struct globs *globs, const struct symbol *symbol, size_t aliases)
 {
-	size_t aliases = symbol ? symbol_table_aliases(&module->symbols, symbol) : 0;
-
 	vec_for_each(glob, &globs->list)
 		for (size_t i = 0; i < aliases; i++)
 			if (symbol_matches(*glob, &symbol[i]))
@@ -388,16 +385,29 @@ static bool any_matches(const struct globs *globs, const struct module *module,
 	return false;
 }
 
-bool selection_shows(const struct selection *selection, const struct module *module,
-		     const struct symbol *symbol)
+static bool shows(const struct selection *selection, const struct module *module,
+		  const struct symbol *symbol, size_t aliases)
 {
 	bool is_in_module = !selection->modules.list.count;
 
 	vec_for_each(glob, &selection->modules.list)
 		is_in_module |= module && module_matches(module, *glob);
-	return is_in_module && !any_matches(&selection->excluded, module, symbol) &&
+	return is_in_module && !any_matches(&selection->excluded, symbol, aliases) &&
 	       (!selection->functions.list.count ||
-		any_matches(&selection->functions, module, symbol));
+		any_matches(&selection->functions, symbol, aliases));
+}
+
+bool selection_shows(const struct selection *selection, const struct module *module,
+		     const struct symbol *symbol)
+{
+	return shows(selection, module, symbol,
+		     symbol ? symbol_table_aliases(&module->symbols, symbol) : 0);
+}
+
+bool selection_shows_name(const struct selection *selection, const struct module *module,
+			  const char *name)
+{
+	return shows(selection, module, &(struct symbol){ .name = name }, 1);
 }
 
 int selection_check_shown(const struct selection *selection, const struct image *image)

@@ -59,5 +59,8 @@ int selection_apply(const struct selection *selection, const struct image *image
 /* Whether a sampled function is shown. Any file's are, unless -m says which. */
 bool selection_shows(const struct selection *selection, const struct module *module,
 		     const struct symbol *symbol);
+/* The same for one that has no symbol: it was inlined, or is in a script. */
+bool selection_shows_name(const struct selection *selection, const struct module *module,
+			  const char *name);
 /* Fails if a pattern for that matches nothing. */
 int selection_check_shown(const struct selection *selection, const struct image *image);

@@ -12,7 +12,7 @@ void coverage_check_mappings(const struct image *view, struct warnings *warnings
 	if (view->mappings.has_anonymous_code)
 		warn_in_report(warnings, WARNING_CODE_NOT_READ,
 			       "%s has code in anonymous memory, generated or moved there, which "
-			       "has no names or probes",
+			       "has no probes",
 			       view->modules.items[0]->name);
 }
 

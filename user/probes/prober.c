@@ -144,7 +144,7 @@ static int attach_view(struct prober *prober, struct traced_process *process, st
 	struct attach_counts counts;
 
 	TRY(programs_set_scope(config->programs, process->pid,
-			       (*view)->modules.items[0]->file.is_go ? SAMPLING_NONE
+			       (*view)->modules.items[0]->file.is_go ? SAMPLING_GOROUTINES
 								     : SAMPLING_SLOW_CALLS));
 	TRY(change_attach_thread(prober, process, (*view)->thread));
 

@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/procfs.h"
 #include "base/text.h"
+#include "stack_sample.h"
 
 #define EXITING_FLAG 0x4
 #define KERNEL_THREAD_FLAG 0x00200000
@@ -26,6 +27,7 @@ enum {
 	STAT_USER_TIME = 14,
 	STAT_SYSTEM_TIME,
 	STAT_THREADS = 20,
+	STAT_START_TIME = 22,
 	STAT_CODE_END = 27,
 	STAT_STACK_START
 };
@@ -71,6 +73,8 @@ int process_read_stat(pid_t pid, struct process_stat *stat)
 			stat->page_faults += value;
 		else if (number == STAT_THREADS)
 			stat->threads = (unsigned)value;
+		else if (number == STAT_START_TIME)
+			stat->start_ticks = value;
 		else if (number == STAT_CODE_END)
 			stat->code_end = value;
 		else if (number == STAT_STACK_START)
@@ -263,6 +267,24 @@ static bool is_anonymous(const struct code_mapping *mapping)
 {
 	return !*mapping->path || text_starts_with(mapping->path, "[anon") ||
 	       strcmp(mapping->path, "[heap]") == 0;
+}
+
+uint64_t process_program(pid_t pid)
+{
+	struct process_stat stat;
+
+	return process_read_stat(process_live_thread(pid), &stat) < 0
+		       ? 0
+		       : program_identity(stat.stack_start, stat.code_end);
+}
+
+uint32_t process_code_pages(pid_t pid)
+{
+	unsigned long long own_kib = 0, library_kib = 0;
+
+	procfs_number(PROC_PATH(pid, "status"), "VmExe:", 10, &own_kib);
+	procfs_number(PROC_PATH(pid, "status"), "VmLib:", 10, &library_kib);
+	return (uint32_t)((own_kib + library_kib) * 1024 / (unsigned)getpagesize());
 }
 
 int code_mappings_init(struct code_mappings *mappings, pid_t pid)

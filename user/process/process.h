@@ -15,6 +15,7 @@ struct process_stat {
 	unsigned threads;
 	uint64_t cpu_ticks, page_faults;
 	uint64_t code_end, stack_start;
+	uint64_t start_ticks; /* since boot */
 };
 
 /* A stretch of executable memory that comes from a file. */
@@ -41,6 +42,10 @@ struct pids {
 /* Refuses, with the reason, an id that is not a live user process. */
 int process_check(pid_t pid);
 int process_read_stat(pid_t pid, struct process_stat *stat);
+/* As program_identity() gives it, or 0 if the process has ended. */
+uint64_t process_program(pid_t pid);
+/* As a sample has it. */
+uint32_t process_code_pages(pid_t pid);
 /* Whether it has a capability without which it could not be recording. */
 bool process_may_trace(pid_t pid);
 bool process_thread_is_live(pid_t pid, pid_t thread);

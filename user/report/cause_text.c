@@ -67,7 +67,9 @@ static bool waits_for_lock(const struct incident *incident)
 /* `fact` is FACT_CULPRIT or FACT_QUEUE. */
 static void add_thread(struct line_writer *out, const struct incident_fact *fact)
 {
-	if (!fact->culprit.pid)
+	if (fact->kind == FACT_CULPRIT && fact->culprit.goroutine)
+		line_add(out, "goroutine %" PRIu64, fact->culprit.goroutine);
+	else if (!fact->culprit.pid)
 		line_add(out, "%s (outside this pid namespace)", fact->text);
 	else if (fact->culprit.pid == fact->culprit.tid)
 		line_add(out, "%s (%" PRIu64 ")", fact->text, fact->culprit.pid);
@@ -82,11 +84,17 @@ static void add_block(struct line_writer *out, const struct incident *incident)
 				   *queue = incident_fact(incident, FACT_QUEUE);
 	const char *object =
 		incident_text(incident, FACT_FILE) ?: incident_text(incident, FACT_PEER);
+	const char *lock = incident_text(incident, FACT_LOCK),
+		   *park_reason = incident_text(incident, FACT_PARK_REASON);
 	bool is_lock = culprit && waits_for_lock(incident);
 
 	line_add(out, "blocked");
-	if (is_lock)
+	if (lock && strcmp(lock, LOCK_GIL) == 0)
+		line_add(out, " on " LOCK_GIL);
+	else if (is_lock)
 		line_add(out, " on a lock");
+	else if (park_reason)
+		line_add(out, " in %s", park_reason);
 	else if (incident->system_call)
 		line_add(out, " in %s", incident->system_call);
 	if (object)
@@ -98,6 +106,10 @@ static void add_block(struct line_writer *out, const struct incident *incident)
 	}
 	if (!queue)
 		return;
+	if (culprit && culprit->culprit.goroutine) {
+		line_add(out, ", behind %" PRIu64 " more", queue->queue.length);
+		return;
+	}
 	line_add(out, ", behind ");
 	add_thread(out, queue);
 	if (queue->queue.length > 1)
@@ -119,9 +131,11 @@ static void add_quota(struct line_writer *out, const struct incident *incident)
 
 static void add_rival(struct line_writer *out, const struct incident *incident)
 {
-	const struct incident_fact *rival = incident_fact(incident, FACT_CULPRIT);
+	const struct incident_fact *rival = incident_fact(incident, FACT_CULPRIT),
+				   *thread = incident_fact(incident, FACT_THREAD_NAME);
 
-	line_add(out, "waiting for a CPU");
+	line_add(out,
+		 thread && thread->goroutine ? "runnable, but not scheduled" : "waiting for a CPU");
 	if (!rival)
 		return;
 	line_add(out, " that ");
@@ -129,7 +143,12 @@ static void add_rival(struct line_writer *out, const struct incident *incident)
 	line_add(out, " had");
 }
 
-void cause_add(struct line_writer *out, const struct incident *incident)
+static bool is_collection(const struct incident_fact *runtime)
+{
+	return runtime && runtime->runtime.collecting_percent > 50;
+}
+
+static void add_plain_cause(struct line_writer *out, const struct incident *incident)
 {
 	const char *stopper = incident_text(incident, FACT_STOPPER),
 		   *work = find_kernel_work(incident);
@@ -144,18 +163,40 @@ void cause_add(struct line_writer *out, const struct incident *incident)
 		add_quota(out, incident);
 	if (incident->cause == CAUSE_RUNNING && incident_fact(incident, FACT_KERNEL_FRAME))
 		line_add(out, " in the kernel");
-	if (stopper)
+	if (stopper && strcmp(stopper, STOPPER_RUNTIME) == 0)
+		line_add(out, " by the runtime, in a pause of all threads");
+	else if (stopper)
 		line_add(out, " by a %s", stopper);
 	if (work)
 		line_add(out, ", %s", work);
 }
 
+void cause_add(struct line_writer *out, const struct incident *incident)
+{
+	const struct incident_fact *runtime = incident_fact(incident, FACT_RUNTIME);
+
+	if (runtime && runtime->runtime.pauses_all_threads)
+		line_add(out, "a pause of all threads%s",
+			 is_collection(runtime) ? " to collect garbage" : "");
+	else if (is_collection(runtime))
+		line_add(out, "collecting garbage");
+	else
+		add_plain_cause(out, incident);
+	if (runtime && runtime->runtime.blocks_event_loop)
+		line_add(out, ", blocking the event loop");
+}
+
 void lesser_causes_add(struct line_writer *out, const struct incident *incident)
 {
 	const struct incident_fact *fact = incident_fact(incident, FACT_SPLIT),
-				   *overhead = incident_fact(incident, FACT_OVERHEAD);
+				   *overhead = incident_fact(incident, FACT_OVERHEAD),
+				   *runtime = incident_fact(incident, FACT_RUNTIME);
 	enum cause cause = incident->cause;
 
+	if (runtime && !is_collection(runtime) &&
+	    runtime->runtime.collecting_percent >= NOTABLE_PERCENT)
+		line_add(out, "; %" PRIu64 "%% collecting garbage",
+			 runtime->runtime.collecting_percent);
 	if (overhead)
 		line_add(out, "; about %" PRIu64 "%% due to tracer", overhead->percent);
 	if (!fact)
@@ -182,7 +223,8 @@ void request_add(struct line_writer *out, const char *request, size_t width)
 
 static void add_state(struct line_writer *out, const struct incident *incident, const char *state)
 {
-	const char *system_call = incident_text(incident, FACT_CULPRIT_SYSTEM_CALL);
+	const char *system_call = incident_text(incident, FACT_CULPRIT_SYSTEM_CALL)
+					  ?: incident_text(incident, FACT_CULPRIT_PARK_REASON);
 
 	if (strcmp(state, STATE_IDLE) == 0)
 		line_add(out, waits_for_lock(incident)
@@ -196,6 +238,14 @@ static void add_state(struct line_writer *out, const struct incident *incident, 
 		line_add(out, "%s", state);
 }
 
+static void add_culprit_id(struct line_writer *out, const struct incident *incident)
+{
+	const struct incident_fact *culprit = incident_fact(incident, FACT_CULPRIT);
+
+	line_add(out, "   %s%" PRIu64, culprit->culprit.goroutine ? "goroutine " : "",
+		 culprit->culprit.goroutine ?: culprit->culprit.tid);
+}
+
 static void print_activity(struct line_writer *out, const struct trace_catalog *catalog,
 			   const struct incident *incident, const char *state, size_t width)
 {
@@ -206,7 +256,8 @@ static void print_activity(struct line_writer *out, const struct trace_catalog *
 	stack_names_of_facts(incident, FACT_CULPRIT_FRAME, &names);
 	if (incident->cause == CAUSE_RUNNABLE && !names.count)
 		return;
-	line_add(out, "   %" PRIu64 " was ", incident_fact(incident, FACT_CULPRIT)->culprit.tid);
+	add_culprit_id(out, incident);
+	line_add(out, " was ");
 	add_state(out, incident, state);
 	if (request) {
 		line_add(out, is_idle ? ", after: " : ", serving: ");
@@ -234,8 +285,8 @@ void culprit_print(struct line_writer *out, const struct trace_catalog *catalog,
 	stack_names_of_facts(incident, FACT_RELEASE_FRAME, &names);
 	if (!names.count)
 		return;
-	line_add(out, "   %" PRIu64 " %s in ", culprit->culprit.tid,
-		 waits_for_lock(incident) ? "let go" : "woke it");
+	add_culprit_id(out, incident);
+	line_add(out, " %s in ", waits_for_lock(incident) ? "let go" : "woke it");
 	stack_add(out, catalog, &names, width - width / 4);
 	line_end(out);
 }

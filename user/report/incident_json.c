@@ -46,11 +46,54 @@ static bool open_if(struct json_writer *json, const char *key, bool exists)
 	return exists;
 }
 
+static void write_number_or_null(struct json_writer *json, const char *key, uint64_t number)
+{
+	if (number)
+		json_unsigned(json, key, number);
+	else
+		json_text(json, key, NULL);
+}
+
+/* `source` may be NULL. */
+static void write_source(struct json_writer *json, const struct incident_fact *source)
+{
+	json_text(json, "source", source && source->source.line ? source->text : NULL);
+	write_number_or_null(json, "line", source ? source->source.line : 0);
+	json_bool(json, "inlined", source && source->source.is_inlined);
+}
+
+static void write_sources(struct json_writer *json, const struct incident *incident)
+{
+	write_source(json, incident_source(incident, FACT_SOURCE, incident->function));
+	json_open(json, "frames", '[');
+	for (size_t i = 0; i < incident->stack.count; i++) {
+		json_open(json, NULL, '{');
+		json_text(json, "name", incident->stack.items[i].text.name);
+		json_text(json, "module", incident->stack.items[i].text.module);
+		write_source(json, incident_source(incident, FACT_SOURCE, i));
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
+static void write_runtime(struct json_writer *json, const struct incident *incident)
+{
+	const struct incident_fact *thread = incident_fact(incident, FACT_THREAD_NAME),
+				   *runtime = incident_fact(incident, FACT_RUNTIME);
+
+	write_number_or_null(json, "goroutine", thread ? thread->goroutine : 0);
+	json_unsigned(json, "collecting_percent",
+		      runtime ? runtime->runtime.collecting_percent : 0);
+	json_bool(json, "blocks_event_loop", runtime && runtime->runtime.blocks_event_loop);
+	json_bool(json, "pauses_all_threads", runtime && runtime->runtime.pauses_all_threads);
+}
+
 static void write_wait(struct json_writer *json, const struct incident *incident)
 {
 	if (!open_if(json, "wait", incident->cause == CAUSE_BLOCKED))
 		return;
 	json_text(json, "system_call", incident->system_call);
+	json_text(json, "park_reason", incident_text(incident, FACT_PARK_REASON));
 	json_text(json, "file", incident_text(incident, FACT_FILE));
 	json_text(json, "peer", incident_text(incident, FACT_PEER));
 	json_text(json, "lock", incident_text(incident, FACT_LOCK));
@@ -73,7 +116,10 @@ static void write_culprit(struct json_writer *json, const struct incident *incid
 	if (!open_if(json, "culprit", culprit) || !culprit)
 		return;
 	write_thread(json, culprit);
+	write_number_or_null(json, "goroutine", culprit->culprit.goroutine);
 	write_frames(json, "stack", incident, FACT_CULPRIT_FRAME);
+	write_source(json, incident_fact(incident, FACT_CULPRIT_SOURCE));
+	json_text(json, "park_reason", incident_text(incident, FACT_CULPRIT_PARK_REASON));
 	json_text(json, "state", incident_text(incident, FACT_CULPRIT_STATE));
 	json_text(json, "system_call", incident_text(incident, FACT_CULPRIT_SYSTEM_CALL));
 	json_text(json, "request", incident_text(incident, FACT_CULPRIT_REQUEST));
@@ -143,6 +189,8 @@ void report_incidents_json(struct json_writer *json, const struct incidents *inc
 		write_wait(json, incident);
 		write_frames(json, "kernel_stack", incident, FACT_KERNEL_FRAME);
 		json_text(json, "stopped_by", incident_text(incident, FACT_STOPPER));
+		write_sources(json, incident);
+		write_runtime(json, incident);
 		write_callees(json, incident);
 		write_comparisons(json, incident);
 		json_close(json, '}');

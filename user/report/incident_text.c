@@ -54,6 +54,7 @@ static void print_headline(const struct printer *printer, const struct incident 
 	if (function && incident->cause != CAUSE_STOPPED) {
 		line_add(out, ", in ");
 		function_name_add(out, printer->catalog, function->text.name);
+		source_add(out, incident_source(incident, FACT_SOURCE, incident->function), true);
 	}
 	if (!function)
 		line_add(out, ", with no stack sample");
@@ -139,14 +140,18 @@ static void print_occasion(const struct printer *printer, const struct incident 
 {
 	const struct occurrence *worst = incident->occurrences.items;
 	const struct incident_fact *usual = incident_fact(incident, FACT_USUAL);
+	const struct incident_fact *thread = incident_fact(incident, FACT_THREAD_NAME);
+	bool is_goroutine = thread && thread->goroutine;
 	const char *client = occurrence_text(incident, worst, FACT_CLIENT);
 	struct line_writer *out = printer->out;
 
 	line_add(out, "   %sat ", incident->count > 1 ? "the worst " : "");
 	add_time_of_day(printer, worst->start);
-	line_add(out, ", on %s (%" PRIu32, incident_text(incident, FACT_THREAD_NAME) ?: "process",
-		 worst->pid);
-	if (worst->tid != worst->pid)
+	line_add(out, ", on %s", thread ? thread->text : "process");
+	if (is_goroutine)
+		line_add(out, " %" PRIu64, thread->goroutine);
+	line_add(out, " (%" PRIu32, worst->pid);
+	if (worst->tid != worst->pid && !is_goroutine)
 		line_add(out, ", thread %" PRIu32, worst->tid);
 	line_add(out, ")%s%s", client ? ", for " : "", client ?: "");
 	lesser_causes_add(out, incident);

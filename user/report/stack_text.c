@@ -1,5 +1,6 @@
 #include "report/stack_text.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -11,18 +12,43 @@ void stack_names_of_incident(const struct incident *incident, struct stack_names
 {
 	names->count = MIN(incident->stack.count, MAX_STACK_NAMES);
 	names->function = incident->function;
-	for (size_t i = 0; i < names->count; i++)
+	names->shows_line = false;
+	for (size_t i = 0; i < names->count; i++) {
 		names->items[i] = incident->stack.items[i].text.name;
+		names->sources[i] = incident_source(incident, FACT_SOURCE, i);
+	}
 }
 
 void stack_names_of_facts(const struct incident *incident, enum fact_kind kind,
 			  struct stack_names *names)
 {
-	names->count = 0;
+	const struct incident_fact *source =
+		kind == FACT_KERNEL_FRAME
+			? NULL
+			: incident_fact(incident, kind == FACT_CULPRIT_FRAME ? FACT_CULPRIT_SOURCE
+									     : FACT_RELEASE_SOURCE);
+
+	*names = (struct stack_names){ .shows_line = true };
 	vec_for_each(note, &incident->facts)
 		if (note->fact.kind == kind && names->count < MAX_STACK_NAMES)
 			names->items[names->count++] = note->fact.text;
 	names->function = names->count - 1;
+	if (source && source->source.depth < names->count) {
+		names->function = source->source.depth;
+		names->sources[names->function] = source;
+	}
+}
+
+void source_add(struct line_writer *out, const struct incident_fact *source, bool with_line)
+{
+	bool has_line = source && with_line && source->source.line;
+
+	if (!has_line && !(source && source->source.is_inlined))
+		return;
+	line_add(out, " (%s", source->source.is_inlined ? has_line ? "inlined, " : "inlined" : "");
+	if (has_line)
+		line_add(out, "%s:%" PRIu64, basename(source->text), source->source.line);
+	line_add(out, ")");
 }
 
 void function_name_add(struct line_writer *out, const struct trace_catalog *catalog,
@@ -46,7 +72,7 @@ static bool is_start_up(const char *name)
 	static const char *const starts[] = { "_start",	      "__libc_start",  "libc.so",
 					      "start_thread", "clone",	       "__clone",
 					      "__GI___clone", "entry_SYSCALL", "do_syscall_64",
-					      "x64_sys_call", "asm_" };
+					      "x64_sys_call", "asm_",	       "runtime.goexit" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
 		if (text_starts_with(name, starts[i]))
@@ -54,9 +80,12 @@ static bool is_start_up(const char *name)
 	return false;
 }
 
-static size_t width_of(const char *name)
+static size_t width_of(const struct stack_names *names, size_t index)
 {
-	return strnlen(name, LONGEST_NAME) + strlen(SEPARATOR);
+	const struct incident_fact *source = names->sources[index];
+
+	return strnlen(names->items[index], LONGEST_NAME) + strlen(SEPARATOR) +
+	       (source && source->source.is_inlined ? strlen(" (inlined)") : 0);
 }
 
 void stack_add(struct line_writer *out, const struct trace_catalog *catalog,
@@ -69,7 +98,7 @@ void stack_add(struct line_writer *out, const struct trace_catalog *catalog,
 		first++;
 	for (size_t i = first; i < names->count; i++) {
 		is_shown[i] = i == first || i == names->function || i + 1 == names->count;
-		used += is_shown[i] ? width_of(names->items[i]) : 0;
+		used += is_shown[i] ? width_of(names, i) : 0;
 	}
 	/* Half of the room is for the function's callers. */
 	for (size_t i = names->count; i-- > first;) {
@@ -77,15 +106,17 @@ void stack_add(struct line_writer *out, const struct trace_catalog *catalog,
 
 		if (is_shown[i] || strstr(names->items[i], "+0x"))
 			continue;
-		if (used + width_of(names->items[i]) > room && i < names->function)
+		if (used + width_of(names, i) > room && i < names->function)
 			break;
-		is_shown[i] = used + width_of(names->items[i]) <= room;
-		used += is_shown[i] ? width_of(names->items[i]) : 0;
+		is_shown[i] = used + width_of(names, i) <= room;
+		used += is_shown[i] ? width_of(names, i) : 0;
 	}
 	for (size_t i = first; i < names->count; i++) {
 		if (i > first && (is_shown[i] || is_shown[i - 1]))
 			line_add(out, SEPARATOR "%s", is_shown[i] ? "" : "...");
-		if (is_shown[i])
-			function_name_add(out, catalog, names->items[i]);
+		if (!is_shown[i])
+			continue;
+		function_name_add(out, catalog, names->items[i]);
+		source_add(out, names->sources[i], names->shows_line && i == names->function);
 	}
 }

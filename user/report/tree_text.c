@@ -126,8 +126,10 @@ static void print_chain(const struct printer *printer, const struct tree_row *fi
 		} else if (row > first) {
 			width += line_add(printer->out, " ");
 		}
-		width += line_add(printer->out, "%s%s%s",
+		width += line_add(printer->out, "%s%s%s%s",
 				  trace_method_is_sampled(method_in(printer, row)) ? "~" : "", name,
+				  trace_method_is_inlined(method_in(printer, row)) ? " (inlined)"
+										   : "",
 				  row + 1 < end ? " >" : "");
 	}
 }
@@ -181,6 +183,9 @@ static int print_times(const struct printer *printer, const struct tree_row *row
 	const char *prefix = call->flags & CALL_INEXACT ? ">= " : "";
 	char start[32], duration[40], cpu[40] = "";
 
+	if (method_in(printer, row)->kind == METHOD_BLOCKED &&
+	    method_in(printer, row)->wait.cause == WAIT_PARK)
+		prefix = ">= ";
 	if (trace_method_is_sampled(method_in(printer, row))) {
 		prefix = "~";
 		line_set_style(printer->out, STYLE_INFERRED);

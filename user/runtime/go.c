@@ -92,3 +92,21 @@ int go_find_fips_code(struct elf_file *file, uint64_t *start, uint64_t *end)
 	*end = pointers_read(&pointers, info.sh_addr + FIPS_CODE_BOUNDS + sizeof(uint64_t));
 	return 0;
 }
+
+bool go_is_in_standard_library(const char *name)
+{
+	static const char *const packages[] = {
+		"archive",  "bufio",	"bytes",  "compress", "container", "context", "crypto",
+		"database", "encoding", "errors", "fmt",      "hash",	   "html",    "image",
+		"index",    "io",	"iter",	  "log",      "maps",	   "math",    "mime",
+		"net",	    "os",	"path",	  "reflect",  "regexp",	   "slices",  "sort",
+		"strconv",  "strings",	"sync",	  "syscall",  "text",	   "time",    "unicode",
+		"vendor",   "cmp",	"unique",
+	};
+	size_t length = strcspn(name, "./");
+
+	for (size_t i = 0; i < ARRAY_SIZE(packages); i++)
+		if (strlen(packages[i]) == length && strncmp(name, packages[i], length) == 0)
+			return true;
+	return false;
+}

@@ -15,6 +15,9 @@ const struct symbol *go_find_goroutine_exit(const struct module *module);
 /* Whether a call to `address` leaves the goroutine for the scheduler's stack. */
 bool go_switches_to_scheduler(const struct module *module, uint64_t address);
 
+/* Go links its standard library into the program, so only a name tells the two apart. */
+bool go_is_in_standard_library(const char *name);
+
 /* From the first function of a Go package to the end of the last. Empty if the file is not Go. */
 struct address_range go_code_range(const struct module *module);
 

@@ -65,6 +65,8 @@ static int prepare_collecting(struct recording *recording)
 					       .labels = &recording->labels,
 					       .selection = recording->options.selection,
 					       .processes = recording->processes,
+					       .runtimes = recording->runtimes,
+					       .warnings = &recording->warnings,
 					       .incidents = &recording->incidents };
 
 	if (recording->checker)
@@ -78,6 +80,8 @@ static int prepare_collecting(struct recording *recording)
 					 .slots = recording->slots,
 					 .hooks = recording->hooks,
 					 .track_numbers = &recording->track_numbers,
+					 .runtimes = recording->runtimes,
+					 .warnings = &recording->warnings,
 					 .samples = explainer_sample_sink(recording->explainer),
 					 .batches = explainer_batch_sink(&recording->output),
 					 .target = recording->target,
@@ -128,6 +132,10 @@ int recording_create(const struct loader *loader, struct plan *plan, struct trac
 				    &recording->contexts));
 		TRY(contexts_admit(recording->contexts, target));
 	}
+	TRY(runtime_table_create(recording->programs, recording->processes, &recording->warnings,
+				 &recording->runtimes));
+	if (recording->programs->config.settings.tick_ns)
+		TRY(runtime_table_admit(recording->runtimes, target));
 	TRY(prepare_collecting(recording));
 	*out = TAKE(recording);
 	return 0;
@@ -150,6 +158,7 @@ void recording_destroy(struct recording *recording)
 	hooks_destroy(recording->hooks);
 	explainer_destroy(recording->explainer);
 	contexts_destroy(recording->contexts);
+	runtime_table_destroy(recording->runtimes);
 	process_table_destroy(recording->processes);
 	vec_free(&recording->track_numbers.free);
 	backlog_destroy(recording->backlog);
@@ -345,7 +354,7 @@ uint64_t recording_prepare_wait(const struct recording *recording,
 				 .events = POLLIN };
 	if (slots_are_growing(recording->slots))
 		return clock_now() + DRAIN_PAUSE;
-	return clock_next_beat(drain_period(recording));
+	return MIN(recording->drain_due, drain_goroutines_due(recording->drain));
 }
 
 int recording_step(struct recording *recording, const struct pollfd events[RECORDING_EVENTS],
@@ -357,10 +366,17 @@ int recording_step(struct recording *recording, const struct pollfd events[RECOR
 		drain_outlive_target(recording->drain);
 	if (events[PROCESSES_ENDED].revents || events[GOVERNOR_FAILED].revents)
 		return true;
+	if (clock_now() >= drain_goroutines_due(recording->drain)) {
+		TRY(drain_poll_goroutines(recording->drain));
+		if (clock_now() < recording->drain_due && !events[DRAIN_WAKEUP].revents &&
+		    !slots_are_growing(recording->slots))
+			return false;
+	}
 	if (events[DRAIN_WAKEUP].revents)
 		clock_sleep(DRAIN_PAUSE);
 	programs_clear_wakeup(recording->programs, WAKE_DRAIN);
 	TRY(drain_poll(recording->drain, sink_has_room));
+	recording->drain_due = clock_next_beat(drain_period(recording));
 	TRY(process_table_sweep(recording->processes));
 	if (recording->meter)
 		TRY(meter_read(recording->meter, clock_now(), NULL, &load));
@@ -421,7 +437,7 @@ static int remove_probes(struct recording *recording)
 
 int recording_stop(struct recording *recording)
 {
-	int inspected = look_at_threads(recording);
+	int inspected = look_at_threads(recording) ?: drain_end_goroutines(recording->drain);
 
 	recording->end = clock_now();
 	programs_stop(recording->programs);

@@ -34,6 +34,7 @@ struct recording {
 	struct process_table *processes;
 	struct track_numbers track_numbers;
 	struct incidents incidents;
+	struct runtime_table *runtimes;
 	struct contexts *contexts; /* NULL if none are read */
 	struct checker *checker;   /* NULL without spot checks */
 	struct explainer *explainer;
@@ -53,7 +54,7 @@ struct recording {
 	struct meter *meter;
 
 	size_t functions_traced;
-	uint64_t paused_at;
+	uint64_t paused_at, drain_due;
 	uint64_t exposed_at; /* when the target could first hit a probe */
 	uint64_t end;	     /* once it has stopped */
 	uint64_t left_at;    /* once its probes have gone */

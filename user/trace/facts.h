@@ -17,7 +17,7 @@ enum fact_kind {
 	FACT_USUAL, /* `usual`: of the function in the text, or with none of a request */
 
 	/* The rest are of the worst occurrence. */
-	FACT_THREAD_NAME,
+	FACT_THREAD_NAME,  /* `goroutine` */
 	FACT_SPLIT,	   /* `split` */
 	FACT_OVERHEAD,	   /* `percent`: of its time that tracer took, as an estimate */
 	FACT_CALLEE,	   /* `percent`: a chain of functions below the stack */
@@ -33,7 +33,13 @@ enum fact_kind {
 	FACT_CULPRIT_FRAME,
 	FACT_CULPRIT_REQUEST,
 	FACT_RELEASE_FRAME, /* where the culprit let go */
-	FACT_QUEUE, /* `queue`: the name of the thread that was next ahead, and itself waited */
+	FACT_QUEUE,  /* `queue`: the name of the thread that was next ahead, and itself waited */
+	FACT_SOURCE, /* `source`: the file of one frame of the stack, or empty */
+	FACT_CULPRIT_SOURCE, /* the same, of the frame that is most the program's own */
+	FACT_RELEASE_SOURCE,
+	FACT_RUNTIME,	  /* `runtime` */
+	FACT_PARK_REASON, /* of a goroutine, in Go's words */
+	FACT_CULPRIT_PARK_REASON,
 	FACT_KINDS
 };
 
@@ -58,8 +64,15 @@ struct incident_fact {
 			uint64_t ns, period_ns;
 		} quota;
 		struct {
-			uint64_t pid, tid;
+			uint64_t pid, tid, goroutine;
 		} culprit;
+		uint64_t goroutine; /* its id, or 0 */
+		struct {
+			uint64_t depth, line, is_inlined;
+		} source;
+		struct {
+			uint64_t collecting_percent, blocks_event_loop, pauses_all_threads;
+		} runtime;
 		struct {
 			uint64_t pid, tid, length;
 		} queue;

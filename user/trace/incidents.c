@@ -9,7 +9,7 @@
 #define MAX_INCIDENTS 2000
 #define MAX_STACK 256
 /* More than a recording writes for one incident. */
-#define MAX_FACTS 1000
+#define MAX_FACTS 2000
 
 int incident_add_fact(struct incident *incident, struct incident_fact fact)
 {
@@ -48,6 +48,15 @@ const struct incident_fact *incident_fact(const struct incident *incident, enum 
 {
 	vec_for_each(note, &incident->facts)
 		if (note->fact.kind == kind)
+			return &note->fact;
+	return NULL;
+}
+
+const struct incident_fact *incident_source(const struct incident *incident, enum fact_kind kind,
+					    size_t depth)
+{
+	vec_for_each(note, &incident->facts)
+		if (note->fact.kind == kind && note->fact.source.depth == depth)
 			return &note->fact;
 	return NULL;
 }
@@ -144,7 +153,7 @@ static struct trace_method frame_of(const struct method_text *text)
 /* A stop catches each thread wherever it happens to be. */
 static uint64_t key_of(const struct slow_work *work)
 {
-	uint64_t key = work->cause;
+	uint64_t key = work->cause + CAUSES * (uint64_t)work->is_collection;
 
 	for (size_t i = 0;
 	     work->cause != CAUSE_STOPPED && i < work->stack.count && i <= work->function; i++) {

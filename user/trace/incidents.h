@@ -17,6 +17,7 @@ struct slow_work {
 	uint32_t probed_function; /* the recording's number for the one that was measured, plus one
 				   */
 	bool serves_request;
+	bool is_collection; /* of garbage, for most of its time */
 };
 
 struct incident {
@@ -66,7 +67,10 @@ int incident_add_fact(struct incident *incident, struct incident_fact fact);
 void incident_drop_facts(struct incident *incident, enum fact_kind kind);
 /* The first of that kind, or NULL. */
 const struct incident_fact *incident_fact(const struct incident *incident, enum fact_kind kind);
-/* Its text, or NULL. */
+/* `kind` is one of the FACT_*SOURCE. NULL if nothing is known of that frame. */
+const struct incident_fact *incident_source(const struct incident *incident, enum fact_kind kind,
+					    size_t depth);
+/* The text of the first, or NULL. */
 const char *incident_text(const struct incident *incident, enum fact_kind kind);
 const char *occurrence_text(const struct incident *incident, const struct occurrence *occurrence,
 			    enum fact_kind kind);

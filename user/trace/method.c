@@ -68,11 +68,13 @@ static struct fields list_fields(struct trace_method *method)
 	case METHOD_SPAN:
 	case METHOD_LOST:
 	case METHOD_UNPROBED:
-	case METHOD_SAMPLED:
 	case METHOD_UNKNOWN_CALLERS:
 	case METHOD_RUNNABLE:
 	case METHOD_BEGAN_EARLIER:
 	case METHOD_END_UNKNOWN:
+		break;
+	case METHOD_SAMPLED:
+		fields.numbers[0] = method->is_inlined;
 		break;
 	case METHOD_BLOCKED:
 		add_string(&fields, &method->wait.system_call);

@@ -68,7 +68,11 @@ enum wait_cause {
 	WAIT_COROUTINE_SWITCH,
 	WAIT_TRACER, /* behind the placing or removing of probes */
 	WAIT_STOP,   /* by a signal, a debugger or a freezer */
+	WAIT_PARK,   /* of a goroutine: it was polled, and lasted a little longer than is shown */
 };
+
+/* Go's reason follows it, in place of a system call. */
+#define PARK_PREFIX "gopark: "
 
 /* What another thread had to do with a wait. */
 enum wait_relation {
@@ -142,6 +146,7 @@ struct trace_method {
 	/* The code that it is about, if any: a function, a span, or just a module. */
 	struct method_text text;
 	union {
+		bool is_inlined;	 /* METHOD_SAMPLED: into its caller */
 		struct method_wait wait; /* METHOD_BLOCKED */
 		uint64_t probe_ns;	 /* METHOD_PROBE_COST */
 		struct time_split split; /* METHOD_TIME_SPLIT */
@@ -189,6 +194,11 @@ static inline bool trace_method_is_mark(const struct trace_method *method)
 static inline bool trace_method_is_sampled(const struct trace_method *method)
 {
 	return trace_method_role(method) == ROLE_SAMPLED;
+}
+
+static inline bool trace_method_is_inlined(const struct trace_method *method)
+{
+	return method->kind == METHOD_SAMPLED && method->is_inlined;
 }
 
 /* Whether it is a wait that names the holder of a mutex. */

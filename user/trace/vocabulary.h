@@ -12,15 +12,19 @@
 #define WARNING_CODE_NOT_PROBED "code-not-probed"
 #define WARNING_CODE_NOT_READ "code-not-read"
 #define WARNING_NOT_CHECKED "no-spot-checks"
+#define WARNING_RUNTIME "runtime"
 #define WARNING_DEBUGGER "debugger"
 #define WARNING_PROCESS_ENDED "process-ended"
 
 /* The texts of some facts. */
 #define STATE_IDLE "idle"
 #define STATE_DEADLOCKED "deadlocked"
+#define LOCK_GIL "the GIL"
+
 #define STOPPER_SIGNAL "signal"
 #define STOPPER_DEBUGGER "debugger"
 #define STOPPER_FREEZER "freezer"
+#define STOPPER_RUNTIME "runtime"
 
 /* Ids from here on are tracks that stand in for a thread id. No kernel hands out one this large. */
 #define FIRST_TRACK_ID ((1U << 22) + 1)

@@ -1,0 +1,145 @@
+/*
+ * What Go's threads show of their goroutines: requests, at the system calls on a connection, and
+ * who readied one. No probe is needed. User space reads the goroutines that are parked.
+ */
+#pragma once
+
+#include "stacks.h"
+
+INLINE struct thread_slot *probed_goroutine(__u64 address)
+{
+	return slot_at(find_goroutine_slot(address));
+}
+
+/* One that was found by a single tick, in no slow request or measured call, explains nothing. */
+INLINE bool wants_goroutine_tick(struct thread_state *thread, const struct go_layout *go, __u64 now)
+{
+	__u64 goroutine = current_goroutine(go);
+	__u8 switches = (__u8)read_word(goroutine + go->g_switches);
+
+	if (goroutine != thread->goroutine || switches != thread->goroutine_switches) {
+		thread->goroutine = goroutine;
+		thread->goroutine_switches = switches;
+		thread->goroutine_since = now;
+	}
+	return goroutine &&
+	       (now - thread->goroutine_since >= config.tick_ns / 4 || probed_goroutine(goroutine));
+}
+
+/* A request lasts until the last of its answer was sent, if any was. */
+INLINE void end_request(const struct thread_slot *slot, const struct go_request *request, __u64 now)
+{
+	__u64 end = request->answered_at ?: now;
+
+	count_request(end - request->start);
+	if (end - request->start < config.threshold)
+		return;
+
+	struct served_work *work = bpf_ringbuf_reserve(&samples, sizeof(*work), 0);
+
+	if (!work) {
+		__sync_fetch_and_add(&lost_work_records, 1);
+		return;
+	}
+	work->record = (struct work_record){ .start = request->start,
+					     .end = end,
+					     .slot = slot->block,
+					     .kind = WORK_REQUEST,
+					     .serves_request = true };
+	work->goroutine = request->goroutine;
+	work->goroutine.slot = find_goroutine_slot(request->goroutine.address);
+	copy_request(&work->request, &request->data, config.keeps_requests);
+	bpf_ringbuf_submit(work, BPF_RB_NO_WAKEUP);
+}
+
+/* The slot has room for the request, which BPF's stack has not. */
+INLINE void begin_request(struct thread_slot *slot, const struct go_layout *go,
+			  const struct in_process *connection, __u64 size)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_state *thread = state_of(task);
+	struct go_request *request = &slot->go_request;
+
+	describe_goroutine(go, &request->goroutine);
+	if (!thread || !request->goroutine.address)
+		return;
+	request->start = thread->goroutine_since = bpf_ktime_get_ns();
+	thread->goroutine = request->goroutine.address;
+	thread->goroutine_switches = request->goroutine.switches;
+	if (config.keeps_requests) {
+		keep_request(slot, task, (void *)bpf_task_pt_regs(task), size);
+		copy_request(&request->data, &slot->request, true);
+	}
+	if (bpf_map_update_elem(&go_requests, connection, request, BPF_ANY) != 0)
+		__sync_fetch_and_add(&lost_work_records, 1);
+}
+
+INLINE void note_go_receive(struct thread_slot *slot, const struct go_layout *go,
+			    const struct in_process *connection, __s64 result)
+{
+	const struct go_request *request = bpf_map_lookup_elem(&go_requests, connection);
+	__u64 goroutine = current_goroutine(go);
+
+	/* While a handler runs, net/http has another goroutine wait for the client to hang up. */
+	if (request && request->goroutine.address != goroutine && result <= 0)
+		return;
+
+	bool is_outgoing = !request && is_outgoing_socket((__u64)file_of(bpf_get_current_task_btf(),
+									 connection->which));
+	struct thread_slot *probed = result == WOULD_BLOCK ? probed_goroutine(goroutine) : NULL;
+
+	if (probed)
+		probed->stretch.awaits_reply = is_outgoing;
+	if (request && request->goroutine.address == goroutine)
+		end_request(slot, request, bpf_ktime_get_ns());
+	if (result > 0 && !is_outgoing)
+		begin_request(slot, go, connection, result);
+	else if (request)
+		bpf_map_delete_elem(&go_requests, connection);
+}
+
+GLOBAL_FUNC int note_go_system_call(__u32 slot_index, __u32 class, __u32 fd, __s64 result)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_slot *slot = slot_at(slot_index);
+	const struct go_layout *go = go_layout_of(task);
+
+	if (!slot || !go)
+		return 0;
+
+	struct in_process connection = { slot->pid, fd };
+
+	if (class == CALL_RECEIVE) {
+		note_go_receive(slot, go, &connection, result);
+		return 0;
+	}
+
+	struct go_request *request = bpf_map_lookup_elem(&go_requests, &connection);
+
+	if (request && class == CALL_SEND && result > 0)
+		request->answered_at = bpf_ktime_get_ns();
+	if (request && class == CALL_CLOSE) {
+		end_request(slot, request, bpf_ktime_get_ns());
+		bpf_map_delete_elem(&go_requests, &connection);
+	}
+	return 0;
+}
+
+/*
+ * A goroutine that readies another puts it next in line on its own processor. So if that is one
+ * which user space has found parked, the running goroutine is who readied it.
+ */
+GLOBAL_FUNC int has_readied_parked_goroutine(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct go_layout *go = has_parked_goroutines ? go_layout_of(task) : NULL;
+	__u64 thread = go ? go_thread(go) : 0;
+
+	if (!go || !read_word(thread + go->m_goroutine))
+		return false;
+
+	struct in_process next = { process_id(task),
+				   read_word(read_word(thread + go->m_processor) + go->p_next) };
+
+	return next.which && bpf_map_delete_elem(&parked_goroutines, &next) == 0;
+}
