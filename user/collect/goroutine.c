@@ -89,6 +89,11 @@ static void extend_stretch(struct followed_goroutine *goroutine, uint64_t start,
 	goroutine->stretch_end = MAX(goroutine->stretch_end, end);
 }
 
+static enum wait_purpose purpose_of(const struct polled_wait *wait)
+{
+	return wait->is_in_request ? PURPOSE_WORK : wait->purpose;
+}
+
 static void describe_wait(const struct goroutine_context *context,
 			  const struct followed_goroutine *goroutine, uint64_t over_by)
 {
@@ -96,6 +101,9 @@ static void describe_wait(const struct goroutine_context *context,
 	struct stack_sample *sample = context->sample;
 	bool is_runnable = wait->state.status == GOROUTINE_RUNNABLE && !wait->is_stopped;
 
+	/* Idling must not seem to reach into the work that follows. */
+	if (purpose_is_input(purpose_of(wait)))
+		over_by = 0;
 	*sample = (struct stack_sample){
 		.time = wait->first_seen,
 		.end = wait->last_seen,
@@ -108,12 +116,12 @@ static void describe_wait(const struct goroutine_context *context,
 			  .woken_at = is_runnable ? wait->first_seen : 0,
 			  .waker = wait->readier,
 			  .stopper = wait->is_stopped ? STOPPED_BY_RUNTIME : NOT_STOPPED,
-			  .purpose = wait->purpose,
+			  .purpose = purpose_of(wait),
 			  .is_polled = true,
 			  .park_reason = wait->state.park_reason,
 			  .until_next_poll =
 				  (uint32_t)MIN(over_by - MIN(over_by, wait->last_seen), SECOND) },
-		.serves_request = goroutine->request_start != 0,
+		.serves_request = wait->is_in_request,
 		.runtime_size = runtime_stack_size(wait->stack->count),
 		.goroutine = goroutine->known,
 	};
@@ -140,7 +148,7 @@ static int end_wait(struct goroutine_context *context, struct followed_goroutine
 		return 0;
 	describe_wait(context, goroutine, over_by);
 	watch_for_readier(context, goroutine, false);
-	if (wait->purpose == PURPOSE_WORK &&
+	if (wait->purpose == PURPOSE_WORK && !wait->is_in_request &&
 	    (goroutine->stretch_start || wait->state.status == GOROUTINE_PARKED))
 		extend_stretch(goroutine, wait->first_seen, wait->last_seen);
 	free(wait->stack);
@@ -194,6 +202,7 @@ int followed_goroutine_add_work(struct goroutine_context *context,
 	if (goroutine->wait.first_seen < work->record.end)
 		TRY(end_wait(context, goroutine, work->record.end));
 	goroutine->stretch_start = goroutine->request_start = 0;
+	goroutine->wait.is_in_request = false;
 	return send_work(context, goroutine, work);
 }
 
@@ -219,7 +228,7 @@ static int find_purpose(struct goroutine_context *context,
 	int has_slot = find_slot(context, goroutine, &thread);
 
 	TRY(has_slot);
-	if (goroutine->request_start || wait->state.status == GOROUTINE_RUNNABLE ||
+	if (wait->state.status == GOROUTINE_RUNNABLE ||
 	    kind == PARK_IN_WORK)
 		wait->purpose = PURPOSE_WORK;
 	else if (kind == PARK_ON_NETWORK && !(has_slot && thread.slot->stretch.awaits_reply))
@@ -263,7 +272,7 @@ int followed_goroutine_poll(struct goroutine_context *context, struct followed_g
 {
 	struct target_memory memory = memory_of_process((pid_t)goroutine->pid);
 	uint64_t before = clock_now();
-	struct polled_wait found = { 0 }, *wait = &goroutine->wait;
+	struct polled_wait found = { .is_in_request = goroutine->request_start }, *wait = &goroutine->wait;
 
 	if (runtime)
 		found.state = goroutine_read(runtime, &memory, goroutine->known.address);
@@ -279,6 +288,7 @@ int followed_goroutine_poll(struct goroutine_context *context, struct followed_g
 	if (wait->first_seen && is_same_wait(&wait->state, &found.state) &&
 	    wait->is_stopped == found.is_stopped) {
 		wait->last_seen = MAX(wait->last_seen, before);
+		wait->is_in_request = found.is_in_request;
 		return true;
 	}
 	TRY(end_wait(context, goroutine, before));

@@ -24,7 +24,8 @@ struct polled_wait {
 	uint64_t first_seen, last_seen; /* 0 if there is none */
 	struct goroutine_state state;
 	bool is_stopped; /* with all others */
-	uint8_t purpose;
+	bool is_in_request;
+	uint8_t purpose; /* if it is not */
 	struct other_thread readier;
 	struct runtime_stack *stack; /* only its frames that exist */
 };

@@ -302,7 +302,7 @@ static bool is_runtimes_own(const struct occurrence_finder *finder,
 	if (candidate->function != NO_FUNCTION || serves_request(candidate, evidence->inside))
 		return false;
 	if (finder->is_goroutine && evidence->cause != CAUSE_STOPPED &&
-	    (own == EMPTY_STACK || tree->nodes.items[own].owner == OWNER_RUNTIME))
+	    (own == EMPTY_STACK || tree->nodes.items[own].owner >= OWNER_LIBRARY))
 		return true;
 	return is_mostly(evidence, tree, TRAIT_BACKGROUND);
 }

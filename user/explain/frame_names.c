@@ -145,7 +145,8 @@ int frame_names_find(struct frame_names *names, const struct unwinder *unwinder,
 	*count = 1;
 	if (!names->places.items[frame->place].is_known)
 		TRY(name_place(names, place, &names->places.items[frame->place]));
-	if (!place->module || !place->start)
+	/* What a runtime has inlined would only push the program's frames off the screen. */
+	if (!place->module || !place->start || (*found)->owner == OWNER_RUNTIME)
 		return 0;
 	if (!idmap_find(&names->run_at, module_place_key(place->module, address), &index)) {
 		if (names->frames.count > MAX_CACHED_FRAMES) {

@@ -258,6 +258,9 @@ static uint64_t overlap(uint64_t start, uint64_t end, const struct candidate *ca
 static bool holds_idle_wait(const struct occurrence_finder *finder,
 			    const struct candidate *candidate)
 {
+	/* Such a request ends when its goroutine next reads, so what it waits for is a reply. */
+	if (finder->is_goroutine && candidate->serves_request)
+		return false;
 	for (size_t i = finder->times.items ? finder->times.count : 0; i-- > 0;) {
 		const struct sampled_time *time = &finder->times.items[i];
 

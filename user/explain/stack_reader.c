@@ -72,7 +72,7 @@ static int add_generated(struct stack_reader *reader, struct seen_frame seen, ui
 {
 	enum frame_role role = seen.owner == OWNER_RUNTIME ? FRAME_OF_RUNTIME : FRAME_OF_SCRIPT;
 
-	if (role == FRAME_OF_RUNTIME && reader->frames.count &&
+	if ((role == FRAME_OF_RUNTIME || seen.traits & TRAIT_IS_MANY) && reader->frames.count &&
 	    vec_last(&reader->frames)->seen.label == seen.label)
 		return 0;
 	return add(reader, (struct read_frame){ .seen = seen, .role = role }, address);

@@ -1,7 +1,19 @@
 #include "probes/coverage.h"
 
 #include "base/text.h"
+#include "runtime/runtimes.h"
 #include "trace/vocabulary.h"
+
+static bool has_known_jit(const struct image *view)
+{
+	vec_for_each(module, &view->modules) {
+		const struct language *language = language_find(*module);
+
+		if (language && language->name_generated)
+			return true;
+	}
+	return false;
+}
 
 void coverage_check_mappings(const struct image *view, struct warnings *warnings)
 {
@@ -9,7 +21,7 @@ void coverage_check_mappings(const struct image *view, struct warnings *warnings
 		if (mapping->problem)
 			warn_in_report(warnings, WARNING_CODE_NOT_READ,
 				       "code without names or probes: %s", mapping->problem);
-	if (view->mappings.has_anonymous_code)
+	if (view->mappings.has_anonymous_code && !has_known_jit(view))
 		warn_in_report(warnings, WARNING_CODE_NOT_READ,
 			       "%s has code in anonymous memory, generated or moved there, which "
 			       "has no probes",

@@ -143,8 +143,10 @@ static void add_rival(struct line_writer *out, const struct incident *incident)
 	line_add(out, " had");
 }
 
-static bool is_collection(const struct incident_fact *runtime)
+bool is_collection(const struct incident *incident)
 {
+	const struct incident_fact *runtime = incident_fact(incident, FACT_RUNTIME);
+
 	return runtime && runtime->runtime.collecting_percent > 50;
 }
 
@@ -177,8 +179,8 @@ void cause_add(struct line_writer *out, const struct incident *incident)
 
 	if (runtime && runtime->runtime.pauses_all_threads)
 		line_add(out, "a pause of all threads%s",
-			 is_collection(runtime) ? " to collect garbage" : "");
-	else if (is_collection(runtime))
+			 is_collection(incident) ? " to collect garbage" : "");
+	else if (is_collection(incident))
 		line_add(out, "collecting garbage");
 	else
 		add_plain_cause(out, incident);
@@ -193,7 +195,7 @@ void lesser_causes_add(struct line_writer *out, const struct incident *incident)
 				   *runtime = incident_fact(incident, FACT_RUNTIME);
 	enum cause cause = incident->cause;
 
-	if (runtime && !is_collection(runtime) &&
+	if (runtime && !is_collection(incident) &&
 	    runtime->runtime.collecting_percent >= NOTABLE_PERCENT)
 		line_add(out, "; %" PRIu64 "%% collecting garbage",
 			 runtime->runtime.collecting_percent);

@@ -10,6 +10,8 @@ void lesser_causes_add(struct line_writer *out, const struct incident *incident)
 /* What the culprit was doing. Each line is at most about `width` wide. */
 void culprit_print(struct line_writer *out, const struct trace_catalog *catalog,
 		   const struct incident *incident, size_t width);
+/* Whether most of its time went on collecting garbage. */
+bool is_collection(const struct incident *incident);
 /* Whether the kernel's stack says more than the system call does. */
 bool kernel_stack_is_telling(const struct incident *incident);
 /* Cut to fit, between characters. */

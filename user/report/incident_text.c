@@ -163,16 +163,37 @@ static void print_occasion(const struct printer *printer, const struct incident 
 	line_end(out);
 }
 
+static const char *culprit_function(const struct incident *incident)
+{
+	struct stack_names names;
+
+	stack_names_of_facts(incident, FACT_CULPRIT_FRAME, &names);
+	return names.count ? names.items[names.function] : NULL;
+}
+
+static bool is_same_text(const char *a, const char *b)
+{
+	return a && b && strcmp(a, b) == 0;
+}
+
+/* The GIL stops each thread wherever it happens to be. */
+static bool wait_for_same_hog(const struct incident *a, const struct incident *b)
+{
+	return is_same_text(incident_text(a, FACT_LOCK), LOCK_GIL) &&
+	       is_same_text(incident_text(b, FACT_LOCK), LOCK_GIL) &&
+	       is_same_text(culprit_function(a), culprit_function(b));
+}
+
 /* The same work under other outer callers, as in the workers of one parallel query. */
 static bool is_alike(const struct incident *a, const struct incident *b)
 {
 	const char *request = occurrence_text(a, a->occurrences.items, FACT_REQUEST),
 		   *other = occurrence_text(b, b->occurrences.items, FACT_REQUEST);
 
-	if (request && other && strcmp(request, other) == 0 && a->cause != CAUSE_BLOCKED &&
-	    b->cause != CAUSE_BLOCKED)
+	if (wait_for_same_hog(a, b) ||
+	    (is_same_text(request, other) && a->cause != CAUSE_BLOCKED && b->cause != CAUSE_BLOCKED))
 		return true;
-	if (a->cause != b->cause || !incident_function(a) || !incident_function(b) ||
+	if (a->cause != b->cause || is_collection(a) != is_collection(b) || !incident_function(a) || !incident_function(b) ||
 	    MIN(a->function, b->function) < ALIKE_FRAMES)
 		return false;
 	for (size_t i = 0; i < ALIKE_FRAMES; i++)

@@ -6,6 +6,8 @@
 
 /* The futex at which the stopped threads wait is its first member. */
 #define BARRIER_SIZE 16
+/* The map has one entry for all methods that have not been compiled. */
+#define INTERPRETED "[interpreted methods]"
 
 static bool is_in(struct module *module)
 {
@@ -50,6 +52,10 @@ static void name_generated(const char *entry, struct code_name *name)
 	const char *method = strchr(entry, ' '), *parameters = strchr(entry, '(');
 
 	*name = (struct code_name){ .function.signature = "()", .origin = CODE_RUNTIME };
+	if (strcmp(entry, "Interpreter") == 0) {
+		*name = (struct code_name){ .function = { INTERPRETED, "()" }, .origin = CODE_LIBRARY };
+		return;
+	}
 	if (!method || !parameters || parameters < method || !text_ends_with(entry, ")") ||
 	    !memchr(method, '.', (size_t)(parameters - method))) {
 		snprintf(name->function.name, sizeof(name->function.name), "%s", entry);
@@ -71,7 +77,8 @@ const struct language java_language = {
 	.map_is_snapshot = true,
 	.traits =
 		(const struct function_traits[]){
-			{ "VM_Operation::evaluate", TRAIT_PAUSES },
+			{ INTERPRETED, TRAIT_IS_MANY },
+{ "VM_Operation::evaluate", TRAIT_PAUSES },
 			{ "SafepointSynchronize::begin", TRAIT_PAUSES },
 			{ "VM_G1", TRAIT_COLLECTS },
 			{ "VM_GenCollect", TRAIT_COLLECTS },
