@@ -60,7 +60,7 @@ INLINE void begin_request(struct thread_slot *slot, const struct go_layout *go,
 	struct thread_state *thread = state_of(task);
 	struct go_request *request = &slot->go_request;
 
-	describe_goroutine(go, &request->goroutine);
+	describe_goroutine(go, go_thread(go), &request->goroutine);
 	if (!thread || !request->goroutine.address)
 		return;
 	request->start = thread->goroutine_since = bpf_ktime_get_ns();
@@ -129,11 +129,10 @@ GLOBAL_FUNC int note_go_system_call(__u32 slot_index, __u32 class, __u32 fd, __s
  * A goroutine that readies another puts it next in line on its own processor. So if that is one
  * which user space has found parked, the running goroutine is who readied it.
  */
-GLOBAL_FUNC int has_readied_parked_goroutine(void)
+GLOBAL_FUNC int has_readied_parked_goroutine(__u64 thread)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct go_layout *go = has_parked_goroutines ? go_layout_of(task) : NULL;
-	__u64 thread = go ? go_thread(go) : 0;
 
 	if (!go || !read_word(thread + go->m_goroutine))
 		return false;
@@ -142,4 +141,56 @@ GLOBAL_FUNC int has_readied_parked_goroutine(void)
 				   read_word(read_word(thread + go->m_processor) + go->p_next) };
 
 	return next.which && bpf_map_delete_elem(&parked_goroutines, &next) == 0;
+}
+
+GLOBAL_FUNC int report_readying(__u32 slot_index, __u64 thread)
+{
+	const struct go_layout *go = go_layout_of(bpf_get_current_task_btf());
+	struct served_work *work = go ? bpf_ringbuf_reserve(&samples, sizeof(*work), 0) : NULL;
+
+	if (!work)
+		return 0;
+	work->record = (struct work_record){ .end = bpf_ktime_get_ns(),
+					     .slot = slot_index,
+					     .kind = WORK_READYING };
+	work->request.size = 0;
+	describe_goroutine(go, thread, &work->goroutine);
+	bpf_ringbuf_submit(work, BPF_RB_NO_WAKEUP);
+	return 0;
+}
+
+/* An idle thread sleeps for a moment before it takes the goroutine that is next in line elsewhere.
+ */
+GLOBAL_FUNC int look_for_readiers(__u32 slot_index, __u32 pid)
+{
+	for (int i = 0; i < WATCHED_GO_CPUS; i++) {
+		__u64 thread = go_threads[i].which;
+
+		if (go_threads[i].pid == pid && has_readied_parked_goroutine(thread))
+			report_readying(slot_index, thread);
+	}
+	return 0;
+}
+
+/* For a thread of a Go program that is leaving its CPU. Returns whether it has a goroutine. */
+INLINE bool note_go_switch(struct thread_state *thread, struct thread_slot *slot,
+			   struct task_struct *task)
+{
+	const struct go_layout *go = go_layout_of(task);
+
+	if (!go)
+		return false;
+	thread->go_thread = go_thread(go);
+	if (read_word(thread->go_thread + go->m_goroutine))
+		return true;
+	if (has_parked_goroutines && read_word(thread->go_thread + go->m_processor))
+		look_for_readiers(slot->block, slot->pid);
+	return false;
+}
+
+INLINE void note_go_arrival(const struct thread_state *thread, const struct thread_slot *slot)
+{
+	if (thread->go_thread)
+		go_threads[bpf_get_smp_processor_id() % WATCHED_GO_CPUS] =
+			(struct in_process){ slot->pid, thread->go_thread };
 }

@@ -26,6 +26,8 @@ __u32 thread_forecast; /* how many threads a process had when it last started on
 __u64 lost_fork_events;
 __u32 has_forked_children;
 __u32 has_runtimes, has_parked_goroutines; /* so that their maps are worth a look */
+#define WATCHED_GO_CPUS 32
+struct in_process go_threads[WATCHED_GO_CPUS]; /* the last that ran on each CPU, modulo that */
 __u64 blocks_taken[BLOCK_KINDS];
 struct trigger_state trigger_state;
 __u64 lost_samples, lost_work_records;
@@ -101,6 +103,7 @@ struct thread_state {
 	/* The goroutine that it was last seen to run, and since when with no switch. */
 	__u32 goroutine_switches;
 	__u64 goroutine, goroutine_since;
+	__u64 go_thread;    /* the runtime's record of it */
 	__u64 python_state; /* where the interpreter's record of it was last found */
 };
 

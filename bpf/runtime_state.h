@@ -41,9 +41,10 @@ INLINE __u64 current_goroutine(const struct go_layout *go)
 	return read_word(go_thread(go) + go->m_goroutine);
 }
 
-INLINE void describe_goroutine(const struct go_layout *go, struct goroutine *goroutine)
+INLINE void describe_goroutine(const struct go_layout *go, __u64 thread,
+			       struct goroutine *goroutine)
 {
-	__u64 thread = go_thread(go), address = read_word(thread + go->m_goroutine);
+	__u64 address = read_word(thread + go->m_goroutine);
 
 	goroutine->address = address;
 	if (!address)
@@ -91,7 +92,8 @@ GLOBAL_FUNC int read_runtime_stack(__u64 offset)
 	if (!sample || !thread)
 		return 0;
 	if (walk.layout->kind == RUNTIME_GO)
-		describe_goroutine(&walk.layout->go, &sample->goroutine);
+		describe_goroutine(&walk.layout->go, go_thread(&walk.layout->go),
+				   &sample->goroutine);
 	sample->goroutine.running_since = thread->goroutine_since;
 	walk.stack = arena_at(offset + sizeof(*sample) + sample->size, sizeof(*walk.stack));
 	walk.thread_pointer = sample->thread_pointer;

@@ -106,6 +106,10 @@ INLINE void take_tick(struct thread_state *thread, struct task_struct *task,
 
 	/* Without Go's layout, the sample has user space look for it. */
 	const struct go_layout *go = scope == SAMPLING_GOROUTINES ? go_layout_of(task) : NULL;
+
+	if (go)
+		thread->go_thread = go_thread(go);
+
 	__u64 ticks = scope == SAMPLING_SLOW_CALLS ? ticks_to_next_sample(slot, now)
 						   : !go || wants_goroutine_tick(thread, go, now);
 
@@ -121,13 +125,6 @@ INLINE void take_tick(struct thread_state *thread, struct task_struct *task,
 		sample_now(slot->block, SAMPLE_TICK, now, now + ticks * config.tick_ns);
 	}
 	charge_watching(slot, TICK_COST_NS + bpf_ktime_get_ns() - now);
-}
-
-INLINE bool runs_goroutine(struct task_struct *task)
-{
-	const struct go_layout *go = go_layout_of(task);
-
-	return go && current_goroutine(go);
 }
 
 INLINE enum wait_purpose find_purpose(struct thread_slot *slot, struct task_struct *task,
@@ -156,7 +153,7 @@ INLINE void leave_cpu(struct thread_state *thread, struct task_struct *task, boo
 
 	bool is_go = scope_of(thread, task, slot, now) == SAMPLING_GOROUTINES;
 
-	slot->watch.waits_in_goroutine = is_go && runs_goroutine(task);
+	slot->watch.waits_in_goroutine = is_go && note_go_switch(thread, slot, task);
 
 	bool is_sampled = !is_go || slot->watch.waits_in_goroutine;
 	enum stopper stopper = stays_runnable ? NOT_STOPPED : find_stopper(task);
@@ -177,7 +174,8 @@ INLINE void leave_cpu(struct thread_state *thread, struct task_struct *task, boo
 	charge_watching(slot, SWITCH_COST_NS);
 }
 
-INLINE void leave_go_system_call(struct thread_slot *slot, __u32 class, __s32 fd, __s64 result)
+INLINE void leave_go_system_call(const struct thread_state *thread, struct thread_slot *slot,
+				 __u32 class, __s32 fd, __s64 result)
 {
 	if (class == CALL_READ)
 		class = classify_read(bpf_get_current_task_btf(), fd);
@@ -187,7 +185,7 @@ INLINE void leave_go_system_call(struct thread_slot *slot, __u32 class, __s32 fd
 	__u64 now = bpf_ktime_get_ns();
 
 	note_go_system_call(slot->block, class, fd, result);
-	if (has_readied_parked_goroutine())
+	if (has_readied_parked_goroutine(thread->go_thread))
 		sample_now(slot->block, SAMPLE_RELEASED, now, now);
 	charge_watching(slot, SYSTEM_CALL_COST_NS + bpf_ktime_get_ns() - now);
 }
@@ -210,7 +208,7 @@ INLINE void leave_system_call(const struct pt_regs *regs, __s64 result)
 	__s32 fd = (__s32)cpu_system_call_argument_1(regs);
 
 	if (thread->scope == SAMPLING_GOROUTINES) {
-		leave_go_system_call(slot, class, fd, result);
+		leave_go_system_call(thread, slot, class, fd, result);
 		return;
 	}
 	class = classify_arguments(class, task, regs);
@@ -287,7 +285,7 @@ NOINLINE void sample_go_release(struct task_struct *task, __u64 now)
 {
 	struct thread_state *thread = watched(task);
 
-	if (thread && has_readied_parked_goroutine())
+	if (thread && has_readied_parked_goroutine(thread->go_thread))
 		sample_now(thread->stack.slot, SAMPLE_RELEASE, now, now);
 }
 

@@ -317,8 +317,10 @@ int on_switch(__u64 *arguments)
 	struct thread_slot *slot =
 		to && is_watched && config.tick_ns ? slot_at(to->stack.slot) : NULL;
 
-	if (slot)
+	if (slot) {
 		end_wait(slot, arriving, leaving);
+		note_go_arrival(to, slot);
+	}
 	return 0;
 }
 

@@ -47,6 +47,7 @@ enum work_kind {
 	WORK_REQUEST,	      /* from its arrival to its answer, across several stretches */
 	WORK_CHECKED_CALL,    /* proved by a spot check */
 	WORK_UNFINISHED,      /* a goroutine's, when the recording ends */
+	WORK_READYING,	      /* no work: a goroutine was found to have readied another */
 	WORK_IDLE, /* no work: how a thread waited for input before it ended another's wait */
 };
 

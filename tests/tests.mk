@@ -6,9 +6,9 @@ PROGRAM_FLAGS := -g -D_GNU_SOURCE -Wall -Wextra -Werror
 TESTED_SOURCES := $(filter-out user/cmd/%,$(SOURCES))
 CRITERION_FLAGS := $(if $(TEST),--filter '$(TEST)',--verbose)
 
-# A newer Go than Debian's, if test-setup could install one.
-GO_PREFIX := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tracer/go
-GO ?= $(wildcard $(GO_PREFIX)/bin/go)
+# Other releases of Go and Python than Debian's, if test-setup could install them.
+RUNTIMES := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tracer
+GO ?= $(wildcard $(RUNTIMES)/go/bin/go)
 
 .PHONY: test test-setup test-unit test-e2e test-scripts test-vm test-real test-programs
 
@@ -106,7 +106,8 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
 test-e2e: build/tests/e2e build/sanitized/tracer test-programs
 	$(AS_ROOT) env TRACER=$(abspath build/sanitized/tracer) PROGRAMS=$(abspath $(PROGRAMS)) \
-		DATA=$(abspath tests/data) build/tests/e2e --jobs 1 $(CRITERION_FLAGS)
+		DATA=$(abspath tests/data) RUNTIMES=$(RUNTIMES) \
+		build/tests/e2e --jobs 1 $(CRITERION_FLAGS)
 
 test-scripts: build/tracer build/tests/e2e
 	tests/scripts/run
@@ -126,7 +127,7 @@ test-real:
 # Builds all that the tests need, so that they can then run side by side.
 test-setup:
 	@scripts/deps build test vm deb
-	@scripts/install-go $(GO_PREFIX)
+	@scripts/install-runtimes $(RUNTIMES)
 	@$(MAKE) -s -j$(JOBS) all $(addprefix build/tests/,unit formats e2e shapes.so) \
 		build/sanitized/tracer test-programs bench-programs $(FUZZERS:%=build/fuzz/%) \
 		$(SMALL_ELF_FILES) $(SAMPLES)/made

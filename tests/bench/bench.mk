@@ -14,9 +14,10 @@ build/bench/hello: tests/bench/hello.go
 	@mkdir -p $(@D)
 	GOCACHE=$(abspath build/go-cache) go build -o $@ $<
 
-bench-programs: $(PROGRAMS)/spikes build/bench/hello build/bench/calls build/bench/make-classic
+bench-programs: language-programs $(PROGRAMS)/spikes build/bench/hello build/bench/calls build/bench/make-classic
 
 bench:
 	@scripts/deps build test bench
+	@scripts/install-runtimes $(RUNTIMES)
 	@$(MAKE) -s -j$(JOBS) all bench-programs
-	@$(AS_ROOT) tests/bench/run $(BENCH)
+	@$(AS_ROOT) env RUNTIMES=$(RUNTIMES) tests/bench/run $(BENCH)

@@ -26,11 +26,12 @@ static void check_function(const struct plan *plan, const struct planned_functio
 {
 	struct module *module = function->module;
 	struct function_name name;
+	struct source_frames frames;
 	int line;
 
 	planned_function_name(function, &name);
-	source_lines_find(&module->lines, module->debug.elf ?: module->file.elf,
-			  function->range.start, &line);
+	module_find_source(module, function->range.start, &line);
+	module_find_frames(module, function->range.start + function->range.size / 2, &frames);
 	assert(!function->skip || !function->site_count);
 	for (uint32_t i = 0; i < function->site_count; i++) {
 		const struct planned_site *site = &plan->sites.items[function->first_site + i];

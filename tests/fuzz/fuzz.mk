@@ -13,6 +13,11 @@ FUZZ_SEEDS_elf := build/tests/shapes.so $(SMALL_ELF_FILES)
 FUZZ_RUNS_elf := 10000
 FUZZ_SEEDS_request := $(addprefix build/fuzz/seeds/,http redis postgresql)
 FUZZ_RUNS_request := 100000
+FUZZ_SEEDS_perf_map := $(addprefix build/fuzz/seeds/,perf-map jitdump)
+FUZZ_RUNS_perf_map := 20000
+FUZZ_SEEDS_python := $(addprefix build/fuzz/seeds/,pointers strings)
+FUZZ_SEEDS_go := $(FUZZ_SEEDS_request)
+FUZZ_RUNS_go := 200
 
 .PHONY: fuzz test-fuzz
 
@@ -38,6 +43,15 @@ $(FUZZ_SEEDS_request) &:
 	printf 'GET / HTTP/1.1\r\nCookie: a\r\n\r\n' >$(@D)/http
 	printf '*2\r\n$$4\r\nAUTH\r\n$$1\r\na\r\n*1\r\n$$4\r\nPING\r\n' >$(@D)/redis
 	printf 'P\0\0\0\25s\0SELECT 1\0' >$(@D)/postgresql
+
+$(FUZZ_SEEDS_perf_map) $(FUZZ_SEEDS_python) &:
+	@mkdir -p $(@D)
+	printf '10 8 JS:*f /a.js:1:2\n0x20 0x8 void A.b(int)\n' >$(@D)/perf-map
+	printf 'DTiJ\1\0\0\0(\0\0\0%028d\0\0\0\0:\0\0\0%032d\1\0\0\0\0\0\0\0%08df\0' 0 0 0 >$(@D)/jitdump
+	printf '\10\0\0\0\0\0\0\0%.0s' $$(seq 64) >$(@D)/pointers
+	printf 'd%.0s' $$(seq 64) >$(@D)/strings
+
+fuzz/go test-fuzz/go: | $(PROGRAMS)/naps
 
 fuzz_seeds = $(or $(FUZZ_SEEDS_$(1)),$(wildcard tests/data/*.trace))
 $(foreach name,$(FUZZERS),$(eval fuzz/$(name) test-fuzz/$(name): $(call fuzz_seeds,$(name))))

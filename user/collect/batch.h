@@ -8,6 +8,7 @@ struct collected_thread {
 	uint32_t index; /* dense; another gets it after this one has ended */
 	const struct thread_slot *slot;
 	const struct track *track;
+	const struct received_data *request; /* that a goroutine had in hand at a sample, or NULL */
 };
 
 /* The next events of one thread. Every sample from before them has been handed over already. */

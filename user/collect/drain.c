@@ -308,7 +308,7 @@ static void count_rest(struct drain_totals *totals, const struct thread_reader *
 static int give_rest(struct batch_sink sink, const struct thread_reader *reader,
 		     const struct rest *rest)
 {
-	struct batch batch = { .thread = { reader->index, reader->slot, &rest->track },
+	struct batch batch = { .thread = { reader->index, reader->slot, &rest->track, NULL },
 			       .measured = &rest->history,
 			       .ending = rest->is_unread ? NULL : &rest->ending };
 

@@ -50,6 +50,10 @@ static int send_sample(struct goroutine_context *context, struct followed_gorout
 	struct collected_thread thread;
 
 	TRY(find_thread(context, goroutine, &thread));
+	if (sample->wait.is_polled
+		    ? sample->serves_request
+		    : goroutine->request_start && goroutine->request_start <= sample->time)
+		thread.request = &goroutine->request;
 	return context->samples.add(context->samples.context, &thread, sample);
 }
 
@@ -176,13 +180,18 @@ static void note_slot(struct followed_goroutine *goroutine, uint64_t slot, uint6
 	goroutine->slot_seen_at = time;
 }
 
+/* The news can come after that of a later wait. */
+int followed_goroutine_is_running(struct goroutine_context *context,
+				  struct followed_goroutine *goroutine, uint64_t time)
+{
+	return time > goroutine->wait.last_seen ? end_wait(context, goroutine, time) : 0;
+}
+
 int followed_goroutine_add_sample(struct goroutine_context *context,
 				  struct followed_goroutine *goroutine,
 				  const struct stack_sample *sample)
 {
-	/* Samples are read after a poll that came later. */
-	if (sample->time > goroutine->wait.last_seen)
-		TRY(end_wait(context, goroutine, sample->time));
+	TRY(followed_goroutine_is_running(context, goroutine, sample->time));
 	note_slot(goroutine, sample->goroutine.slot, sample->time);
 	goroutine->known.processor = sample->goroutine.processor ?: goroutine->known.processor;
 	goroutine->code_pages = sample->code_pages;
@@ -228,8 +237,7 @@ static int find_purpose(struct goroutine_context *context,
 	int has_slot = find_slot(context, goroutine, &thread);
 
 	TRY(has_slot);
-	if (wait->state.status == GOROUTINE_RUNNABLE ||
-	    kind == PARK_IN_WORK)
+	if (wait->state.status == GOROUTINE_RUNNABLE || kind == PARK_IN_WORK)
 		wait->purpose = PURPOSE_WORK;
 	else if (kind == PARK_ON_NETWORK && !(has_slot && thread.slot->stretch.awaits_reply))
 		wait->purpose = PURPOSE_INPUT;
@@ -272,7 +280,8 @@ int followed_goroutine_poll(struct goroutine_context *context, struct followed_g
 {
 	struct target_memory memory = memory_of_process((pid_t)goroutine->pid);
 	uint64_t before = clock_now();
-	struct polled_wait found = { .is_in_request = goroutine->request_start }, *wait = &goroutine->wait;
+	struct polled_wait found = { .is_in_request = goroutine->request_start },
+			   *wait = &goroutine->wait;
 
 	if (runtime)
 		found.state = goroutine_read(runtime, &memory, goroutine->known.address);

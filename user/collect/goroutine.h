@@ -38,6 +38,7 @@ struct followed_goroutine {
 	struct goroutine_track *track; /* or NULL */
 	uint64_t slot_seen_at;	       /* when it was last known to have known.slot */
 	uint64_t request_start;	       /* of the one in hand, or 0 */
+	struct received_data request;
 	struct polled_wait wait;
 	/* Work that is no request. */
 	uint64_t stretch_start, stretch_end, switched_at;
@@ -51,7 +52,8 @@ int followed_goroutine_add_sample(struct goroutine_context *context,
 int followed_goroutine_add_work(struct goroutine_context *context,
 				struct followed_goroutine *goroutine,
 				const struct served_work *work);
-/* It was readied by the goroutine of that sample. */
+int followed_goroutine_is_running(struct goroutine_context *context,
+				  struct followed_goroutine *goroutine, uint64_t time);
 int followed_goroutine_ready(struct goroutine_context *context,
 			     struct followed_goroutine *goroutine,
 			     const struct other_thread *readier, uint64_t time);

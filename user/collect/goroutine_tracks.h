@@ -35,5 +35,5 @@ int goroutine_track_copy(const struct goroutine_track *track, uint64_t end, stru
 
 static inline struct collected_thread goroutine_track_thread(const struct goroutine_track *track)
 {
-	return (struct collected_thread){ track->index, &track->slot, &track->track };
+	return (struct collected_thread){ track->index, &track->slot, &track->track, NULL };
 }

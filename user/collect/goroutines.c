@@ -155,14 +155,13 @@ static int follow(struct goroutines *goroutines, uint32_t pid, uint32_t tid,
 }
 
 static int note_release(struct goroutines *goroutines, const struct thread_slot *thread,
-			const struct stack_sample *sample)
+			const struct goroutine *running, uint64_t time)
 {
-	struct entry *readied = find(goroutines, thread->pid, sample->goroutine.next);
-	struct other_thread readier = { thread->pid, thread->tid, "goroutine",
-					sample->goroutine.id };
+	struct entry *readied = find(goroutines, thread->pid, running->next);
+	struct other_thread readier = { thread->pid, thread->tid, "goroutine", running->id };
 
 	return readied ? followed_goroutine_ready(&goroutines->config.context, &readied->goroutine,
-						  &readier, sample->time)
+						  &readier, time)
 		       : 0;
 }
 
@@ -180,8 +179,19 @@ int goroutines_add_sample(struct goroutines *goroutines, const struct thread_slo
 						  sample));
 	}
 	return sample->kind == SAMPLE_RELEASE || sample->kind == SAMPLE_RELEASED
-		       ? note_release(goroutines, thread, sample)
+		       ? note_release(goroutines, thread, &sample->goroutine, sample->time)
 		       : 0;
+}
+
+static int note_readying(struct goroutines *goroutines, const struct thread_slot *thread,
+			 const struct served_work *work)
+{
+	struct entry *readier = find(goroutines, thread->pid, work->goroutine.address);
+
+	if (readier && readier->goroutine.known.id == work->goroutine.id)
+		TRY(followed_goroutine_is_running(&goroutines->config.context, &readier->goroutine,
+						  work->record.end));
+	return note_release(goroutines, thread, &work->goroutine, work->record.end);
 }
 
 int goroutines_add_work(struct goroutines *goroutines, const struct thread_slot *thread,
@@ -189,6 +199,8 @@ int goroutines_add_work(struct goroutines *goroutines, const struct thread_slot 
 {
 	struct entry *entry;
 
+	if (work->record.kind == WORK_READYING)
+		return note_readying(goroutines, thread, work);
 	TRY(follow(goroutines, thread->pid, thread->tid, &work->goroutine, &entry));
 	return entry ? followed_goroutine_add_work(&goroutines->config.context, &entry->goroutine,
 						   work)
@@ -270,6 +282,8 @@ static int follow_requests(struct goroutines *goroutines)
 			TRY(follow(goroutines, pid, pid, &request->goroutine, &entry));
 		if (!entry)
 			continue;
+		if (programs->config.settings.keeps_requests)
+			entry->goroutine.request = request->data;
 		entry->goroutine.request_start = request->start;
 		entry->goroutine.stretch_start = 0;
 		entry->goroutine.known.processor = request->goroutine.processor;

@@ -29,7 +29,7 @@ struct reading {
 
 static inline struct collected_thread thread_reader_thread(const struct thread_reader *reader)
 {
-	return (struct collected_thread){ reader->index, reader->slot, &reader->track };
+	return (struct collected_thread){ reader->index, reader->slot, &reader->track, NULL };
 }
 
 /* Brings the track's ids and name up to date. */

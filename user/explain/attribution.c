@@ -142,6 +142,8 @@ static struct seen_frame measured_frame(const struct plan *plan, uint32_t index)
 	/* A library's function is measured only if the user chose it. */
 	if (!function->module->file.is_go && !runtime_owns(function->module, name))
 		origin = CODE_PROGRAM;
+	else if (!*name)
+		origin = CODE_LIBRARY;
 	return (struct seen_frame){ .label = index,
 				    .function = index,
 				    .owner = frame_owner_of(origin) };
@@ -291,20 +293,20 @@ static void weigh_causes(const struct occurrence_finder *finder, const struct ti
 	evidence->telling = cause_of_telling_samples(inside, evidence->cause);
 }
 
-/* A compiler's or a collector's own thread, or a goroutine that is in none of the program's code.
- */
-static bool is_runtimes_own(const struct occurrence_finder *finder,
-			    const struct candidate *candidate, const struct evidence *evidence)
+/* Outside a request, a goroutine that waits in library code alone is mostly waiting for work. */
+static bool is_background(const struct occurrence_finder *finder, const struct candidate *candidate,
+			  const struct evidence *evidence)
 {
 	const struct sampled_stacks *tree = &finder->rules->stacks;
 	uint32_t own = sampled_stacks_own_frame(tree, evidence->stack);
+	bool is_call = candidate->function != NO_FUNCTION;
 
-	if (candidate->function != NO_FUNCTION || serves_request(candidate, evidence->inside))
+	if (serves_request(candidate, evidence->inside) || evidence->cause == CAUSE_STOPPED)
 		return false;
-	if (finder->is_goroutine && evidence->cause != CAUSE_STOPPED &&
-	    (own == EMPTY_STACK || tree->nodes.items[own].owner >= OWNER_LIBRARY))
-		return true;
-	return is_mostly(evidence, tree, TRAIT_BACKGROUND);
+	if (finder->is_goroutine &&
+	    (own == EMPTY_STACK || tree->nodes.items[own].owner != OWNER_PROGRAM))
+		return !is_call || evidence->cause != CAUSE_RUNNING;
+	return !is_call && is_mostly(evidence, tree, TRAIT_BACKGROUND);
 }
 
 int attribute_occurrence(struct occurrence_finder *finder, const struct track *track,
@@ -338,7 +340,7 @@ int attribute_occurrence(struct occurrence_finder *finder, const struct track *t
 	    (candidate->is_endless && evidence.cause == CAUSE_RUNNING))
 		return 0;
 	TRY(find_stack(finder, candidate, &evidence, &named.work.occurrence.samples));
-	if (is_runtimes_own(finder, candidate, &evidence))
+	if (is_background(finder, candidate, &evidence))
 		return 0;
 	if (evidence.cause == CAUSE_BLOCKED && weighted_longest(&inside, CAUSE_BLOCKED))
 		named.work.system_call = labels_system_call(

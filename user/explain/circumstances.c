@@ -39,20 +39,21 @@ int request_texts_read(struct text_cache *texts, const struct received_data *dat
 	return text_cache_add(texts, joined, &found->request);
 }
 
-static int read_request(struct circumstance_reader *reader, const struct thread_slot *slot,
+static int read_request(struct circumstance_reader *reader, const struct collected_thread *thread,
 			const struct stack_sample *sample, struct circumstances *found)
 {
+	const struct received_data *request = thread->request ?: &sample->request;
 	char context[CONTEXT_TEXT_SIZE];
 
 	*context = '\0';
 	if (reader->contexts)
-		TRY(contexts_read(reader->contexts, slot, sample, context));
+		TRY(contexts_read(reader->contexts, thread->slot, sample, context));
 	found->is_endless_request = text_starts_with(context, "START_REPLICATION");
 	found->is_busy = *context && !found->is_endless_request &&
 			 reader->programs->config.settings.context_means_busy;
-	if (!*context && !sample->request.size)
+	if (!*context && !request->size)
 		return 0;
-	return request_texts_read(reader->texts, &sample->request, context, &found->served);
+	return request_texts_read(reader->texts, request, context, &found->served);
 }
 
 static int label_kernel_address(struct circumstance_reader *reader, uint64_t address,
@@ -184,10 +185,11 @@ static int read_runtime_lock(struct circumstance_reader *reader, uint32_t pid,
 	return text_cache_add(reader->texts, runtime->language->lock_name, &found->lock);
 }
 
-int circumstances_read(struct circumstance_reader *reader, const struct thread_slot *slot,
+int circumstances_read(struct circumstance_reader *reader, const struct collected_thread *thread,
 		       const struct stack_sample *sample, const struct runtime *runtime,
 		       struct circumstances *found)
 {
+	const struct thread_slot *slot = thread->slot;
 	const struct wait *wait = &sample->wait;
 
 	*found = (struct circumstances){ 0 };
@@ -203,8 +205,8 @@ int circumstances_read(struct circumstance_reader *reader, const struct thread_s
 	}
 	if (sample->runtime_size && !sample->goroutine.address)
 		note_interpreter_thread(reader, slot, sample->thread_pointer);
-	found->serves_request = sample->serves_request;
+	found->serves_request = sample->serves_request || thread->request;
 	if (sample->details.time == sample->time)
 		TRY(read_details(reader, sample, found));
-	return read_request(reader, slot, sample, found);
+	return read_request(reader, thread, sample, found);
 }

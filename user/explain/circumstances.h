@@ -1,6 +1,7 @@
 /* What a sample says beyond the thread's own stack: the request, the file, the other threads. */
 #pragma once
 
+#include "collect/batch.h"
 #include "collect/contexts.h"
 #include "explain/sampled_stacks.h"
 #include "explain/text_cache.h"
@@ -42,7 +43,7 @@ struct circumstance_reader {
 };
 
 void circumstance_reader_deinit(struct circumstance_reader *reader);
-int circumstances_read(struct circumstance_reader *reader, const struct thread_slot *slot,
+int circumstances_read(struct circumstance_reader *reader, const struct collected_thread *thread,
 		       const struct stack_sample *sample, const struct runtime *runtime,
 		       struct circumstances *found);
 /* `context` may be empty. */

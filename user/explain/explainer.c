@@ -237,14 +237,14 @@ static void observation_deinit(struct observation *observation)
 }
 
 static int add_to_finder(struct explainer *explainer, struct explained_thread *thread,
-			 const struct thread_slot *slot, const struct script_host *host,
+			 const struct collected_thread *collected, const struct script_host *host,
 			 struct observation *observation)
 {
 	const struct stack_sample *sample = host->sample;
 	struct circumstances circumstances;
 
 	thread->finder.thread.goroutine = thread->finder.is_goroutine ? sample->goroutine.id : 0;
-	TRY(circumstances_read(&explainer->circumstances, slot, sample, host->runtime,
+	TRY(circumstances_read(&explainer->circumstances, collected, sample, host->runtime,
 			       &circumstances));
 	if (observation->kind == SAMPLE_WAIT) {
 		if (thread->wait.time == sample->time && observation->began_unseen) {
@@ -277,7 +277,7 @@ static int add_sample(void *context, const struct collected_thread *collected,
 	if (sample->kind == SAMPLE_TICK && sample->is_in_loop)
 		offer_suspects(explainer, host.pid);
 	if (!explainer->rules.only_samples)
-		TRY(add_to_finder(explainer, thread, collected->slot, &host, &observation));
+		TRY(add_to_finder(explainer, thread, collected, &host, &observation));
 	/* These two explain incidents, and are no part of the trees. */
 	if (sample->kind == SAMPLE_BRIEF_WAIT || sample->kind == SAMPLE_RELEASE)
 		return 0;
@@ -304,7 +304,7 @@ static int add_open_wait(void *context, const struct collected_thread *collected
 
 	struct circumstances *circumstances = &thread->wait_circumstances;
 
-	TRY(circumstances_read(&explainer->circumstances, collected->slot, sample, host.runtime,
+	TRY(circumstances_read(&explainer->circumstances, collected, sample, host.runtime,
 			       circumstances));
 	if (holder) {
 		circumstances->waker =

@@ -190,11 +190,11 @@ static bool is_alike(const struct incident *a, const struct incident *b)
 	const char *request = occurrence_text(a, a->occurrences.items, FACT_REQUEST),
 		   *other = occurrence_text(b, b->occurrences.items, FACT_REQUEST);
 
-	if (wait_for_same_hog(a, b) ||
-	    (is_same_text(request, other) && a->cause != CAUSE_BLOCKED && b->cause != CAUSE_BLOCKED))
+	if (wait_for_same_hog(a, b) || (is_same_text(request, other) && a->cause != CAUSE_BLOCKED &&
+					b->cause != CAUSE_BLOCKED))
 		return true;
-	if (a->cause != b->cause || is_collection(a) != is_collection(b) || !incident_function(a) || !incident_function(b) ||
-	    MIN(a->function, b->function) < ALIKE_FRAMES)
+	if (a->cause != b->cause || is_collection(a) != is_collection(b) || !incident_function(a) ||
+	    !incident_function(b) || MIN(a->function, b->function) < ALIKE_FRAMES)
 		return false;
 	for (size_t i = 0; i < ALIKE_FRAMES; i++)
 		if (strcmp(a->stack.items[a->function - i].text.name,

@@ -98,7 +98,7 @@ void stack_add(struct line_writer *out, const struct trace_catalog *catalog,
 		first++;
 	for (size_t i = first; i < names->count; i++) {
 		is_shown[i] = i == first || i == names->function || i + 1 == names->count ||
- (i == names->function + 1 && !strstr(names->items[i], "+0x"));
+			      (i == names->function + 1 && !strstr(names->items[i], "+0x"));
 		used += is_shown[i] ? width_of(names, i) : 0;
 	}
 	/* Half of the room is for the function's callers. */

@@ -53,7 +53,8 @@ static void name_generated(const char *entry, struct code_name *name)
 
 	*name = (struct code_name){ .function.signature = "()", .origin = CODE_RUNTIME };
 	if (strcmp(entry, "Interpreter") == 0) {
-		*name = (struct code_name){ .function = { INTERPRETED, "()" }, .origin = CODE_LIBRARY };
+		*name = (struct code_name){ .function = { INTERPRETED, "()" },
+					    .origin = CODE_LIBRARY };
 		return;
 	}
 	if (!method || !parameters || parameters < method || !text_ends_with(entry, ")") ||
@@ -78,7 +79,7 @@ const struct language java_language = {
 	.traits =
 		(const struct function_traits[]){
 			{ INTERPRETED, TRAIT_IS_MANY },
-{ "VM_Operation::evaluate", TRAIT_PAUSES },
+			{ "VM_Operation::evaluate", TRAIT_PAUSES },
 			{ "SafepointSynchronize::begin", TRAIT_PAUSES },
 			{ "VM_G1", TRAIT_COLLECTS },
 			{ "VM_GenCollect", TRAIT_COLLECTS },

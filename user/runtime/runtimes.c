@@ -63,10 +63,10 @@ unsigned runtime_traits(const char *name)
 /* Headers, templates and packages put a library's code into the program's file. */
 static bool is_library_source(const char *file)
 {
-	static const char *const places[] = { "/usr/include/",	   "/include/c++/",
-					      "/lib/gcc/",	   "/lib/clang/",
-					      "/rustc/",	   "/usr/src/rustc",
-					      "/.cargo/registry/", "/pkg/mod/" };
+	static const char *const places[] = {
+		"/usr/include/",  "/include/c++/",     "/lib/gcc/", "/lib/clang/",    "/rustc/",
+		"/usr/src/rustc", "/.cargo/registry/", "/pkg/mod/", "_cgo_gotypes.go"
+	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
 		if (strstr(file, places[i]))

@@ -11,7 +11,7 @@ enum frame_trait {
 	TRAIT_COLLECTS = 1 << 0,   /* garbage */
 	TRAIT_EVENT_LOOP = 1 << 1, /* so all other clients wait for what it calls */
 	TRAIT_BACKGROUND = 1 << 2, /* outside a request, no client waits for it */
-	TRAIT_IS_MANY = 1 << 4, /* a run of such frames is shown as one */
+	TRAIT_IS_MANY = 1 << 4,	   /* a run of such frames is shown as one */
 	TRAIT_PAUSES = 1 << 3,	   /* it has stopped the program's threads */
 };
 

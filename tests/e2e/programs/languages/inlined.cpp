@@ -31,7 +31,7 @@ struct Cart {
 	dprintf(client, "HTTP/1.1 200 OK\r\nTotal: %lu\r\nContent-Length: 0\r\n\r\n", total);
 }
 
-}
+} // namespace shop
 
 int main()
 {
