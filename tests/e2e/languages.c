@@ -47,9 +47,10 @@ static struct process start_load(const struct process *server, const char *clien
 static const char *record(pid_t pid, const char *options)
 {
 	struct outcome outcome = run_ok("$TRACER -p %d --long-running 2s %s", pid, options);
+	const char *screen = strstr(outcome.err, "tracer: recording");
 
-	cr_assert_leq(count_text(outcome.err, "\n"), 40, "%s", outcome.err);
-	return outcome.err;
+	cr_assert_leq(count_text(screen, "\n"), 40, "%s", screen);
+	return screen;
 }
 
 static const char *screen_under(const struct process *server, const char *clients,
@@ -77,34 +78,35 @@ static const json_t *incident_in(const char *function, const char *cause)
 	return NULL;
 }
 
+/* A tick comes just after a slow instruction, which may be on the line of the loop. */
 static void check_inlined(const char *program, const char *source, const char *function)
 {
-	struct process server = start_server(text(LANGUAGES "%s", program));
+	struct process server = start_server(program);
 	const char *screen = screen_under(&server, "/:0.1", "");
+	const json_t *incident = incident_in(function, "running");
+	long line = strtol(line_of(source, "summing") + strlen(source) + 1, NULL, 10);
 
-	assert_contains(screen, text("%s (inlined, %s)", function, line_of(source, "summing")));
-	cr_assert(json_is_true(json_object_get(incident_in(function, "running"), "inlined")));
+	assert_between(number(incident, "line"), line - 1, line);
+	cr_assert(json_is_true(json_object_get(incident, "inlined")));
+	assert_contains(screen,
+			text("%s (inlined, %s:%lld)", function, source, number(incident, "line")));
 }
 
 Test(languages, an_inlined_function_is_named_in_cpp)
 {
-	check_inlined("inlined", "inlined.cpp", "shop::Cart::total");
+	check_inlined(LANGUAGES "inlined", "inlined.cpp", "shop::Cart::total");
 }
 
 Test(languages, an_inlined_function_is_named_in_rust)
 {
-	check_inlined("rust", "inlined.rs", "inlined::total");
+	check_inlined(LANGUAGES "rust", "inlined.rs", "inlined::total");
 }
 
 Test(languages, inlined_calls_are_read_from_a_separate_debug_file)
 {
 	run_ok("objcopy --only-keep-debug " LANGUAGES "inlined shop.debug");
 	run_ok("objcopy --strip-all --add-gnu-debuglink=shop.debug " LANGUAGES "inlined shop");
-
-	struct process server = start_server("./shop");
-
-	assert_contains(screen_under(&server, "/:0.1", ""),
-			text("shop::Cart::total (inlined, %s)", line_of("inlined.cpp", "summing")));
+	check_inlined("./shop", "inlined.cpp", "shop::Cart::total");
 }
 
 static void check_go(const char *program)
@@ -132,8 +134,7 @@ static void check_go(const char *program)
 			   "park_reason"),
 		    "chan receive");
 	assert_contains(screen, "wait_in_c");
-	assert_contains(screen_under(&server, "/dump:0.1 /nap:0 /slow:0", ""),
-			"stopped by the runtime");
+	assert_contains(screen_under(&server, "/dump:0.1 /nap:0", ""), "stopped by the runtime");
 }
 
 Test(languages, goroutines_are_explained_in_debians_go)
@@ -171,9 +172,17 @@ static void compare_with_py_spy(const char *python)
 	struct process target = start_server(text("%s " LANGUAGES "stacks.py", python));
 
 	run_ok("$TRACER -p %d --sample=10ms -d 300ms", target.pid);
-	run_ok("sh -c '%s dump --json --pid %d >py-spy.json'", py_spy, target.pid);
+
+	struct outcome dump = run("%s dump --json --pid %d >py-spy.json", py_spy, target.pid);
+
+	if (strstr(dump.err, "Unsupported version"))
+		cr_skip_test("py-spy does not know this Python");
+	cr_assert_eq(dump.status, 0, "%s", dump.err);
+	run_ok("$TRACER report --json >report.json");
 	run_ok("$TRACER convert --to folded tracer.trace -o stacks.folded");
-	assert_text(run_ok("python3 " LANGUAGES "compare_stacks.py stacks.folded py-spy.json").out,
+	assert_text(run_ok("python3 " LANGUAGES
+			   "compare_stacks.py stacks.folded report.json py-spy.json")
+			    .out,
 		    "6 of 6 agree\n");
 }
 

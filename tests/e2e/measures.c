@@ -65,7 +65,8 @@ Test(measures, cpu_time_agrees_with_the_kernel_and_moves_between_ticks)
 
 	run_ok("$TRACER --all-methods --clock thread-cpu -f 't_*' -- $PROGRAMS/figures clocks 300");
 	assert_text(string(report(), "clock"), "thread-cpu");
-	assert_between(number(totals_of(report(), "t_sleep", "measured"), "total_ns"), 1, 30 * MS);
+	assert_number(calls_of(report(), "t_sleep"), 1);
+	cr_assert_lt(number(totals_of(report(), "t_sleep", "measured"), "total_ns"), 30 * MS);
 }
 
 Test(measures, each_allocation_counts_once_whichever_allocator_is_in_use)

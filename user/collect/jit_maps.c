@@ -1,6 +1,5 @@
 #include "collect/jit_maps.h"
 
-#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -69,14 +68,13 @@ static int open_perf_map(pid_t pid)
 	return fd >= 0 && is_of_process(fd, pid) ? take_fd(&fd) : -1;
 }
 
-/* A JIT maps its dump as code, so that profilers can find it. */
 static int open_jitdump(pid_t pid)
 {
 	CLEANUP(code_mappings_deinit) struct code_mappings mappings = { 0 };
 
 	code_mappings_init(&mappings, pid);
 	vec_for_each(mapping, &mappings.list)
-		if (fnmatch("*/jit-[0-9]*.dump*", mapping->path, 0) == 0)
+		if (perf_map_is_jitdump(mapping->path))
 			return MAX(code_mapping_open(mapping, pid), -1);
 	return -1;
 }

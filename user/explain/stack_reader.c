@@ -72,7 +72,7 @@ static int add_generated(struct stack_reader *reader, struct seen_frame seen, ui
 {
 	enum frame_role role = seen.owner == OWNER_RUNTIME ? FRAME_OF_RUNTIME : FRAME_OF_SCRIPT;
 
-	if ((role == FRAME_OF_RUNTIME || seen.traits & TRAIT_IS_MANY) && reader->frames.count &&
+	if (role == FRAME_OF_RUNTIME && reader->frames.count &&
 	    vec_last(&reader->frames)->seen.label == seen.label)
 		return 0;
 	return add(reader, (struct read_frame){ .seen = seen, .role = role }, address);
@@ -244,6 +244,10 @@ static int choose_frames(const struct stack_reader *reader, struct observation *
 		struct seen_frame seen = frame->seen;
 		bool leads_to_script = frame->role == FRAME_OF_RUNTIME &&
 				       i < reader->script_depth && seen.function == NO_FUNCTION;
+		bool adds_nothing = (seen.traits & TRAIT_IS_MANY && observation->frames.count &&
+				     vec_last(&observation->frames)->label == seen.label) ||
+				    (seen.traits & TRAIT_IS_STUB && i + 1 < reader->frames.count &&
+				     seen.function == NO_FUNCTION);
 
 		if (frame->role == FRAME_OF_RUNTIME &&
 		    (reader->script_depth || traits & TRAIT_COLLECTS))
@@ -251,7 +255,7 @@ static int choose_frames(const struct stack_reader *reader, struct observation *
 		else if (frame->role == FRAME_NATIVE && reader->script_depth)
 			seen.owner = MAX(seen.owner, OWNER_MAIN);
 		seen.traits = traits |= seen.traits;
-		if (seen.label && !leads_to_script)
+		if (seen.label && !leads_to_script && !adds_nothing)
 			TRY(vec_push(&observation->frames, seen));
 	}
 	return 0;

@@ -1,6 +1,7 @@
 #include "probes/coverage.h"
 
 #include "base/text.h"
+#include "runtime/perf_map.h"
 #include "runtime/runtimes.h"
 #include "trace/vocabulary.h"
 
@@ -18,7 +19,7 @@ static bool has_known_jit(const struct image *view)
 void coverage_check_mappings(const struct image *view, struct warnings *warnings)
 {
 	vec_for_each(mapping, &view->mappings.list)
-		if (mapping->problem)
+		if (mapping->problem && !perf_map_is_jitdump(mapping->path))
 			warn_in_report(warnings, WARNING_CODE_NOT_READ,
 				       "code without names or probes: %s", mapping->problem);
 	if (view->mappings.has_anonymous_code && !has_known_jit(view))

@@ -81,6 +81,8 @@ const struct language java_language = {
 			{ INTERPRETED, TRAIT_IS_MANY },
 			{ "VM_Operation::evaluate", TRAIT_PAUSES },
 			{ "SafepointSynchronize::begin", TRAIT_PAUSES },
+			{ "JVM_GC", TRAIT_COLLECTS },
+			{ "G1CollectedHeap::do_collection_pause", TRAIT_COLLECTS },
 			{ "VM_G1", TRAIT_COLLECTS },
 			{ "VM_GenCollect", TRAIT_COLLECTS },
 			{ "VM_SerialGC", TRAIT_COLLECTS },

@@ -78,6 +78,7 @@ const struct language node_language = {
 			{ "v8::internal::Heap::PerformGarbageCollection", TRAIT_COLLECTS },
 			{ "v8::internal::IncrementalMarking::Step", TRAIT_COLLECTS },
 			{ "v8::internal::IncrementalMarking::Advance", TRAIT_COLLECTS },
+			{ "Builtins_CEntry_", TRAIT_IS_STUB },
 			{ "node::SpinEventLoop", TRAIT_EVENT_LOOP },
 			{ "node::(anonymous namespace)::PlatformWorkerThread", TRAIT_BACKGROUND },
 			{ "v8::platform::DefaultJobWorker::Run", TRAIT_BACKGROUND },

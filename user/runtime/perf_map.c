@@ -1,5 +1,6 @@
 #include "runtime/perf_map.h"
 
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -31,6 +32,11 @@ struct reading {
 	uint64_t after, before;
 	bool has_times;
 };
+
+bool perf_map_is_jitdump(const char *path)
+{
+	return fnmatch("*/jit-[0-9]*.dump*", path, 0) == 0;
+}
 
 void perf_map_deinit(struct perf_map *map)
 {

@@ -28,6 +28,8 @@ struct perf_map {
 	VEC(struct perf_map_link) links;
 };
 
+/* A JIT maps its dump as code, so that profilers can find it. */
+bool perf_map_is_jitdump(const char *path);
 void perf_map_deinit(struct perf_map *map);
 /* Reads what has been added to the file. `now` is on the monotonic clock. */
 int perf_map_update(struct perf_map *map, int fd, uint64_t now);

@@ -11,8 +11,9 @@ enum frame_trait {
 	TRAIT_COLLECTS = 1 << 0,   /* garbage */
 	TRAIT_EVENT_LOOP = 1 << 1, /* so all other clients wait for what it calls */
 	TRAIT_BACKGROUND = 1 << 2, /* outside a request, no client waits for it */
-	TRAIT_IS_MANY = 1 << 4,	   /* a run of such frames is shown as one */
 	TRAIT_PAUSES = 1 << 3,	   /* it has stopped the program's threads */
+	TRAIT_IS_MANY = 1 << 4,	   /* a run of such frames is shown as one */
+	TRAIT_IS_STUB = 1 << 5,	   /* it only passes a call on, so it is not shown as a caller */
 };
 
 /* A process's memory. Nothing that is read from it can be trusted. */

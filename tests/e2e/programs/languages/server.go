@@ -3,9 +3,11 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"runtime"
+	"runtime/trace"
 	"sync"
 	"time"
 )
@@ -76,10 +78,10 @@ func collect() {
 
 // A dump of all stacks stops the world for as long as it takes.
 func dumpStacks() {
-	for runtime.NumGoroutine() < 20000 {
+	for runtime.NumGoroutine() < 50000 {
 		go func() { select {} }()
 	}
-	runtime.Stack(make([]byte, 32<<20), true)
+	runtime.Stack(make([]byte, 1<<20), true)
 }
 
 func handle(path string, work func()) {
@@ -103,6 +105,8 @@ func main() {
 	handle("/proxy", func() { askBackend(listener.Addr().String()) })
 	handle("/collect", collect)
 	handle("/dump", dumpStacks)
+	handle("/start-trace", func() { trace.Start(io.Discard) })
+	handle("/stop-trace", trace.Stop)
 	go serveJobs()
 	fmt.Println("port", listener.Addr().(*net.TCPAddr).Port, "ready")
 	panic(http.Serve(listener, nil))
