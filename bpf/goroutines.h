@@ -138,7 +138,7 @@ GLOBAL_FUNC int has_readied_parked_goroutine(__u64 thread)
 		return false;
 
 	struct in_process next = { process_id(task),
-				   read_word(read_word(thread + go->m_processor) + go->p_next) };
+				   read_word(go_processor(go, thread) + go->p_next) };
 
 	return next.which && bpf_map_delete_elem(&parked_goroutines, &next) == 0;
 }
@@ -159,7 +159,9 @@ GLOBAL_FUNC int report_readying(__u32 slot_index, __u64 thread)
 	return 0;
 }
 
-/* An idle thread sleeps for a moment before it takes the goroutine that is next in line elsewhere.
+/*
+ * An idle thread takes a goroutine that is next in line elsewhere just after it was woken, or after
+ * a brief sleep. Those are the times to look.
  */
 GLOBAL_FUNC int look_for_readiers(__u32 slot_index, __u32 pid)
 {

@@ -41,6 +41,12 @@ INLINE __u64 current_goroutine(const struct go_layout *go)
 	return read_word(go_thread(go) + go->m_goroutine);
 }
 
+/* Before Go 1.26, a thread puts it aside during a system call. */
+INLINE __u64 go_processor(const struct go_layout *go, __u64 thread)
+{
+	return read_word(thread + go->m_processor) ?: read_word(thread + go->m_old_processor);
+}
+
 INLINE void describe_goroutine(const struct go_layout *go, __u64 thread,
 			       struct goroutine *goroutine)
 {
@@ -53,7 +59,7 @@ INLINE void describe_goroutine(const struct go_layout *go, __u64 thread,
 	goroutine->id = read_word(address + go->g_id);
 	goroutine->stack_end = read_word(address + sizeof(__u64));
 	goroutine->switches = (__u8)read_word(address + go->g_switches);
-	goroutine->processor = read_word(thread + go->m_processor);
+	goroutine->processor = go_processor(go, thread);
 	goroutine->next = read_word(goroutine->processor + go->p_next);
 }
 

@@ -179,14 +179,20 @@ INLINE void leave_go_system_call(const struct thread_state *thread, struct threa
 {
 	if (class == CALL_READ)
 		class = classify_read(bpf_get_current_task_btf(), fd);
-	if (class != CALL_RECEIVE && class != CALL_SEND && class != CALL_CLOSE)
+
+	bool is_on_connection = class == CALL_RECEIVE || class == CALL_SEND || class == CALL_CLOSE;
+
+	if (!is_on_connection && (class != CALL_FUTEX || !has_parked_goroutines))
 		return;
 
 	__u64 now = bpf_ktime_get_ns();
 
-	note_go_system_call(slot->block, class, fd, result);
+	if (is_on_connection)
+		note_go_system_call(slot->block, class, fd, result);
 	if (has_readied_parked_goroutine(thread->go_thread))
 		sample_now(slot->block, SAMPLE_RELEASED, now, now);
+	else if (class == CALL_FUTEX)
+		look_for_readiers(slot->block, slot->pid);
 	charge_watching(slot, SYSTEM_CALL_COST_NS + bpf_ktime_get_ns() - now);
 }
 

@@ -33,7 +33,7 @@ struct python_layout {
 struct go_layout {
 	__s64 running; /* from the thread pointer to the pointer to its g */
 	__u32 g_thread, g_id, g_status, g_wait_reason, g_switches, g_saved_pc, g_saved_frame;
-	__u32 m_goroutine, m_processor;
+	__u32 m_goroutine, m_processor, m_old_processor;
 	__u32 p_status, p_next;
 };
 

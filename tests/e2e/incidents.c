@@ -142,7 +142,8 @@ static struct found assert_found(struct findings all, const struct exchange *req
 	if (getenv("IS_EMULATED") && json_array_size(json_object_get(found.incident, "stack")) <= 1)
 		return found;
 	assert_contains(stack_of(found.incident), text("t_serve_client > t_handle > %s", function));
-	assert_text(string(found.incident, "function"), function);
+	assert_text(string(found.incident, "function"),
+		    has_cause(&found, "blocked") ? function : "use_cpu");
 	return found;
 }
 

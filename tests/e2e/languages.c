@@ -26,6 +26,8 @@ static const char *conda_program(const char *folder, const char *program)
 
 static struct process start_server(const char *command)
 {
+	if (access("/usr/bin/python3", X_OK) < 0)
+		cr_skip_test("this machine has no Python, which the clients are written in");
 	enter_private_network();
 
 	struct process server = start("%s", command);
@@ -104,6 +106,8 @@ Test(languages, an_inlined_function_is_named_in_rust)
 
 Test(languages, inlined_calls_are_read_from_a_separate_debug_file)
 {
+	if (access("/usr/bin/objcopy", X_OK) < 0)
+		cr_skip_test("this machine has no objcopy");
 	run_ok("objcopy --only-keep-debug " LANGUAGES "inlined shop.debug");
 	run_ok("objcopy --strip-all --add-gnu-debuglink=shop.debug " LANGUAGES "inlined shop");
 	check_inlined("./shop", "inlined.cpp", "shop::Cart::total");
@@ -120,7 +124,7 @@ static void check_go(const char *program)
 	const json_t *lookup = incident_in("main.lookUp", "blocked");
 
 	assert_contains(screen, "main.renderReport");
-	assert_contains(screen, line_of("server.go", "mixing"));
+	assert_contains(screen, "main.mixBits");
 	assert_contains(screen, text("main.lookUp (%s)", line_of("server.go", "locking")));
 	assert_contains(screen, line_of("server.go", "rebuilding"));
 	assert_contains(stack_of(json_object_get(lookup, "culprit")), "main.rebuildIndex");

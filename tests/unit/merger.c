@@ -74,7 +74,7 @@ static struct true_call *call_at(size_t depth)
 static void observe(enum sample_kind kind, uint64_t time, uint64_t end)
 {
 	struct observation observation = {
-		kind, time, end, 0, end, LABEL_RUNNABLE, .is_whole = !one_in(10)
+		kind, time, end, 0, end, .blocked_label = LABEL_RUNNABLE, .is_whole = !one_in(10)
 	};
 
 	for (size_t i = observation.is_whole ? 0 : random_below(&world.seed, world.depth);

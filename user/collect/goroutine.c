@@ -275,6 +275,17 @@ static int begin_wait(struct goroutine_context *context, struct followed_gorouti
 	return wait.purpose == PURPOSE_WORK ? 0 : end_stretch(context, goroutine, WORK_STRETCH);
 }
 
+/* While the world is stopped, no timer fires and no socket is polled. */
+static bool awaits_scheduler(const struct runtime *runtime, const struct polled_wait *wait)
+{
+	if (wait->state.status != GOROUTINE_PARKED || !wait->is_in_request)
+		return wait->state.status == GOROUTINE_RUNNABLE;
+
+	const char *reason = go_park_reason(runtime, wait->state.park_reason);
+
+	return strcmp(reason, "sleep") == 0 || go_park_kind(reason) == PARK_ON_NETWORK;
+}
+
 int followed_goroutine_poll(struct goroutine_context *context, struct followed_goroutine *goroutine,
 			    const struct runtime *runtime)
 {
@@ -292,7 +303,7 @@ int followed_goroutine_poll(struct goroutine_context *context, struct followed_g
 		return false;
 	}
 	goroutine->known.id = found.state.id;
-	found.is_stopped = found.state.status == GOROUTINE_RUNNABLE &&
+	found.is_stopped = awaits_scheduler(runtime, &found) &&
 			   go_has_stopped_the_world(runtime, &memory, goroutine->known.processor);
 	if (wait->first_seen && is_same_wait(&wait->state, &found.state) &&
 	    wait->is_stopped == found.is_stopped) {

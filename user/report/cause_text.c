@@ -134,8 +134,8 @@ static void add_rival(struct line_writer *out, const struct incident *incident)
 	const struct incident_fact *rival = incident_fact(incident, FACT_CULPRIT),
 				   *thread = incident_fact(incident, FACT_THREAD_NAME);
 
-	line_add(out,
-		 thread && thread->goroutine ? "runnable, but not scheduled" : "waiting for a CPU");
+	line_add(out, thread && thread->goroutine && !rival ? "runnable, but not scheduled"
+							    : "waiting for a CPU");
 	if (!rival)
 		return;
 	line_add(out, " that ");

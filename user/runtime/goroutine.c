@@ -51,6 +51,7 @@ static bool find_offsets(const struct pointers *pointers, struct go_layout *go)
 			    offset_of(go_field_inside(saved, "bp"), last, &has_all);
 	go->m_goroutine = offset_of(m, UINT16_MAX, &has_all);
 	go->m_processor = offset_of(go_field_sibling(m, "p"), UINT16_MAX, &has_all);
+	go->m_old_processor = offset_of(go_field_sibling(m, "oldp"), UINT16_MAX, &has_all);
 	go->p_status = offset_of(go_field_sibling(p, "status"), UINT16_MAX, &has_all);
 	go->p_next = offset_of(p, UINT16_MAX, &has_all);
 	/* Before 1.19 offsets are doubled, and the field after the stack's two bounds shows it. */
