@@ -3,6 +3,7 @@
 #include <string.h>
 
 #define HASH_NONFATAL_OOM 1
+#define HASH_FUNCTION(key, size, hash) ((hash) = hash_of((const struct in_process *)(key)))
 #include <uthash.h>
 
 #include "base/clock.h"
@@ -41,6 +42,11 @@ struct goroutines {
 	struct in_process connections[MAX_GO_REQUESTS];
 	struct go_request requests[MAX_GO_REQUESTS]; /* packed: see request_at() */
 };
+
+static unsigned hash_of(const struct in_process *key)
+{
+	return (unsigned)((key->which + key->pid) * 0x9e3779b97f4a7c15 >> 32);
+}
 
 int goroutines_create(const struct goroutines_config *config, struct goroutines **out)
 {

@@ -92,7 +92,7 @@ static int find_or_add(struct jit_maps *maps, pid_t pid, uint64_t program, struc
 		if (map->used_at < (*found)->used_at)
 			*found = map;
 	}
-	if (maps->list.count < MAX_MAPS) {
+	if (!*found || maps->list.count < MAX_MAPS) {
 		TRY(vec_push(&maps->list, added));
 		*found = vec_last(&maps->list);
 	} else {
