@@ -15,13 +15,13 @@ WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototy
 	-Wno-format-truncation
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -Iuser -Iinclude -isystem build/bpf -Ibuild/generated
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-LIBS := -lbpf -ldw -lelf -lZydis -liberty -llzma -lzstd -lz -pthread
+LIBS := -lbpf -ldw -lelf -lZydis -liberty -llzma -lzstd -lz -lmicrohttpd -lcurl -lprotobuf-c -pthread
 BPF_LANGUAGE := -target bpf -mcpu=v3 -D__$(CPU)__ -DCPU_HEADER='"cpu_$(CPU).h"' \
 	-Ibpf -Iinclude -Ivmlinux -isystem /usr/include/$(CPU)-linux-gnu
 
-SOURCES := $(wildcard user/*/*.c user/arch/$(CPU)/*.c)
+SOURCES := $(wildcard user/*/*.c user/arch/$(CPU)/*.c) build/generated/otlp.pb-c.c
 SKELETON := build/bpf/tracer.skel.h
-GENERATED := $(SKELETON) build/generated/system_calls.inc
+GENERATED := $(SKELETON) build/generated/system_calls.inc build/generated/otlp.pb-c.h
 # In the order in which they import each other.
 VIEWER_SCRIPTS := $(patsubst %,user/viewer/web/%.js,trace words search details palette surface \
 	viewport scale lane_painter tracks timeline thread_menu flame table listings about main)
@@ -44,6 +44,10 @@ build/generated/system_calls.inc:
 	@mkdir -p $(@D)
 	$(CC) -dM -E -include sys/syscall.h - </dev/null | \
 		sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' > $@
+
+build/generated/%.pb-c.c build/generated/%.pb-c.h: user/export/%.proto
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
 build/generated/viewer.html: scripts/join-viewer $(addprefix user/viewer/web/,page.html style.css) \
 		$(VIEWER_SCRIPTS)

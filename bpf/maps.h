@@ -23,7 +23,7 @@ __u64 trampoline; /* the last value of return_trampoline() */
 struct hit_log slotless_hits;
 __u64 slotless_events;
 __u32 thread_forecast; /* how many threads a process had when it last started one */
-__u64 lost_fork_events;
+__u64 lost_fork_events, lost_candidates;
 __u32 has_forked_children;
 __u32 has_runtimes, has_parked_goroutines; /* so that their maps are worth a look */
 #define WATCHED_GO_CPUS 32
@@ -162,6 +162,13 @@ struct {
 	__uint(max_entries, 4096);
 	__type(value, struct fork_event);
 } new_children SEC(".maps");
+
+/* Processes that may have just become targets, by a new name, program or cgroup. */
+struct {
+	__uint(type, BPF_MAP_TYPE_QUEUE);
+	__uint(max_entries, 4096);
+	__type(value, __u32);
+} candidates SEC(".maps");
 
 /* When each child was forked that still has a copy of the target's code, breakpoints and all. */
 struct {

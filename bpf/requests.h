@@ -28,7 +28,7 @@ INLINE void keep_request(struct thread_slot *slot, struct task_struct *task,
 {
 	struct received_data *request = &slot->request;
 	__u64 number = *cpu_system_call_address(regs), buffer = cpu_system_call_argument_2(regs);
-	__u64 kept = size < REQUEST_BYTES ? size : REQUEST_BYTES;
+	__u64 kept = size < RECEIVED_BYTES ? size : RECEIVED_BYTES;
 
 	if (number == __NR_recvmsg)
 		buffer = read_word(buffer + MESSAGE_VECTOR_OFFSET);
@@ -41,7 +41,7 @@ INLINE void keep_request(struct thread_slot *slot, struct task_struct *task,
 	}
 	__asm__ volatile("" : "+r"(kept));
 	request->size =
-		number != __NR_recvmmsg && kept <= REQUEST_BYTES &&
+		number != __NR_recvmmsg && kept <= RECEIVED_BYTES &&
 				bpf_probe_read_user(request->bytes, kept, (void *)buffer) == 0
 			? size
 			: 0;

@@ -16,6 +16,7 @@
 #define MAX_TICKS_BETWEEN 16
 #define MAX_TICKS_IN_LOOP 4
 #define SEARCHED_FRAMES 8
+#define QUICK_WORK_SAMPLE_NS 1000000000
 
 INLINE struct thread_state *watched(struct task_struct *task)
 {
@@ -86,6 +87,17 @@ INLINE __u64 ticks_to_next_sample(struct thread_slot *slot, __u64 now)
 	return 0;
 }
 
+/* Quick work gets a sample now and then, from which user space learns the process's runtime. */
+INLINE __u64 sparing_ticks(const struct thread_slot *slot, __u64 now)
+{
+	__u64 since = slot->stretch.start.time, age = since ? now - since : 0;
+	__u64 ticks = age / config.tick_ns / SAMPLES_PER_DOUBLING + 1;
+
+	if (age < config.tick_ns / 4)
+		return now > slot->watch.next_tick + QUICK_WORK_SAMPLE_NS;
+	return ticks < MAX_TICKS_BETWEEN ? ticks : MAX_TICKS_BETWEEN;
+}
+
 INLINE void take_tick(struct thread_state *thread, struct task_struct *task,
 		      struct pt_regs *interrupted)
 {
@@ -113,6 +125,8 @@ INLINE void take_tick(struct thread_state *thread, struct task_struct *task,
 	__u64 ticks = scope == SAMPLING_SLOW_CALLS ? ticks_to_next_sample(slot, now)
 						   : !go || wants_goroutine_tick(thread, go, now);
 
+	if (config.samples_sparingly && !go)
+		ticks = sparing_ticks(slot, now);
 	/* Sooner than was planned if a younger call has turned up. */
 	if (ticks && (ticks == 1 || now >= slot->watch.next_tick)) {
 		if (config.has_cpu_clock)

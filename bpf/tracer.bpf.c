@@ -110,7 +110,9 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 		return 0;
 	}
 
-	struct fork_event news = { .time = bpf_ktime_get_ns(), .pid = child_id };
+	struct fork_event news = { .time = bpf_ktime_get_ns(),
+				   .pid = child_id,
+				   .parent = parent_id };
 
 	if (bpf_map_push_elem(&new_children, &news, 0) != 0)
 		__sync_fetch_and_add(&lost_fork_events, 1);
@@ -168,6 +170,29 @@ int on_thread_exit(void *context __attribute__((unused)))
 	return 0;
 }
 
+INLINE void offer_candidate(struct task_struct *task)
+{
+	__u32 pid = process_id(task);
+
+	if (pid && pid == visible_id(task) && !bpf_map_lookup_elem(&traced_processes, &pid) &&
+	    bpf_map_push_elem(&candidates, &pid, 0) != 0)
+		__sync_fetch_and_add(&lost_candidates, 1);
+}
+
+SEC("raw_tp/task_rename")
+int on_rename(struct bpf_raw_tracepoint_args *context)
+{
+	offer_candidate((void *)context->args[0]);
+	return 0;
+}
+
+SEC("raw_tp/cgroup_attach_task")
+int on_cgroup_move(struct bpf_raw_tracepoint_args *context)
+{
+	offer_candidate((void *)context->args[2]);
+	return 0;
+}
+
 SEC("raw_tp/sched_process_exec")
 int on_exec(void *context __attribute__((unused)))
 {
@@ -177,6 +202,8 @@ int on_exec(void *context __attribute__((unused)))
 	if (exec_at) {
 		*exec_at = bpf_ktime_get_ns();
 		send_wakeup(&follower_wakeup);
+	} else if (config.seeks_targets) {
+		offer_candidate(bpf_get_current_task_btf());
 	}
 	leave_program();
 	return 0;

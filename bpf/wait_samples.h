@@ -73,7 +73,8 @@ INLINE bool is_worth_sending(const struct thread_slot *slot, __u64 now)
 	if (is_plain_idling(slot, watch->wait.purpose))
 		return now - since >= LONG_IDLE_NS;
 	return now - since >= config.threshold || shows_idle_stack(slot, watch->wait.purpose) ||
-	       (spans_tick && watch->unprobed_since && watch->wait.woken_at == since);
+	       (spans_tick && !config.samples_sparingly && watch->unprobed_since &&
+		watch->wait.woken_at == since);
 }
 
 /* Slow work can be made of short waits, as behind a busy disk or a process that hogs the CPU. */

@@ -11,6 +11,8 @@ struct programs_settings {
 	__u64 wakeup_cost_ns; /* wake the governor when a thread has spent this much; 0 for never */
 	__u64 tick_ns;	      /* between stack samples; 0 for none */
 	__u8 explains;	      /* those are wanted only where they bear on slow calls */
+	__u8 samples_sparingly; /* and only there even without probes, as in a watch */
+	__u8 seeks_targets;
 	__u8 spot_checks;
 	__u8 follows_children;
 	__u8 counters;	 /* how many perf counters are read */

@@ -3,7 +3,9 @@
 
 #include "sample_details.h"
 
+/* Only the first part is ever shown. The rest is searched for a traceparent header. */
 #define REQUEST_BYTES 256
+#define RECEIVED_BYTES 512
 #define MAX_CONTEXTS 4
 #define CONTEXT_BYTES 256
 
@@ -12,7 +14,7 @@ struct received_data {
 	__u32 size;	       /* of all of it; 0 for none */
 	__u32 is_continuation; /* earlier data on that connection has had no answer */
 	struct peer peer;
-	__u8 bytes[REQUEST_BYTES];
+	__u8 bytes[RECEIVED_BYTES];
 };
 
 /* Where one program keeps the global strings of --context. */

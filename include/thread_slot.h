@@ -245,7 +245,7 @@ _Static_assert(LARGE_SAMPLE + PAGE_OF_SLACK <= STACK_BLOCK_SIZE, "one kind of bl
 
 struct fork_event {
 	__u64 time;
-	__u64 pid;
+	__u32 pid, parent;
 };
 
 /* Where the sampler found a child that may have inherited breakpoints. */

@@ -2,7 +2,8 @@
 # `make test` gives it FUZZ_RUNS_NAME inputs.
 
 FUZZERS := $(basename $(notdir $(wildcard tests/fuzz/*.c)))
-FUZZED_SOURCES := $(filter-out $(patsubst %,user/%/%,kernel probes collect explain session), \
+FUZZED_SOURCES := $(filter-out $(patsubst %,user/%/%,kernel probes collect explain session watch export) \
+	build/%, \
 	$(TESTED_SOURCES)) user/explain/unwind_rules.c user/explain/request_text.c
 FUZZ_SECONDS ?= 600
 FUZZ_LIMITS := -timeout=25 -rss_limit_mb=2048 -malloc_limit_mb=512 -max_len=65536 -close_fd_mask=2

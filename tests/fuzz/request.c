@@ -16,5 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	memcpy(data.bytes, bytes, MIN(size, REQUEST_BYTES));
 	request_text(&data, text);
 	assert(strnlen(text, sizeof(text)) < sizeof(text) && !strpbrk(text, "\r\n"));
+	if (find_trace_parent((const char *)bytes, size, text))
+		assert(strlen(text) == TRACE_PARENT_SIZE - 1);
 	return 0;
 }

@@ -21,6 +21,12 @@ static inline uint64_t clock_next_beat(uint64_t period)
 	return (clock_now() / period + 1) * period;
 }
 
+/* Unix time at a reading of clock_now(). */
+static inline uint64_t clock_date_of(uint64_t time)
+{
+	return clock_read(CLOCK_REALTIME) - clock_now() + time;
+}
+
 void clock_sleep(uint64_t ns);
 /* poll(), which gives up once clock_now() reaches `deadline`. */
 int clock_poll_until(struct pollfd *events, size_t count, uint64_t deadline);

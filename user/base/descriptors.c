@@ -1,7 +1,11 @@
 #include "base/descriptors.h"
 
+#include "base/cleanup.h"
+#include "base/error.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 
@@ -21,4 +25,15 @@ bool descriptors_are_free(unsigned count)
 		count -= fcntl(fd, F_GETFD) < 0;
 	errno = saved;
 	return count == 0;
+}
+
+int memory_file_open(FILE **stream)
+{
+	AUTO_CLOSE int fd = memfd_create("tracer", MFD_CLOEXEC);
+
+	*stream = fd < 0 ? NULL : fdopen(fd, "w+");
+	if (!*stream)
+		return fail(errno, "cannot make a file in memory: %s", strerror(errno));
+	take_fd(&fd);
+	return 0;
 }

@@ -241,3 +241,10 @@ int parse_output(const char *text, const char **path)
 	*path = text;
 	return *text ? 0 : fail(EINVAL, "the path is empty; name a file, or - for standard output");
 }
+
+void command_join_arguments(char **arguments, char *out, size_t size)
+{
+	for (size_t used = 0; *arguments && used < size; arguments++)
+		used += (size_t)snprintf(out + used, size - used, "%s%s", used ? " " : "",
+					 *arguments);
+}

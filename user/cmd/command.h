@@ -47,7 +47,7 @@ struct operands {
 
 extern const struct command record_command, list_command, doctor_command, report_command,
 	diff_command, dump_command, convert_command, view_command, status_command, snapshot_command,
-	stop_command;
+	stop_command, watch_command;
 /* Those with names. Ends with NULL. */
 extern const struct command *const named_commands[];
 
@@ -63,5 +63,6 @@ int command_failed(int status);
 /* The status of a command whose results went to standard output. */
 int command_status(int result);
 
+void command_join_arguments(char **arguments, char *out, size_t size);
 int parse_pid(const char *text, pid_t *pid);
 int parse_output(const char *text, const char **path);

@@ -3,9 +3,9 @@
 #include "cmd/command.h"
 
 const struct command *const named_commands[] = {
-	&status_command,  &snapshot_command, &stop_command, &list_command,
-	&doctor_command,  &report_command,   &diff_command, &dump_command,
-	&convert_command, &view_command,     NULL
+	&watch_command, &status_command,  &snapshot_command, &stop_command,
+	&list_command,	&doctor_command,  &report_command,   &diff_command,
+	&dump_command,	&convert_command, &view_command,     NULL
 };
 
 int main(int count, char **arguments)

@@ -6,13 +6,6 @@
 #include "cmd/session.h"
 #include "kernel/privileges.h"
 
-static void join_arguments(char **arguments, char *out, size_t size)
-{
-	for (size_t used = 0; *arguments && used < size; arguments++)
-		used += (size_t)snprintf(out + used, size - used, "%s%s", used ? " " : "",
-					 *arguments);
-}
-
 /* Two that start at once each find nothing running, so the slower one asks again. */
 static int extend_or_record(const struct record_settings *settings, const struct operands *operands)
 {
@@ -30,8 +23,16 @@ static int extend_or_record(const struct record_settings *settings, const struct
 
 static int choose_target_and_run(struct record_settings *settings, const struct operands *operands)
 {
+	if (target_settings_select(&settings->target, !settings->recording.no_children) < 0)
+		return command_failed(STATUS_FAILED);
 	if (settings->command || settings->target.pid)
 		return extend_or_record(settings, operands);
+	if (settings->target.selectors.list.count) {
+		error_set("no running process matches '%s'; check that, or wait for one with "
+			  "'tracer watch'",
+			  settings->target.selectors.list.items->value);
+		return command_failed(STATUS_FAILED);
+	}
 	if (!picker_has_terminal()) {
 		error_set("no target was named; use 'tracer -p PID' for a running process, or "
 			  "'tracer -- COMMAND' to launch one");
@@ -47,7 +48,7 @@ static int run(int count, char **arguments)
 	char command_line[1024] = "";
 	struct record_settings settings = { .recording.command_line = command_line };
 
-	join_arguments(arguments, command_line, sizeof(command_line));
+	command_join_arguments(arguments, command_line, sizeof(command_line));
 
 	struct operands operands = command_parse(&record_command, count, arguments, &settings);
 	int status = record_settings_complete(&settings, &operands) < 0
@@ -55,6 +56,7 @@ static int run(int count, char **arguments)
 			     : choose_target_and_run(&settings, &operands);
 
 	vec_free(&settings.target.more_pids.list);
+	selectors_deinit(&settings.target.selectors);
 	selection_deinit(&settings.target.selection);
 	return status;
 }
@@ -69,6 +71,7 @@ const struct command record_command = {
 		    "sudo tracer -p 4242 --all-methods --trigger 'handle*>50ms'\n"
 		    "sudo tracer --all-methods -o out.trace -- ./server --port 8000",
 	.groups = { { target_options, offsetof(struct record_settings, target) },
+		    { selector_options, offsetof(struct record_settings, target) },
 		    { record_options, 0 } },
 	.run = run,
 };

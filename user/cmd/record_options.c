@@ -15,7 +15,6 @@
 #define SHORTEST_INTERVAL (50 * MICROSECOND)
 #define LONGEST_INTERVAL (10 * SECOND)
 #define SMALLEST_FILE 4000
-#define POSTGRESQL_STATEMENT "debug_query_string"
 
 static int set_duration(void *context, const char *value)
 {
@@ -161,17 +160,7 @@ static int add_with_arguments(void *context, const char *value)
 
 static int add_context(void *context, const char *value)
 {
-	struct context_symbols *symbols = &((struct record_settings *)context)->recording.contexts;
-
-	if (!*value)
-		return fail(EINVAL, "the name is empty; give that of a global string");
-	for (size_t i = 0; i < symbols->count; i++)
-		if (strcmp(symbols->names[i], value) == 0)
-			return 0;
-	if (symbols->count == MAX_CONTEXTS)
-		return fail(E2BIG, "at most %d strings can be read; drop one", MAX_CONTEXTS);
-	symbols->names[symbols->count++] = value;
-	return 0;
+	return options_add_context(&((struct record_settings *)context)->recording, value);
 }
 
 static int set_buffer(void *context, const char *value)
@@ -351,6 +340,9 @@ int record_settings_complete(struct record_settings *settings, const struct oper
 		return fail(EINVAL, "nothing follows --; name the command to launch");
 	if (operands->count && settings->target.pid)
 		return fail(EINVAL, "both -p and a command were given; choose one target");
+	if (operands->count && settings->target.selectors.list.count)
+		return fail(EINVAL, "both '%s' and a command were given; choose one target",
+			    settings->target.selectors.list.items->value);
 	TRY(check_mode(settings, operands));
 
 	bool filter = recording->mode == MODE_LONG_RUNNING;
@@ -365,9 +357,6 @@ int record_settings_complete(struct record_settings *settings, const struct oper
 		recording->threshold_ns = DEFAULT_THRESHOLD;
 	if (!settings->has_budget && filter)
 		recording->budget = DEFAULT_BUDGET;
-	if (recording->keeps_requests && !recording->contexts.count) {
-		recording->contexts = (struct context_symbols){ { POSTGRESQL_STATEMENT }, 1 };
-		recording->context_means_busy = true;
-	}
+	options_default_context(recording);
 	return check_data_options(recording, operands);
 }

@@ -138,7 +138,7 @@ static int run(int count, char **arguments)
 
 const struct command report_command = {
 	.name = "report",
-	.usage = "tracer report [OPTIONS] [FILE]",
+	.usage = "tracer report [OPTIONS] [FILE|DIR]",
 	.summary = "Print a trace's slow work, lost events and overhead.",
 	.examples = "tracer report\n"
 		    "tracer report --sort p99 --thread main --until 2s app.trace.gz\n"

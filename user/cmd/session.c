@@ -174,6 +174,7 @@ static int begin_options(struct session *session)
 	*options = session->settings.recording;
 	options->selection = &target->selection;
 	options->more_targets = target->more_pids;
+	options->selectors = target->selectors;
 	if (pricing_applies(options)) {
 		target->selection.leaves_out_runtimes = true;
 		target->selection.leaves_out_large_libraries =
@@ -268,7 +269,8 @@ static int prepare(struct session *session)
 	if (!session->settings.command)
 		TRY(process_check(session->settings.target.pid));
 	vec_for_each(pid, &session->settings.target.more_pids.list)
-		TRY(process_check(*pid));
+		if (!session->settings.target.selectors.list.count)
+			TRY(process_check(*pid));
 	TRY(privileges_check());
 	if (options_use_probes(options))
 		TRY(backend_choose(options->backend, &options->backend));

@@ -12,20 +12,47 @@ int add_glob(struct globs *globs, const char *glob)
 	return vec_push(&globs->list, glob);
 }
 
+static bool is_among(const struct pids *pids, pid_t pid)
+{
+	vec_for_each(known, &pids->list)
+		if (*known == pid)
+			return true;
+	return false;
+}
+
+static int add_process(struct target_settings *settings, pid_t pid)
+{
+	if (is_among(&settings->more_pids, pid))
+		return 0;
+	settings->pid = settings->pid ?: pid;
+	return pid == settings->pid ? 0 : vec_push(&settings->more_pids.list, pid);
+}
+
 static int add_pid(struct target_settings *settings, const char *text)
 {
 	pid_t pid = 0;
 
 	TRY(parse_pid(text, &pid));
-	vec_for_each(known, &settings->more_pids.list)
-		if (*known == pid)
-			return 0;
-	settings->pid = settings->pid ?: pid;
-	return pid == settings->pid ? 0 : vec_push(&settings->more_pids.list, pid);
+	return add_process(settings, pid);
+}
+
+int target_settings_select(struct target_settings *settings, bool with_children)
+{
+	AUTO_VEC struct pids found = { 0 };
+	AUTO_VEC struct pids children = { 0 };
+
+	TRY(selectors_find(&settings->selectors, &found));
+	vec_for_each(pid, &found.list) {
+		if (!is_among(&children, *pid))
+			TRY(add_process(settings, *pid));
+		if (with_children)
+			TRY(process_list_children(*pid, &children));
+	}
+	return 0;
 }
 
 /* As pgrep and pidof print them, too. */
-static int set_pid(void *settings, const char *value)
+int add_pids(void *settings, const char *value)
 {
 	static const char separators[] = ", \t\r\n";
 	AUTO_FREE char *list = strdup(value);
@@ -78,10 +105,32 @@ static int set_exits(void *settings, const char *value)
 }
 
 const struct option_spec target_options[] = {
-	{ "pid", 'p', "PID", "running process; several as PID,PID", set_pid },
+	{ "pid", 'p', "PID", PID_HELP, add_pids },
 	{ "function", 'f', "GLOB", "only these functions; repeatable", add_function },
 	{ "exclude", 'x', "GLOB", "leave out these functions; repeatable", add_exclusion },
 	{ "module", 'm', "GLOB", "only these ELF files (all but C/C++ runtimes)", add_module },
 	{ "exits", 0, "HOW", "probe exits by instruction or uretprobe (auto)", set_exits },
+	{ 0 },
+};
+
+#define SELECTOR(function, kind)                                                                   \
+	static int function(void *settings, const char *value)                                     \
+	{                                                                                          \
+		return selectors_add(&((struct target_settings *)settings)->selectors, kind,       \
+				     value);                                                       \
+	}
+
+SELECTOR(add_name, SELECT_NAME)
+SELECTOR(add_cgroup, SELECT_CGROUP)
+SELECTOR(add_unit, SELECT_UNIT)
+SELECTOR(add_container, SELECT_CONTAINER)
+SELECTOR(add_pod, SELECT_POD)
+
+const struct option_spec selector_options[] = {
+	{ "name", 0, "GLOB", "every process with this name, now or later", add_name },
+	{ "cgroup", 0, "PATH", "every process in or under this cgroup", add_cgroup },
+	{ "unit", 0, "NAME", "every process of this systemd unit", add_unit },
+	{ "container", 0, "ID", "every process of this container", add_container },
+	{ "pod", 0, "UID", "every process of this Kubernetes pod", add_pod },
 	{ 0 },
 };

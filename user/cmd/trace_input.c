@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "session/output_file.h"
 #include "trace/vocabulary.h"
+#include "watch/merge.h"
 
 static int add_pattern(struct patterns *patterns, const char *value)
 {
@@ -88,9 +89,25 @@ static int check_filter(struct trace_input *input)
 	return filter_options_check(&input->filter, &input->catalog);
 }
 
+/* A shell completes a directory's name with one. */
+static const char *drop_last_slashes(char *path)
+{
+	for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
+		path[--length] = '\0';
+	return path;
+}
+
+static bool is_directory(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 int trace_input_open(struct trace_input *input, const struct operands *operands)
 {
-	const char *path = operands->count ? operands->items[0] : DEFAULT_TRACE_PATH;
+	const char *path =
+		operands->count ? drop_last_slashes(operands->items[0]) : DEFAULT_TRACE_PATH;
 	const struct filter_options *filter = &input->filter;
 	bool is_piped = strcmp(path, "-") == 0;
 
@@ -101,7 +118,10 @@ int trace_input_open(struct trace_input *input, const struct operands *operands)
 	input->name = is_piped ? "standard input" : path;
 	input->reading.path = is_piped ? NULL : path;
 	input->reading.is_read_once &= !filter->threads.list.count && !filter->functions.list.count;
-	input->stream = is_piped ? stdin : fopen(path, "re");
+	if (!is_piped && is_directory(path))
+		TRY(merge_directory(path, &input->stream));
+	else
+		input->stream = is_piped ? stdin : fopen(path, "re");
 	if (!input->stream)
 		return fail(
 			errno,

@@ -139,7 +139,7 @@ static int run(int count, char **arguments)
 
 const struct command view_command = {
 	.name = "view",
-	.usage = "tracer view [OPTIONS] [FILE]",
+	.usage = "tracer view [OPTIONS] [FILE|DIR]",
 	.summary = "Open a trace's timeline, flame graph and tables in a browser.",
 	.examples = "tracer view\n"
 		    "tracer view app.trace --thread main --since 1s --until 1.5s -o main.html",

@@ -34,6 +34,10 @@ struct sample_sink {
 			const struct served_work *work);
 	int (*add_arguments)(void *context, const struct collected_thread *thread,
 			     const struct call_arguments *call);
+	/* Work that is still going on, and will come again. `work` is NULL for a thread's stretch.
+	 */
+	int (*add_stall)(void *context, const struct collected_thread *thread,
+			 const struct served_work *work, const struct stack_ending *now);
 };
 
 struct batch_sink {

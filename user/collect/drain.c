@@ -521,6 +521,52 @@ int drain_peek(struct drain *drain, struct batch_sink sink, struct batch_sink in
 	return 0;
 }
 
+static bool has_stalled(const struct thread_slot *slot, struct interval began)
+{
+	const struct wait *wait = &slot->watch.wait;
+	uint64_t since = slot->stretch.start.time ?: slot->stretch.request.time;
+
+	if (!since && wait->purpose == PURPOSE_WORK && !slot->watch.waits_in_goroutine)
+		since = wait->since;
+	return slot_state(slot) == SLOT_RUNNING && since && since >= began.start &&
+	       since < began.end;
+}
+
+static int add_stall(struct drain *drain, struct thread_reader *reader)
+{
+	CLEANUP(rest_deinit) struct rest rest = { 0 };
+	struct collected_thread thread = thread_reader_thread(reader);
+
+	TRY(thread_reader_inspect(reader, &drain->reading));
+	TRY(read_rest(drain, reader, clock_now(), &rest));
+	return rest.is_unread ? 0
+			      : drain->config.samples.add_stall(drain->config.samples.context,
+								&thread, NULL, &rest.ending);
+}
+
+int drain_find_stalls(struct drain *drain, struct interval began)
+{
+	bool are_waits_described = false;
+
+	vec_for_each(reader, &drain->readers) {
+		if (!has_stalled(reader->slot, began))
+			continue;
+		if (!are_waits_described)
+			TRY(hooks_find_threads(drain->config.hooks));
+		are_waits_described = true;
+		TRY(add_stall(drain, reader));
+	}
+	return drain->goroutines ? goroutines_find_stalls(drain->goroutines, began) : 0;
+}
+
+void drain_repeat_waits(struct drain *drain)
+{
+	vec_for_each(reader, &drain->readers) {
+		reader->read_wait = 0;
+		reader->slot->stretch.has_shown_idle_stack = false;
+	}
+}
+
 struct drain_totals drain_totals(const struct drain *drain)
 {
 	struct drain_totals totals = drain->totals;

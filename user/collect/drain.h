@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/intervals.h"
 #include "collect/batch.h"
 #include "collect/runtime_table.h"
 #include "kernel/hooks.h"
@@ -65,6 +66,11 @@ void drain_release_rings(struct drain *drain);
  * which the sink asks for more is inspected, and given to `inspected`.
  */
 int drain_peek(struct drain *drain, struct batch_sink sink, struct batch_sink inspected);
+
+/* Has the sample sink look at the work that began in this time and has not ended. */
+int drain_find_stalls(struct drain *drain, struct interval began);
+/* For a sink that has forgotten all: has the threads show again where they wait. */
+void drain_repeat_waits(struct drain *drain);
 
 /* So far, and roughly, as threads are running. */
 struct drain_totals drain_totals(const struct drain *drain);

@@ -215,6 +215,24 @@ int followed_goroutine_add_work(struct goroutine_context *context,
 	return send_work(context, goroutine, work);
 }
 
+int followed_goroutine_add_stall(struct goroutine_context *context,
+				 struct followed_goroutine *goroutine,
+				 const struct served_work *work)
+{
+	struct served_work so_far = *work;
+	struct collected_thread thread;
+
+	TRY(find_thread(context, goroutine, &thread));
+	thread.request = &goroutine->request;
+	if (goroutine->wait.first_seen) {
+		so_far.record.blocked = goroutine->wait.last_seen - goroutine->wait.first_seen;
+		describe_wait(context, goroutine, 0);
+		TRY(context->samples.add_open_wait(context->samples.context, &thread,
+						   context->sample, NULL));
+	}
+	return context->samples.add_stall(context->samples.context, &thread, &so_far, NULL);
+}
+
 int followed_goroutine_ready(struct goroutine_context *context,
 			     struct followed_goroutine *goroutine,
 			     const struct other_thread *readier, uint64_t time)

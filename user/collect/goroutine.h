@@ -52,6 +52,10 @@ int followed_goroutine_add_sample(struct goroutine_context *context,
 int followed_goroutine_add_work(struct goroutine_context *context,
 				struct followed_goroutine *goroutine,
 				const struct served_work *work);
+/* The same for work that is still going on. It changes nothing. */
+int followed_goroutine_add_stall(struct goroutine_context *context,
+				 struct followed_goroutine *goroutine,
+				 const struct served_work *work);
 int followed_goroutine_is_running(struct goroutine_context *context,
 				  struct followed_goroutine *goroutine, uint64_t time);
 int followed_goroutine_ready(struct goroutine_context *context,

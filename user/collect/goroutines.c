@@ -10,7 +10,7 @@
 #include "trace/vocabulary.h"
 
 #define MAX_FOLLOWED 4096
-#define POLL_PERIOD (2 * MILLISECOND)
+#define TICKS_PER_POLL 2
 #define IDLE_POLL_PERIOD (10 * MILLISECOND)
 /* Polling takes at most one part in so many of a CPU. */
 #define POLL_REST 50
@@ -42,6 +42,11 @@ struct goroutines {
 	struct in_process connections[MAX_GO_REQUESTS];
 	struct go_request requests[MAX_GO_REQUESTS]; /* packed: see request_at() */
 };
+
+static uint64_t poll_period(const struct goroutines *goroutines)
+{
+	return TICKS_PER_POLL * goroutines->config.context.programs->config.settings.tick_ns;
+}
 
 static unsigned hash_of(const struct in_process *key)
 {
@@ -231,7 +236,8 @@ int goroutines_follow_slot(struct goroutines *goroutines, const struct thread_sl
 /* A request that no poll has seen began after the last, or only just before it. */
 static uint64_t working_since(const struct goroutines *goroutines, const struct entry *entry)
 {
-	uint64_t unseen = goroutines->polled_at - MIN(goroutines->polled_at, POLL_PERIOD);
+	uint64_t unseen =
+		goroutines->polled_at - MIN(goroutines->polled_at, poll_period(goroutines));
 
 	return entry ? MIN(MIN(entry->goroutine.request_start ?: unseen,
 			       entry->goroutine.stretch_start ?: unseen),
@@ -271,7 +277,7 @@ static const struct go_request *request_at(const struct goroutines *goroutines, 
 static int follow_requests(struct goroutines *goroutines)
 {
 	struct programs *programs = goroutines->config.context.programs;
-	uint64_t youngest = MIN(programs->config.settings.threshold, POLL_PERIOD) / 2;
+	uint64_t youngest = MIN(programs->config.settings.threshold, poll_period(goroutines)) / 2;
 
 	goroutines->request_count =
 		programs_list_go_requests(programs, goroutines->connections, goroutines->requests);
@@ -351,7 +357,7 @@ int goroutines_poll(struct goroutines *goroutines, uint64_t began)
 		entry_destroy(entry);
 	}
 	goroutines->poll_due = goroutines->polled_at +
-			       MAX(has_work ? POLL_PERIOD : IDLE_POLL_PERIOD,
+			       MAX(poll_period(goroutines) + (has_work ? 0 : IDLE_POLL_PERIOD),
 				   POLL_REST * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began));
 	return 0;
 }
@@ -376,7 +382,10 @@ int goroutines_copy(const struct goroutines *goroutines, uint64_t end, struct ba
 	return 0;
 }
 
-static int end_request(struct goroutines *goroutines, size_t index)
+typedef int work_taker(struct goroutine_context *context, struct followed_goroutine *goroutine,
+		       const struct served_work *work);
+
+static int give_open_request(struct goroutines *goroutines, size_t index, work_taker *take)
 {
 	struct goroutine_context *context = &goroutines->config.context;
 	const struct go_request *request = request_at(goroutines, index);
@@ -393,13 +402,22 @@ static int end_request(struct goroutines *goroutines, size_t index)
 	work.goroutine = entry->goroutine.known;
 	if (context->programs->config.settings.keeps_requests)
 		work.request = request->data;
-	return followed_goroutine_add_work(context, &entry->goroutine, &work);
+	return take(context, &entry->goroutine, &work);
+}
+
+int goroutines_find_stalls(struct goroutines *goroutines, struct interval began)
+{
+	for (size_t i = 0; i < goroutines->request_count; i++)
+		if (request_at(goroutines, i)->start >= began.start &&
+		    request_at(goroutines, i)->start < began.end)
+			TRY(give_open_request(goroutines, i, followed_goroutine_add_stall));
+	return 0;
 }
 
 int goroutines_end(struct goroutines *goroutines)
 {
 	for (size_t i = 0; i < goroutines->request_count; i++)
-		TRY(end_request(goroutines, i));
+		TRY(give_open_request(goroutines, i, followed_goroutine_add_work));
 	for (struct entry *entry = goroutines->entries; entry; entry = entry->hh.next)
 		TRY(followed_goroutine_end(&goroutines->config.context, &entry->goroutine));
 	goroutines->poll_due = FOREVER;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/intervals.h"
 #include "collect/goroutine.h"
 
 struct goroutines;
@@ -38,3 +39,5 @@ int goroutines_drain(struct goroutines *goroutines);
 int goroutines_copy(const struct goroutines *goroutines, uint64_t end, struct batch_sink sink);
 /* The recording is ending: hands over the waits and the requests that are not over. */
 int goroutines_end(struct goroutines *goroutines);
+/* Hands over, as stalls, the unanswered requests that began in this time. */
+int goroutines_find_stalls(struct goroutines *goroutines, struct interval began);

@@ -12,6 +12,8 @@ struct known_program {
 	struct runtime *runtime; /* or NULL */
 	uint32_t code_pages;	 /* when it was found to have none */
 	uint64_t searched_at;
+	uint64_t program;
+	pid_t pid; /* that was last seen to run it */
 };
 
 struct runtime_table {
@@ -35,13 +37,38 @@ int runtime_table_create(struct programs *programs, struct process_table *proces
 	return 0;
 }
 
+static void forget(struct known_program *known)
+{
+	if (known->runtime)
+		module_release(known->runtime->module);
+	free(known->runtime);
+}
+
+int runtime_table_sweep(struct runtime_table *table)
+{
+	uint32_t kept = 0;
+
+	table->has_goroutines = false;
+	vec_for_each(known, &table->known) {
+		if (process_program(known->pid) != known->program) {
+			forget(known);
+			continue;
+		}
+		table->has_goroutines |=
+			known->runtime && known->runtime->layout.kind == RUNTIME_GO;
+		table->known.items[kept++] = *known;
+	}
+	table->known.count = kept;
+	idmap_deinit(&table->index_of_program);
+	for (uint32_t i = 0; i < kept; i++)
+		TRY(idmap_add(&table->index_of_program, table->known.items[i].program, i));
+	return 0;
+}
+
 static void forget_all(struct runtime_table *table)
 {
-	vec_for_each(program, &table->known) {
-		if (program->runtime)
-			module_release(program->runtime->module);
-		free(program->runtime);
-	}
+	vec_for_each(known, &table->known)
+		forget(known);
 	vec_free(&table->known);
 	idmap_deinit(&table->index_of_program);
 }
@@ -124,12 +151,14 @@ int runtime_table_find(struct runtime_table *table, pid_t pid, const struct stac
 		if (table->known.count == MAX_KNOWN_PROGRAMS)
 			forget_all(table);
 		index = (uint32_t)table->known.count;
-		TRY(vec_push(&table->known, (struct known_program){ .code_pages = UINT32_MAX }));
+		TRY(vec_push(&table->known, (struct known_program){ .code_pages = UINT32_MAX,
+								    .program = sample->program }));
 		TRY(idmap_add(&table->index_of_program, sample->program, index));
 	}
 
 	struct known_program *known = &table->known.items[index];
 
+	known->pid = pid;
 	/* A runtime can be in a library that is loaded late. */
 	if (!known->runtime && known->code_pages != sample->code_pages &&
 	    clock_now() > known->searched_at + SEARCH_PERIOD)

@@ -22,3 +22,5 @@ const struct runtime *runtime_table_known(const struct runtime_table *table, uin
 bool runtime_table_has_goroutines(const struct runtime_table *table);
 
 struct target_memory memory_of_process(pid_t pid);
+/* Forgets the programs that no longer run, and releases their files. */
+int runtime_table_sweep(struct runtime_table *table);

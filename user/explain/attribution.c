@@ -272,6 +272,8 @@ static void name_request(const struct occurrence_rules *rules, const struct cand
 
 	work->request = text_cache_find(&rules->texts, served.request ?: candidate->served.request);
 	work->client = text_cache_find(&rules->texts, served.client ?: candidate->served.client);
+	work->trace_parent = text_cache_find(&rules->texts,
+					     served.trace_parent ?: candidate->served.trace_parent);
 	work->serves_request = serves_request(candidate, inside);
 }
 

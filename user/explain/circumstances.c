@@ -24,7 +24,7 @@ int request_texts_read(struct text_cache *texts, const struct received_data *dat
 		       const char *context, struct request_texts *found)
 {
 	char received[REQUEST_TEXT_SIZE] = "", cleaned[CONTEXT_TEXT_SIZE], client[64] = "",
-	     joined[sizeof(received) + sizeof(cleaned) + 3];
+	     parent[TRACE_PARENT_SIZE], joined[sizeof(received) + sizeof(cleaned) + 3];
 
 	if (data->size) {
 		request_text(data, received);
@@ -36,6 +36,9 @@ int request_texts_read(struct text_cache *texts, const struct received_data *dat
 	snprintf(joined, sizeof(joined), "%s%s%s", received, *received && *cleaned ? " | " : "",
 		 cleaned);
 	TRY(text_cache_add(texts, client, &found->client));
+	if (find_trace_parent((const char *)data->bytes, MIN(data->size, RECEIVED_BYTES), parent) ||
+	    find_trace_parent(context, strlen(context), parent))
+		TRY(text_cache_add(texts, parent, &found->trace_parent));
 	return text_cache_add(texts, joined, &found->request);
 }
 

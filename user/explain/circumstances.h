@@ -8,7 +8,7 @@
 #include "runtime/runtimes.h"
 
 struct request_texts {
-	uint64_t request, client; /* in the text cache, as are all texts here */
+	uint64_t request, client, trace_parent; /* in the text cache, as are all texts here */
 };
 
 struct circumstances {

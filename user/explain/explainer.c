@@ -38,13 +38,10 @@ struct explainer {
 	struct explainer_totals totals;
 };
 
-int explainer_create(const struct explainer_config *config, struct explainer **out)
+static int init(struct explainer *explainer, const struct explainer_config *config)
 {
-	AUTO(explainer) explainer = calloc(1, sizeof(*explainer));
 	const struct programs_settings *settings = &config->programs->config.settings;
 
-	if (!explainer)
-		return fail_memory();
 	explainer->config = *config;
 	explainer->rules = (struct merger_rules){ .labels = config->labels,
 						  .functions = config->programs->functions,
@@ -67,6 +64,16 @@ int explainer_create(const struct explainer_config *config, struct explainer **o
 				config->labels, settings->explains ? NULL : config->selection,
 				config->processes, config->warnings },
 			&explainer->stacks));
+	return 0;
+}
+
+int explainer_create(const struct explainer_config *config, struct explainer **out)
+{
+	AUTO(explainer) explainer = calloc(1, sizeof(*explainer));
+
+	if (!explainer)
+		return fail_memory();
+	TRY(init(explainer, config));
 	*out = TAKE(explainer);
 	return 0;
 }
@@ -79,10 +86,8 @@ static void forget_thread(struct explained_thread *thread)
 	*thread = (struct explained_thread){ 0 };
 }
 
-void explainer_destroy(struct explainer *explainer)
+static void deinit(struct explainer *explainer)
 {
-	if (!explainer)
-		return;
 	vec_for_each(thread, &explainer->threads)
 		forget_thread(thread);
 	vec_free(&explainer->threads);
@@ -93,7 +98,48 @@ void explainer_destroy(struct explainer *explainer)
 	occurrence_rules_deinit(&explainer->occurrence_rules);
 	circumstance_reader_deinit(&explainer->circumstances);
 	stack_reader_destroy(explainer->stacks);
+}
+
+void explainer_destroy(struct explainer *explainer)
+{
+	if (explainer)
+		deinit(explainer);
 	free(explainer);
+}
+
+int explainer_forget(struct explainer *explainer)
+{
+	struct explainer_config config = explainer->config;
+	struct explainer_totals totals = explainer_totals(explainer);
+	uint64_t start = explainer->rules.start;
+	bool target_was_running = explainer->target_was_running;
+
+	deinit(explainer);
+	*explainer = (struct explainer){ .totals = totals };
+	labels_deinit(config.labels);
+	*config.labels = (struct labels){ 0 };
+	TRY(labels_init(config.labels, NULL));
+	TRY(init(explainer, &config));
+	explainer_start(explainer, start, target_was_running);
+	return 0;
+}
+
+size_t explainer_size(const struct explainer *explainer)
+{
+	const struct occurrence_rules *rules = &explainer->occurrence_rules;
+
+	return rules->labels->methods.count + rules->stacks.nodes.count + rules->lines.nodes.count;
+}
+
+bool explainer_has_queued_work(const struct explainer *explainer)
+{
+	vec_for_each(thread, &explainer->threads)
+		if (thread->finder.queued.count)
+			return true;
+	vec_for_each(thread, &explainer->slotless)
+		if (thread->finder.queued.count)
+			return true;
+	return false;
 }
 
 void explainer_start(struct explainer *explainer, uint64_t start, bool target_was_running)
@@ -336,12 +382,34 @@ static int add_arguments(void *context, const struct collected_thread *collected
 	return occurrence_finder_add_arguments(&thread->finder, call);
 }
 
+/* Works on a copy of the finder, so that the whole of the work is found again when it ends. */
+static int add_stall(void *context, const struct collected_thread *collected,
+		     const struct served_work *work, const struct stack_ending *now)
+{
+	CLEANUP(occurrence_finder_deinit) struct occurrence_finder copy = { 0 };
+	const struct thread_slot *slot = collected->slot;
+	struct explained_thread *thread;
+
+	TRY(find_thread(context, collected, &thread));
+	TRY(occurrence_finder_copy(&thread->finder, &copy));
+	if (thread->wait.time &&
+	    (work ? work->record.blocked : thread->wait.time == slot->watch.wait.since))
+		TRY(occurrence_finder_add_stack(&copy, &thread->wait, &thread->wait_circumstances));
+	if (!work)
+		return occurrence_finder_end(&copy, collected->track, &slot->stretch, now);
+	copy.thread.goroutine = work->goroutine.id;
+	copy.queued.count = 0;
+	TRY(occurrence_finder_add_work(&copy, work));
+	return occurrence_finder_add_calls(&copy, collected->track, &(struct history){ 0 },
+					   FOREVER);
+}
+
 struct sample_sink explainer_sample_sink(struct explainer *explainer)
 {
 	if (!explainer->stacks)
 		return (struct sample_sink){ 0 };
-	return (struct sample_sink){ explainer, add_sample, add_open_wait, add_work,
-				     add_arguments };
+	return (struct sample_sink){ explainer, add_sample,    add_open_wait,
+				     add_work,	add_arguments, add_stall };
 }
 
 static int add_last_wait(struct explainer *explainer, const struct explained_thread *thread,
@@ -518,6 +586,6 @@ struct explainer_totals explainer_totals(const struct explainer *explainer)
 {
 	struct explainer_totals totals = explainer->totals;
 
-	totals.thinned = explainer->rules.thinned;
+	totals.thinned += explainer->rules.thinned;
 	return totals;
 }

@@ -46,6 +46,14 @@ DEFINE_CLEANUP(explainer)
 /* `target_was_running` says that its threads are in calls that began before `start`. */
 void explainer_start(struct explainer *explainer, uint64_t start, bool target_was_running);
 
+/*
+ * For a recording with no probes and no end. Frees all labels and stacks, whose number the second
+ * gives. Work that is queued would be lost, and work that is going on loses its samples so far.
+ */
+int explainer_forget(struct explainer *explainer);
+size_t explainer_size(const struct explainer *explainer);
+bool explainer_has_queued_work(const struct explainer *explainer);
+
 struct sample_sink explainer_sample_sink(struct explainer *explainer);
 struct batch_sink explainer_batch_sink(struct explainer_output *output);
 /*

@@ -28,6 +28,19 @@ void occurrence_finder_deinit(struct occurrence_finder *finder)
 	vec_free(&finder->open);
 }
 
+int occurrence_finder_copy(const struct occurrence_finder *finder, struct occurrence_finder *copy)
+{
+	*copy = (struct occurrence_finder){ .rules = finder->rules,
+					    .thread = finder->thread,
+					    .is_goroutine = finder->is_goroutine,
+					    .has_shown_idle_stack = finder->has_shown_idle_stack };
+	vec_for_each(time, &finder->times)
+		TRY(vec_push(&copy->times, *time));
+	vec_for_each(claim, &finder->claims)
+		TRY(vec_push(&copy->claims, *claim));
+	return 0;
+}
+
 static bool is_idle(const struct occurrence_finder *finder, const struct sampled_time *time)
 {
 	return purpose_is_input(time->purpose) ||

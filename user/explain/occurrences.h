@@ -51,6 +51,8 @@ struct occurrence_finder {
 
 void occurrence_rules_deinit(struct occurrence_rules *rules);
 void occurrence_finder_deinit(struct occurrence_finder *finder);
+/* Of its samples and claims. */
+int occurrence_finder_copy(const struct occurrence_finder *finder, struct occurrence_finder *copy);
 
 int occurrence_finder_add_stack(struct occurrence_finder *finder,
 				const struct observation *observation,

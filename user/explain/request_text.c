@@ -245,6 +245,30 @@ void request_text(const struct received_data *data, char text[REQUEST_TEXT_SIZE]
 		read_plain_text(&window, data->is_continuation, text);
 }
 
+bool find_trace_parent(const char *bytes, size_t size, char out[TRACE_PARENT_SIZE])
+{
+	static const char name[] = "traceparent",
+			  shape[] = "xx-xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx-xxxxxxxxxxxxxxxx-xx";
+	char text[MAX(RECEIVED_BYTES, REQUEST_TEXT_SIZE)];
+
+	size = MIN(size, sizeof(text) - 1);
+	for (size_t i = 0; i < size; i++)
+		text[i] = (char)(bytes[i] ?: '\n');
+	text[size] = '\0';
+	for (const char *at = text; (at = strcasestr(at, name));) {
+		size_t same = 0;
+
+		at += strlen(name);
+		at += strspn(at, ":=' \t");
+		while (at[same] && shape[same] &&
+		       strchr(shape[same] == '-' ? "-" : "0123456789abcdef", at[same]))
+			same++;
+		if (!shape[same])
+			return snprintf(out, TRACE_PARENT_SIZE, "%.*s", (int)same, at);
+	}
+	return false;
+}
+
 void peer_text(const struct peer *peer, char *out, size_t size)
 {
 	char address[INET6_ADDRSTRLEN];

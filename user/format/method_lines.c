@@ -29,6 +29,7 @@ static const char *const fact_kinds[FACT_KINDS] = {
 	[FACT_UNKNOWN] = UNKNOWN,
 	[FACT_REQUEST] = "request",
 	[FACT_CLIENT] = "client",
+	[FACT_TRACE_PARENT] = "traceparent",
 	[FACT_ARGUMENTS] = "arguments",
 	[FACT_USUAL] = "usual",
 	[FACT_THREAD_NAME] = "thread-name",

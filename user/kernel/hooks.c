@@ -21,7 +21,8 @@ static int hand_over(void *context, void *sample, size_t size)
 {
 	struct hooks *hooks = context;
 
-	_Static_assert(sizeof(struct served_work) < sizeof(struct call_arguments) &&
+	_Static_assert(sizeof(struct served_work) != sizeof(struct call_arguments) &&
+			       sizeof(struct served_work) < sizeof(struct stack_sample) &&
 			       sizeof(struct call_arguments) < sizeof(struct stack_sample),
 		       "the size tells the kind");
 	if (size == sizeof(struct call_arguments))
@@ -90,6 +91,8 @@ int hooks_create(struct programs *programs, const struct counter_list *counters,
 		return programs_fail(errno, "map the buffer of samples");
 	TRY(open_counters(hooks, counters));
 	TRY(attach_if_loaded(skeleton->progs.on_switch, &skeleton->links.on_switch));
+	TRY(attach_if_loaded(skeleton->progs.on_rename, &skeleton->links.on_rename));
+	TRY(attach_if_loaded(skeleton->progs.on_cgroup_move, &skeleton->links.on_cgroup_move));
 	TRY(attach_if_loaded(skeleton->progs.on_waking, &skeleton->links.on_waking));
 	TRY(attach_if_loaded(skeleton->progs.on_runtime, &skeleton->links.on_runtime));
 	TRY(attach_if_loaded(skeleton->progs.watch_threads, &skeleton->links.watch_threads));

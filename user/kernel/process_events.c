@@ -23,6 +23,17 @@ bool programs_take_fork_event(struct programs *programs, struct fork_event *news
 					      NULL, news) == 0;
 }
 
+bool programs_take_candidate(struct programs *programs, pid_t *pid)
+{
+	return bpf_map_lookup_and_delete_elem(bpf_map__fd(programs->skeleton->maps.candidates),
+					      NULL, pid) == 0;
+}
+
+bool programs_lost_candidates(struct programs *programs)
+{
+	return __atomic_exchange_n(&programs->skeleton->bss->lost_candidates, 0, __ATOMIC_RELAXED);
+}
+
 size_t programs_thread_forecast(const struct programs *programs)
 {
 	return __atomic_load_n(&programs->skeleton->bss->thread_forecast, __ATOMIC_RELAXED);

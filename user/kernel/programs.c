@@ -76,6 +76,8 @@ static void choose_hooks(struct tracer_bpf *skeleton, const struct programs_sett
 	bpf_program__set_autoload(skeleton->progs.on_waking, settings->explains);
 	bpf_program__set_autoload(skeleton->progs.on_system_call, settings->explains);
 	bpf_program__set_autoload(skeleton->progs.name_address, settings->explains);
+	bpf_program__set_autoload(skeleton->progs.on_rename, settings->seeks_targets);
+	bpf_program__set_autoload(skeleton->progs.on_cgroup_move, settings->seeks_targets);
 	if (settings->reads_contexts)
 		bpf_map__set_max_entries(skeleton->maps.context_addresses,
 					 MAX_PROGRAMS_WITH_CONTEXTS);

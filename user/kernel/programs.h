@@ -65,6 +65,10 @@ int programs_admit(struct programs *programs, pid_t pid);
 void programs_dismiss(struct programs *programs, pid_t pid);
 bool programs_has_admitted(const struct programs *programs, pid_t pid);
 bool programs_take_fork_event(struct programs *programs, struct fork_event *news);
+/* A process that may have become a target. */
+bool programs_take_candidate(struct programs *programs, pid_t *pid);
+/* Whether some did not fit since the last call, so that all processes must be looked at. */
+bool programs_lost_candidates(struct programs *programs);
 /* Whether all its threads are on their way out. */
 bool programs_is_exiting(const struct programs *programs, pid_t pid);
 /* As waitpid() would give it, for an admitted process that has ended. */

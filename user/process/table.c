@@ -117,6 +117,24 @@ void process_table_unfollow(struct process_table *table, struct traced_process *
 	process->used_at = clock_now();
 }
 
+void process_table_set_target(struct process_table *table, struct traced_process *process,
+			      const char *target)
+{
+	LOCK_SCOPE(&table->lock);
+	snprintf(process->target, sizeof(process->target), "%s", target);
+}
+
+bool process_table_target(struct process_table *table, pid_t pid, char target[TARGET_NAME_SIZE])
+{
+	uint32_t index;
+
+	LOCK_SCOPE(&table->lock);
+	if (!idmap_find(&table->by_pid, (uint64_t)pid, &index) ||
+	    !*table->processes.items[index]->target)
+		return false;
+	return snprintf(target, TARGET_NAME_SIZE, "%s", table->processes.items[index]->target);
+}
+
 static uint64_t read_cpu_time(pid_t pid)
 {
 	clockid_t clock;

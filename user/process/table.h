@@ -2,6 +2,7 @@
 #pragma once
 
 #include "process/code_map.h"
+#include "process/selectors.h"
 
 enum process_probing {
 	PROCESS_AWAITS_PROBES,
@@ -39,6 +40,7 @@ struct traced_process {
 	/* Under the table's lock. */
 	bool is_followed, is_metered;
 	uint64_t used_at, cpu_ns;
+	char target[TARGET_NAME_SIZE];
 };
 
 struct process_table;
@@ -50,6 +52,11 @@ void process_table_destroy(struct process_table *table);
  */
 int process_table_follow(struct process_table *table, pid_t pid, struct traced_process **process);
 void process_table_unfollow(struct process_table *table, struct traced_process *process);
+
+/* The name of the target that the process belongs to. It is kept for a while after its end. */
+void process_table_set_target(struct process_table *table, struct traced_process *process,
+			      const char *target);
+bool process_table_target(struct process_table *table, pid_t pid, char target[TARGET_NAME_SIZE]);
 
 /* Has the process count in the next function, from now on. */
 void process_table_meter(struct process_table *table, struct traced_process *process);

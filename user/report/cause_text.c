@@ -143,13 +143,6 @@ static void add_rival(struct line_writer *out, const struct incident *incident)
 	line_add(out, " had");
 }
 
-bool is_collection(const struct incident *incident)
-{
-	const struct incident_fact *runtime = incident_fact(incident, FACT_RUNTIME);
-
-	return runtime && runtime->runtime.collecting_percent > 50;
-}
-
 static void add_plain_cause(struct line_writer *out, const struct incident *incident)
 {
 	const char *stopper = incident_text(incident, FACT_STOPPER),
@@ -173,19 +166,34 @@ static void add_plain_cause(struct line_writer *out, const struct incident *inci
 		line_add(out, ", %s", work);
 }
 
-void cause_add(struct line_writer *out, const struct incident *incident)
+static void add_cause(struct line_writer *out, const struct incident *incident)
 {
 	const struct incident_fact *runtime = incident_fact(incident, FACT_RUNTIME);
 
 	if (runtime && runtime->runtime.pauses_all_threads)
 		line_add(out, "a pause of all threads%s",
-			 is_collection(incident) ? " to collect garbage" : "");
-	else if (is_collection(incident))
+			 incident_is_collection(incident) ? " to collect garbage" : "");
+	else if (incident_is_collection(incident))
 		line_add(out, "collecting garbage");
 	else
 		add_plain_cause(out, incident);
 	if (runtime && runtime->runtime.blocks_event_loop)
 		line_add(out, ", blocking the event loop");
+}
+
+void cause_and_function_add(struct line_writer *out, const struct trace_catalog *catalog,
+			    const struct incident *incident)
+{
+	const struct trace_method *function = incident_function(incident);
+
+	add_cause(out, incident);
+	if (function && incident->cause != CAUSE_STOPPED) {
+		line_add(out, ", in ");
+		function_name_add(out, catalog, function->text.name);
+		source_add(out, incident_source(incident, FACT_SOURCE, incident->function), true);
+	}
+	if (!function)
+		line_add(out, ", with no stack sample");
 }
 
 void lesser_causes_add(struct line_writer *out, const struct incident *incident)
@@ -195,7 +203,7 @@ void lesser_causes_add(struct line_writer *out, const struct incident *incident)
 				   *runtime = incident_fact(incident, FACT_RUNTIME);
 	enum cause cause = incident->cause;
 
-	if (runtime && !is_collection(incident) &&
+	if (runtime && !incident_is_collection(incident) &&
 	    runtime->runtime.collecting_percent >= NOTABLE_PERCENT)
 		line_add(out, "; %" PRIu64 "%% collecting garbage",
 			 runtime->runtime.collecting_percent);

@@ -139,6 +139,10 @@ static void print_events(struct line_writer *out, const struct trace_catalog *ca
 		  "lost for want of memory for a thread; lower --buffer or raise --max-memory" },
 		{ KEY_OVERWRITTEN, "overwritten by newer ones; a larger --buffer keeps more" },
 		{ KEY_CHILDREN, "forked and not followed: too brief, too many, or --no-children" },
+		{ KEY_TRACES_DROPPED,
+		  "traces were not kept, as too many came at once or the disk failed" },
+		{ KEY_TRACES_NOT_READ,
+		  "older or damaged traces are not in the timeline; their incidents are counted" },
 		{ KEY_UNKNOWN_ENDS, "with no exit seen, as after a jump to unprobed code; such a "
 				    "call counts only as far as it was seen" },
 	};

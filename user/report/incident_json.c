@@ -9,6 +9,7 @@ static void write_occurrence(struct json_writer *json, const struct incident *in
 		enum fact_kind kind;
 	} texts[] = { { "request", FACT_REQUEST },
 		      { "peer", FACT_CLIENT },
+		      { "traceparent", FACT_TRACE_PARENT },
 		      { "args", FACT_ARGUMENTS } };
 
 	json_open(json, NULL, '{');

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "report/cause_text.h"
+#include "report/notice.h"
 #include "report/report.h"
 #include "trace/vocabulary.h"
 
@@ -38,7 +39,6 @@ static void add_duration(struct line_writer *out, const struct occurrence *occur
 static void print_headline(const struct printer *printer, const struct incident *incident,
 			   size_t number)
 {
-	const struct trace_method *function = incident_function(incident);
 	const struct occurrence *worst = incident->occurrences.items;
 	struct line_writer *out = printer->out;
 
@@ -50,14 +50,7 @@ static void print_headline(const struct printer *printer, const struct incident 
 			 incident->is_partial ? "at least " : "", incident->count);
 	add_duration(out, worst);
 	line_add(out, ": ");
-	cause_add(out, incident);
-	if (function && incident->cause != CAUSE_STOPPED) {
-		line_add(out, ", in ");
-		function_name_add(out, printer->catalog, function->text.name);
-		source_add(out, incident_source(incident, FACT_SOURCE, incident->function), true);
-	}
-	if (!function)
-		line_add(out, ", with no stack sample");
+	cause_and_function_add(out, printer->catalog, incident);
 	if (incident->cause == CAUSE_RUNNING && worst->samples && worst->samples < FEW_SAMPLES)
 		line_add(out, " (from %" PRIu32 " sample%s)", worst->samples,
 			 plural(worst->samples));
@@ -122,6 +115,10 @@ static void add_time_of_day(const struct printer *printer, uint64_t since_start)
 	struct tm parts;
 	char text[32];
 
+	if (trace_catalog_number(printer->catalog, KEY_WATCH)) {
+		line_add(printer->out, "%s", date_text(ns, false).text);
+		return;
+	}
 	if (start && localtime_r(&seconds, &parts) && strftime(text, sizeof(text), "%T", &parts))
 		line_add(printer->out, "%s.%03" PRIu64 ", ", text, ns % SECOND / MILLISECOND);
 	line_add(printer->out, "%.3f s in", (double)since_start / SECOND);
@@ -193,8 +190,9 @@ static bool is_alike(const struct incident *a, const struct incident *b)
 	if (wait_for_same_hog(a, b) || (is_same_text(request, other) && a->cause != CAUSE_BLOCKED &&
 					b->cause != CAUSE_BLOCKED))
 		return true;
-	if (a->cause != b->cause || is_collection(a) != is_collection(b) || !incident_function(a) ||
-	    !incident_function(b) || MIN(a->function, b->function) < ALIKE_FRAMES)
+	if (a->cause != b->cause || incident_is_collection(a) != incident_is_collection(b) ||
+	    !incident_function(a) || !incident_function(b) ||
+	    MIN(a->function, b->function) < ALIKE_FRAMES)
 		return false;
 	for (size_t i = 0; i < ALIKE_FRAMES; i++)
 		if (strcmp(a->stack.items[a->function - i].text.name,
@@ -250,9 +248,13 @@ static void print_nothing_slow(const struct printer *printer)
 		   "No request or call was seen to take %s or more, apart from waiting for input.",
 		   TIME_TEXT(trace_catalog_number(catalog, KEY_THRESHOLD)));
 	line_print(printer->out, "What could have been missed:");
-	line_print(printer->out,
-		   "  slow work outside these %s; --long-running 1m records for longer",
-		   TIME_TEXT(trace_catalog_elapsed(catalog)));
+	if (trace_catalog_number(catalog, KEY_WATCH))
+		line_print(printer->out,
+			   "  without -t, slow work that had become usual; any while no watch ran");
+	else
+		line_print(printer->out,
+			   "  slow work outside these %s; --long-running 1m records for longer",
+			   TIME_TEXT(trace_catalog_elapsed(catalog)));
 	line_print(printer->out, "  time that a request spent queued, or that an event loop spent "
 				 "waiting for another server");
 	line_print(printer->out, "  an answer that was awaited on a pipe or in poll, which looks "

@@ -4,12 +4,14 @@
 #include <string.h>
 
 #include "base/task.h"
+#include "base/text.h"
 #include "session/process_warnings.h"
 
 #define POLL_PERIOD (50 * MILLISECOND)
 /* For processes that have had no page fault for a second. */
 #define CALM_POLL_PERIOD (100 * MILLISECOND)
 #define DEBUGGER_POLL_PERIOD SECOND
+#define CANDIDATE_PERIOD (100 * MILLISECOND)
 
 enum {
 	EVENT_STOP,
@@ -22,7 +24,7 @@ struct follower {
 	struct follower_config config;
 	VEC(struct traced_process *) processes;
 	VEC(struct pollfd) events;
-	uint64_t next_poll, next_debugger_poll;
+	uint64_t next_poll, next_debugger_poll, next_search;
 	struct task task;
 	pthread_mutex_t lock; /* over the totals */
 	struct follower_totals totals;
@@ -64,6 +66,7 @@ static void add_to_totals(struct follower *follower, struct follower_totals more
 	follower->totals.processes += more.processes;
 	follower->totals.only_sampled += more.only_sampled;
 	follower->totals.not_followed += more.not_followed - more.processes;
+	follower->totals.running = follower->processes.count;
 	follower->totals.has_survivors |= more.has_survivors;
 	pthread_mutex_unlock(&follower->lock);
 }
@@ -111,9 +114,32 @@ static bool is_target(const struct follower *follower, pid_t pid)
 	return pid == follower->config.target;
 }
 
-/* `is_newborn` says that its fork was seen, so that the sampler has had it from its birth. */
-static int add_process(struct follower *follower, pid_t pid, uint64_t since, bool is_newborn)
+/* A child belongs to its parent's target. Returns whether a selector takes it in. */
+static bool name_target(struct follower *follower, struct traced_process *process, pid_t parent)
 {
+	const struct follower_config *config = &follower->config;
+	char target[TARGET_NAME_SIZE];
+	struct process_stat stat = { .name = "?" };
+	bool is_inherited = parent && config->with_children &&
+			    process_table_target(config->table, parent, target);
+	bool is_selected =
+		!is_inherited && selectors_match(config->selectors, process->pid, target);
+
+	if (!is_inherited && !is_selected) {
+		process_read_stat(process->pid, &stat);
+		text_escape(stat.name, target, sizeof(target));
+	}
+	process_table_set_target(config->table, process, target);
+	return is_selected;
+}
+
+/*
+ * `parent` is 0 unless that is followed. `forked_at` is 0 unless the fork was seen, so that the
+ * sampler has had the process from its birth.
+ */
+static int add_process(struct follower *follower, pid_t pid, pid_t parent, uint64_t forked_at)
+{
+	uint64_t since = forked_at ?: clock_now();
 	struct traced_process *process;
 
 	TRY(vec_reserve(&follower->processes, follower->processes.count + 1));
@@ -121,7 +147,8 @@ static int add_process(struct follower *follower, pid_t pid, uint64_t since, boo
 	if (!process)
 		return 0;
 
-	bool is_wanted = follower->config.with_children || is_target(follower, pid);
+	bool is_wanted = name_target(follower, process, parent) || follower->config.with_children ||
+			 is_target(follower, pid);
 	int pidfd = is_wanted && follower->processes.count < MAX_PROCESSES ? process_open_pidfd(pid)
 									   : -1;
 
@@ -129,7 +156,7 @@ static int add_process(struct follower *follower, pid_t pid, uint64_t since, boo
 		.pidfd = pidfd, .lacks_all_probes = true, .attach_thread = pid, .changed_at = since
 	};
 	if (pidfd < 0) {
-		bool is_sampled = is_wanted && is_newborn && samples_everything(follower);
+		bool is_sampled = is_wanted && forked_at && samples_everything(follower);
 
 		process_table_unfollow(follower->config.table, process);
 		add_to_totals(follower, (struct follower_totals){ .not_followed = 1,
@@ -137,8 +164,8 @@ static int add_process(struct follower *follower, pid_t pid, uint64_t since, boo
 								  .only_sampled = is_sampled });
 		return 0;
 	}
-	add_to_totals(follower, (struct follower_totals){ .not_followed = 1 });
 	follower->processes.items[follower->processes.count++] = process;
+	add_to_totals(follower, (struct follower_totals){ .not_followed = 1 });
 	if (is_target(follower, pid) || !follower->config.prober)
 		process_table_meter(follower->config.table, process);
 	TRY(programs_admit(follower->config.programs, pid));
@@ -170,14 +197,14 @@ static int add_children_of(struct follower *follower, pid_t parent)
 	TRY(process_list_children(parent, &children));
 	vec_for_each(child, &children.list)
 		if (*child != getpid())
-			TRY(add_process(follower, *child, clock_now(), false));
+			TRY(add_process(follower, *child, parent, 0));
 	return 0;
 }
 
 static int take_forks(struct follower *follower)
 {
 	for (struct fork_event news; programs_take_fork_event(follower->config.programs, &news);)
-		TRY(add_process(follower, (pid_t)news.pid, news.time, true));
+		TRY(add_process(follower, (pid_t)news.pid, (pid_t)news.parent, news.time));
 	return 0;
 }
 
@@ -212,23 +239,58 @@ static int attach_to_all(struct follower *follower, struct attach_limits limits)
 	return 0;
 }
 
-int follower_find(struct follower *follower)
+/* Also adds the descendants of all from the one at `first` on. */
+static int add_families(struct follower *follower, const struct pids *pids, size_t first)
 {
-	TRY(add_process(follower, follower->config.target, clock_now(), false));
-	if (!follower->processes.count)
-		return process_fail_access(follower->config.target, ESRCH);
-	vec_for_each(pid, &follower->config.more_targets->list)
-		TRY(add_process(follower, *pid, clock_now(), false));
-	for (size_t i = 0; i < follower->processes.count; i++)
+	vec_for_each(pid, &pids->list)
+		TRY(add_process(follower, *pid, 0, 0));
+	for (size_t i = first; i < follower->processes.count; i++)
 		TRY(add_children_of(follower, follower->processes.items[i]->pid));
 	return 0;
+}
+
+int follower_find(struct follower *follower)
+{
+	const struct follower_config *config = &follower->config;
+	AUTO_VEC struct pids found = { 0 };
+
+	if (config->target)
+		TRY(add_process(follower, config->target, 0, 0));
+	if (config->target && !follower->processes.count)
+		return process_fail_access(config->target, ESRCH);
+	vec_for_each(pid, &config->more_targets->list)
+		TRY(vec_push(&found.list, *pid));
+	TRY(selectors_find(config->selectors, &found));
+	return add_families(follower, &found, 0);
+}
+
+static bool seeks_targets(const struct follower *follower)
+{
+	return follower->config.selectors->list.count;
+}
+
+static int take_candidates(struct follower *follower)
+{
+	const struct follower_config *config = &follower->config;
+	size_t known = follower->processes.count;
+	AUTO_VEC struct pids found = { 0 };
+	char target[TARGET_NAME_SIZE];
+
+	follower->next_search = clock_next_beat(CANDIDATE_PERIOD);
+	for (pid_t pid, last = 0; programs_take_candidate(config->programs, &pid); last = pid)
+		if (pid != last && selectors_match(config->selectors, pid, target))
+			TRY(vec_push(&found.list, pid));
+	if (programs_lost_candidates(config->programs))
+		TRY(selectors_find(config->selectors, &found));
+	TRY(add_families(follower, &found, known));
+	return follower->processes.count > known ? hooks_find_threads(config->hooks) : 0;
 }
 
 int follower_attach(struct follower *follower, struct attach_limits limits, size_t *covered)
 {
 	if (follower->config.prober)
 		TRY(attach_to_all(follower, limits));
-	*covered = follower->processes.items[0]->followed.covered;
+	*covered = follower->config.target ? follower->processes.items[0]->followed.covered : 0;
 	/* The sampler is about to look for their threads. */
 	TRY(take_forks(follower));
 	vec_for_each(process, &follower->processes) {
@@ -249,9 +311,14 @@ static int take_events(struct follower *follower)
 			TRY(take_forks(follower));
 		}
 	}
-	if (follower->processes.count &&
-	    follower->processes.items[0]->pid != follower->config.target)
-		add_to_totals(follower, (struct follower_totals){ .has_survivors = true });
+	if (seeks_targets(follower) && clock_now() >= follower->next_search)
+		TRY(take_candidates(follower));
+
+	bool has_survivors = follower->processes.count
+				     ? follower->processes.items[0]->pid != follower->config.target
+				     : seeks_targets(follower);
+
+	add_to_totals(follower, (struct follower_totals){ .has_survivors = has_survivors });
 	return 0;
 }
 
@@ -271,8 +338,11 @@ static int await_events(struct follower *follower)
 	vec_for_each(process, &follower->processes)
 		TRY(vec_push(&follower->events, (struct pollfd){ .fd = (*process)->followed.pidfd,
 								 .events = POLLIN }));
+
+	uint64_t due = prober ? follower->next_poll : clock_next_beat(SECOND);
+
 	clock_poll_until(follower->events.items, follower->events.count,
-			 prober ? follower->next_poll : clock_next_beat(SECOND));
+			 seeks_targets(follower) ? MIN(due, follower->next_search) : due);
 	return 0;
 }
 
@@ -305,7 +375,8 @@ static int follow(void *context)
 	for (;;) {
 		TRY(await_events(follower));
 		TRY(take_events(follower));
-		if (!follower->processes.count || follower->events.items[EVENT_STOP].revents)
+		if ((!follower->processes.count && !seeks_targets(follower)) ||
+		    follower->events.items[EVENT_STOP].revents)
 			return 0;
 
 		int result = follower->config.prober ? keep_probes_up(follower) : 0;

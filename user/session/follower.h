@@ -1,6 +1,7 @@
 /* Follows the target and its descendants as they fork, exec and end, on a thread of its own. */
 #pragma once
 
+#include "kernel/hooks.h"
 #include "probes/prober.h"
 
 struct follower;
@@ -9,17 +10,20 @@ struct follower_totals {
 	uint64_t processes;    /* followed, the target included */
 	uint64_t only_sampled; /* those of them that got no probes */
 	uint64_t not_followed; /* children that were too brief, too many or not wanted */
+	size_t running;	       /* of those that are followed */
 	bool has_survivors;    /* the target has ended, and others ran on */
 };
 
 struct follower_config {
 	struct programs *programs;
 	struct process_table *table;
-	pid_t target;
+	pid_t target; /* or 0 */
 	const struct pids *more_targets;
 	bool with_children, is_launched;
 	struct warnings *warnings;
-	struct prober *prober; /* NULL if nothing is probed */
+	struct prober *prober;		   /* NULL if nothing is probed */
+	const struct selectors *selectors; /* with any, it never runs out of processes */
+	struct hooks *hooks;
 };
 
 int follower_create(const struct follower_config *config, struct follower **follower);

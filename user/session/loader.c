@@ -28,11 +28,13 @@ static int count_threads(const struct loader *loader, size_t *threads)
 	AUTO_VEC struct pids found = { 0 };
 	struct process_stat stat;
 
-	TRY(process_read_stat(loader->target, &stat));
+	stat.threads = 1;
+	if (loader->target)
+		TRY(process_read_stat(loader->target, &stat));
 	*threads = stat.threads;
 	vec_for_each(pid, &loader->options.more_targets.list)
 		TRY(vec_push(&found.list, *pid));
-	if (!loader->options.no_children)
+	if (loader->target && !loader->options.no_children)
 		TRY(process_list_children(loader->target, &found));
 	for (size_t i = 0; i < found.list.count; i++) {
 		*threads += process_read_stat(found.list.items[i], &stat) == 0 ? stat.threads : 0;
@@ -97,6 +99,7 @@ int loader_init(struct loader *loader, const struct recording_options *options, 
 		TRY(init(loader, options, image->pid));
 	}
 	loader->image = image;
+	loader->cache = image->cache;
 	if (!options_use_probes(options) || guess.functions < FUNCTIONS_WORTH_A_THREAD)
 		return 0;
 	loader->room = plan_room_for(guess);

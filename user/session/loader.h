@@ -7,6 +7,7 @@
 #include "session/options.h"
 
 struct loader {
+	struct binary_cache *cache;
 	struct workers *workers;
 	struct programs *programs;
 	struct slots *slots;

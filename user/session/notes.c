@@ -98,17 +98,20 @@ static int add_numbers(struct trace_catalog *catalog, const struct number_line *
 	return 0;
 }
 
-static int add_settings(const struct recording *recording, const struct trace_ending *ending)
+static int add_settings(const struct recording *recording, const struct trace_ending *ending,
+			pid_t pid, const char *target_command)
 {
 	const struct recording_options *options = &recording->options;
 	const struct programs_settings *settings = &recording->programs->config.settings;
 	char command[1024], target[sizeof(recording->target_command) + sizeof(HIDDEN)];
 
 	request_text_clean(options->command_line, command, sizeof(command));
-	request_text_clean(recording->target_command, target, sizeof(target));
+	request_text_clean(target_command, target, sizeof(target));
 
 	const char *const texts[][2] = {
-		{ KEY_OVERFLOW, timeline_totals(ending->timeline).is_full ? "true" : "false" },
+		{ KEY_OVERFLOW, ending->timeline && timeline_totals(ending->timeline).is_full
+					? "true"
+					: "false" },
 		{ KEY_CLOCK, trace_clock_name(options->clock) },
 		{ KEY_VM, "tracer" },
 		{ KEY_STREAMING,
@@ -124,7 +127,7 @@ static int add_settings(const struct recording *recording, const struct trace_en
 		{ KEY_PRIVATE, true, !options_keep_data(options) },
 		{ KEY_WHOLE_RUN, true,
 		  !recording->is_launched || !ending->drained.process_ended_at },
-		{ KEY_PID, (uint64_t)recording->target, false },
+		{ KEY_PID, (uint64_t)pid, false },
 		{ KEY_BUFFER, settings->ring_mask + 1, !recording->plan },
 		{ KEY_THRESHOLD, options->threshold_ns, !settings->filter },
 		{ KEY_INTERVAL, settings->tick_ns, !settings->tick_ns },
@@ -335,7 +338,7 @@ static int add_incidents(const struct recording *recording, const struct trace_e
 int notes_add(const struct recording *recording, const struct trace_ending *ending)
 {
 	TRY(add_warnings(&recording->warnings, ending->timeline));
-	TRY(add_settings(recording, ending));
+	TRY(add_settings(recording, ending, recording->target, recording->target_command));
 	if (recording->programs->config.settings.explains)
 		TRY(add_incidents(recording, ending));
 	if (recording->plan)
@@ -343,4 +346,46 @@ int notes_add(const struct recording *recording, const struct trace_ending *endi
 	TRY(add_times(recording, ending));
 	TRY(add_counts(recording, ending));
 	return add_totals(recording, ending);
+}
+
+int notes_add_for_summary(const struct recording *recording, struct trace_catalog *catalog)
+{
+	struct programs_totals kernel = programs_totals(recording->programs);
+	struct explainer_totals sampled = explainer_totals(recording->explainer);
+	const struct number_line numbers[] = {
+		{ KEY_TRACED, 0, false },
+		{ KEY_STACKS, sampled.stacks, false },
+		{ KEY_STACKS_CUT_SHORT, sampled.cut_short, false },
+		{ KEY_STACKS_LOST,
+		  sampled.thinned + kernel.lost_samples + hooks_throttled_ticks(recording->hooks),
+		  false },
+		{ KEY_WORK_LOST, kernel.lost_work_records, false },
+		{ KEY_OVERHEAD,
+		  parts_per_million(meter_share(recording_meter(recording),
+						clock_now() - recording->exposed_at)),
+		  false },
+	};
+
+	TRY(add_settings(recording, &(struct trace_ending){ .catalog = catalog }, 0, ""));
+	return add_numbers(catalog, numbers, ARRAY_SIZE(numbers));
+}
+
+int notes_add_for_watch(const struct recording *recording, const struct trace_ending *ending,
+			const struct incidents *incidents, pid_t pid)
+{
+	const struct number_line numbers[] = {
+		{ KEY_INCIDENTS, incidents->list.count, false },
+		{ KEY_INCIDENTS_LEFT_OUT, incidents->left_out, false },
+		{ KEY_RECORDS, timeline_totals(ending->timeline).events, false },
+		{ KEY_TRACED, 0, false },
+	};
+	char command[sizeof(recording->target_command)] = "";
+
+	process_command_line(pid, command, sizeof(command));
+	TRY(add_warnings(&recording->warnings, ending->timeline));
+	TRY(add_settings(recording, ending, pid, command));
+	TRY(incidents_write_notes(incidents, ending->catalog->start_ns, add_incident_note,
+				  ending->timeline));
+	TRY(add_times(recording, ending));
+	return add_numbers(ending->catalog, numbers, ARRAY_SIZE(numbers));
 }

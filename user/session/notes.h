@@ -14,4 +14,8 @@ struct trace_ending {
 };
 
 int notes_add(const struct recording *recording, const struct trace_ending *ending);
+/* For a watch: the keys of its summary, and all of a trace that it keeps of process `pid`. */
+int notes_add_for_summary(const struct recording *recording, struct trace_catalog *catalog);
+int notes_add_for_watch(const struct recording *recording, const struct trace_ending *ending,
+			const struct incidents *incidents, pid_t pid);
 uint64_t notes_lost_events(const struct recording *recording, const struct drain_totals *drained);

@@ -1,6 +1,9 @@
 #include "session/options.h"
 
+#include <string.h>
+
 #include "base/clock.h"
+#include "base/error.h"
 #include "base/procfs.h"
 #include "govern/governor.h"
 #include "trace/vocabulary.h"
@@ -14,6 +17,8 @@
 /* Under a smaller budget than this, stacks are sampled less often. */
 #define EXPLAINING_TICK MILLISECOND
 #define BUDGET_FOR_FULL_RATE 0.05
+#define POSTGRESQL_STATEMENT "debug_query_string"
+#define WATCH_TICK (5 * MILLISECOND)
 
 const char *mode_name(enum mode mode)
 {
@@ -88,6 +93,8 @@ struct programs_settings options_settings(const struct recording_options *option
 		.overwrites = options->mode == MODE_ALL_METHODS,
 		.has_cpu_clock = options->clock != CLOCK_IS_WALL,
 		.follows_children = !options->no_children,
+		.seeks_targets = options->selectors.list.count > 0,
+		.samples_sparingly = options->is_watch,
 		.counters = (uint8_t)options->counters.count,
 		.has_triggers = options->selection->triggers.list.count > 0,
 		.has_spans = options->selection->spans.count > 0,
@@ -106,7 +113,9 @@ struct programs_settings options_settings(const struct recording_options *option
 	settings.keeps_arguments =
 		settings.explains && options->selection->with_arguments.list.count;
 	settings.spot_checks = settings.explains && options->checked_selection;
-	if (settings.explains)
+	if (options->is_watch)
+		settings.tick_ns = MIN(MAX(options->threshold_ns / 2, EXPLAINING_TICK), WATCH_TICK);
+	else if (settings.explains)
 		settings.tick_ns =
 			(uint64_t)(EXPLAINING_TICK *
 				   MAX(options->budget > 0 ? BUDGET_FOR_FULL_RATE / options->budget
@@ -130,4 +139,27 @@ bool options_keep_data(const struct recording_options *options)
 {
 	return options->keeps_requests || options->contexts.count ||
 	       options->selection->with_arguments.list.count;
+}
+
+int options_add_context(struct recording_options *options, const char *symbol)
+{
+	struct context_symbols *symbols = &options->contexts;
+
+	if (!*symbol)
+		return fail(EINVAL, "the name is empty; give that of a global string");
+	for (size_t i = 0; i < symbols->count; i++)
+		if (strcmp(symbols->names[i], symbol) == 0)
+			return 0;
+	if (symbols->count == MAX_CONTEXTS)
+		return fail(E2BIG, "at most %d strings can be read; drop one", MAX_CONTEXTS);
+	symbols->names[symbols->count++] = symbol;
+	return 0;
+}
+
+void options_default_context(struct recording_options *options)
+{
+	if (options->keeps_requests && !options->contexts.count) {
+		options->contexts = (struct context_symbols){ { POSTGRESQL_STATEMENT }, 1 };
+		options->context_means_busy = true;
+	}
 }

@@ -5,6 +5,7 @@
 #include "kernel/attach.h"
 #include "kernel/counters.h"
 #include "plan/selection.h"
+#include "process/selectors.h"
 #include "trace/catalog.h"
 
 #define SMALLEST_RING 16
@@ -30,6 +31,7 @@ struct recording_options {
 	const struct selection *selection;
 	const struct selection *checked_selection; /* for spot checks; NULL for none */
 	struct pids more_targets;		   /* traced beside the first; borrowed */
+	struct selectors selectors;		   /* borrowed too */
 	const struct backend *backend;
 	uint64_t duration_ns; /* or FOREVER */
 	uint64_t threshold_ns;
@@ -42,6 +44,7 @@ struct recording_options {
 	struct context_symbols contexts;
 	bool context_means_busy; /* the only one is a known server's */
 	bool keeps_requests;
+	bool is_watch; /* it has no end, no first target and no file of its own */
 	bool no_children, no_explaining;
 	const char *command_line;
 };
@@ -58,3 +61,6 @@ struct programs_settings options_settings(const struct recording_options *option
 bool options_may_sample(const struct recording_options *options);
 /* Whether the trace will hold data of the target's, and so must be private. */
 bool options_keep_data(const struct recording_options *options);
+int options_add_context(struct recording_options *options, const char *symbol);
+/* Under --requests, unless another was named. */
+void options_default_context(struct recording_options *options);

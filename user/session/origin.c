@@ -118,15 +118,21 @@ static int add_name(struct trace_catalog *catalog, const char *key, const char *
 	return trace_catalog_add_text(catalog, key, cut);
 }
 
-int origin_add(struct origin *origin, const struct incidents *incidents,
-	       struct trace_catalog *catalog)
+int origin_add_names(struct trace_catalog *catalog, const char *program)
 {
-	const struct module *unnamed = find_unnamed_file(origin->image, incidents, catalog);
 	struct utsname machine = { .nodename = "" };
 
 	uname(&machine);
 	TRY(add_name(catalog, KEY_HOST, machine.nodename));
-	TRY(add_name(catalog, KEY_PROGRAM, origin->program));
+	return add_name(catalog, KEY_PROGRAM, program);
+}
+
+int origin_add(struct origin *origin, const struct incidents *incidents,
+	       struct trace_catalog *catalog)
+{
+	const struct module *unnamed = find_unnamed_file(origin->image, incidents, catalog);
+
+	TRY(origin_add_names(catalog, origin->program));
 	TRY(add_name(catalog, KEY_EXECUTABLE, origin->image->modules.items[0]->name));
 	if (!unnamed)
 		return 0;

@@ -15,5 +15,7 @@ struct origin {
 };
 
 void origin_init(struct origin *origin, const struct image *image);
+/* The host and the program alone. */
+int origin_add_names(struct trace_catalog *catalog, const char *program);
 int origin_add(struct origin *origin, const struct incidents *incidents,
 	       struct trace_catalog *catalog);

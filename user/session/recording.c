@@ -12,6 +12,7 @@
 #include "session/usual_times.h"
 
 #define BACKLOG_EVENTS (1U << 19)
+#define WATCH_BACKLOG_EVENTS (1U << 16)
 /* Lets work gather when threads come and go by the thousand. */
 #define DRAIN_PAUSE (200 * MICROSECOND)
 #define DRAIN_PERIOD (100 * MILLISECOND)
@@ -54,7 +55,7 @@ static int take_drained(void *context, const struct track *track, const struct r
 	struct track_sink timeline = timeline_sink(recording->timeline);
 
 	TRY(backlog_add(recording->backlog, track, events, count));
-	return timeline.add(timeline.context, track, events, count);
+	return recording->timeline ? timeline.add(timeline.context, track, events, count) : 0;
 }
 
 static int prepare_collecting(struct recording *recording)
@@ -107,17 +108,21 @@ int recording_create(const struct loader *loader, struct plan *plan, struct trac
 					 .programs = loader->programs,
 					 .slots = loader->slots };
 	process_command_line(target, recording->target_command, sizeof(recording->target_command));
-	origin_init(&recording->origin, loader->image);
+	if (target)
+		origin_init(&recording->origin, loader->image);
 	warnings_init(&recording->warnings);
 	TRY(labels_init(&recording->labels, plan));
-	TRY(process_table_create(loader->image->cache, &recording->processes));
+	TRY(process_table_create(loader->cache, &recording->processes));
 	if (plan)
 		TRY(prepare_probes(recording));
 	else
 		TRY(meter_create(recording->programs, recording->slots, NULL, recording->processes,
 				 &recording->meter));
-	TRY(make_timeline(recording, catalog, sink, options->largest_file, &recording->timeline));
-	TRY(backlog_create(BACKLOG_EVENTS, &recording->backlog));
+	if (!options->is_watch)
+		TRY(make_timeline(recording, catalog, sink, options->largest_file,
+				  &recording->timeline));
+	TRY(backlog_create(options->is_watch ? WATCH_BACKLOG_EVENTS : BACKLOG_EVENTS,
+			   &recording->backlog));
 	if (recording->programs->config.settings.spot_checks)
 		TRY(checker_create(
 			&(struct checker_config){ .programs = recording->programs,
@@ -128,7 +133,7 @@ int recording_create(const struct loader *loader, struct plan *plan, struct trac
 						  .budget = options->budget },
 			&recording->checker));
 	if (options->contexts.count) {
-		TRY(contexts_create(&options->contexts, recording->programs, loader->image->cache,
+		TRY(contexts_create(&options->contexts, recording->programs, loader->cache,
 				    &recording->contexts));
 		TRY(contexts_admit(recording->contexts, target));
 	}
@@ -227,7 +232,8 @@ static int attach_processes(struct recording *recording, const struct target *ta
 		&(struct follower_config){ recording->programs, recording->processes,
 					   recording->target, &recording->options.more_targets,
 					   !recording->options.no_children, target->is_launched,
-					   &recording->warnings, recording->prober },
+					   &recording->warnings, recording->prober,
+					   &recording->options.selectors, recording->hooks },
 		&recording->follower));
 	TRY(follower_find(recording->follower));
 	if (plan)
@@ -276,7 +282,8 @@ int recording_start(struct recording *recording, const struct target *target, in
 	log_debug("%.4f attached", (double)start / SECOND);
 	recording->exposed_at = target->is_held ? start : began;
 	recording->programs->trigger_state->is_armed = true;
-	explainer_start(recording->explainer, start, !target->is_held);
+	explainer_start(recording->explainer, start,
+			!target->is_held && !recording->options.is_watch);
 	if (recording->plan) {
 		probe_set_go_live(recording->set, start);
 		TRY(governor_loop_start(recording->loop));
@@ -334,8 +341,9 @@ static uint64_t drain_period(const struct recording *recording)
 		recording->checker && now < recording->catalog->start_ns + SUSPECT_SEARCH;
 	bool wants_samples = seeks_suspects || follower_totals(recording->follower).only_sampled;
 
-	return wants_samples && now < drain_last_sample(recording->drain) + DRAIN_PERIOD +
-						SAMPLING_PERIOD
+	return wants_samples && !recording->options.is_watch &&
+			       now < drain_last_sample(recording->drain) + DRAIN_PERIOD +
+					       SAMPLING_PERIOD
 		       ? SAMPLING_PERIOD
 		       : DRAIN_PERIOD;
 }
@@ -380,7 +388,16 @@ int recording_step(struct recording *recording, const struct pollfd events[RECOR
 	TRY(process_table_sweep(recording->processes));
 	if (recording->meter)
 		TRY(meter_read(recording->meter, clock_now(), NULL, &load));
-	return timeline_totals(recording->timeline).is_full;
+	return recording->timeline && timeline_totals(recording->timeline).is_full;
+}
+
+int recording_forget(struct recording *recording)
+{
+	backlog_destroy(TAKE(recording->backlog));
+	TRY(backlog_create(WATCH_BACKLOG_EVENTS, &recording->backlog));
+	TRY(explainer_forget(recording->explainer));
+	drain_repeat_waits(recording->drain);
+	return 0;
 }
 
 int recording_find_stuck(struct recording *recording, uint64_t age, struct track_sink sink)
@@ -483,7 +500,7 @@ static int close_trace(struct recording *recording, struct trace_ending *ending)
 			   timeline_totals(ending->timeline).latest);
 	TRY(add_unprobed_intervals(recording, ending->time, timeline_sink(ending->timeline)));
 	TRY(incidents_trim(&recording->incidents));
-	TRY(usual_times_add(recording));
+	TRY(usual_times_add(recording, &recording->incidents));
 	TRY(origin_add(&recording->origin, &recording->incidents, ending->catalog));
 	return notes_add(recording, ending);
 }

@@ -17,7 +17,7 @@
 
 struct recording {
 	struct recording_options options;
-	pid_t target;
+	pid_t target; /* 0 in a watch, which has no timeline either */
 	char target_command[256];
 	struct origin origin;
 	bool is_launched;
@@ -85,6 +85,8 @@ int recording_step(struct recording *recording, const struct pollfd events[RECOR
 struct recording_progress recording_progress(const struct recording *recording);
 /* Whether it has any, or may get some. */
 bool recording_has_probes(const struct recording *recording);
+/* For a watch: frees the events, names and stacks that it has gathered. */
+int recording_forget(struct recording *recording);
 /* Gives `sink` the entries of a track's open calls, once, when one has been running for `age`. */
 int recording_find_stuck(struct recording *recording, uint64_t age, struct track_sink sink);
 const struct meter *recording_meter(const struct recording *recording);

@@ -25,12 +25,12 @@ static bool find_usual_call(const struct recording *recording, const struct inci
 	return true;
 }
 
-int usual_times_add(struct recording *recording)
+int usual_times_add(const struct recording *recording, struct incidents *incidents)
 {
 	struct usual_time request;
 
 	TRY(programs_usual_request(recording->programs, &request));
-	vec_for_each(incident, &recording->incidents.list) {
+	vec_for_each(incident, &incidents->list) {
 		struct incident_fact fact = { FACT_USUAL, .usual = { request.ns, request.count } };
 		struct function_name name;
 

@@ -3,4 +3,4 @@
 
 #include "session/recording.h"
 
-int usual_times_add(struct recording *recording);
+int usual_times_add(const struct recording *recording, struct incidents *incidents);

@@ -11,6 +11,7 @@ enum fact_kind {
 	/* Of one occurrence: `occurrence`. */
 	FACT_REQUEST,
 	FACT_CLIENT,
+	FACT_TRACE_PARENT, /* W3C's header, from the request */
 	FACT_ARGUMENTS,
 
 	/* Of the whole incident. */
@@ -88,4 +89,10 @@ static inline bool fact_is_of_an_occurrence(const struct incident_fact *fact)
 static inline bool fact_is_of_the_worst(const struct incident_fact *fact)
 {
 	return fact->kind >= FACT_THREAD_NAME;
+}
+
+/* Whether it is the target's data, which only --requests, --context and --args keep. */
+static inline bool fact_is_private(const struct incident_fact *fact)
+{
+	return fact_is_of_an_occurrence(fact) || fact->kind == FACT_CULPRIT_REQUEST;
 }

@@ -102,7 +102,7 @@ static void drop_stack(struct incident *incident)
 	incident->system_call = NULL;
 }
 
-static void incident_deinit(struct incident *incident)
+void incident_deinit(struct incident *incident)
 {
 	drop_stack(incident);
 	vec_for_each(note, &incident->facts)
@@ -150,17 +150,21 @@ static struct trace_method frame_of(const struct method_text *text)
 				      .text = { .module = text->module, .name = text->name } };
 }
 
+static uint64_t add_to_key(uint64_t key, const struct method_text *text)
+{
+	struct trace_method frame = frame_of(text);
+
+	return key * 0x100000001b3 ^ trace_method_hash(&frame);
+}
+
 /* A stop catches each thread wherever it happens to be. */
 static uint64_t key_of(const struct slow_work *work)
 {
 	uint64_t key = work->cause + CAUSES * (uint64_t)work->is_collection;
 
 	for (size_t i = 0;
-	     work->cause != CAUSE_STOPPED && i < work->stack.count && i <= work->function; i++) {
-		struct trace_method frame = frame_of(&work->stack.items[i]);
-
-		key = key * 0x100000001b3 ^ trace_method_hash(&frame);
-	}
+	     work->cause != CAUSE_STOPPED && i < work->stack.count && i <= work->function; i++)
+		key = add_to_key(key, &work->stack.items[i]);
 	return key;
 }
 
@@ -263,7 +267,100 @@ int incidents_add(struct incidents *incidents, const struct slow_work *work, str
 	if (is_kept <= 0)
 		return is_kept;
 	TRY(add_occurrence_text(incident, &work->occurrence, FACT_REQUEST, work->request));
+	TRY(add_occurrence_text(incident, &work->occurrence, FACT_TRACE_PARENT,
+				work->trace_parent));
 	return add_occurrence_text(incident, &work->occurrence, FACT_CLIENT, work->client);
+}
+
+bool incident_is_collection(const struct incident *incident)
+{
+	const struct incident_fact *runtime = incident_fact(incident, FACT_RUNTIME);
+
+	return runtime && runtime->runtime.collecting_percent > 50;
+}
+
+uint64_t incident_identity(const struct incident *incident)
+{
+	uint64_t key = incident->cause + CAUSES * (uint64_t)incident_is_collection(incident);
+
+	for (size_t i = 0; incident->cause != CAUSE_STOPPED && i < incident->stack.count &&
+			   i <= incident->function;
+	     i++)
+		key = add_to_key(key, &incident->stack.items[i].text);
+	return key;
+}
+
+static int take_lead(struct incident *incident, const struct incident *worse)
+{
+	drop_stack(incident);
+	drop_facts_of_worst(incident);
+	incident_drop_facts(incident, FACT_USUAL);
+	incident->cause = worse->cause;
+	incident->function = worse->function;
+	incident->serves_request = worse->serves_request;
+	vec_for_each(frame, &worse->stack)
+		TRY(add_frame(incident, &frame->text));
+	vec_for_each(note, &worse->facts)
+		if (!fact_is_of_an_occurrence(&note->fact))
+			TRY(incident_add_fact(incident, note->fact));
+	return set_system_call(incident, worse->system_call);
+}
+
+static int merge_occurrence(struct incident *incident, const struct incident *more,
+			    const struct occurrence *occurrence)
+{
+	incident->count++;
+	incident->total_ns += occurrence->duration;
+	if (occurrence->duration > incident_max_ns(incident))
+		TRY(take_lead(incident, more));
+
+	int is_kept = insert_occurrence(incident, occurrence);
+
+	TRY(is_kept);
+	vec_for_each(note, &more->facts)
+		if (is_kept && is_about(&note->fact, occurrence))
+			TRY(incident_add_fact(incident, note->fact));
+	return 0;
+}
+
+int incident_merge(struct incident *incident, const struct incident *more)
+{
+	int added = 0;
+
+	vec_for_each(occurrence, &more->occurrences) {
+		if (more->cause == CAUSE_STOPPED && is_counted_stop(incident, occurrence))
+			continue;
+		TRY(merge_occurrence(incident, more, occurrence));
+		added++;
+	}
+	return added;
+}
+
+void incident_shift(struct incident *incident, uint64_t ns)
+{
+	vec_for_each(occurrence, &incident->occurrences)
+		occurrence->start += ns;
+	vec_for_each(note, &incident->facts)
+		if (fact_is_of_an_occurrence(&note->fact))
+			note->fact.occurrence.start += ns;
+}
+
+bool incident_withdraw(struct incident *incident, const struct occurrence *occurrence)
+{
+	vec_for_each(kept, &incident->occurrences) {
+		if (kept->tid != occurrence->tid || kept->start != occurrence->start)
+			continue;
+		drop_facts_if(incident, note, is_about(&note->fact, kept));
+		if (kept == incident->occurrences.items)
+			drop_facts_of_worst(incident);
+		incident->count--;
+		incident->total_ns -= kept->duration;
+		memmove(kept, kept + 1,
+			(size_t)(vec_last(&incident->occurrences) - kept) * sizeof(*kept));
+		incident->occurrences.count--;
+		return true;
+	}
+	return false;
 }
 
 int incidents_add_arguments(struct incidents *incidents, uint32_t tid, uint64_t start, uint64_t end,

@@ -13,7 +13,7 @@ struct slow_work {
 	const char *system_call;       /* in which it was blocked, or NULL */
 	VEC(struct method_text) stack; /* outermost first; empty if none was seen */
 	size_t function;	       /* the program's own frame that holds most of the time */
-	const char *request, *client;  /* or NULL */
+	const char *request, *client, *trace_parent; /* or NULL */
 	uint32_t probed_function; /* the recording's number for the one that was measured, plus one
 				   */
 	bool serves_request;
@@ -48,6 +48,17 @@ int incidents_add(struct incidents *incidents, const struct slow_work *work, str
 /* For the thread's occurrences that lie mostly in this time, unless they have a callee's. */
 int incidents_add_arguments(struct incidents *incidents, uint32_t tid, uint64_t start, uint64_t end,
 			    const char *arguments);
+/* What incidents_add() groups by. It stays the same when the incident is written and read. */
+uint64_t incident_identity(const struct incident *incident);
+/* Adds the occurrences of another with that identity. Returns how many were new. */
+int incident_merge(struct incident *incident, const struct incident *more);
+/* Takes back the occurrence that began then on that thread. Returns whether there was one. */
+bool incident_withdraw(struct incident *incident, const struct occurrence *occurrence);
+/* Adds to all its times of day. */
+void incident_shift(struct incident *incident, uint64_t ns);
+void incident_deinit(struct incident *incident);
+/* Whether most of its time went on collecting garbage. */
+bool incident_is_collection(const struct incident *incident);
 /* Keeps the worst ones, with the worst first. */
 int incidents_trim(struct incidents *incidents);
 
