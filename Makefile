@@ -26,7 +26,7 @@ GENERATED := $(SKELETON) build/generated/system_calls.inc build/generated/otlp.p
 VIEWER_SCRIPTS := $(patsubst %,user/viewer/web/%.js,trace words search details palette surface \
 	viewport scale lane_painter tracks timeline thread_menu flame table listings about main)
 
-.PHONY: all deps demo lint format clean
+.PHONY: all deps demo demo-watch lint format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -77,14 +77,14 @@ include tests/tests.mk tests/viewer/viewer.mk packaging/packaging.mk
 deps:
 	@scripts/deps build demo test vm lint deb
 
-demo:
+demo demo-watch:
 	@scripts/deps build demo
 	@$(MAKE) -s -j$(JOBS) all
-	@scripts/demo
+	@scripts/$@
 
 C_FILES = $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*.cpp')
 # $(call scripts_in,EXTENSION,INTERPRETER)
-scripts_in = $(sort $(shell find packaging tests -name '*.$(1)'; \
+scripts_in = $(sort $(shell find packaging scripts tests -name '*.$(1)'; \
 	grep -rlE '^#! ?/(usr/)?bin/(env )?$(2)' .ci scripts tests packaging))
 
 LINTERS := $(addprefix lint-,layout layers shell python go viewer bpf)

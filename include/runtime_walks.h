@@ -38,8 +38,11 @@ WALK __u64 walk_word(struct runtime_walk *walk, __u64 address)
 /* NULL if there is no room. */
 WALK struct runtime_frame *walk_frame(struct runtime_stack *stack, __u64 index)
 {
+	if (index >= MAX_RUNTIME_FRAMES)
+		return (struct runtime_frame *)0;
+	/* Or the compiler adds before it tests, and older verifiers do not know the bound. */
 	__asm__ volatile("" : "+r"(index));
-	return index < MAX_RUNTIME_FRAMES ? &stack->frames[index] : (struct runtime_frame *)0;
+	return &stack->frames[index];
 }
 
 /* Of the first three pointers from its file name on, which never change. */

@@ -28,7 +28,8 @@ for line in ${(f)"$($program $command --help | sed -n '/^Options/,/^$/p')"}; do
 	name=$match[3] value=$match[4]
 	case $name in
 	--pid) action=_pids ;;
-	--output) action=_files ;;
+	--dir | --cgroup) action=_directories ;;
+	--output | --token-file) action=_files ;;
 	--exits) action='(auto uretprobe instruction)' ;;
 	--clock) (($#command)) && action='(wall thread-cpu)' || action='(wall dual thread-cpu)' ;;
 	--to) action='(v2 v2a classic streaming chrome pprof folded)' ;;

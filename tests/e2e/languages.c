@@ -15,15 +15,6 @@ static const char *line_of(const char *file, const char *comment)
 	return text("%s:%ld", file, strtol(found, NULL, 10));
 }
 
-static const char *conda_program(const char *folder, const char *program)
-{
-	const char *path = text("%s/%s/bin/%s", getenv("RUNTIMES"), folder, program);
-
-	if (access(path, X_OK) < 0)
-		cr_skip_test("conda-forge's %s is not installed", folder);
-	return path;
-}
-
 static struct process start_server(const char *command)
 {
 	if (access("/usr/bin/python3", X_OK) < 0)

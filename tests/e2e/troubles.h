@@ -121,3 +121,12 @@ static inline const char *joined_names(const json_t *object, const char *key)
 			      json_string_value(json_array_get(names, i)));
 	return joined;
 }
+
+static inline const char *conda_program(const char *folder, const char *program)
+{
+	const char *path = text("%s/%s/bin/%s", getenv("RUNTIMES"), folder, program);
+
+	if (access(path, X_OK) < 0)
+		cr_skip_test("conda-forge's %s is not installed", folder);
+	return path;
+}

@@ -227,6 +227,7 @@ int watch_take_incidents(struct watch *watch, bool are_ongoing)
 		return 0;
 
 	CLEANUP(incidents_deinit) struct incidents found = watch->recording->incidents;
+	const struct recording_options *targets = &watch->options->recording;
 	struct triage triage = { watch, are_ongoing, clock_now(), clock_date_of(0) };
 
 	watch->recording->incidents = (struct incidents){ 0 };
@@ -234,7 +235,9 @@ int watch_take_incidents(struct watch *watch, bool are_ongoing)
 	vec_for_each(incident, &found.list)
 		TRY(learn(&triage, incident));
 	incidents_choose(&found, is_news, &triage);
-	TRY(usual_times_add(watch->recording, &found));
+	/* The kernel times all requests together. */
+	if (targets->selectors.list.count + targets->more_targets.list.count == 1)
+		TRY(usual_times_add(watch->recording, &found));
 	vec_for_each(incident, &found.list)
 		TRY(take_incident(&triage, incident));
 	return 0;

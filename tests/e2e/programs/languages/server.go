@@ -104,6 +104,7 @@ func main() {
 	handle("/job", askWorker)
 	handle("/proxy", func() { askBackend(listener.Addr().String()) })
 	handle("/collect", collect)
+	handle("/hang", func() { select {} })
 	handle("/dump", dumpStacks)
 	handle("/start-trace", func() { trace.Start(io.Discard) })
 	handle("/stop-trace", trace.Stop)
