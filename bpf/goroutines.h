@@ -54,15 +54,20 @@ INLINE void end_request(const struct thread_slot *slot, const struct go_request 
 
 /* The slot has room for the request, which BPF's stack has not. */
 INLINE void begin_request(struct thread_slot *slot, const struct go_layout *go,
-			  const struct in_process *connection, __u64 size)
+			  const struct in_process *connection, __u64 goroutine, __u64 size)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread_state *thread = state_of(task);
 	struct go_request *request = &slot->go_request;
 
-	describe_goroutine(go, go_thread(go), &request->goroutine);
-	if (!thread || !request->goroutine.address)
+	if (!thread || !goroutine)
 		return;
+	/* Most requests are quick, so this reads no more than a slow one will need. */
+	request->goroutine =
+		(struct goroutine){ .address = goroutine,
+				    .id = read_word(goroutine + go->g_id),
+				    .processor = go_processor(go, thread->go_thread),
+				    .switches = (__u8)read_word(goroutine + go->g_switches) };
 	request->start = thread->goroutine_since = bpf_ktime_get_ns();
 	thread->goroutine = request->goroutine.address;
 	thread->goroutine_switches = request->goroutine.switches;
@@ -78,7 +83,8 @@ INLINE void note_go_receive(struct thread_slot *slot, const struct go_layout *go
 			    const struct in_process *connection, __s64 result)
 {
 	const struct go_request *request = bpf_map_lookup_elem(&go_requests, connection);
-	__u64 goroutine = current_goroutine(go);
+	struct thread_state *thread = state_of(bpf_get_current_task_btf());
+	__u64 goroutine = thread ? read_word(thread->go_thread + go->m_goroutine) : 0;
 
 	/* While a handler runs, net/http has another goroutine wait for the client to hang up. */
 	if (request && request->goroutine.address != goroutine && result <= 0)
@@ -93,7 +99,7 @@ INLINE void note_go_receive(struct thread_slot *slot, const struct go_layout *go
 	if (request && request->goroutine.address == goroutine)
 		end_request(slot, request, bpf_ktime_get_ns());
 	if (result > 0 && !is_outgoing)
-		begin_request(slot, go, connection, result);
+		begin_request(slot, go, connection, goroutine, result);
 	else if (request)
 		bpf_map_delete_elem(&go_requests, connection);
 }
@@ -132,7 +138,7 @@ GLOBAL_FUNC int note_go_system_call(__u32 slot_index, __u32 class, __u32 fd, __s
 GLOBAL_FUNC int has_readied_parked_goroutine(__u64 thread)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	const struct go_layout *go = has_parked_goroutines ? go_layout_of(task) : NULL;
+	const struct go_layout *go = parked_goroutine_count ? go_layout_of(task) : NULL;
 
 	if (!go || !read_word(thread + go->m_goroutine))
 		return false;
@@ -185,7 +191,7 @@ INLINE bool note_go_switch(struct thread_state *thread, struct thread_slot *slot
 	thread->go_thread = go_thread(go);
 	if (read_word(thread->go_thread + go->m_goroutine))
 		return true;
-	if (has_parked_goroutines && read_word(thread->go_thread + go->m_processor))
+	if (parked_goroutine_count && read_word(thread->go_thread + go->m_processor))
 		look_for_readiers(slot->block, slot->pid);
 	return false;
 }

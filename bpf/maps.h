@@ -25,7 +25,7 @@ __u64 slotless_events;
 __u32 thread_forecast; /* how many threads a process had when it last started one */
 __u64 lost_fork_events, lost_candidates;
 __u32 has_forked_children;
-__u32 has_runtimes, has_parked_goroutines; /* so that their maps are worth a look */
+__u32 has_runtimes, parked_goroutine_count; /* with 0, their maps are not worth a look */
 #define WATCHED_GO_CPUS 32
 struct in_process go_threads[WATCHED_GO_CPUS]; /* the last that ran on each CPU, modulo that */
 __u64 blocks_taken[BLOCK_KINDS];

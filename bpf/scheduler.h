@@ -196,14 +196,14 @@ INLINE void leave_go_system_call(const struct thread_state *thread, struct threa
 
 	bool is_on_connection = class == CALL_RECEIVE || class == CALL_SEND || class == CALL_CLOSE;
 
-	if (!is_on_connection && (class != CALL_FUTEX || !has_parked_goroutines))
+	if (!is_on_connection && (class != CALL_FUTEX || !parked_goroutine_count))
 		return;
 
 	__u64 now = bpf_ktime_get_ns();
 
 	if (is_on_connection)
 		note_go_system_call(slot->block, class, fd, result);
-	if (has_readied_parked_goroutine(thread->go_thread))
+	if (parked_goroutine_count && has_readied_parked_goroutine(thread->go_thread))
 		sample_now(slot->block, SAMPLE_RELEASED, now, now);
 	else if (class == CALL_FUTEX)
 		look_for_readiers(slot->block, slot->pid);
@@ -315,7 +315,7 @@ INLINE void note_waking(struct thread_slot *slot, struct task_struct *task, void
 	struct wait *wait = &slot->watch.wait;
 	__u64 now = bpf_ktime_get_ns();
 
-	if (has_parked_goroutines && is_in_system_call(waker, on_this_stack))
+	if (parked_goroutine_count && is_in_system_call(waker, on_this_stack))
 		sample_go_release(waker, now);
 	if (!wait_wake(&slot->watch, now))
 		return;

@@ -139,6 +139,9 @@ INLINE struct stack_key key_of(__u64 address)
 /* 0 if it has hit no probe. */
 INLINE __u32 find_goroutine_slot(__u64 address)
 {
+	if (has_no_probes)
+		return 0;
+
 	struct stack_key key = key_of(address);
 	struct parked_stack *known = bpf_map_lookup_elem(&parked_stacks, &key);
 

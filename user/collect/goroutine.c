@@ -133,14 +133,19 @@ static void describe_wait(const struct goroutine_context *context,
 	memcpy(sample_runtime_stack(sample), wait->stack, sample->runtime_size);
 }
 
+/* That makes each system call of the program dearer, so idle goroutines are spared it. */
 static void watch_for_readier(struct goroutine_context *context,
-			      const struct followed_goroutine *goroutine, bool is_wanted)
+			      struct followed_goroutine *goroutine, bool is_wanted)
 {
-	if (goroutine->wait.state.status == GOROUTINE_PARKED &&
-	    goroutine->wait.purpose != PURPOSE_INPUT)
+	struct polled_wait *wait = &goroutine->wait;
+
+	is_wanted &= wait->state.status == GOROUTINE_PARKED && wait->purpose != PURPOSE_INPUT &&
+		     (purpose_of(wait) == PURPOSE_WORK || goroutine->known.slot);
+	if (is_wanted != wait->awaits_readier)
 		programs_watch_parked(
 			context->programs,
 			(struct in_process){ goroutine->pid, goroutine->known.address }, is_wanted);
+	wait->awaits_readier = is_wanted;
 }
 
 static int end_wait(struct goroutine_context *context, struct followed_goroutine *goroutine,

@@ -21,6 +21,7 @@ struct goroutine_context {
 };
 
 struct polled_wait {
+	bool awaits_readier;
 	uint64_t first_seen, last_seen; /* 0 if there is none */
 	struct goroutine_state state;
 	bool is_stopped; /* with all others */

@@ -48,7 +48,7 @@ void programs_watch_parked(struct programs *programs, struct in_process goroutin
 {
 	int map = bpf_map__fd(programs->skeleton->maps.parked_goroutines);
 
-	programs->skeleton->bss->has_parked_goroutines = true;
+	programs->skeleton->bss->parked_goroutine_count += is_wanted ? 1 : -1;
 	if (is_wanted)
 		bpf_map_update_elem(map, &goroutine, &(uint8_t){ 0 }, BPF_ANY);
 	else

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "binary/demangle.h"
 #include "plan/flow_graph.h"
+#include "runtime/go.h"
 #include "runtime/runtimes.h"
 
 /* In functions. */
@@ -98,10 +99,14 @@ struct matchers {
 static bool is_left_to_samples(const struct matchers *matchers, const struct module *module,
 			       const char *symbol)
 {
+	bool is_large_library = module->file.is_go
+					? go_is_in_standard_library(symbol)
+					: module_is_system_library(module) &&
+						  module->eh_frame.ranges.count > LARGE_LIBRARY;
+
 	return matchers->takes_only_named ||
 	       (matchers->leaves_out_runtimes && runtime_owns(module, symbol)) ||
-	       (matchers->leaves_out_large_libraries && module_is_system_library(module) &&
-		module->eh_frame.ranges.count > LARGE_LIBRARY);
+	       (matchers->leaves_out_large_libraries && is_large_library);
 }
 
 /* The shortest time of the triggers that match, or 0. */

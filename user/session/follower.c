@@ -11,7 +11,7 @@
 /* For processes that have had no page fault for a second. */
 #define CALM_POLL_PERIOD (100 * MILLISECOND)
 #define DEBUGGER_POLL_PERIOD SECOND
-#define CANDIDATE_PERIOD (100 * MILLISECOND)
+#define CANDIDATE_PERIOD (250 * MILLISECOND)
 
 enum {
 	EVENT_STOP,

@@ -16,6 +16,7 @@
 /* Lets work gather when threads come and go by the thousand. */
 #define DRAIN_PAUSE (200 * MICROSECOND)
 #define DRAIN_PERIOD (100 * MILLISECOND)
+#define WATCH_DRAIN_PERIOD (250 * MILLISECOND)
 /* Soon enough to read a brief process's map. */
 #define SAMPLING_PERIOD (10 * MILLISECOND)
 /* For so long after the start, samples reach the spot checker as soon as they can. */
@@ -341,9 +342,10 @@ static uint64_t drain_period(const struct recording *recording)
 		recording->checker && now < recording->catalog->start_ns + SUSPECT_SEARCH;
 	bool wants_samples = seeks_suspects || follower_totals(recording->follower).only_sampled;
 
-	return wants_samples && !recording->options.is_watch &&
-			       now < drain_last_sample(recording->drain) + DRAIN_PERIOD +
-					       SAMPLING_PERIOD
+	if (recording->options.is_watch)
+		return WATCH_DRAIN_PERIOD;
+	return wants_samples && now < drain_last_sample(recording->drain) + DRAIN_PERIOD +
+						SAMPLING_PERIOD
 		       ? SAMPLING_PERIOD
 		       : DRAIN_PERIOD;
 }
@@ -386,7 +388,7 @@ int recording_step(struct recording *recording, const struct pollfd events[RECOR
 	TRY(drain_poll(recording->drain, sink_has_room));
 	recording->drain_due = clock_next_beat(drain_period(recording));
 	TRY(process_table_sweep(recording->processes));
-	if (recording->meter)
+	if (recording->meter && !recording->options.is_watch)
 		TRY(meter_read(recording->meter, clock_now(), NULL, &load));
 	return recording->timeline && timeline_totals(recording->timeline).is_full;
 }

@@ -184,8 +184,10 @@ static int keep_up(struct watch *watch, uint64_t now)
 	const struct warnings *warnings = &watch->recording->warnings;
 
 	TRY(look_for_stalls(watch, now));
-	if (watch->stalls_checked_at == now)
+	if (watch->stalls_checked_at == now) {
 		TRY(release_memory(watch, now));
+		TRY(meter_read(watch->recording->meter, now, NULL, &(struct load){ 0 }));
+	}
 	while (watch->warnings_shown < warnings_count(warnings))
 		log_info("warning: %s", warnings->items[watch->warnings_shown++].text);
 	update_figures(watch);
