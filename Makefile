@@ -1,27 +1,50 @@
 # `make` only builds. `make deps`, `demo`, `test` and `lint` first install what they lack.
+# ARCH=arm64 cross-builds into build/arm64, against libraries that scripts/arm64-root fetches.
 
 CLANG ?= clang
 BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 CFLAGS ?= -O2 -g
 JOBS := $(shell nproc)
 
-# A CPU needs bpf/cpu_NAME.h and user/arch/NAME/.
+# Debian's name for each CPU, and the compiler's. A CPU needs a header in bpf/ and user/arch/NAME/.
+ARCH_x86_64 := amd64
+ARCH_aarch64 := arm64
+CPU_HEADER_x86_64 := cpu_x86_64.h
+CPU_HEADER_aarch64 := cpu_arm64.h
+
 CPU := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)))
-ifeq ($(wildcard bpf/cpu_$(CPU).h),)
-$(error tracer supports only x86-64, and $(CC) builds for $(CPU))
+HOST_ARCH := $(ARCH_$(shell uname -m))
+ifeq ($(ARCH_$(CPU)),)
+$(error tracer supports only x86-64 and arm64, and $(CC) builds for $(CPU))
 endif
+DEB_ARCH := $(or $(ARCH_$(ARCH)),$(ARCH),$(ARCH_$(CPU)))
+
+ifeq ($(DEB_ARCH),$(HOST_ARCH))
+BUILD := build
+CROSS :=
+SYSROOT :=
+else ifeq ($(DEB_ARCH),arm64)
+BUILD := build/arm64
+CPU := aarch64
+CROSS := aarch64-linux-gnu-
+SYSROOT := $(or $(shell scripts/arm64-root),$(error Debian's arm64 packages could not be fetched))
+override CC := $(CROSS)gcc --sysroot=$(SYSROOT)
+else
+$(error tracer supports only x86-64 and arm64, and cross-builds only for ARCH=arm64)
+endif
+BUILD_DEPS := build $(if $(CROSS),cross)
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wno-format-truncation
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -Iuser -Iinclude -isystem build/bpf -Ibuild/generated
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -Iuser -Iinclude -isystem $(BUILD)/bpf -I$(BUILD)/generated
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 LIBS := -lbpf -ldw -lelf -lZydis -liberty -llzma -lzstd -lz -lmicrohttpd -lcurl -lprotobuf-c -pthread
-BPF_LANGUAGE := -target bpf -mcpu=v3 -D__$(CPU)__ -DCPU_HEADER='"cpu_$(CPU).h"' \
-	-Ibpf -Iinclude -Ivmlinux -isystem /usr/include/$(CPU)-linux-gnu
+BPF_LANGUAGE := -target bpf -mcpu=v3 -D__$(CPU)__ -DCPU_HEADER='"$(CPU_HEADER_$(CPU))"' \
+	-Ibpf -Iinclude -Ivmlinux -isystem $(SYSROOT)/usr/include/$(CPU)-linux-gnu $(SYSROOT:%=--sysroot=%)
 
-SOURCES := $(wildcard user/*/*.c user/arch/$(CPU)/*.c) build/generated/otlp.pb-c.c
-SKELETON := build/bpf/tracer.skel.h
-GENERATED := $(SKELETON) build/generated/system_calls.inc build/generated/otlp.pb-c.h
+SOURCES := $(wildcard user/*/*.c user/arch/*/*.c) $(BUILD)/generated/otlp.pb-c.c
+SKELETON := $(BUILD)/bpf/tracer.skel.h
+GENERATED := $(SKELETON) $(BUILD)/generated/system_calls.inc $(BUILD)/generated/otlp.pb-c.h
 # In the order in which they import each other.
 VIEWER_SCRIPTS := $(patsubst %,user/viewer/web/%.js,trace words search details palette surface \
 	viewport scale lane_painter tracks timeline thread_menu flame table listings about main)
@@ -30,52 +53,52 @@ VIEWER_SCRIPTS := $(patsubst %,user/viewer/web/%.js,trace words search details p
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: build/tracer
+all: $(BUILD)/tracer
 
-build/bpf/tracer.bpf.o: bpf/tracer.bpf.c
-	@scripts/deps --check build
+$(BUILD)/bpf/tracer.bpf.o: bpf/tracer.bpf.c
+	@scripts/deps --check $(BUILD_DEPS)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_LANGUAGE) -O2 -g -Wall -Wextra -Werror -MMD -MP -c $< -o $@
 
-$(SKELETON): build/bpf/tracer.bpf.o
+$(SKELETON): $(BUILD)/bpf/tracer.bpf.o
 	$(BPFTOOL) gen skeleton $< name tracer_bpf > $@
 
-build/generated/system_calls.inc:
+$(BUILD)/generated/system_calls.inc:
 	@mkdir -p $(@D)
 	$(CC) -dM -E -include sys/syscall.h - </dev/null | \
 		sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' > $@
 
-build/generated/%.pb-c.c build/generated/%.pb-c.h: user/export/%.proto
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: user/export/%.proto
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
-build/generated/viewer.html: scripts/join-viewer $(addprefix user/viewer/web/,page.html style.css) \
+$(BUILD)/generated/viewer.html: scripts/join-viewer $(addprefix user/viewer/web/,page.html style.css) \
 		$(VIEWER_SCRIPTS)
 	@mkdir -p $(@D)
 	$^ > $@
 
-$(patsubst %,build/%/user/viewer/page.o,release sanitized fuzz): build/generated/viewer.html
+$(patsubst %,$(BUILD)/%/user/viewer/page.o,release sanitized fuzz): $(BUILD)/generated/viewer.html
 
 # -MD, not -MMD: the skeleton is a system header, to spare it our warnings.
-build/release/%.o: %.c | $(GENERATED)
+$(BUILD)/release/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
 
-build/sanitized/%.o: %.c | $(GENERATED)
+$(BUILD)/sanitized/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(WARNINGS) -O1 -g $(SANITIZE) -MD -MP -c $< -o $@
 
-build/tracer: $(SOURCES:%.c=build/release/%.o)
+$(BUILD)/tracer: $(SOURCES:%.c=$(BUILD)/release/%.o)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
-build/sanitized/tracer: $(SOURCES:%.c=build/sanitized/%.o)
+$(BUILD)/sanitized/tracer: $(SOURCES:%.c=$(BUILD)/sanitized/%.o)
 	$(CC) $(SANITIZE) $^ $(LIBS) -o $@
 
-include tests/tests.mk tests/viewer/viewer.mk packaging/packaging.mk
--include $(shell find build -name '*.d' 2>/dev/null)
+include tests/tests.mk packaging/packaging.mk
+-include $(shell find $(BUILD)/ -path $(BUILD)/arm64 -prune -o -name '*.d' -print 2>/dev/null)
 
 deps:
-	@scripts/deps build demo test vm lint deb
+	@scripts/deps build cross demo test vm lint deb
 
 demo demo-watch:
 	@scripts/deps build demo
@@ -128,4 +151,4 @@ format:
 	clang-format -i $(C_FILES)
 
 clean:
-	rm -rf build
+	rm -rf $(BUILD)

@@ -14,12 +14,20 @@ INSTALLED_PAGES := $(wildcard docs/*.md) $(filter-out %.service,$(wildcard packa
 
 .PHONY: install uninstall deb
 
-build/tracer.1: packaging/tracer.1.in packaging/make-manual build/tracer
+# The manual and the version come from a tracer that can run here.
+ifneq ($(CROSS),)
+.PHONY: build/tracer
+build/tracer:
+	@$(MAKE) ARCH=$(HOST_ARCH) $@
+endif
+
+$(BUILD)/tracer.1: packaging/tracer.1.in packaging/make-manual build/tracer
+	@mkdir -p $(@D)
 	packaging/make-manual build/tracer $< > $@
 
-install: build/tracer build/tracer.1
-	install -D -m 755 build/tracer '$(INSTALLED_BINARY)'
-	install -D -m 644 build/tracer.1 '$(INSTALLED_MANUAL)'
+install: $(BUILD)/tracer $(BUILD)/tracer.1
+	install -D -m 755 $(BUILD)/tracer '$(INSTALLED_BINARY)'
+	install -D -m 644 $(BUILD)/tracer.1 '$(INSTALLED_MANUAL)'
 	install -D -m 644 packaging/tracer.bash '$(INSTALLED_BASH)'
 	install -D -m 644 packaging/tracer.zsh '$(INSTALLED_ZSH)'
 	install -D -m 644 -t '$(INSTALLED_DOCS)' $(INSTALLED_PAGES)
@@ -32,8 +40,9 @@ uninstall:
 	test ! -d '$(INSTALLED_DOCS)' || rmdir --ignore-fail-on-non-empty '$(INSTALLED_DOCS)'
 
 deb:
-	@scripts/deps build deb
-	@rm -rf build/deb
-	@$(MAKE) -s -j$(JOBS) install DESTDIR=build/deb/root PREFIX=/usr UNITS=/lib/systemd/system \
+	@scripts/deps $(BUILD_DEPS) deb
+	@rm -rf $(BUILD)/deb
+	@$(MAKE) -s -j$(JOBS) install DESTDIR=$(BUILD)/deb/root PREFIX=/usr UNITS=/lib/systemd/system \
 		ZSH_COMPLETIONS=share/zsh/vendor-completions
-	@packaging/make-deb build/deb build
+	@CROSS=$(CROSS) SYSROOT=$(SYSROOT) packaging/make-deb $(BUILD)/deb $(BUILD) $(DEB_ARCH) \
+		"$$(build/tracer --version | cut -d' ' -f2)"

@@ -1,6 +1,6 @@
 # The tests, and the programs that they trace. TEST=suite/name picks some; globs work.
 
-PROGRAMS := build/tests/programs
+PROGRAMS := $(BUILD)/tests/programs
 PROGRAM_SOURCES := tests/e2e/programs
 PROGRAM_FLAGS := -g -D_GNU_SOURCE -Wall -Wextra -Werror
 TESTED_SOURCES := $(filter-out user/cmd/%,$(SOURCES))
@@ -12,18 +12,18 @@ GO ?= $(wildcard $(RUNTIMES)/go/bin/go)
 
 .PHONY: test test-setup test-unit test-e2e test-scripts test-vm test-real test-programs
 
-build/sanitized/tests/%.o build/release/tests/%.o: LANGUAGE += -Itests -Ibpf
-build/sanitized/tests/%.o build/release/tests/%.o: WARNINGS += -Wno-missing-prototypes -Wno-missing-field-initializers
+$(BUILD)/sanitized/tests/%.o $(BUILD)/release/tests/%.o: LANGUAGE += -Itests -Ibpf
+$(BUILD)/sanitized/tests/%.o $(BUILD)/release/tests/%.o: WARNINGS += -Wno-missing-prototypes -Wno-missing-field-initializers
 
-build/tests/unit: $(patsubst %.c,build/sanitized/%.o,$(wildcard tests/unit/*.c) $(TESTED_SOURCES))
+$(BUILD)/tests/unit: $(patsubst %.c,$(BUILD)/sanitized/%.o,$(wildcard tests/unit/*.c) $(TESTED_SOURCES))
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) $^ $(LIBS) -lcriterion -o $@
 
-build/tests/e2e: $(patsubst %.c,build/release/%.o,$(wildcard tests/e2e/*.c) $(TESTED_SOURCES))
+$(BUILD)/tests/e2e: $(patsubst %.c,$(BUILD)/release/%.o,$(wildcard tests/e2e/*.c) $(TESTED_SOURCES))
 	@mkdir -p $(@D)
 	$(CC) $^ $(LIBS) -lcriterion -ljansson -o $@
 
-build/tests/shapes.so: tests/unit/fixtures/shapes.S
+$(BUILD)/tests/shapes.so: tests/unit/fixtures/shapes.S
 	@mkdir -p $(@D)
 	$(CC) -shared -nostdlib -Wl,-z,noseparate-code $< -o $@
 
@@ -96,27 +96,29 @@ test-programs: $(BUILDS:%=$(PROGRAMS)/%/shapes) \
 	stacks static/stacks goroutines family slow figures static/figures jemalloc/figures stripped/bare as_nobody i386 \
 	hazards unwinding/hazards patched)
 
-include $(wildcard tests/e2e/*.mk) tests/formats/formats.mk
-include tests/fuzz/fuzz.mk
+include $(wildcard tests/e2e/*.mk)
 
-test-unit: build/tests/unit build/tests/shapes.so $(SMALL_ELF_FILES)
-	build/tests/unit $(CRITERION_FLAGS)
+# These run only on the host.
+ifeq ($(CROSS),)
+include tests/formats/formats.mk tests/fuzz/fuzz.mk tests/viewer/viewer.mk tests/bench/bench.mk
+endif
+
+test-unit: $(BUILD)/tests/unit $(BUILD)/tests/shapes.so $(SMALL_ELF_FILES)
+	$(BUILD)/tests/unit $(CRITERION_FLAGS)
 
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
-test-e2e: build/tests/e2e build/sanitized/tracer test-programs
-	$(AS_ROOT) env TRACER=$(abspath build/sanitized/tracer) PROGRAMS=$(abspath $(PROGRAMS)) \
+test-e2e: $(BUILD)/tests/e2e $(BUILD)/sanitized/tracer test-programs
+	$(AS_ROOT) env TRACER=$(abspath $(BUILD)/sanitized/tracer) PROGRAMS=$(abspath $(PROGRAMS)) \
 		DATA=$(abspath tests/data) RUNTIMES=$(RUNTIMES) \
-		build/tests/e2e --jobs 1 $(CRITERION_FLAGS)
+		$(BUILD)/tests/e2e --jobs 1 $(CRITERION_FLAGS)
 
-test-scripts: build/tracer build/tests/e2e
+test-scripts: $(BUILD)/tracer $(BUILD)/tests/e2e
 	tests/scripts/run
-
-include tests/bench/bench.mk
 
 test-vm:
 	@scripts/deps build test vm
-	@$(MAKE) -s -j$(JOBS) all build/tests/e2e test-programs
+	@$(MAKE) -s -j$(JOBS) all $(BUILD)/tests/e2e test-programs
 	@tests/vm/run
 
 test-real:
@@ -128,8 +130,8 @@ test-real:
 test-setup:
 	@scripts/deps build test vm deb
 	@scripts/install-runtimes $(RUNTIMES)
-	@$(MAKE) -s -j$(JOBS) all $(addprefix build/tests/,unit formats e2e shapes.so) \
-		build/sanitized/tracer test-programs bench-programs $(FUZZERS:%=build/fuzz/%) \
+	@$(MAKE) -s -j$(JOBS) all $(addprefix $(BUILD)/tests/,unit formats e2e shapes.so) \
+		$(BUILD)/sanitized/tracer test-programs bench-programs $(FUZZERS:%=$(BUILD)/fuzz/%) \
 		$(SMALL_ELF_FILES) $(SAMPLES)/made
 
 test: test-setup
