@@ -1,4 +1,5 @@
 # Set the image, which the Containerfile builds, and the names to watch.
+# Its namespace must allow privileged pods: the Pod Security levels baseline and restricted do not.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
