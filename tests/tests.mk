@@ -9,8 +9,14 @@ CRITERION_FLAGS := $(if $(TEST),--filter '$(TEST)',--verbose)
 # Other releases of Go and Python than Debian's, if test-setup could install them.
 RUNTIMES := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tracer
 GO ?= $(wildcard $(RUNTIMES)/go/bin/go)
+GO_SETTINGS := GOCACHE=$(abspath build/go-cache) GOARCH=$(DEB_ARCH) CC=$(CROSS)gcc
 
-.PHONY: test test-setup test-unit test-e2e test-scripts test-vm test-real test-programs
+COMPILER_gcc := $(CROSS)gcc $(SYSROOT:%=--sysroot=%)
+COMPILER_g++ := $(CROSS)g++ $(SYSROOT:%=--sysroot=%)
+COMPILER_clang := clang $(CROSS:%-=--target=%)
+
+.PHONY: test test-setup test-unit test-e2e test-scripts test-vm test-real test-programs \
+	short-test-programs
 
 $(BUILD)/sanitized/tests/%.o $(BUILD)/release/tests/%.o: LANGUAGE += -Itests -Ibpf
 $(BUILD)/sanitized/tests/%.o $(BUILD)/release/tests/%.o: WARNINGS += -Wno-missing-prototypes -Wno-missing-field-initializers
@@ -29,60 +35,65 @@ $(BUILD)/tests/shapes.so: tests/unit/fixtures/shapes.S
 
 # A build is named COMPILER-LEVEL-KIND.
 BUILDS := $(foreach compiler,gcc clang,$(foreach level,O0 O2,$(foreach kind,pie nopie, \
-	$(compiler)-$(level)-$(kind)))) gcc-O2-hardened gcc-O2-gold clang-O2-lld
+	$(compiler)-$(level)-$(kind)))) gcc-O2-hardened gcc-O2-gold clang-O2-lld \
+	$(if $(filter arm64,$(DEB_ARCH)),gcc-O2-retaa)
+PROTECTION_amd64 := -fcf-protection
+PROTECTION_arm64 := -mbranch-protection=standard
 KIND_pie := -fPIE -pie
 KIND_nopie := -fno-PIE -no-pie
-KIND_hardened := $(KIND_pie) -fstack-protector-all -fcf-protection -fno-plt -Wl,-z,now
+KIND_hardened := $(KIND_pie) -fstack-protector-all $(PROTECTION_$(DEB_ARCH)) -fno-plt -Wl,-z,now
+KIND_retaa := $(KIND_pie) -march=armv8.3-a -mbranch-protection=pac-ret
 KIND_gold := $(KIND_pie) -fuse-ld=gold
 KIND_lld := $(KIND_nopie) -fuse-ld=lld
 build_part = $(word $(1),$(subst -, ,$*))
+build_compiler = $(COMPILER_$(call build_part,1))
 
 $(PROGRAMS)/%/shapes: $(addprefix $(PROGRAM_SOURCES)/,shapes.c library.c traced.h)
 	@mkdir -p $(@D)
-	$(call build_part,1) $(PROGRAM_FLAGS) -$(call build_part,2) -shared -fPIC $(word 2,$^) \
+	$(build_compiler) $(PROGRAM_FLAGS) -$(call build_part,2) -shared -fPIC $(word 2,$^) \
 		-o $(@D)/libshapes.so
-	$(call build_part,1) $(PROGRAM_FLAGS) -$(call build_part,2) $(KIND_$(call build_part,3)) $< \
+	$(build_compiler) $(PROGRAM_FLAGS) -$(call build_part,2) $(KIND_$(call build_part,3)) $< \
 		-L$(@D) -lshapes -Wl,-rpath,'$$ORIGIN' -o $@
 
 $(PROGRAMS)/%: $(PROGRAM_SOURCES)/%.c $(PROGRAM_SOURCES)/traced.h
 	@mkdir -p $(@D)
-	gcc $(PROGRAM_FLAGS) -O2 $< -pthread -o $@
+	$(COMPILER_gcc) $(PROGRAM_FLAGS) -O2 $< -pthread -o $@
 
 $(PROGRAMS)/static/%: $(PROGRAM_SOURCES)/%.c $(PROGRAM_SOURCES)/traced.h
 	@mkdir -p $(@D)
-	gcc $(PROGRAM_FLAGS) -O2 -static $< -pthread -o $@
+	$(COMPILER_gcc) $(PROGRAM_FLAGS) -O2 -static $< -pthread -o $@
 
 $(PROGRAMS)/%: $(PROGRAM_SOURCES)/%.cpp $(PROGRAM_SOURCES)/traced.h
 	@mkdir -p $(@D)
-	g++ $(PROGRAM_FLAGS) -O2 $< -pthread -o $@
+	$(COMPILER_g++) $(PROGRAM_FLAGS) -O2 $< -pthread -o $@
 
 $(PROGRAMS)/static/%: $(PROGRAM_SOURCES)/%.cpp $(PROGRAM_SOURCES)/traced.h
 	@mkdir -p $(@D)
-	g++ $(PROGRAM_FLAGS) -O2 -static $< -pthread -o $@
+	$(COMPILER_g++) $(PROGRAM_FLAGS) -O2 -static $< -pthread -o $@
 
 $(PROGRAMS)/%: $(PROGRAM_SOURCES)/%.go
 	@mkdir -p $(@D)
-	GOCACHE=$(abspath build/go-cache) go build -o $@ $<
+	$(GO_SETTINGS) go build -o $@ $<
 
 $(PROGRAMS)/stripped/bare: tests/e2e/programs/strip $(PROGRAMS)/scenarios $(PROGRAMS)/goroutines
-	$^ $(@D)
+	CROSS=$(CROSS) $^ $(@D)
 
 $(PROGRAMS)/jemalloc/figures: $(PROGRAM_SOURCES)/figures.c
 	@mkdir -p $(@D)
-	gcc $(PROGRAM_FLAGS) -O2 $< -pthread -l:libjemalloc.so.2 -o $@
+	$(COMPILER_gcc) $(PROGRAM_FLAGS) -O2 $< -pthread -l:libjemalloc.so.2 -o $@
 
 $(PROGRAMS)/many: $(PROGRAM_SOURCES)/many.S
 	@mkdir -p $(@D)
-	gcc -DCALL_ALL=main $< -o $@
+	$(COMPILER_gcc) -DCALL_ALL=main $< -o $@
 
 $(PROGRAMS)/crowded: $(PROGRAM_SOURCES)/scenarios.c $(PROGRAM_SOURCES)/many.S
 	@mkdir -p $(@D)
-	gcc $(PROGRAM_FLAGS) -O2 -DCALL_ALL=call_all $^ -pthread -o $@
+	$(COMPILER_gcc) $(PROGRAM_FLAGS) -O2 -DCALL_ALL=call_all $^ -pthread -o $@
 
 # With -fexceptions, clean-up handlers are run by the unwinder and not by longjmp.
 $(PROGRAMS)/unwinding/hazards: $(PROGRAM_SOURCES)/hazards.c $(PROGRAM_SOURCES)/traced.h
 	@mkdir -p $(@D)
-	gcc $(PROGRAM_FLAGS) -O2 -fexceptions $< -pthread -o $@
+	$(COMPILER_gcc) $(PROGRAM_FLAGS) -O2 -fexceptions $< -pthread -o $@
 
 $(PROGRAMS)/patched: PROGRAM_FLAGS += -Wl,-z,notext
 $(PROGRAMS)/hazards: PROGRAM_FLAGS += -Wl,-z,lazy
@@ -91,10 +102,18 @@ $(PROGRAMS)/i386: $(PROGRAM_SOURCES)/i386.S
 	@mkdir -p $(@D)
 	gcc -m32 -static -nostdlib $< -o $@
 
+ONLY_amd64 := i386
+ONLY_arm64 := exclusives
+
 test-programs: $(BUILDS:%=$(PROGRAMS)/%/shapes) \
 	$(addprefix $(PROGRAMS)/,plain many crowded scenarios static/scenarios classes static/classes \
-	stacks static/stacks goroutines family slow figures static/figures jemalloc/figures stripped/bare as_nobody i386 \
-	hazards unwinding/hazards patched)
+	stacks static/stacks goroutines family slow figures static/figures jemalloc/figures stripped/bare as_nobody \
+	hazards unwinding/hazards patched $(ONLY_$(DEB_ARCH)))
+
+# What the tests in tests/vm/arm64-short trace.
+short-test-programs: $(BUILDS:%=$(PROGRAMS)/%/shapes) \
+	$(addprefix $(PROGRAMS)/,classes static/classes stacks static/stacks goroutines busy hazards \
+	troubles $(ONLY_arm64))
 
 include $(wildcard tests/e2e/*.mk)
 
@@ -116,10 +135,14 @@ test-e2e: $(BUILD)/tests/e2e $(BUILD)/sanitized/tracer test-programs
 test-scripts: $(BUILD)/tracer $(BUILD)/tests/e2e
 	tests/scripts/run
 
+# Without ARCH, the host's own guests and then those of arm64.
 test-vm:
-	@scripts/deps build test vm
+	@scripts/deps build cross test vm
 	@$(MAKE) -s -j$(JOBS) all $(BUILD)/tests/e2e test-programs
-	@tests/vm/run
+	@ARCH=$(DEB_ARCH) tests/vm/run
+ifeq ($(ARCH)$(HOST_ARCH),amd64)
+	@$(MAKE) -s test-vm ARCH=arm64
+endif
 
 test-real:
 	@scripts/deps build test real
@@ -128,11 +151,14 @@ test-real:
 
 # Builds all that the tests need, so that they can then run side by side.
 test-setup:
-	@scripts/deps build test vm deb
+	@scripts/deps build cross test vm deb
 	@scripts/install-runtimes $(RUNTIMES)
 	@$(MAKE) -s -j$(JOBS) all $(addprefix $(BUILD)/tests/,unit formats e2e shapes.so) \
 		$(BUILD)/sanitized/tracer test-programs bench-programs $(FUZZERS:%=$(BUILD)/fuzz/%) \
 		$(SMALL_ELF_FILES) $(SAMPLES)/made
+ifneq ($(HOST_ARCH),arm64)
+	@$(MAKE) -s -j$(JOBS) ARCH=arm64 all build/arm64/tests/e2e short-test-programs
+endif
 
 test: test-setup
 	@AS_ROOT=$(AS_ROOT) BPFTOOL=$(BPFTOOL) tests/run

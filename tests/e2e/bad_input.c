@@ -90,6 +90,8 @@ Test(bad_input, a_kernel_thread)
 
 Test(bad_input, a_32_bit_target)
 {
+	if (IS_ARM64)
+		cr_skip_test("the 32-bit program is for x86");
 	expect_refusal(1, "$TRACER list $PROGRAMS/i386", "is a 32-bit program");
 
 	struct process target = start("$PROGRAMS/i386");

@@ -1,5 +1,5 @@
 LINKED_GO := $(PROGRAM_SOURCES)/linked_go
-BUILD_LINKED_GO := GOCACHE=$(abspath build/go-cache) $(LINKED_GO)/build
+BUILD_LINKED_GO := $(GO_SETTINGS) CROSS=$(CROSS) $(LINKED_GO)/build
 
 $(PROGRAMS)/debian-go/stripped: $(wildcard $(LINKED_GO)/*)
 	$(BUILD_LINKED_GO) go $(@D)

@@ -275,6 +275,12 @@ void need_links(void)
 		cr_skip_test("this kernel has no uprobe_multi links");
 }
 
+void need_return_probes(void)
+{
+	if (IS_ARM64)
+		cr_skip_test("tracer uses no return probes on arm64");
+}
+
 void remove_control_socket(const struct process *target)
 {
 	run_ok("rm /run/tracer/0/%d-*.socket", target->pid);

@@ -59,6 +59,19 @@ bool kernel_has_links(void);
 /* Skips the test if it has none. */
 void need_links(void);
 
+#ifdef __aarch64__
+#define IS_ARM64 true
+#define LOADER "/lib/ld-linux-aarch64.so.1"
+#define LIBC "/lib/aarch64-linux-gnu/libc.so.6"
+#else
+#define IS_ARM64 false
+#define LOADER "/lib64/ld-linux-x86-64.so.2"
+#define LIBC "/lib/x86_64-linux-gnu/libc.so.6"
+#endif
+
+/* Skips the test on a CPU where tracer uses none. */
+void need_return_probes(void);
+
 /* So that a second tracer does not see the first, as if that were in another container. */
 void remove_control_socket(const struct process *target);
 

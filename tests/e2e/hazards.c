@@ -45,16 +45,44 @@ Test(hazards, odd_returns_and_odd_code_are_traced_or_left_alone)
 	assert_text(call_tree("vfork"), "t_spawn(t_step()) t_step()");
 	assert_text(call_tree("twice"), "t_twice(t_mark() t_step() t_step())");
 	assert_text(call_tree("backtrace"), "t_look_back(t_caller() t_next())");
-	assert_text(call_tree("data"), "t_jumps_over()");
-	assert_text(skip_reason_of(report(), "t_reads_itself"), "may have data among its code");
+	/* On arm64 the load says just which bytes are data. */
+	assert_text(call_tree("data"),
+		    IS_ARM64 ? "t_jumps_over() t_reads_itself()" : "t_jumps_over()");
+	assert_text(skip_reason_of(report(), "t_reads_itself"),
+		    IS_ARM64 ? "not skipped" : "may have data among its code");
 	assert_text(call_tree("ifuncs"),
 		    "t_into_ifunc(t_picked(t_step())) t_copy() t_length() t_copy() t_length()");
 	assert_text(call_tree("seccomp"), "t_step() t_picked(t_step())");
 }
 
+Test(hazards, exclusive_loops_and_literal_pools_are_traced_and_unharmed)
+{
+	if (!IS_ARM64)
+		cr_skip_test("only arm64 has them");
+	assert_text(run_ok(TRACE_ALL "-- $PROGRAMS/exclusives").out,
+		    "300 300\nd65f03c0\n14000400d65f03c0\n14000400d65f03c0\n");
+
+	json_t *summary = report();
+
+	assert_text(skip_reason_of(summary, "t_add_below"), "not skipped");
+	assert_text(skip_reason_of(summary, "t_pool"), "not skipped");
+	assert_number(calls_of(summary, "t_add_below"), 400);
+	assert_number(calls_of(summary, "t_pool"), 3);
+	assert_contains(call_tree("exclusives"), "t_add_below() t_pool() t_pool() t_pool()");
+}
+
+static bool has_avx(void)
+{
+#ifdef __x86_64__
+	return __builtin_cpu_supports("avx");
+#else
+	return false;
+#endif
+}
+
 Test(hazards, avx_instructions_at_the_start_of_a_function_still_run)
 {
-	if (!__builtin_cpu_supports("avx"))
+	if (!has_avx())
 		cr_skip_test("this CPU has no AVX");
 	trace_unharmed("$PROGRAMS/hazards avx", 0);
 	assert_text(call_tree("avx"), "t_vmovd() t_vzeroupper()");

@@ -6,4 +6,4 @@ test-programs: $(PROGRAMS)/no-dwarf/troubles
 
 $(PROGRAMS)/no-dwarf/troubles: $(PROGRAMS)/troubles
 	@mkdir -p $(@D)
-	strip --strip-debug $< -o $@
+	$(CROSS)strip --strip-debug $< -o $@

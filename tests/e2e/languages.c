@@ -92,6 +92,8 @@ Test(languages, an_inlined_function_is_named_in_cpp)
 
 Test(languages, an_inlined_function_is_named_in_rust)
 {
+	if (IS_ARM64 && run("test -x " LANGUAGES "rust").status != 0)
+		cr_skip_test("Rust is not cross-built");
 	check_inlined(LANGUAGES "rust", "inlined.rs", "inlined::total");
 }
 

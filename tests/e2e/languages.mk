@@ -1,7 +1,7 @@
 LANGUAGE_SOURCES := $(PROGRAM_SOURCES)/languages
 LANGUAGES := $(PROGRAMS)/languages
 GO_SERVER := $(addprefix $(LANGUAGE_SOURCES)/,server.go cgo.go)
-GO_BUILD := GOCACHE=$(abspath build/go-cache) CGO_ENABLED=1 CC=gcc
+GO_BUILD := $(GO_SETTINGS) CGO_ENABLED=1
 
 .PHONY: language-programs
 
@@ -24,6 +24,7 @@ $(LANGUAGES)/rust: $(LANGUAGE_SOURCES)/inlined.rs
 
 $(LANGUAGES)/future_python: PROGRAM_FLAGS += -rdynamic
 
-language-programs: $(addprefix $(LANGUAGES)/,debian-go newest-go Server.class rust inlined \
+# Debian's rustc has no standard library for another CPU.
+language-programs: $(addprefix $(LANGUAGES)/,debian-go newest-go Server.class inlined $(if $(CROSS),,rust) \
 	future_python $(notdir $(wildcard $(LANGUAGE_SOURCES)/*.*)))
 test-programs: language-programs

@@ -118,6 +118,8 @@ Test(live_code, a_file_that_overlayfs_has_copied_up_is_named)
 
 Test(live_code, a_return_probe_is_kept_from_a_process_that_it_would_abort)
 {
+	need_return_probes();
+
 	/* The target is safe for one. The child that it has from before its exec is not. */
 	struct process target = start("sh -c 'exec 3<&0; $PROGRAMS/leaf/FAULTS <&3 >child & "
 				      "until grep -qs called child; do sleep 0.01; done; "
@@ -151,6 +153,9 @@ Test(live_code, a_library_that_turns_up_later_is_safe_for_every_process)
 
 Test(live_code, no_call_is_probed_where_a_process_could_turn_on_a_shadow_stack)
 {
+	if (IS_ARM64)
+		cr_skip_test("CET is a feature of x86-64");
+
 	struct commanded target = start_commanded(COMMANDS);
 	const char *count = text("$TRACER list -p %d -m 'libc*' | grep -c '0x[0-9a-f]* call'",
 				 target.process.pid);

@@ -94,12 +94,11 @@ Test(names, from_the_running_file_when_it_has_been_replaced)
 Test(names, by_build_id_inside_a_container_whose_links_stay_inside_it)
 {
 	run_ok("id=$(cat $PROGRAMS/stripped/build-id); mkdir -p "
-	       "root/usr/lib/debug/.build-id/${id%%/*} root/lib64; "
+	       "root/usr/lib/debug/.build-id/${id%%/*}; "
 	       "cp $PROGRAMS/stripped/bare root/app; cp $PROGRAMS/stripped/.debug/linked.debug "
 	       "root/names; "
 	       "ln -s /names root/usr/lib/debug/.build-id/$id.debug; "
-	       "cp -L /lib64/ld-linux-x86-64.so.2 root/lib64; cp -L "
-	       "/lib/x86_64-linux-gnu/libc.so.6 root/usr/lib");
+	       "cp -L --parents " LOADER " root; cp -L " LIBC " root/usr/lib");
 
 	struct process container = start("unshare --pid --mount --fork --kill-child --propagation "
 					 "unchanged chroot root /app --wait repeat 1");

@@ -100,7 +100,7 @@ Test(reasons, a_deadlock_from_before_the_attach_with_idle_threads_folded)
 	assert_number(
 		count_text(screen, "lock_both  [slow]  (began earlier)  (running at the end)"), 2);
 	assert_contains(screen, "\n12 threads, idler (");
-	assert_number(count_text(screen, "blocked in pause"), 1);
+	assert_number(count_text(screen, IS_ARM64 ? "blocked in ppoll" : "blocked in pause"), 1);
 }
 
 Test(reasons, a_slow_call_of_a_muted_function_is_sampled_and_keep_is_suggested)

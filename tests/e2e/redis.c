@@ -1,13 +1,14 @@
 /* The job that tracer is for, on a real server under load. */
 #include <unistd.h>
 
+#include "base/text.h"
 #include "harness.h"
 
 E2E_SUITE(redis);
 
 #define CLIENT "redis-cli -s socket "
 
-Test(redis, keys_is_found_from_the_pid_alone_and_timed_as_redis_times_it)
+static struct process start_redis(int keys)
 {
 	if (run("command -v redis-server").status != 0)
 		cr_skip_test("redis-server is not installed");
@@ -16,8 +17,48 @@ Test(redis, keys_is_found_from_the_pid_alone_and_timed_as_redis_times_it)
 		"redis-server --port 0 --unixsocket socket --save '' --enable-debug-command local");
 
 	await_output(&server, "eady to accept connections");
-	run_ok(CLIENT "debug populate 1000000");
+	run_ok(CLIENT "debug populate %d", keys);
+	return server;
+}
 
+/* Whether the first call of `callee` in a tree is inside one of `caller`. Both end in "(". */
+static bool is_under(const char *tree, const char *callee, const char *caller)
+{
+	const char *end = strstr(tree, callee);
+	int depth = 0;
+
+	for (const char *at = tree; end && at < end; at++) {
+		if (depth) {
+			depth += (*at == '(') - (*at == ')');
+		} else if (text_starts_with(at, caller)) {
+			depth = 1;
+			at += strlen(caller) - 1;
+		}
+	}
+	return depth > 0;
+}
+
+/* Light enough for an emulated machine. */
+Test(redis, the_default_recording_finds_keys_under_its_callers)
+{
+	struct process server = start_redis(200000);
+	struct process tracer = start_tracer(&server, "--long-running forever");
+
+	run_ok("redis-benchmark -s socket -t get -r 200000 -n 2000 -c 2 -q");
+	assert_text(run_ok(CLIENT "keys '*' | grep -c key:").out, "200000\n");
+	assert_number(stop(&tracer, SIGINT).status, 0);
+
+	const char *tree = whole_tree("redis-server");
+
+	cr_assert(is_under(tree, "keysCommand(", "processCommand("), "%s",
+		  run_ok("$TRACER report").out);
+	assert_number(calls_of(report(), "keysCommand"), 1);
+	assert_text(run_ok(CLIENT "dbsize").out, "200000\n");
+}
+
+Test(redis, keys_is_found_from_the_pid_alone_and_timed_as_redis_times_it)
+{
+	struct process server = start_redis(1000000);
 	struct process load = start("redis-benchmark -s socket -t get -r 1000000 -n 20000000 -q");
 	struct process tracer = start_tracer(&server, "--long-running forever");
 

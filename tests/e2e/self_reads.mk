@@ -4,12 +4,12 @@ SELF_READER_looks_up := -fno-plt
 
 $(SELF_READERS:%=$(PROGRAMS)/self_reader/%): $(PROGRAMS)/self_reader/%: $(PROGRAM_SOURCES)/self_reader.c
 	@mkdir -p $(@D)
-	gcc $(PROGRAM_FLAGS) -O2 -D$* $(SELF_READER_$*) $< -o $@
+	$(COMPILER_gcc) $(PROGRAM_FLAGS) -O2 -D$* $(SELF_READER_$*) $< -o $@
 
 $(PROGRAMS)/self_reader/preloaded: $(PROGRAM_SOURCES)/preloaded_remapper.c $(PROGRAM_SOURCES)/self_reader.c
 	@mkdir -p $(@D)
-	gcc $(PROGRAM_FLAGS) -O2 -shared -fPIC $< -o $(@D)/libremapper.so
-	gcc $(PROGRAM_FLAGS) -O2 -Dgenerates $(word 2,$^) -Wl,--no-as-needed -L$(@D) -lremapper \
+	$(COMPILER_gcc) $(PROGRAM_FLAGS) -O2 -shared -fPIC $< -o $(@D)/libremapper.so
+	$(COMPILER_gcc) $(PROGRAM_FLAGS) -O2 -Dgenerates $(word 2,$^) -Wl,--no-as-needed -L$(@D) -lremapper \
 		-Wl,-rpath,'$$ORIGIN' -o $@
 
 test-programs: $(addprefix $(PROGRAMS)/self_reader/,$(SELF_READERS) preloaded)

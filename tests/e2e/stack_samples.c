@@ -4,14 +4,25 @@ E2E_SUITE(stack_samples);
 
 #define SAMPLE_RATE "/proc/sys/kernel/perf_event_max_sample_rate"
 
-Test(stack_samples, a_stack_is_unwound_past_return_probes)
+static void assert_unwound(const char *exits)
 {
-	run_ok("$TRACER --exits uretprobe -f 't_*' -- $PROGRAMS/busy 100");
-	cr_assert_gt(summary_number("tracer-cost-return-nsec"), 0);
+	run_ok("$TRACER --exits %s -f 't_*' -- $PROGRAMS/busy 100", exits);
 	assert_contains(whole_tree("busy"), "~computing(");
 	assert_contains(whole_tree("busy"), "~sleeping(");
 	assert_between(summary_number("tracer-stacks-not-unwound"), 0,
 		       summary_number("tracer-stacks") / 10);
+}
+
+Test(stack_samples, running_and_sleeping_stacks_are_unwound)
+{
+	assert_unwound("instruction");
+}
+
+Test(stack_samples, a_stack_is_unwound_past_return_probes)
+{
+	need_return_probes();
+	assert_unwound("uretprobe");
+	cr_assert_gt(summary_number("tracer-cost-return-nsec"), 0);
 }
 
 Test(stack_samples, a_thread_is_unwound_while_it_starts_another)

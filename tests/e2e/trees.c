@@ -19,6 +19,9 @@ ParameterizedTestParameters(trees, every_build_gives_the_same_tree)
 		{ "gcc-O0-pie", "uretprobe" },	   { "gcc-O2-pie", "uretprobe" },
 		{ "clang-O2-nopie", "uretprobe" }, { "gcc-O2-hardened", "auto" },
 		{ "gcc-O2-gold", "auto" },	   { "clang-O2-lld", "auto" },
+#ifdef __aarch64__
+		{ "gcc-O2-retaa", "auto" },
+#endif
 	};
 
 	return cr_make_param_array(struct build, builds, sizeof(builds) / sizeof(builds[0]));
@@ -81,6 +84,8 @@ Test(trees, cpp_names_are_demangled)
 
 Test(trees, return_probes_are_automatic_only_for_leaves_of_a_program_without_signals)
 {
+	need_return_probes();
+
 	struct process plain = start("$PROGRAMS/plain"), other = start_scenario("");
 
 	await_output(&plain, "ready");
@@ -102,7 +107,7 @@ Test(trees, list_shows_sites_and_reasons)
 	const char *list = run_ok("$TRACER list $PROGRAMS/gcc-O2-pie/shapes").out;
 
 	assert_contains(list, "\t_start\tskipped: not entered by a call\n");
-	assert_contains(list, " jmp to maybe\n");
+	assert_contains(list, IS_ARM64 ? " b to maybe\n" : " jmp to maybe\n");
 	assert_number(count_text(list, ".cold"), 0);
 }
 

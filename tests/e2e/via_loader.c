@@ -2,8 +2,6 @@
 
 E2E_SUITE(via_loader);
 
-#define LOADER "/lib64/ld-linux-x86-64.so.2"
-
 Test(via_loader, a_program_and_its_libraries_are_traced_from_their_first_call)
 {
 	run("$TRACER --all-methods -- $PROGRAMS/gcc-O2-pie/shapes");
@@ -13,7 +11,7 @@ Test(via_loader, a_program_and_its_libraries_are_traced_from_their_first_call)
 	assert_contains(direct, "main(");
 	assert_number(run("$TRACER --all-methods -- " LOADER " $PROGRAMS/gcc-O2-pie/shapes").status,
 		      7);
-	assert_text(call_tree("ld-linux-x86-64"), direct);
+	assert_text(call_tree(IS_ARM64 ? "ld-linux-aarch6" : "ld-linux-x86-64"), direct);
 }
 
 Test(via_loader, the_program_and_not_the_loader_is_the_executable)

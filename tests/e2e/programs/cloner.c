@@ -7,12 +7,21 @@
 
 long bare_clone(long flags, void *stack);
 
+#ifdef __aarch64__
+__asm__(".pushsection .text\n"
+	"bare_clone:\n"
+	"	mov x8, 220\n"
+	"	svc 0\n"
+	"	ret\n"
+	".popsection");
+#else
 __asm__(".pushsection .text\n"
 	"bare_clone:\n"
 	"	mov $56, %eax\n"
 	"	syscall\n"
 	"	ret\n"
 	".popsection");
+#endif
 
 static TRACED void start_child(void)
 {

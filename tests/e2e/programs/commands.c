@@ -23,7 +23,11 @@
 #define PAGE 4096
 #define OWN_PAGE __attribute__((section("own_page"), aligned(PAGE)))
 /* Does not assemble to what the page holds. */
+#ifdef __aarch64__
+#define RETURN_SEVEN "\xe0\x00\x80\x52\xc0\x03\x5f\xd6"
+#else
 #define RETURN_SEVEN "\xb8\x07\x00\x00\x00\xc3"
+#endif
 
 static char first[256], second[256];
 static unsigned char original[PAGE];
@@ -109,6 +113,7 @@ static void patch(void)
 {
 	make_writable();
 	memcpy((void *)t_alone, RETURN_SEVEN, sizeof(RETURN_SEVEN) - 1);
+	__builtin___clear_cache((char *)t_alone, (char *)t_alone + sizeof(RETURN_SEVEN));
 	mprotect((void *)t_alone, PAGE, PROT_READ | PROT_EXEC);
 }
 

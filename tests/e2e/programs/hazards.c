@@ -109,9 +109,14 @@ static void spawn(void)
 /* A setjmp of our own, so that the function that returns twice is a traced one. */
 __attribute__((returns_twice)) int t_mark(void **place);
 __attribute__((noreturn)) void go_back(void **place);
+#ifdef __aarch64__
+ASSEMBLY(t_mark, "mov x1, sp; stp x30, x1, [x0]; mov w0, 0; ret");
+ASSEMBLY(go_back, "ldp x2, x1, [x0]; mov sp, x1; mov w0, 1; br x2");
+#else
 ASSEMBLY(t_mark, "mov (%rsp), %rax; mov %rax, (%rdi); lea 8(%rsp), %rax; mov %rax, 8(%rdi)\n"
 		 "xor %eax, %eax; ret");
 ASSEMBLY(go_back, "mov $1, %eax; mov 8(%rdi), %rsp; jmp *(%rdi)");
+#endif
 
 static TRACED void t_twice(void)
 {
@@ -159,6 +164,7 @@ static TRACED void t_look_back(void)
 	NOT_A_TAIL_CALL();
 }
 
+#ifdef __x86_64__
 /* The kernel would take these first instructions for jumps. */
 int t_vmovd(float), t_vzeroupper(void);
 ASSEMBLY(t_vmovd, "vmovd %xmm0, %eax; ret");
@@ -169,12 +175,19 @@ static void avx(void)
 	printf("%x\n", t_vmovd(1.5F));
 	printf("%d\n", t_vzeroupper());
 }
+#endif
 
 /* The data looks like returns and pushes, which are what gets probed. */
 unsigned t_jumps_over(void), t_reads_itself(void);
 extern const unsigned jumped_over;
+#ifdef __aarch64__
+ASSEMBLY(t_jumps_over,
+	 ".globl jumped_over; b 1f; jumped_over: .long 0xd65f03c0; 1: mov w0, 7; ret");
+ASSEMBLY(t_reads_itself, "ldr w0, 1f; ret; 1: .long 0xd65f03c0");
+#else
 ASSEMBLY(t_jumps_over, "jmp 1f; jumped_over: .long 0xc353c353; 1: mov $7, %eax; ret");
 ASSEMBLY(t_reads_itself, "mov 1f(%rip), %eax; ret; 1: .long 0xc355c355");
+#endif
 
 static void data(void)
 {
@@ -262,7 +275,9 @@ static const struct hazard {
 	{ "vfork", spawn },
 	{ "twice", t_twice },
 	{ "backtrace", t_look_back },
+#ifdef __x86_64__
 	{ "avx", avx },
+#endif
 	{ "data", data },
 	{ "ifuncs", ifuncs },
 	{ "seccomp", filtered },

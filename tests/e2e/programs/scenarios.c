@@ -308,8 +308,13 @@ static void burst(long count)
 }
 
 /* Begins with an instruction that the kernel will not probe. */
+#ifdef __aarch64__
+#define REFUSED "svc 0"
+#else
+#define REFUSED "lock incl (%rdi)"
+#endif
 __asm__(".pushsection .text; .type t_locked, @function\n"
-	"t_locked: lock incl (%rdi); ret\n"
+	"t_locked: " REFUSED "; ret\n"
 	".size t_locked, . - t_locked; .popsection");
 
 static TRACED void oddly_named(void) __asm__("\"t_\033[31m\xff<b>\"");

@@ -21,11 +21,23 @@
 #define LAST ""
 #endif
 
+#ifdef __aarch64__
+#define RETURN_42 "str x19, [sp, -16]!; mov w0, 42; ldr x19, [sp], 16; ret"
+#define RETURN 0xd65f03c0
+#define BREAKPOINT 0xd42000a0
+typedef uint32_t code_unit;
+#else
+#define RETURN_42 "push %rbx; mov $42, %eax; pop %rbx; ret"
+#define RETURN 0xc3
+#define BREAKPOINT 0xcc
+typedef uint8_t code_unit;
+#endif
+
 /* It has a page to itself. */
 int t_inside(void);
 __asm__(".pushsection inside, \"ax\"\n.balign 4096\n" FIRST "\n"
 	".globl t_inside; .type t_inside, @function\n"
-	"t_inside: push %rbx; mov $42, %eax; pop %rbx; ret\n"
+	"t_inside: " RETURN_42 "\n"
 	".size t_inside, . - t_inside\n" LAST "\n.balign 4096\n.popsection");
 
 TRACED static int t_outside(void)
@@ -68,7 +80,7 @@ TRACED static void prepare(void)
 /* As a JIT compiler does, which leaves its own code alone. */
 TRACED static void prepare(void)
 {
-	static const uint8_t returns[PAGE] = { 0xc3 };
+	static const code_unit returns[PAGE] = { RETURN };
 	void *room = mmap(NULL, PAGE, PROT_NONE, PRIVATE, -1, 0), *code = copy_of(returns);
 
 	mprotect(code, PAGE, PROT_READ | PROT_EXEC);
@@ -77,7 +89,7 @@ TRACED static void prepare(void)
 #else
 TRACED static void prepare(void)
 {
-	if (memchr(t_inside, 0xcc, 8))
+	if (memmem(t_inside, 8 * sizeof(code_unit), &(code_unit){ BREAKPOINT }, sizeof(code_unit)))
 		abort();
 }
 #endif

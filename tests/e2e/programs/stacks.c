@@ -21,11 +21,30 @@ static void *saved[3];
 
 /* Saves the stack pointer in `*from`, and carries on from `to`. */
 void hand_switch(void **from, void *to);
+#ifdef __aarch64__
+__asm__(".pushsection .text; .type hand_switch, @function\n"
+	"hand_switch: stp x19, x20, [sp, -96]!; stp x21, x22, [sp, 16]; stp x23, x24, [sp, 32]\n"
+	"stp x25, x26, [sp, 48]; stp x27, x28, [sp, 64]; stp x29, x30, [sp, 80]\n"
+	"mov x2, sp; str x2, [x0]; mov sp, x1\n"
+	"ldp x29, x30, [sp, 80]; ldp x27, x28, [sp, 64]; ldp x25, x26, [sp, 48]\n"
+	"ldp x23, x24, [sp, 32]; ldp x21, x22, [sp, 16]; ldp x19, x20, [sp], 96; ret\n"
+	".size hand_switch, . - hand_switch; .popsection");
+/* In words: where a new stack has its return address, and what is saved below that. */
+enum {
+	RETURN_FROM_END = 1,
+	SAVED_REGISTERS = 11
+};
+#else
 __asm__(".pushsection .text; .type hand_switch, @function\n"
 	"hand_switch: push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n"
 	"mov %rsp, (%rdi); mov %rsi, %rsp\n"
 	"pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp; ret\n"
 	".size hand_switch, . - hand_switch; .popsection");
+enum {
+	RETURN_FROM_END = 2,
+	SAVED_REGISTERS = 6
+};
+#endif
 
 static TRACED void t_step(void)
 {
@@ -74,10 +93,10 @@ static void run_coroutines(char *high, int by_hand)
 	static _Alignas(16) char low[STACK_SIZE];
 
 	for (volatile int i = 0; i < 2; i++) {
-		void **top = (void **)((i ? high : low) + STACK_SIZE) - 2;
+		void **top = (void **)((i ? high : low) + STACK_SIZE) - RETURN_FROM_END;
 
 		*top = (void *)hand_start;
-		saved[i] = top - 6;
+		saved[i] = top - SAVED_REGISTERS;
 		if (by_hand)
 			continue;
 		getcontext(&coroutines[i]);
