@@ -25,8 +25,9 @@ struct thread_struct {
 #define cpu_result(regs) ((regs)->rax)
 #define cpu_flags(regs) ((regs)->eflags)
 
-/* Where the system call's number is. That is negative in an interrupt or a fault. */
-#define cpu_system_call_address(regs) (&(regs)->orig_rax)
+/* The system call's number, which is negative in an interrupt or a fault. */
+#define cpu_system_call(regs) (*(__s64 *)&(regs)->orig_rax)
+#define cpu_widen_system_call(words)
 #define cpu_system_call_argument_1(regs) ((regs)->rdi)
 #define cpu_system_call_argument_2(regs) ((regs)->rsi)
 #define cpu_system_call_argument_3(regs) ((regs)->rdx)
@@ -39,8 +40,8 @@ struct thread_struct {
 #define CPU_RETURN_ADDRESS_SIZE 8 /* what a call pushes */
 #define CPU_BREAKPOINT 0xcc
 #define CPU_BREAKPOINT_SIZE 1
-#define CPU_PAGE_SIZE 4096U
-#define CPU_KERNEL_STACK_SIZE (16U << 10)
+#define CPU_SMALLEST_PAGE 4096U
+#define CPU_BYTES_BELOW_STACK 0
 
 /* The CPU keeps stores in order and loads in order, so only the compiler needs telling. */
 #define cpu_order_memory() __asm__ volatile("" ::: "memory")

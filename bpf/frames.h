@@ -38,7 +38,10 @@ struct hit {
 	__u64 function_address;
 	__u64 allocation; /* the bytes asked for plus one, or 0 */
 	__u32 function;
-	__u32 site_flags;
+	__u32 site_flags; /* with the return slot above them, as in a frame */
+#ifdef cpu_link_register
+	__u64 link_register;
+#endif
 };
 
 INLINE struct frame *frame_at(struct thread_slot *slot, __u32 index)
@@ -102,11 +105,14 @@ INLINE bool return_address_intact(const struct shadow_stack *stack, const struct
 {
 	if (config.has_spans && frame->flags & FRAME_SPAN)
 		return true;
+	/* It is still in its register, or nobody knows where. */
+	if (!CPU_RETURN_ADDRESS_SIZE && !frame_return_slot(frame))
+		return true;
 
 	__u64 stored = read_word(frame_location(stack, frame));
 
-	return stored == frame->return_address || frame->address == stack->unwinder_slot ||
-	       stored == return_trampoline();
+	return same_return_address(stored, frame->return_address) ||
+	       frame->address == stack->unwinder_slot || stored == return_trampoline();
 }
 
 /* Writes the entry of the outermost undecided frame. Returns whether there was one. */
@@ -172,6 +178,7 @@ INLINE void check_trigger(struct thread_slot *slot, const struct frame *frame)
 	trigger_state.function = frame->function;
 	trigger_state.tid = slot->tid;
 	trigger_state.duration = duration;
+	/* Releases the above to user space, which loads is_armed with acquire. */
 	cpu_order_memory();
 	trigger_state.is_armed = false;
 	wake_drain();

@@ -23,6 +23,7 @@ INLINE __u64 return_trampoline(void)
 INLINE __u32 log_hit(struct hit_log *log, __u32 site_index, __u8 kind)
 {
 	log->sites[log->count & (HIT_LOG_SIZE - 1)] = site_index;
+	/* Releases the entry to the governor, which loads the count with acquire. */
 	cpu_order_memory();
 	log->count++;
 	__u32 cost = kind == SITE_EMULATED  ? hit_cost_ns[SITE_EMULATED]
@@ -208,7 +209,10 @@ INLINE bool read_hit(struct step *step, struct pt_regs *regs)
 		site->frame_offset;
 	hit->function_address = cpu_instruction_pointer(regs) - (__s64)site->function_offset;
 	hit->function = site->function;
-	hit->site_flags = site->flags;
+	hit->site_flags = site->flags | (__u32)site->return_slot << RETURN_SLOT_SHIFT;
+#ifdef cpu_link_register
+	hit->link_register = cpu_link_register(regs);
+#endif
 	if (config.has_cpu_clock) {
 		charge_cpu(step->thread, step->slot);
 		hit->cpu = step->slot->cpu;
@@ -239,6 +243,10 @@ INLINE bool change_stack_quickly(struct step *step)
 	       !(step->action == ACTION_EXIT && usual_exit(step->slot, &step->hit));
 }
 
+/*
+ * A sequence lock. A reader that sees any of the change also sees the odd number, and one that sees
+ * the next even number sees all of it. It has an acquire fence on either side of its copy.
+ */
 INLINE void begin_change(struct thread_slot *slot)
 {
 	slot->sequence++;

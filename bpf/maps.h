@@ -267,7 +267,7 @@ struct {
 /* Only the wake-up matters, not what is written. */
 struct wakeup {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, CPU_PAGE_SIZE);
+	__uint(max_entries, CPU_SMALLEST_PAGE);
 } drain_wakeup SEC(".maps"), governor_wakeup SEC(".maps"), follower_wakeup SEC(".maps"),
 	checker_wakeup SEC(".maps"), timer_wakeup SEC(".maps");
 

@@ -27,7 +27,7 @@ INLINE void keep_request(struct thread_slot *slot, struct task_struct *task,
 			 const struct pt_regs *regs, __u64 size)
 {
 	struct received_data *request = &slot->request;
-	__u64 number = *cpu_system_call_address(regs), buffer = cpu_system_call_argument_2(regs);
+	__u64 number = cpu_system_call(regs), buffer = cpu_system_call_argument_2(regs);
 	__u64 kept = size < RECEIVED_BYTES ? size : RECEIVED_BYTES;
 
 	if (number == __NR_recvmsg)

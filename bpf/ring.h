@@ -10,6 +10,10 @@ struct moment {
 	const struct time_spent *spent;
 };
 
+/*
+ * The reader stores the tail with release. The load of it here needs no barrier: what follows it
+ * are stores, and no CPU makes a store visible before the branch that it depends on is decided.
+ */
 INLINE bool ring_has_room(struct thread_slot *slot, __u64 events)
 {
 	if (!slot->ring_block && slot->head + events > first_events(&config)) {
@@ -38,8 +42,12 @@ INLINE void ring_put(struct thread_slot *slot, struct moment at, __u32 function,
 	if (config.explains)
 		*(struct event_detail *)(event + 1) =
 			(struct event_detail){ at.address, *at.spent };
+	/* Releases the event to the reader, which loads the head with acquire. */
 	cpu_order_memory();
 	slot->head = head + 1;
+	/* A reader takes only the event at the head as being overwritten, so the next must wait. */
+	if (config.overwrites)
+		cpu_order_memory();
 	if (!config.overwrites && (head & config.ring_mask / 8) == config.ring_mask / 8)
 		wake_drain();
 }

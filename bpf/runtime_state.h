@@ -33,7 +33,19 @@ INLINE const struct go_layout *go_layout_of(struct task_struct *task)
 /* The runtime's record of the running thread. */
 INLINE __u64 go_thread(const struct go_layout *go)
 {
-	return read_word(read_thread_local(go->running) + go->g_thread);
+	__u64 running = running_goroutine(go->running), thread = read_word(running + go->g_thread);
+
+#ifdef cpu_goroutine_register
+	/* C code uses the register for other things. A thread's record never changes. */
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct thread_state *state = state_of(task);
+
+	if (!goroutine_stack_end(running,
+				 cpu_stack_pointer((struct pt_regs *)bpf_task_pt_regs(task))) &&
+	    (!thread || read_word(thread + go->m_goroutine) != running))
+		return state ? state->go_thread : 0;
+#endif
+	return thread;
 }
 
 INLINE __u64 current_goroutine(const struct go_layout *go)
@@ -72,7 +84,7 @@ INLINE void walk_goroutine(struct runtime_walk *walk, const struct stack_sample 
 
 	if (!goroutine || goroutine_stack_end(goroutine, cpu_stack_pointer(regs)))
 		return;
-	if (read_thread_local(go->running) != goroutine) {
+	if (running_goroutine(go->running) != goroutine) {
 		pc = walk_word(walk, goroutine + go->g_saved_pc);
 		frame = walk_word(walk, goroutine + go->g_saved_frame);
 	}

@@ -18,7 +18,7 @@ INLINE bool is_in_loop(const struct thread_slot *slot, __u64 now)
 }
 
 _Static_assert(CPU_SAVED_REGISTERS_SIZE <= SAVED_REGISTERS * sizeof(__u64), "a sample holds them");
-_Static_assert(CPU_PAGE_SIZE <= PAGE_OF_SLACK, "see copy_page()");
+_Static_assert(CPU_SMALLEST_PAGE <= PAGE_OF_SLACK, "see copy_page()");
 
 /* A main thread's stack ends at its arguments, and another's at its thread pointer. */
 INLINE __u64 stack_in_use(struct task_struct *task, __u64 stack_pointer)
@@ -31,7 +31,7 @@ INLINE __u64 stack_in_use(struct task_struct *task, __u64 stack_pointer)
 		return size;
 
 	const struct go_layout *go = go_layout_of(task);
-	__u64 end = goroutine_stack_end(go ? read_thread_local(go->running) : running_goroutine(),
+	__u64 end = goroutine_stack_end(running_goroutine(go ? go->running : CPU_GOROUTINE_OFFSET),
 					stack_pointer);
 
 	if (end)
@@ -42,9 +42,9 @@ INLINE __u64 stack_in_use(struct task_struct *task, __u64 stack_pointer)
 
 GLOBAL_FUNC int copy_page(__u64 to, __u64 from, __u64 size)
 {
-	void *bytes = arena_at(to, CPU_PAGE_SIZE);
+	void *bytes = arena_at(to, CPU_SMALLEST_PAGE);
 
-	if (bytes && size <= CPU_PAGE_SIZE)
+	if (bytes && size <= CPU_SMALLEST_PAGE)
 		bpf_probe_read_user(bytes, size, (void *)from);
 	return 0;
 }
@@ -52,18 +52,18 @@ GLOBAL_FUNC int copy_page(__u64 to, __u64 from, __u64 size)
 /* A large array can have pages that were never touched, with the callers beyond them. */
 GLOBAL_FUNC int copy_by_pages(__u64 to, __u64 from, __u64 size)
 {
-	__u64 first = CPU_PAGE_SIZE - from % CPU_PAGE_SIZE;
+	__u64 first = CPU_SMALLEST_PAGE - from % CPU_SMALLEST_PAGE;
 
 	if (!config.tick_ns)
 		return 0;
 	copy_page(to, from, first < size ? first : size);
-	for (__u64 page = 0; page < LARGE_STACK / CPU_PAGE_SIZE; page++) {
-		__u64 done = first + page * CPU_PAGE_SIZE;
+	for (__u64 page = 0; page < LARGE_STACK / CPU_SMALLEST_PAGE; page++) {
+		__u64 done = first + page * CPU_SMALLEST_PAGE;
 
 		if (done >= size)
 			break;
 		copy_page(to + done, from + done,
-			  size - done < CPU_PAGE_SIZE ? size - done : CPU_PAGE_SIZE);
+			  size - done < CPU_SMALLEST_PAGE ? size - done : CPU_SMALLEST_PAGE);
 	}
 	return 0;
 }
@@ -97,6 +97,7 @@ INLINE void describe_task(struct thread_slot *slot, struct task_struct *task)
 	sample->code_pages = task->mm->exec_vm;
 	bpf_probe_read_kernel(sample->registers, CPU_SAVED_REGISTERS_SIZE,
 			      (void *)bpf_task_pt_regs(task));
+	cpu_widen_system_call(sample->registers);
 	read_uprobe_changes(task, &sample->uprobes);
 }
 
@@ -143,8 +144,11 @@ GLOBAL_FUNC int capture(__u32 slot_index, __u32 with_bytes)
 	bpf_probe_read_kernel(&stack_pointer, sizeof(stack_pointer),
 			      &cpu_stack_pointer((struct pt_regs *)bpf_task_pt_regs(task)));
 
-	__u64 size = with_bytes ? stack_in_use(task, stack_pointer) & ~(sizeof(__u64) - 1) : 0;
+	__u64 size = with_bytes ? (stack_in_use(task, stack_pointer) & ~(sizeof(__u64) - 1)) +
+					  CPU_BYTES_BELOW_STACK
+				: 0;
 
+	stack_pointer -= CPU_BYTES_BELOW_STACK;
 	if (size > SMALL_STACK && !slot->watch.sample_block)
 		slot->watch.sample_block = take_block(BLOCK_STACK);
 	slot->watch.sample_is_large = size > SMALL_STACK && slot->watch.sample_block;
@@ -216,6 +220,7 @@ INLINE void sample_now(__u32 slot_index, __u32 kind, __u64 time, __u64 end)
 	if (!slot || slot->watch.is_capturing)
 		return;
 	slot->watch.is_capturing = true;
+	/* Only an interrupt on this CPU reads the flag. */
 	cpu_order_memory();
 	capture(slot_index, true);
 	send_sample(slot_index, kind, time, end);

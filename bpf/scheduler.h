@@ -34,6 +34,9 @@ INLINE enum sampling_scope scope_of(struct thread_state *thread, struct task_str
 	if (!config.explains)
 		return SAMPLING_ALL;
 	if (thread->scope_version != version) {
+		/* Acquires the scopes, which user space changes before it adds to the version. */
+		cpu_order_memory();
+
 		__u32 pid = process_id(task), *scope = bpf_map_lookup_elem(&sampling_scopes, &pid);
 
 		thread->scope = has_no_probes ? SAMPLING_ALL : scope ? *scope : SAMPLING_SLOW_CALLS;
@@ -113,7 +116,7 @@ INLINE void take_tick(struct thread_state *thread, struct task_struct *task,
 	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
 
 	if (config.explains && scope != SAMPLING_GOROUTINES && !slot->stretch.start.time &&
-	    (__s64)*cpu_system_call_address(regs) < 0)
+	    cpu_system_call(regs) < 0)
 		stretch_begin_unseen(slot, now);
 
 	/* Without Go's layout, the sample has user space look for it. */
@@ -213,7 +216,7 @@ INLINE void leave_go_system_call(const struct thread_state *thread, struct threa
 /* Runs at every system call on the machine, and for most does no more than look at the number. */
 INLINE void leave_system_call(const struct pt_regs *regs, __s64 result)
 {
-	__u32 class = classify_number((__s64)*cpu_system_call_address(regs));
+	__u32 class = classify_number(cpu_system_call(regs));
 
 	if (class == CALL_OTHER)
 		return;
@@ -258,6 +261,8 @@ INLINE void note_cpu_use(bool is_in_use)
 		return;
 	timer->is_in_use = is_in_use;
 	timer->was_used = true;
+	/* User space clears is_wanted and then reads these, so one of us sees the other. */
+	cpu_order_memory();
 	if (is_in_use && !timer->is_wanted) {
 		timer->is_wanted = true;
 		send_wakeup(&timer_wakeup);
@@ -270,15 +275,14 @@ INLINE void note_cpu_use(bool is_in_use)
  */
 INLINE bool is_in_system_call(struct task_struct *task, void *on_this_stack)
 {
-	__u64 address;
-	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+	/* The saved registers are at the far end of the task's stack. */
+	const void *pointers[] = { on_this_stack, regs };
+	__u64 addresses[2], start = (__u64)task->stack;
 
-	bpf_probe_read_kernel(&address, sizeof(address), &on_this_stack);
-	if (address - (__u64)task->stack >= CPU_KERNEL_STACK_SIZE ||
-	    !(task->mm || task->flags & PF_EXITING))
-		return false;
-	bpf_probe_read_kernel(&address, sizeof(address), cpu_system_call_address(regs));
-	return (__s64)address >= 0;
+	bpf_probe_read_kernel(addresses, sizeof(addresses), pointers);
+	return addresses[0] - start < addresses[1] - start &&
+	       (task->mm || task->flags & PF_EXITING) && cpu_system_call(regs) >= 0;
 }
 
 /* Shows where the thread lets go. One that wakes many waiters pays only once. */

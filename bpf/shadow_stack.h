@@ -104,7 +104,8 @@ INLINE struct frame *pop_until(struct thread_slot *slot, __u32 slot_index, __u32
 INLINE bool is_next_pass(const struct frame *top, const struct hit *hit, __u64 return_address)
 {
 	return is_own_frame(top, hit->frame_address, hit->function) &&
-	       !(top->flags & FRAME_TAIL_CALLED) && top->return_address == return_address;
+	       !(top->flags & FRAME_TAIL_CALLED) &&
+	       same_return_address(top->return_address, return_address);
 }
 
 /* Whether the top frame jumped here, rather than returning unseen before this call was made. */
@@ -115,7 +116,7 @@ INLINE bool continues_tail_call(const struct shadow_stack *stack, const struct f
 		return false;
 	if (return_address == return_trampoline())
 		return true;
-	return top->return_address == return_address &&
+	return same_return_address(top->return_address, return_address) &&
 	       (stack->tail_callee == hit->function ||
 		stack->tail_destination == hit->function_address) &&
 	       probed_since(hit->function, stack->alive_at);
@@ -187,7 +188,7 @@ INLINE void open_frame(struct thread_slot *slot, struct frame *frame, const stru
 	frame->start = hit->time;
 	frame->start_cpu = hit->cpu;
 	frame->function = hit->function;
-	frame->flags = flags;
+	frame->flags = flags | hit->site_flags >> RETURN_SLOT_SHIFT << RETURN_SLOT_SHIFT;
 	if (config.explains)
 		frame->spent = slot->stack.alive_spent;
 	slot->stack.depth++;
@@ -219,8 +220,13 @@ GLOBAL_FUNC int push_frame(__u32 slot_index, const struct hit *hit, __u64 return
 
 INLINE __u64 read_return_address(const struct thread_slot *slot, const struct hit *hit)
 {
+#ifdef cpu_link_register
+	(void)slot;
+	return hit->link_register;
+#else
 	return read_word(
 		frame_location(&slot->stack, &(struct frame){ .address = hit->frame_address }));
+#endif
 }
 
 GLOBAL_FUNC int shadow_enter(__u32 slot_index, const struct hit *hit)
@@ -302,7 +308,7 @@ GLOBAL_FUNC int shadow_unwind(__u32 slot_index, const struct hit *hit, __s64 lan
 
 	if (!slot || !hit)
 		return 0;
-	slot->stack.unwinder_slot = landing - CPU_RETURN_ADDRESS_SIZE;
+	slot->stack.unwinder_slot = landing - (__s64)sizeof(__u64);
 	confirm_frames(slot, slot_index, hit);
 	/* A jump downwards is to another stack, from which these calls may yet be resumed. */
 	if (landing < hit->frame_address)

@@ -10,14 +10,13 @@
 INLINE bool is_in_probe_trap(struct task_struct *task, bool in_kernel, bool has_faulted)
 {
 	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
-	__u64 address, system_call;
+	__u64 address;
 	__u8 code[2 * CPU_BREAKPOINT_SIZE];
 
 	bpf_probe_read_kernel(&address, sizeof(address), &cpu_instruction_pointer(regs));
-	bpf_probe_read_kernel(&system_call, sizeof(system_call), cpu_system_call_address(regs));
-	if (address / CPU_PAGE_SIZE == return_trampoline() / CPU_PAGE_SIZE)
+	if (address / CPU_SMALLEST_PAGE == return_trampoline() / CPU_SMALLEST_PAGE)
 		return true;
-	if (!in_kernel || (__s64)system_call >= 0)
+	if (!in_kernel || cpu_system_call(regs) >= 0)
 		return false;
 	bpf_probe_read_user(code, sizeof(code), (void *)(address - CPU_BREAKPOINT_SIZE));
 	return cpu_is_in_breakpoint_trap(code, has_faulted);

@@ -137,7 +137,7 @@ GLOBAL_FUNC int look_for_long_call(__u32 index, __u32 slot_index, __u64 stack_po
 
 	/* Further up, the thread could be on another stack, with the call still open on this one.
 	 */
-	if (slot && !is_inside && stack_pointer - frame_address < CPU_PAGE_SIZE)
+	if (slot && !is_inside && stack_pointer - frame_address < CPU_SMALLEST_PAGE)
 		check->last_exit.at = thread_time_at(&slot->watch, bpf_ktime_get_ns());
 	if (is_inside && hash == check->callers_hash && !check->is_suspected) {
 		check->is_suspected = true;

@@ -110,7 +110,7 @@ INLINE bool unpark(__u64 stack_pointer, __u32 function, struct stack_state *foun
 	struct stack_key key = key_of(stack_pointer);
 	struct parked_stack *parked = bpf_map_lookup_elem(&parked_stacks, &key);
 
-	if (!parked) {
+	if (!parked && CPU_RETURN_ADDRESS_SIZE > 0) {
 		key.address -= CPU_RETURN_ADDRESS_SIZE;
 		parked = bpf_map_lookup_elem(&parked_stacks, &key);
 	}

@@ -144,8 +144,8 @@ INLINE enum call_class classify_sleep(const struct thread_slot *slot, struct tas
 	if (!(task->__state & TASK_INTERRUPTIBLE))
 		return CALL_OTHER;
 
-	enum call_class class = classify_arguments(
-		classify_number((__s64)*cpu_system_call_address(regs)), task, regs);
+	enum call_class class =
+		classify_arguments(classify_number(cpu_system_call(regs)), task, regs);
 
 	if (class == CALL_PARK && is_held_by_runtime(task, cpu_system_call_argument_1(regs)))
 		return CALL_OTHER;

@@ -12,23 +12,25 @@ INLINE __u64 read_word(__u64 address)
 	return word;
 }
 
-INLINE __u64 read_thread_local(__s64 offset)
+/* `offset` is where Go keeps it among the thread's variables, if not in a register. */
+INLINE __u64 running_goroutine(__s64 offset)
 {
-	return read_word(cpu_thread_pointer(bpf_get_current_task_btf()) + offset);
-}
+	struct task_struct *task = bpf_get_current_task_btf();
 
-/* A guess, good only for sizing the copy of a stack. */
-INLINE __u64 running_goroutine(void)
-{
-	return read_thread_local(CPU_GOROUTINE_OFFSET);
+#ifdef cpu_goroutine_register
+	(void)offset;
+	return cpu_goroutine_register((struct pt_regs *)bpf_task_pt_regs(task));
+#else
+	return read_word(cpu_thread_pointer(task) + offset);
+#endif
 }
 
 INLINE __u64 goroutine_at_site(const struct probe_site *site, __u64 site_address)
 {
-	__s64 offset = site->goroutine.offset;
+	__s64 offset = site->goroutine_offset;
 
-	return read_thread_local(
-		site->goroutine.is_indirect ? (__s64)read_word(site_address + offset) : offset);
+	return running_goroutine(
+		site->goroutine_is_indirect ? (__s64)read_word(site_address + offset) : offset);
 }
 
 /*

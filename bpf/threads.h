@@ -71,6 +71,7 @@ INLINE __u32 claim_slot(struct task_struct *task, __u32 stack_kind)
 	slot->stack_kind = stack_kind;
 	slot->claimed_at = bpf_ktime_get_ns();
 	BPF_CORE_READ_STR_INTO(&slot->name, task, comm);
+	/* Releases the above to the drain, which loads the state with acquire. */
 	cpu_order_memory();
 	slot->state = SLOT_RUNNING;
 	return block;
@@ -93,6 +94,7 @@ INLINE void end_slot(__u32 block, __u32 state)
 		return;
 	slot->ended_at = bpf_ktime_get_ns();
 	bpf_get_current_comm(slot->name, sizeof(slot->name));
+	/* Releases the last events too: the drain reads the ring after it has seen this state. */
 	cpu_order_memory();
 	slot->state = state;
 	wake_drain();

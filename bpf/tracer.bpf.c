@@ -142,6 +142,7 @@ INLINE void leave_program(void)
 	}
 	thread->is_watched &= !(task->flags & PF_EXITING);
 	thread->scope_version = scopes_version - 1;
+	/* A switch on this CPU must see these before the slot is gone. */
 	cpu_order_memory();
 	release_slot(thread, task);
 }
@@ -279,7 +280,7 @@ INLINE void note_child_place(struct task_struct *task)
 	bpf_probe_read_kernel(&place.address, sizeof(place.address),
 			      &cpu_instruction_pointer(regs));
 	/* While it steps an instruction it is elsewhere, and the kernel remembers from where. */
-	if (place.address - return_trampoline() < CPU_PAGE_SIZE)
+	if (place.address - return_trampoline() < CPU_SMALLEST_PAGE)
 		place.address = BPF_CORE_READ(task, utask, vaddr);
 	bpf_map_push_elem(&child_places, &place, 0);
 }

@@ -151,7 +151,7 @@ INLINE void describe_block(struct thread_slot *slot, struct task_struct *task)
 {
 	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
 	struct sample_details *details = &slot->details;
-	__s32 fd = works_on_descriptor((__s64)*cpu_system_call_address(regs))
+	__s32 fd = works_on_descriptor(cpu_system_call(regs))
 			   ? (__s32)cpu_system_call_argument_1(regs)
 		   : slot->watch.wait.purpose == PURPOSE_IN_REQUEST ? slot->stretch.upstream_fd
 								    : -1;

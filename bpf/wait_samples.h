@@ -36,6 +36,7 @@ INLINE void begin_wait(struct thread_slot *slot, __u64 now, enum wait_kind kind,
 	bool can_pay = (!config.explains || watch->copying_paid_at < now + COPYING_BURST_NS) &&
 		       !is_plain_idling(slot, purpose);
 
+	/* A sequence lock, as in begin_change(). So it is in end_wait(). */
 	watch->sequence++;
 	cpu_order_memory();
 	wait_begin(watch, now, kind == WAIT_RUNNABLE);

@@ -50,6 +50,8 @@ enum site_kind {
 };
 
 #define CONDITION_ALWAYS 0xff
+/* Of a branch that does not test the flags. A site on it cannot tell which way it goes. */
+#define CONDITION_UNKNOWN 0xfe
 #define NO_REGISTER 0xff
 
 /* base + index * scale + displacement. Registers are word indexes into struct pt_regs. */
@@ -65,19 +67,10 @@ struct allocation_size {
 	__u8 frees_at_zero;		    /* as realloc does, if its first argument is not null */
 };
 
-/*
- * Where Go keeps the running goroutine: at `offset` from the thread pointer. A shared library gets
- * that number from the loader, in each process, and `offset` then leads from the site to it.
- */
-struct goroutine_pointer {
-	__s32 offset;
-	__u32 is_indirect;
-};
-
 struct probe_site {
 	__u32 function;
 	__u32 callee;	       /* of a tail call, or NO_FUNCTION */
-	__s32 frame_offset;    /* register + this = where the return address is stored */
+	__s32 frame_offset;    /* register + this = the frame's address: see struct frame */
 	__s32 function_offset; /* from the function's first instruction to the site */
 	struct jump_operand jump;
 	__u8 flags;
@@ -85,7 +78,15 @@ struct probe_site {
 	__u8 condition; /* the CPU's condition code, or CONDITION_ALWAYS */
 	__u8 if_taken, if_not_taken;
 	struct allocation_size allocation;
-	struct goroutine_pointer goroutine; /* with SITE_IN_GO */
+	/*
+	 * With SITE_IN_GO on x86-64, the running goroutine is at this offset from the thread
+	 * pointer. A shared library gets that number from the loader, in each process, and the
+	 * offset then leads from the site to it.
+	 */
+	__s32 goroutine_offset;
+	__u16 goroutine_is_indirect;
+	/* At an entry: how far below the frame's address the link register is saved, or 0. */
+	__u16 return_slot;
 };
 
 #define NOT_LIVE 0xffffffffffffffffULL

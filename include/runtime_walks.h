@@ -51,12 +51,15 @@ WALK __u32 python_tag(const __u64 *words)
 	return (__u32)((words[0] * 31 + words[1]) * 31 + words[2]) >> 4;
 }
 
+/* A pthread_t is the thread pointer, or on arm64 the start of a record that ends there. */
+#define MAX_THREAD_RECORD 4096
+
 /* 0 if that state is another thread's, or if the thread runs no Python code. */
 WALK __u64 python_top_frame(struct runtime_walk *walk, __u64 thread)
 {
 	const struct python_layout *python = &walk->layout->python;
 
-	if (walk_word(walk, thread + python->thread_id) != walk->thread_pointer)
+	if (walk->thread_pointer - walk_word(walk, thread + python->thread_id) > MAX_THREAD_RECORD)
 		return 0;
 	if (python->thread_frame)
 		return walk_word(walk, thread + python->thread_frame);
@@ -136,8 +139,10 @@ WALK void python_read_gil(struct runtime_walk *walk, __u64 thread)
 	if (holder == thread)
 		walk->stack->is_collecting =
 			(__u32)walk_word(walk, interpreter + python->interpreter_collecting) == 1;
-	else
-		walk->stack->lock_holder = walk_word(walk, holder + python->thread_id);
+	else /* as a thread pointer, which is the same distance from the id in every thread */
+		walk->stack->lock_holder = walk_word(walk, holder + python->thread_id) +
+					   walk->thread_pointer -
+					   walk_word(walk, thread + python->thread_id);
 }
 
 /* `thread` is where the thread's state was last time, or 0. Returns where it is now. */
@@ -178,6 +183,10 @@ WALK_STEP go_frame_step(__u64 index __attribute__((unused)), void *context)
 	stack->is_whole = !at;
 	if (!at || !READ_TARGET(walk, at, stack->words, 2 * sizeof(__u64)))
 		return 1;
+#if defined(__aarch64__) || defined(cpu_link_register)
+	/* There a frame's address is its caller's stack pointer. */
+	frame->anchor = stack->words[0] ? stack->words[0] + sizeof(__u64) : 0;
+#endif
 	stack->next = stack->words[0];
 	stack->outer = stack->words[1];
 	return stack->next && stack->next <= at;

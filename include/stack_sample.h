@@ -7,7 +7,7 @@
 #define THREAD_NAME_SIZE 16
 /* Room for the words of struct pt_regs on any supported CPU. Both sides assert that it is enough.
  */
-#define SAVED_REGISTERS 21
+#define SAVED_REGISTERS 36
 /* So many bytes fit in the slot. A larger stack takes a block, and beyond that it is cut. */
 #define SMALL_STACK (8U << 10)
 #define LARGE_STACK (120U << 10)
@@ -74,7 +74,8 @@ struct stack_sample {
 	__u64 time, end, cpu;
 	__u64 program;
 	__u32 slot, kind;
-	__u32 size; /* of the bytes, which begin at the stack pointer; 0 if they were not copied */
+	__u32 size; /* of the bytes, which begin at or just below the stack pointer; 0 if not copied
+		     */
 	__u32 code_pages; /* changes when the process maps or unmaps code */
 	struct wait wait;
 	__u32 serves_request;

@@ -73,7 +73,8 @@ enum frame_flag {
 #define ON_SIGNAL_STACK (1ULL << 63)
 
 struct frame {
-	__s64 address; /* where its return address is stored: what pairs entry and exit */
+	/* The stack pointer at the function's first instruction: what pairs entry and exit. */
+	__s64 address;
 	__u64 return_address;
 	__u64 start, start_cpu;
 	struct time_spent spent; /* at the start */
@@ -96,8 +97,16 @@ struct shadow_stack {
 	__u32 late_decisions; /* counts changes to frames below the top */
 };
 
+/* The upper half of a frame's flags is its entry site's `return_slot`. */
+#define RETURN_SLOT_SHIFT 16
+#define frame_return_slot(frame) ((frame)->flags >> RETURN_SLOT_SHIFT)
+
 /* The real address of a frame's return address. */
-#define frame_location(stack, frame) (((frame)->address & ~ON_SIGNAL_STACK) + (stack)->address_bias)
+#define frame_location(stack, frame)                                                               \
+	(((frame)->address & ~ON_SIGNAL_STACK) + (stack)->address_bias - frame_return_slot(frame))
+
+/* Pointer authentication puts a signature above the address, which has at least 39 bits. */
+#define same_return_address(one, other) ((((one) ^ (other)) << (64 - 39)) == 0)
 
 enum stack_kind {
 	STACK_THREAD,

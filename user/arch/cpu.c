@@ -2,10 +2,17 @@
 
 #include <string.h>
 
-/* The Makefile builds only the folder of the CPU that it compiles for. */
+#ifdef __aarch64__
+const struct cpu *const native_cpu = &cpu_arm64;
+#else
+const struct cpu *const native_cpu = &cpu_x86_64;
+#endif
+
 const struct cpu *cpu_for_machine(uint16_t machine)
 {
-	return machine == native_cpu->elf_machine ? native_cpu : NULL;
+	if (machine == cpu_x86_64.elf_machine)
+		return &cpu_x86_64;
+	return machine == cpu_arm64.elf_machine ? &cpu_arm64 : NULL;
 }
 
 bool cpu_is_breakpoint(const struct cpu *cpu, const uint8_t *bytes, size_t available)

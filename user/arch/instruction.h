@@ -44,6 +44,14 @@ enum instruction_flag {
 	LOADS_STACK_POINTER = 1 << 9,  /* with what `jump` describes */
 	ADDS_REGISTERS = 1 << 10, /* into `written_register`, as a switch does before its jump */
 	IS_RELATIVE = 1 << 11,	  /* `target` or `reference` depends on where it is */
+	READS_TABLE = 1 << 12,	  /* loads `written_register` from an array of pointers */
+	ENDS_UNWINDER = 1 << 13,  /* a LOADS_STACK_POINTER that only an exception's unwinder has */
+	/* A trap between these two makes the second fail, so their loop would never end. */
+	BEGINS_EXCLUSIVE = 1 << 14,
+	ENDS_EXCLUSIVE = 1 << 15,
+	/* Where a call leaves its return address in a register. */
+	SAVES_RETURN_ADDRESS = 1 << 16, /* at the stack pointer + stack_displacement */
+	WRITES_LINK_REGISTER = 1 << 17,
 };
 
 struct instruction {
@@ -52,10 +60,11 @@ struct instruction {
 	uint64_t reference; /* an address that it reads or computes, else 0 */
 	struct jump_operand jump;
 	int32_t stack_amount, stack_displacement;
-	uint16_t flags;
+	uint32_t flags;
 	uint8_t length, flow, probing, condition;
 	uint8_t stack_change, frame_change;
 	uint8_t written_register;
+	uint8_t literal_size; /* of the constant among the code that it loads from `reference` */
 };
 
 /* A variable's distance from the thread pointer, or the slot in which the loader puts that. */

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #define MAX_REMEMBERED 32
+#define NEGATE_RA_STATE_WITH_PC 0x2c
 
 struct machine {
 	const struct cfa_program *program;
@@ -16,6 +17,11 @@ struct machine {
 static uint64_t operand(struct machine *machine)
 {
 	return cursor_leb(&machine->code, false);
+}
+
+static uint64_t register_operand(struct machine *machine)
+{
+	return operand(machine) - machine->program->first_register;
 }
 
 static int64_t factored_operand(struct machine *machine)
@@ -62,7 +68,7 @@ static bool change_register(struct machine *machine, uint8_t opcode, uint64_t nu
 	case DW_CFA_val_offset_sf:
 		return set_rule(rule, RULE_CFA, (uint64_t)factored_operand(machine));
 	case DW_CFA_register:
-		return set_rule(rule, RULE_REGISTER, operand(machine));
+		return set_rule(rule, RULE_REGISTER, register_operand(machine));
 	case DW_CFA_undefined:
 	case DW_CFA_same_value:
 		return set_rule(rule, opcode == DW_CFA_undefined ? RULE_UNDEFINED : RULE_SAME, 0);
@@ -76,7 +82,7 @@ static bool change_register(struct machine *machine, uint8_t opcode, uint64_t nu
 	case DW_CFA_val_expression:
 		return read_expression(machine, RULE_EXPRESSION, rule);
 	default:
-		return opcode == DW_CFA_GNU_args_size;
+		return false;
 	}
 }
 
@@ -87,7 +93,7 @@ static bool change_row(struct machine *machine, uint8_t opcode)
 	switch (opcode) {
 	case DW_CFA_def_cfa:
 	case DW_CFA_def_cfa_sf:
-		set_rule(&row->cfa, RULE_REGISTER, operand(machine));
+		set_rule(&row->cfa, RULE_REGISTER, register_operand(machine));
 		__attribute__((fallthrough));
 	case DW_CFA_def_cfa_offset:
 	case DW_CFA_def_cfa_offset_sf:
@@ -97,7 +103,7 @@ static bool change_row(struct machine *machine, uint8_t opcode)
 		return true;
 	case DW_CFA_def_cfa_register:
 		return row->cfa.kind == RULE_REGISTER &&
-		       set_rule(&row->cfa, RULE_REGISTER, operand(machine));
+		       set_rule(&row->cfa, RULE_REGISTER, register_operand(machine));
 	case DW_CFA_def_cfa_expression:
 		return read_expression(machine, RULE_EXPRESSION, &row->cfa);
 	case DW_CFA_remember_state:
@@ -110,8 +116,16 @@ static bool change_row(struct machine *machine, uint8_t opcode)
 			return false;
 		*row = machine->remembered[--machine->depth];
 		return true;
+	/* The unwinder strips a signature whether or not these say that there is one. */
+	case DW_CFA_AARCH64_negate_ra_state:
+	case NEGATE_RA_STATE_WITH_PC:
+	case DW_CFA_nop:
+		return true;
+	case DW_CFA_GNU_args_size:
+		operand(machine);
+		return true;
 	default:
-		return opcode == DW_CFA_nop || change_register(machine, opcode, operand(machine));
+		return change_register(machine, opcode, register_operand(machine));
 	}
 }
 
@@ -125,7 +139,9 @@ static bool step(struct machine *machine)
 	else if (opcode >= DW_CFA_advance_loc1 && opcode <= DW_CFA_advance_loc4)
 		advance = cursor_unsigned(&machine->code, 1U << (opcode - DW_CFA_advance_loc1));
 	else
-		return byte & 0xc0 ? change_register(machine, opcode, byte & 0x3f)
+		return byte & 0xc0 ? change_register(machine, opcode,
+						     (uint64_t)(byte & 0x3f) -
+							     machine->program->first_register)
 				   : change_row(machine, opcode);
 	machine->distance += advance * machine->program->code_alignment;
 	return true;

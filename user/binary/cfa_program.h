@@ -39,6 +39,7 @@ struct cfa_rule {
 struct cfa_program {
 	struct cursor initial, instructions; /* the CIE's and the FDE's */
 	uint64_t code_alignment, data_alignment;
+	unsigned first_register; /* as in struct cpu: rows number their registers from it */
 };
 
 /* The row `distance` bytes into the function. False if it is unreadable. */

@@ -149,6 +149,8 @@ int eh_frame_init(struct eh_frame *table, const struct elf_file *file)
 				   header.sh_addr };
 
 	TRY(read_ranges(table, &section));
+	vec_for_each(common, &table->commons)
+		common->program.first_register = file->cpu->first_dwarf_register;
 	vec_sort(&table->ranges, compare_ranges);
 	return 0;
 }

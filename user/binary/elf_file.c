@@ -96,8 +96,8 @@ static int read_header(struct elf_file *file, const char *path)
 		return fail(ENOEXEC, "%s is not linked; name a program or a shared library", path);
 	file->cpu = cpu_for_machine(header.e_machine);
 	if (!file->cpu)
-		return fail(ENOTSUP, "%s is for another CPU; only %s code can be traced", path,
-			    native_cpu->name);
+		return fail(ENOTSUP,
+			    "%s is for another CPU; only x86-64 and arm64 code can be read", path);
 	file->is_fixed_address = header.e_type == ET_EXEC;
 	file->entry = header.e_entry;
 	return 0;

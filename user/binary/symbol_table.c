@@ -45,7 +45,8 @@ static int read_symbols(struct symbol_table *table, const struct elf_file *file,
 					 .is_resolver = type == STT_GNU_IFUNC,
 					 .old_version = old_version_of(versions, i) };
 
-		if (!name || !*name)
+		/* $x and $d only tell arm64's code from its data. */
+		if (!name || !*name || (type == STT_NOTYPE && *name == '$'))
 			continue;
 		if (type == STT_NOTYPE)
 			TRY(vec_push(&table->labels, symbol));

@@ -481,8 +481,9 @@ int drain_copy(struct drain *drain, uint64_t end, struct batch_sink sink,
 void drain_release_rings(struct drain *drain)
 {
 	vec_for_each(reader, &drain->readers)
+		/* A release: the ring was read before this lets the thread overwrite it. */
 		if (reader->slot->is_held)
-			reader->slot->is_held = false;
+			__atomic_store_n(&reader->slot->is_held, false, __ATOMIC_RELEASE);
 }
 
 static int peek(struct drain *drain, struct thread_reader *reader, struct batch_sink sink)

@@ -79,7 +79,8 @@ static void read_stack(const struct thread_slot *slot, struct stack_sample *samp
 		return;
 
 	size_t size =
-		process_read_memory((pid_t)slot->tid, stack_pointer, sample->bytes, LARGE_STACK);
+		process_read_memory((pid_t)slot->tid, stack_pointer - native_cpu->bytes_below_stack,
+				    sample->bytes, LARGE_STACK);
 
 	sample->size = MAX(sample->size, (uint32_t)(size - size % sizeof(uint64_t)));
 	sample->runtime_size = 0;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/cpu.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "collect/open_wait.h"
@@ -167,12 +168,13 @@ static bool is_dead(const struct reading *reading, pid_t thread, const struct fr
 {
 	uint64_t stored;
 
-	if (frame->flags & FRAME_SPAN)
+	if (frame->flags & FRAME_SPAN ||
+	    (cpu_has_link_register(native_cpu) && !frame_return_slot(frame)))
 		return false;
 	if (!process_read_memory(thread, frame_location(&reading->copy.stack, frame), &stored,
 				 sizeof(stored)))
 		return errno == EFAULT;
-	return stored != frame->return_address &&
+	return !same_return_address(stored, frame->return_address) &&
 	       stored != programs_totals(reading->programs).trampoline;
 }
 

@@ -56,10 +56,12 @@ static bool combine(uint8_t operation, uint64_t *left, uint64_t right)
 static bool read_value(uint8_t operation, struct cursor *code, const struct frame_state *state,
 		       uint64_t *value)
 {
+	unsigned which = operation - DW_OP_breg0 - state->cpu->first_dwarf_register;
+
 	if (operation >= DW_OP_lit0 && operation <= DW_OP_lit31)
 		*value = operation - DW_OP_lit0;
-	else if (operation >= DW_OP_breg0 && operation < DW_OP_breg0 + UNWOUND_REGISTERS)
-		*value = state->registers[operation - DW_OP_breg0] + cursor_leb(code, true);
+	else if (operation <= DW_OP_breg31 && which < UNWOUND_REGISTERS)
+		*value = state->registers[which] + cursor_leb(code, true);
 	else if (operation == DW_OP_constu || operation == DW_OP_consts)
 		*value = cursor_leb(code, operation == DW_OP_consts);
 	else
@@ -130,10 +132,13 @@ bool rules_find_cfa(const struct unwind_row *row, struct frame_state *state, uin
 bool rules_restore(const struct unwind_row *row, struct frame_state *state, uint64_t cfa)
 {
 	unsigned program_counter = state->cpu->dwarf_program_counter;
+	unsigned link = state->cpu->dwarf_return_address;
 	uint64_t restored[UNWOUND_REGISTERS];
 
 	memcpy(restored, state->registers, sizeof(restored));
-	if (!apply(&row->registers[program_counter], state, cfa, &restored[program_counter]))
+	restored[program_counter] = state->registers[link];
+	if (!(state->link_is_live && row->registers[link].kind == RULE_SAME) &&
+	    !apply(&row->registers[link], state, cfa, &restored[program_counter]))
 		return false;
 	for (unsigned i = 0; i < UNWOUND_REGISTERS; i++)
 		if (i != program_counter && row->registers[i].kind != RULE_SAME)

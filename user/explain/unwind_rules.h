@@ -7,6 +7,7 @@
 struct frame_state {
 	const struct cpu *cpu;
 	uint64_t registers[UNWOUND_REGISTERS];
+	bool link_is_live;    /* the frame was interrupted, so its link register is as it left it */
 	uint64_t stack_start; /* the address of the copy */
 	struct cursor stack;
 	const struct uprobe_changes *uprobes; /* or NULL */

@@ -1,6 +1,7 @@
 #include "explain/unwinder.h"
 
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 
 #include "arch/cpu.h"
@@ -16,6 +17,8 @@
 struct address_rules {
 	uint32_t place;
 	bool has_row, is_signal_frame;
+	bool is_signal_return; /* of a CPU whose unwind table does not restore the registers there
+				*/
 	struct unwind_row row;
 };
 
@@ -31,9 +34,11 @@ struct walk {
 	const struct code_map *map;
 	struct frame_state state;
 	struct unwound_stack *stack;
-	bool is_in_clone;
-	bool is_at_call; /* the program counter is a return address */
-	size_t certain;	 /* frames that were found without a guess; 0 while that is all of them */
+	bool is_in_clone, is_new_thread;
+	bool stack_is_guessed; /* the stack pointer is only known to be no higher */
+	uint64_t address_mask; /* leaves out the signature of a return address */
+	bool is_at_call;       /* the program counter is a return address */
+	size_t certain; /* frames that were found without a guess; 0 while that is all of them */
 };
 
 int unwinder_create(struct process_table *processes, struct unwinder **out)
@@ -94,6 +99,16 @@ static int find_place(struct unwinder *unwinder, struct module *module, uint64_t
 	return idmap_add(&unwinder->place_at, module_place_key(module, place.start), *index);
 }
 
+/* A caller is looked up by the last byte of its call, and the kernel's stub is no exception. */
+static bool is_signal_return(struct module *module, uint64_t address)
+{
+	size_t available;
+	const uint8_t *bytes = elf_file_bytes(&module->file, address + address % 2, &available);
+
+	return bytes && module->file.cpu->is_signal_return &&
+	       module->file.cpu->is_signal_return(bytes, available);
+}
+
 static int find_rules(struct unwinder *unwinder, struct module *module, uint64_t address,
 		      const struct address_rules **found)
 {
@@ -104,7 +119,8 @@ static int find_rules(struct unwinder *unwinder, struct module *module, uint64_t
 		const struct unwind_range *range = eh_frame_find(table, address);
 		struct address_rules rules = {
 			.is_signal_frame =
-				range && table->commons.items[range->common].is_signal_frame
+				range && table->commons.items[range->common].is_signal_frame,
+			.is_signal_return = is_signal_return(module, address),
 		};
 
 		if (unwinder->cached_rules.count == MAX_CACHED_RULES) {
@@ -137,6 +153,23 @@ static uint64_t stack_after_return(uint64_t location)
 	return location + (uint64_t)native_cpu->return_address_size;
 }
 
+static uint64_t *frame_pointer(struct walk *walk)
+{
+	return &walk->state.registers[native_cpu->dwarf_frame_pointer];
+}
+
+/* After a guess, a frame is found from where it keeps the frame pointer, which points there. */
+static bool find_cfa(struct walk *walk, const struct unwind_row *row, uint64_t *cfa)
+{
+	const struct register_rule *saved = &row->registers[native_cpu->dwarf_frame_pointer];
+
+	if (!walk->stack_is_guessed)
+		return rules_find_cfa(row, &walk->state, cfa);
+	walk->stack_is_guessed = false;
+	*cfa = *frame_pointer(walk) - (uint64_t)saved->value;
+	return saved->kind == RULE_SAVED_AT_CFA;
+}
+
 /* The step_ functions return whether there is a caller, and set the frame's address if they can. */
 static bool step_by_table(struct walk *walk, const struct address_rules *rules,
 			  struct unwound_frame *frame)
@@ -144,8 +177,8 @@ static bool step_by_table(struct walk *walk, const struct address_rules *rules,
 	uint64_t cfa;
 
 	walk->stack->is_whole =
-		rules->row.registers[native_cpu->dwarf_program_counter].kind == RULE_UNDEFINED;
-	if (!rules_find_cfa(&rules->row, &walk->state, &cfa) || cfa < *stack_pointer(walk))
+		rules->row.registers[native_cpu->dwarf_return_address].kind == RULE_UNDEFINED;
+	if (!find_cfa(walk, &rules->row, &cfa) || cfa < *stack_pointer(walk))
 		return false;
 	frame->address = cfa - (uint64_t)native_cpu->return_address_size;
 	if (!rules_restore(&rules->row, &walk->state, cfa))
@@ -154,17 +187,33 @@ static bool step_by_table(struct walk *walk, const struct address_rules *rules,
 	return true;
 }
 
+/* The return address of an innermost function that has made no frame. */
+static bool read_first_return(struct walk *walk, uint64_t *address)
+{
+	if (!cpu_has_link_register(native_cpu))
+		return frame_state_read(&walk->state, *stack_pointer(walk), address);
+	*address = walk->state.registers[native_cpu->dwarf_return_address] & walk->address_mask;
+	return true;
+}
+
 /* Whether the innermost function has made no frame, so that the frame pointer is its caller's. */
 static bool returns_from_top(struct walk *walk, const struct place *place, uint64_t *return_address)
 {
-	const struct code_region *region =
-		frame_state_read(&walk->state, *stack_pointer(walk), return_address)
-			? code_map_region(walk->map, *return_address)
-			: NULL;
+	const struct code_region *region = read_first_return(walk, return_address)
+						   ? code_map_region(walk->map, *return_address)
+						   : NULL;
 	struct instruction call;
 	size_t available;
+	uint64_t saved;
 
 	if (!region || !place->module || region->module != place->module)
+		return false;
+	/* A link register keeps its value after the frame is made, until the first call. */
+	if (cpu_has_link_register(native_cpu) &&
+	    frame_state_read(&walk->state,
+			     *frame_pointer(walk) + (uint64_t)native_cpu->return_address_offset,
+			     &saved) &&
+	    (saved & walk->address_mask) == *return_address)
 		return false;
 
 	uint64_t address =
@@ -177,25 +226,40 @@ static bool returns_from_top(struct walk *walk, const struct place *place, uint6
 	return call.flow == FLOW_CALL && call.target == place->start;
 }
 
+/*
+ * On arm64 the two saved words can be anywhere in the frame. Go's frame pointer is a word below its
+ * stack pointer, and JIT compilers put the words at the top.
+ */
+static uint64_t frame_of_record(struct walk *walk, uint64_t record, bool is_go)
+{
+	uint64_t location = record + (uint64_t)native_cpu->return_address_offset;
+
+	if (!cpu_has_link_register(native_cpu))
+		return location;
+	walk->stack_is_guessed = !is_go;
+	return (is_go && *frame_pointer(walk) ? *frame_pointer(walk) : location) + sizeof(uint64_t);
+}
+
 static bool step_by_frame_pointer(struct walk *walk, const struct place *place,
 				  struct unwound_frame *frame)
 {
-	uint64_t *frame_pointer = &walk->state.registers[native_cpu->dwarf_frame_pointer];
-	uint64_t *return_address = program_counter(walk);
+	uint64_t record = *frame_pointer(walk), *return_address = program_counter(walk);
 	bool is_go = place->module && place->module->file.is_go;
 
 	/* Go always keeps a frame pointer. In other code, following it is a guess. */
 	if (!walk->certain && !is_go)
 		walk->certain = walk->stack->frames.count;
 	if (walk->is_at_call || !returns_from_top(walk, place, return_address)) {
-		uint64_t location = *frame_pointer + (uint64_t)native_cpu->return_address_offset;
-
-		walk->stack->is_whole = is_go && !*frame_pointer;
-		if (*frame_pointer < *stack_pointer(walk) ||
-		    !frame_state_read(&walk->state, location, return_address))
+		walk->stack->is_whole = is_go && !record;
+		if (record + native_cpu->bytes_below_stack < *stack_pointer(walk) ||
+		    !frame_state_read(&walk->state,
+				      record + (uint64_t)native_cpu->return_address_offset,
+				      return_address))
 			return false;
-		frame->address = location;
-		frame_state_read(&walk->state, *frame_pointer, frame_pointer);
+		frame_state_read(&walk->state, record, frame_pointer(walk));
+		if (*frame_pointer(walk) == record)
+			return false;
+		frame->address = frame_of_record(walk, record, is_go);
 	}
 	*stack_pointer(walk) = stack_after_return(frame->address);
 	return true;
@@ -204,11 +268,22 @@ static bool step_by_frame_pointer(struct walk *walk, const struct place *place,
 /* glibc ends its unwind entry before this system call, as the new thread has no caller. */
 static bool step_out_of_clone(struct walk *walk, struct unwound_frame *frame)
 {
-	walk->stack->is_whole = walk->state.registers[native_cpu->dwarf_result] == 0;
-	if (walk->stack->is_whole ||
-	    !frame_state_read(&walk->state, frame->address, program_counter(walk)))
+	walk->stack->is_whole = walk->is_new_thread;
+	if (walk->stack->is_whole || !read_first_return(walk, program_counter(walk)))
 		return false;
 	*stack_pointer(walk) = stack_after_return(frame->address);
+	return true;
+}
+
+static bool step_out_of_signal(struct walk *walk)
+{
+	uint64_t saved = *stack_pointer(walk) + native_cpu->signal_registers_offset;
+
+	for (int i = 0; i < UNWOUND_REGISTERS; i++)
+		if (!frame_state_read(&walk->state,
+				      saved + native_cpu->dwarf_registers[i] * sizeof(uint64_t),
+				      &walk->state.registers[i]))
+			return false;
 	return true;
 }
 
@@ -217,6 +292,8 @@ static bool step_to_caller(struct walk *walk, const struct address_rules *rules,
 {
 	const struct place *place = unwinder_place(walk->unwinder, rules->place);
 
+	if (rules->is_signal_return)
+		return step_out_of_signal(walk);
 	if (rules->has_row)
 		return step_by_table(walk, rules, frame);
 	if (walk->is_in_clone && walk->stack->frames.count == 1 && place->module &&
@@ -248,9 +325,12 @@ static int step(struct walk *walk)
 	TRY(add_frame(walk, *program_counter(walk) - walk->is_at_call, *stack_pointer(walk),
 		      &rules));
 
+	walk->state.link_is_live = cpu_has_link_register(native_cpu) && !walk->is_at_call;
+
 	bool has_caller = step_to_caller(walk, rules, vec_last(&stack->frames));
 
-	walk->is_at_call = !rules->is_signal_frame;
+	walk->is_at_call = !rules->is_signal_frame && !rules->is_signal_return;
+	*program_counter(walk) &= walk->address_mask;
 	return has_caller && *program_counter(walk);
 }
 
@@ -286,12 +366,22 @@ static void leave_trampoline(struct walk *walk)
 	}
 }
 
+/* Any process's stack is near the top of the addresses that it gets without asking for more. */
+static uint64_t user_address_mask(void)
+{
+	return cpu_has_link_register(native_cpu)
+		       ? UINT64_MAX >> __builtin_clzl(getauxval(AT_RANDOM))
+		       : UINT64_MAX;
+}
+
 int unwinder_run(struct unwinder *unwinder, pid_t pid, const struct stack_sample *sample,
 		 struct unwound_stack *stack)
 {
 	uint64_t system_call = sample->registers[native_cpu->system_call_register];
 	struct walk walk = { .unwinder = unwinder,
 			     .is_in_clone = system_call == SYS_clone || system_call == SYS_clone3,
+			     .is_new_thread = !sample->registers[native_cpu->result_register],
+			     .address_mask = user_address_mask(),
 			     .stack = stack,
 			     .state.cpu = native_cpu,
 			     .state.stack = cursor_over(sample->bytes, sample->size),
@@ -303,7 +393,7 @@ int unwinder_run(struct unwinder *unwinder, pid_t pid, const struct stack_sample
 	TRY(process_table_find_code(unwinder->processes, pid, sample, &walk.map));
 	for (int i = 0; i < UNWOUND_REGISTERS; i++)
 		walk.state.registers[i] = sample->registers[native_cpu->dwarf_registers[i]];
-	walk.state.stack_start = *stack_pointer(&walk);
+	walk.state.stack_start = *stack_pointer(&walk) - native_cpu->bytes_below_stack;
 	if (is_in_trampoline(&walk))
 		leave_trampoline(&walk);
 	for (int steps = 0;

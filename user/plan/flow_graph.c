@@ -82,6 +82,51 @@ static bool may_decode(struct module *module, uint64_t size)
 	return false;
 }
 
+/* Constants among the code may decode as anything, and may follow a call that never returns. */
+static void mark_literals(struct flow_graph *graph, const struct part *part)
+{
+	for (uint32_t i = part->first_node; i < graph->nodes.count; i++) {
+		const struct instruction load = graph->nodes.items[i].instruction;
+
+		for (uint8_t at = 0; at < load.literal_size; at += load.length) {
+			uint32_t index = flow_graph_node(graph, load.reference + at);
+
+			if (index != NO_NODE)
+				graph->nodes.items[index].instruction =
+					(struct instruction){ .address = load.reference + at,
+							      .length = load.length,
+							      .flow = FLOW_STOP,
+							      .probing = PROBING_NEVER,
+							      .flags = IS_PADDING,
+							      .written_register = NO_REGISTER };
+		}
+	}
+}
+
+/*
+ * No probe goes from an exclusive load to the last exclusive store before the next such load. If
+ * the store is elsewhere, as in a cold part, none goes in the rest of this one.
+ */
+static void mark_exclusives(struct flow_graph *graph, const struct part *part)
+{
+	bool store_follows = false;
+	uint32_t end = (uint32_t)graph->nodes.count;
+
+	for (uint32_t i = end; i-- > part->first_node;) {
+		struct instruction *instruction = &graph->nodes.items[i].instruction;
+
+		store_follows |= instruction->flags & ENDS_EXCLUSIVE;
+		if (store_follows)
+			instruction->probing = PROBING_NEVER;
+		if (!(instruction->flags & BEGINS_EXCLUSIVE))
+			continue;
+		for (uint32_t later = i; !store_follows && later < end; later++)
+			graph->nodes.items[later].instruction.probing = PROBING_NEVER;
+		store_follows = false;
+		end = i;
+	}
+}
+
 static int add_part(struct flow_graph *graph, struct address_range range)
 {
 	struct elf_file *file = &graph->module->file;
@@ -110,7 +155,10 @@ static int add_part(struct flow_graph *graph, struct address_range range)
 		at += node->instruction.length;
 		node->ends_part = at == range.size;
 	}
-	return vec_push(&graph->parts, part);
+	TRY(vec_push(&graph->parts, part));
+	mark_literals(graph, &part);
+	mark_exclusives(graph, &part);
+	return 0;
 }
 
 /*
@@ -235,7 +283,8 @@ static void check_references(struct flow_graph *graph)
 	vec_for_each(node, &graph->nodes) {
 		uint64_t reference = node->instruction.reference;
 
-		if (node->reached && reference != graph->parts.items[0].range.start &&
+		if (node->reached && !node->instruction.literal_size &&
+		    reference != graph->parts.items[0].range.start &&
 		    flow_graph_part(graph, reference))
 			give_up(graph, SKIP_DATA_IN_CODE);
 	}
@@ -291,6 +340,7 @@ int flow_graph_build(struct flow_graph *graph, struct module *module, struct add
 	graph->name = name;
 	graph->skip = SKIP_NONE;
 	graph->has_unknown_jumps = false;
+	graph->return_slot = 0;
 	graph->nodes.count = graph->edges.count = graph->parts.count = graph->pending.count = 0;
 
 	if (!graph->cache)

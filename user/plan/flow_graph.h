@@ -46,6 +46,7 @@ struct flow_graph {
 	const struct cpu *cpu; /* the same for all modules that one graph is used for */
 	const char *name;      /* or NULL */
 	enum skip skip;
+	uint16_t return_slot;	/* as in struct probe_site; stack_balance.c finds it */
 	bool has_unknown_jumps; /* so any instruction could be a jump's target */
 	VEC(struct node) nodes; /* the entry is first */
 	VEC(struct edge) edges;

@@ -81,7 +81,7 @@ static bool points_at_own_code(const struct flow_graph *graph, uint64_t table)
 }
 
 /* The shapes that compilers give a switch: a table's entry, or that added to the table. */
-static bool looks_like_switch(const struct flow_graph *graph, uint32_t index)
+static bool looks_like_switch(const struct flow_graph *graph, uint32_t index, bool found_tables)
 {
 	const struct instruction *jump = &graph->nodes.items[index].instruction;
 
@@ -94,6 +94,7 @@ static bool looks_like_switch(const struct flow_graph *graph, uint32_t index)
 			break;
 		if (earlier->written_register == jump->jump.base)
 			return earlier->flags & ADDS_REGISTERS ||
+			       (earlier->flags & READS_TABLE && found_tables) ||
 			       points_at_own_code(graph, earlier->reference);
 	}
 	return false;
@@ -109,7 +110,8 @@ bool jump_tables_classify(struct flow_graph *graph, bool found_tables)
 		if (!node->reached || node->instruction.flow != FLOW_INDIRECT_JUMP)
 			continue;
 
-		bool is_switch = may_use_table(&node->instruction) && looks_like_switch(graph, i);
+		bool is_switch = may_use_table(&node->instruction) &&
+				 looks_like_switch(graph, i, found_tables);
 
 		node->leaves = !is_switch && !(node->instruction.flags & JUMP_STAYS_INSIDE) &&
 			       !(may_use_table(&node->instruction) &&

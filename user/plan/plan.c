@@ -51,6 +51,9 @@ static enum return_probes return_probes_for(const struct image *image, enum exit
 	/* No one can vouch for Go, whose runtime reads every return address. */
 	if (image_has_go(image))
 		return RETURN_PROBES_NEVER;
+	/* The kernel simulates a return there, and a return probe would break a signed address. */
+	if (image->modules.count && cpu_has_link_register(image->modules.items[0]->file.cpu))
+		return RETURN_PROBES_NEVER;
 	if (exits == EXITS_URETPROBE)
 		return RETURN_PROBES_VOUCHED;
 	if (exits == EXITS_AUTO && !machine_has_shadow_stacks() &&
@@ -166,7 +169,7 @@ static int begin_round(struct planner *planner, const struct image *image, bool 
 	const struct module *executable = image->modules.items[0];
 	struct plan *plan = planner->plan;
 
-	if (executable->file.cpu != native_cpu)
+	if (image->pid && executable->file.cpu != native_cpu)
 		return fail(ENOTSUP, "%s is for another CPU; only %s code can be traced",
 			    executable->path, native_cpu->name);
 	TRY(planner_check_room(planner));

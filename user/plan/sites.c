@@ -9,7 +9,7 @@
 #define LONGEST_STACK_CHECK 8
 #define MAX_SITES 4096
 
-/* Where the return address is stored, seen from one instruction. */
+/* The frame's address, seen from one instruction. */
 struct frame_rule {
 	bool from_frame_pointer;
 	int64_t offset;
@@ -31,6 +31,7 @@ struct chooser {
 	const struct site_rules *rules;
 	struct site_choice *choice;
 	uint32_t entry;
+	enum probing dearest_exit; /* of the sites that may stand in for a return */
 };
 
 static const struct node *node_at(const struct chooser *chooser, uint32_t index)
@@ -159,7 +160,7 @@ static uint32_t slide_entry(const struct chooser *chooser, uint32_t first, struc
 		if (chooser->rules->reads_arguments && !(instruction->flags & IS_LANDING_MARK))
 			break;
 		if (instruction->flow != FLOW_NEXT || node_at(chooser, i)->ends_part ||
-		    !has_one_way_in(chooser, i + 1) ||
+		    instruction->flags & WRITES_LINK_REGISTER || !has_one_way_in(chooser, i + 1) ||
 		    (instruction->stack_change != CHANGE_NONE &&
 		     instruction->stack_change != CHANGE_ADD))
 			break;
@@ -179,6 +180,7 @@ static int choose_entry(struct chooser *chooser)
 		return give_up(chooser, SKIP_NO_PROBE_SITE);
 	TRY(site_for(chooser, chooser->entry, rule, &site));
 	site->probe.flags |= SITE_ENTRY;
+	site->probe.return_slot = chooser->graph->return_slot;
 	if (first ? !has_one_way_in(chooser, first)
 		  : node_at(chooser, 0)->first_in != NO_EDGE ||
 			    node_at(chooser, 0)->entered_indirectly)
@@ -213,9 +215,13 @@ static bool add_exit_edge(const struct chooser *chooser, struct exit_cover *cove
 static bool is_cheap_site(const struct chooser *chooser, uint32_t index)
 {
 	const struct node *node = node_at(chooser, index);
+	enum probing probing = node->instruction.probing;
 
-	return index == chooser->entry ||
-	       (node->instruction.probing == PROBING_EMULATED && !node->in_loop);
+	if (node->instruction.condition == CONDITION_UNKNOWN)
+		return false;
+	if (node->instruction.flow == FLOW_RETURN && probing == PROBING_EMULATED)
+		return true;
+	return index == chooser->entry || (probing <= chooser->dearest_exit && !node->in_loop);
 }
 
 /*
@@ -258,11 +264,14 @@ static int choose_exit(struct chooser *chooser, uint32_t index)
 {
 	struct frame_rule on_top = { 0 };
 	struct exit_cover cover = { 0 };
+	bool is_probeable = can_probe(chooser, &node_at(chooser, index)->instruction);
 
 	if (!agrees_with_unwind_table(chooser, index, on_top))
 		return give_up(chooser, SKIP_UNWIND_MISMATCH);
+	/* A return that authenticates its address cannot be probed, but what leads to it can. */
+	chooser->dearest_exit = is_probeable ? PROBING_EMULATED : PROBING_STEPPED;
 	if (chooser->rules->reads_result || !cover_arrivals(chooser, index, on_top, 0, &cover)) {
-		if (!can_probe(chooser, &node_at(chooser, index)->instruction))
+		if (!is_probeable)
 			return give_up(chooser, SKIP_NO_PROBE_SITE);
 		cover = (struct exit_cover){ .edges = { { index, true, on_top } }, .count = 1 };
 	}
@@ -284,7 +293,7 @@ static int choose_tail_call(struct chooser *chooser, uint32_t index)
 
 	if (!agrees_with_unwind_table(chooser, index, on_top))
 		return give_up(chooser, SKIP_SHARED_CODE);
-	if (!can_probe(chooser, jump))
+	if (!can_probe(chooser, jump) || jump->condition == CONDITION_UNKNOWN)
 		return give_up(chooser, SKIP_NO_PROBE_SITE);
 	TRY(site_for(chooser, index, on_top, &site));
 	site->probe.if_taken = ACTION_TAIL_CALL;

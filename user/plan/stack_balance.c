@@ -99,11 +99,36 @@ static bool has_unwind_rules(const struct unwind_range *unwind)
 	return false;
 }
 
+/* A compiler may also use the register for other values, so all its stores have to agree. */
+static uint16_t find_return_slot(const struct flow_graph *graph)
+{
+	int64_t found = 0;
+
+	vec_for_each(node, &graph->nodes) {
+		if (!node->reached || !(node->instruction.flags & SAVES_RETURN_ADDRESS))
+			continue;
+
+		int64_t slot =
+			-((int64_t)node->position.stack + node->instruction.stack_displacement);
+
+		if (slot <= 0 || slot > UINT16_MAX || (found && slot != found))
+			return 0;
+		found = slot;
+	}
+	return (uint16_t)found;
+}
+
 int stack_balance_check(struct flow_graph *graph)
 {
-	if (graph->skip || has_unwind_rules(graph->parts.items[0].unwind))
+	bool has_link_register = cpu_has_link_register(graph->cpu);
+	bool has_rules = !graph->skip && has_unwind_rules(graph->parts.items[0].unwind);
+
+	if (graph->skip || (has_rules && !has_link_register))
 		return 0;
 	TRY(find_positions(graph));
+	graph->return_slot = has_link_register ? find_return_slot(graph) : 0;
+	if (has_rules)
+		return 0;
 	vec_for_each(node, &graph->nodes)
 		graph->skip = graph->skip ?: check_way_out(node);
 	return 0;

@@ -1,5 +1,7 @@
 #include "plan/transfers.h"
 
+#include <string.h>
+
 #include "base/error.h"
 #include "runtime/go.h"
 
@@ -19,7 +21,10 @@ struct landing {
  */
 static struct landing find_landing(const struct flow_graph *graph, uint32_t index)
 {
-	struct landing landing = { 0 };
+	/* A frame's address is below its caller's stack pointer only if a call pushes something. */
+	struct landing landing = { .stack_growth = cpu_has_link_register(graph->cpu)
+							   ? sizeof(uint64_t)
+							   : 0 };
 
 	for (uint32_t i = index + 1;
 	     i <= index + LONGEST_RUN && !graph->nodes.items[i - 1].ends_part; i++) {
@@ -33,7 +38,8 @@ static struct landing find_landing(const struct flow_graph *graph, uint32_t inde
 					(flow == FLOW_RETURN ? graph->cpu->return_address_size : 0);
 		if (flow == FLOW_RETURN || flow == FLOW_INDIRECT_JUMP) {
 			landing.is_found = true;
-			landing.ends_unwinder = flow == FLOW_INDIRECT_JUMP && i == index + 2 &&
+			landing.ends_unwinder = !cpu_has_link_register(graph->cpu) &&
+						flow == FLOW_INDIRECT_JUMP && i == index + 2 &&
 						landing.stack_growth > 0;
 		}
 		if ((flow != FLOW_NEXT && flow != FLOW_BRANCH) ||
@@ -71,10 +77,25 @@ static bool only_restores(const struct flow_graph *graph, const struct instructi
 /* A switch saves the stack pointer before it loads another, so that it can come back. */
 static bool saves_stack(const struct flow_graph *graph, uint32_t index)
 {
+	const struct symbol *symbol =
+		symbol_table_find(&graph->module->symbols, graph->parts.items[0].range.start);
+
+	/* On arm64 glibc's swapcontext saves it, and jumps to this for the rest. */
+	if (cpu_has_link_register(graph->cpu) && symbol && strstr(symbol->name, "setcontext"))
+		return true;
 	for (uint32_t i = 0; i < index; i++)
 		if (graph->nodes.items[i].instruction.flags & COPIES_STACK_POINTER)
 			return true;
 	return false;
+}
+
+static bool is_end_of_unwinder(const struct flow_graph *graph, const struct instruction *load,
+			       struct landing landing)
+{
+	if (graph->nodes.count <= LARGEST_SWITCH / 2)
+		return false;
+	return load->flags & ENDS_UNWINDER || (landing.ends_unwinder && !load->jump.in_memory &&
+					       stack_is_in_use(graph->module, load->address));
 }
 
 static int search_function(const struct flow_graph *graph, struct transfers *found)
@@ -88,9 +109,7 @@ static int search_function(const struct flow_graph *graph, struct transfers *fou
 			continue;
 
 		struct landing landing = find_landing(graph, i);
-		bool ends_unwinder =
-			landing.ends_unwinder && stack_is_in_use(graph->module, load->address) &&
-			!load->jump.in_memory && graph->nodes.count > LARGEST_SWITCH / 2;
+		bool ends_unwinder = is_end_of_unwinder(graph, load, landing);
 
 		if (!landing.is_found || (!ends_unwinder && (graph->nodes.count > LARGEST_SWITCH ||
 							     only_restores(graph, load))))
@@ -155,8 +174,8 @@ int transfers_find(struct module *module, struct flow_graph *graph, struct trans
 					 : NULL;
 
 		for (size_t at = 0;
-		     bytes &&
-		     (at += module->file.cpu->skip_to_stack_load(bytes + at, size - at)) < size;
+		     bytes && (at += module->file.cpu->skip_to_stack_load(
+				       bytes + at, size - at, segment->address + at)) < size;
 		     at++) {
 			struct address_range range = function_around(module, segment->address + at);
 

@@ -19,6 +19,10 @@ bool go_find_goroutine_pointer(struct module *module, struct thread_local *point
 	const uint8_t *bytes =
 		setter ? elf_file_bytes(&module->file, setter->address, &available) : NULL;
 
+	if (!module->file.cpu->find_thread_local_store) {
+		*pointer = (struct thread_local){ 0 };
+		return bytes;
+	}
 	return bytes && module->file.cpu->find_thread_local_store(
 				bytes, MIN(available, setter->size), setter->address, pointer);
 }
@@ -28,8 +32,9 @@ bool go_mark_site(const struct thread_local *pointer, uint64_t address, struct p
 	int64_t offset = pointer->slot ? (int64_t)(pointer->slot - address) : pointer->offset;
 
 	probe->flags |= SITE_IN_GO;
-	probe->goroutine = (struct goroutine_pointer){ (int32_t)offset, pointer->slot != 0 };
-	return offset == probe->goroutine.offset;
+	probe->goroutine_offset = (int32_t)offset;
+	probe->goroutine_is_indirect = pointer->slot != 0;
+	return offset == probe->goroutine_offset;
 }
 
 /* Only C has unwind entries, and it runs on the thread's own stack. */

@@ -1,10 +1,10 @@
 /* Finds candidates for an instruction by its bytes, which is far quicker than decoding. */
-#include <emmintrin.h>
 #include <string.h>
 
 #include "arch/x86_64/operations.h"
 
 typedef uint8_t byte_lanes __attribute__((vector_size(16), aligned(1), may_alias));
+typedef uint64_t word_lanes __attribute__((vector_size(16)));
 
 /* A 64-bit mov, in either direction, whose ModRM byte names rsp as the destination. */
 #define IS_STACK_LOAD(prefix, opcode, modrm)                                                       \
@@ -16,14 +16,16 @@ static bool any_lane_is_stack_load(const uint8_t *bytes)
 	byte_lanes prefixes = *(const byte_lanes *)bytes,
 		   opcodes = *(const byte_lanes *)(bytes + 1),
 		   modrms = *(const byte_lanes *)(bytes + 2);
+	word_lanes matches = (word_lanes)IS_STACK_LOAD(prefixes, opcodes, modrms);
 
-	return _mm_movemask_epi8((__m128i)IS_STACK_LOAD(prefixes, opcodes, modrms));
+	return matches[0] | matches[1];
 }
 
-size_t x86_skip_to_stack_load(const uint8_t *bytes, size_t size)
+size_t x86_skip_to_stack_load(const uint8_t *bytes, size_t size, uint64_t address)
 {
 	size_t at = 0;
 
+	(void)address;
 	while (at + 2 + sizeof(byte_lanes) <= size && !any_lane_is_stack_load(bytes + at))
 		at += sizeof(byte_lanes);
 	for (; at + 2 < size; at++)

@@ -3,10 +3,10 @@
 #include "arch/x86_64/operations.h"
 #include "stack_sample.h"
 
-_Static_assert(sizeof(struct pt_regs) <= SAVED_REGISTERS * sizeof(long), "a sample holds them");
-_Static_assert(sizeof(struct pt_regs) <= MAX_REGISTERS * sizeof(long), "the planner tracks them");
+_Static_assert(WORD_OF(ss) < SAVED_REGISTERS, "a sample holds them");
+_Static_assert(WORD_OF(ss) < MAX_REGISTERS, "the planner tracks them");
 
-static const struct cpu cpu_x86_64 = {
+const struct cpu cpu_x86_64 = {
 	.name = "x86-64",
 
 	.elf_machine = EM_X86_64,
@@ -17,7 +17,7 @@ static const struct cpu cpu_x86_64 = {
 	.dwarf_stack_pointer = 7,
 	.dwarf_frame_pointer = 6,
 	.dwarf_program_counter = 16,
-	.dwarf_result = 0,
+	.dwarf_return_address = 16,
 
 	.dwarf_registers = { WORD_OF(rax), WORD_OF(rdx), WORD_OF(rcx), WORD_OF(rbx), WORD_OF(rsi),
 			     WORD_OF(rdi), WORD_OF(rbp), WORD_OF(rsp), WORD_OF(r8), WORD_OF(r9),
@@ -25,6 +25,7 @@ static const struct cpu cpu_x86_64 = {
 			     WORD_OF(r15), WORD_OF(rip) },
 	.argument_registers = { WORD_OF(rdi), WORD_OF(rsi), WORD_OF(rdx), WORD_OF(rcx),
 				WORD_OF(r8) },
+	.result_register = WORD_OF(rax),
 	.system_call_arguments = { WORD_OF(rdi), WORD_OF(rsi), WORD_OF(rdx), WORD_OF(r10),
 				   WORD_OF(r8) },
 	.system_call_register = WORD_OF(orig_rax),
@@ -51,10 +52,10 @@ static const struct cpu cpu_x86_64 = {
 	.read_jump_table = x86_read_jump_table,
 	.jump_table_formats = X86_JUMP_TABLE_FORMATS,
 
+#ifdef __x86_64__
 	.get_program_counter = x86_get_program_counter,
 	.set_program_counter = x86_set_program_counter,
 	.has_shadow_stacks = x86_has_shadow_stacks,
 	.calibration_code = { x86_calibrate_emulated, x86_calibrate_stepped, x86_calibrate_return },
+#endif
 };
-
-const struct cpu *const native_cpu = &cpu_x86_64;

@@ -206,7 +206,7 @@ static void describe_destination(const struct decoded *decoded, const ZydisDecod
 		out->flags |= JUMP_IS_COMPUTABLE;
 }
 
-static uint16_t flags_of(const struct decoded *decoded)
+static uint32_t flags_of(const struct decoded *decoded)
 {
 	switch (decoded->head.mnemonic) {
 	case ZYDIS_MNEMONIC_NOP:

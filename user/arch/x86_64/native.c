@@ -1,18 +1,20 @@
 /* What works only on a machine with this CPU. */
+#include "arch/x86_64/operations.h"
+
+#ifdef __x86_64__
 #include <string.h>
 #include <sys/ptrace.h>
 
-#include "arch/x86_64/operations.h"
 #include "base/procfs.h"
 
 uint64_t x86_get_program_counter(pid_t thread)
 {
-	return (uint64_t)ptrace(PTRACE_PEEKUSER, thread, offsetof(struct pt_regs, rip), 0);
+	return (uint64_t)ptrace(PTRACE_PEEKUSER, thread, offsetof(struct x86_registers, rip), 0);
 }
 
 void x86_set_program_counter(pid_t thread, uint64_t address)
 {
-	ptrace(PTRACE_POKEUSER, thread, offsetof(struct pt_regs, rip), address);
+	ptrace(PTRACE_POKEUSER, thread, offsetof(struct x86_registers, rip), address);
 }
 
 /* The kernel lists this flag only if both it and the CPU support CET for user space. */
@@ -31,3 +33,4 @@ __asm__(".pushsection .text\n"
 	"x86_calibrate_stepped: mov %rdi, %rax; ret\n"
 	"x86_calibrate_return: push %rbx; pop %rbx; ret\n"
 	".popsection");
+#endif

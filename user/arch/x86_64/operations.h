@@ -1,12 +1,15 @@
 /* The functions that cpu.c puts in the table. arch/cpu.h says what each does. */
 #pragma once
 
-#include <asm/ptrace.h>
-
 #include "arch/cpu.h"
 
-/* A register's index among the words of struct pt_regs. */
-#define WORD_OF(field) (offsetof(struct pt_regs, field) / sizeof(long))
+/* struct pt_regs, which the headers of a machine with another CPU do not have. */
+struct x86_registers {
+	uint64_t r15, r14, r13, r12, rbp, rbx, r11, r10, r9, r8, rax, rcx, rdx, rsi, rdi;
+	uint64_t orig_rax, rip, cs, eflags, rsp, ss;
+};
+
+#define WORD_OF(field) (offsetof(struct x86_registers, field) / sizeof(uint64_t))
 
 enum x86_jump_table_format {
 	X86_TABLE_OF_OFFSETS,	/* 32 bits each, from the table's start */
@@ -20,7 +23,7 @@ void x86_decode(const uint8_t *bytes, size_t available, uint64_t address, bool f
 const char *x86_mnemonic(const uint8_t *bytes, size_t available);
 
 /* byte_search.c */
-size_t x86_skip_to_stack_load(const uint8_t *bytes, size_t size);
+size_t x86_skip_to_stack_load(const uint8_t *bytes, size_t size, uint64_t address);
 size_t x86_skip_to_call(const uint8_t *bytes, size_t size, uint64_t address, uint64_t *target);
 
 /* values.c */
