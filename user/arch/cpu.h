@@ -37,6 +37,12 @@ struct cpu {
 	uint8_t system_call_arguments[KNOWN_ARGUMENTS];
 	uint8_t system_call_register; /* its number, while the thread is in one */
 
+	/*
+	 * Go restarts a sequence that uses this register if it preempts the goroutine within it, so
+	 * a probe there could fire twice. NO_REGISTER if it has none.
+	 */
+	uint8_t go_temporary_register;
+
 	/* Calls. */
 	uint8_t direct_call_size;
 	int return_address_size;   /* what a call pushes */

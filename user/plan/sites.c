@@ -41,6 +41,11 @@ static const struct node *node_at(const struct chooser *chooser, uint32_t index)
 
 static bool can_probe(const struct chooser *chooser, const struct instruction *instruction)
 {
+	const struct flow_graph *graph = chooser->graph;
+
+	if (graph->module->file.is_go && instruction->written_register != NO_REGISTER &&
+	    instruction->written_register == graph->cpu->go_temporary_register)
+		return false;
 	return instruction->probing != PROBING_NEVER &&
 	       !(chooser->rules->avoid_calls && instruction->flow == FLOW_CALL);
 }
@@ -217,7 +222,8 @@ static bool is_cheap_site(const struct chooser *chooser, uint32_t index)
 	const struct node *node = node_at(chooser, index);
 	enum probing probing = node->instruction.probing;
 
-	if (node->instruction.condition == CONDITION_UNKNOWN)
+	if (node->instruction.condition == CONDITION_UNKNOWN ||
+	    (chooser->graph->module->file.is_go && !can_probe(chooser, &node->instruction)))
 		return false;
 	if (node->instruction.flow == FLOW_RETURN && probing == PROBING_EMULATED)
 		return true;

@@ -26,6 +26,7 @@ const char *skip_reason(enum skip skip)
 			"the program hashes this code as it starts; start it, then attach with -p",
 		[SKIP_COPIED_AT_START] = ("the program remaps a copy of this code, as for huge "
 					  "pages; turn that off, or use --sample"),
+		[SKIP_LINKED_IN] = "start-up code that the linker adds to every file",
 	};
 
 	return reasons[skip];

@@ -1,5 +1,7 @@
 #include "plan/survey.h"
 
+#include <string.h>
+
 #include "base/error.h"
 #include "base/parallel.h"
 #include "plan/goroutines.h"
@@ -39,6 +41,18 @@ static void worker_deinit(struct worker *worker)
 {
 	flow_graph_deinit(&worker->graph);
 	vec_free(&worker->choice.sites);
+}
+
+/* On x86-64 these have no size. On arm64 they have, and would open every trace. */
+static bool is_added_by_linker(const struct planned_function *function)
+{
+	static const char *const names[] = { "call_weak_fn", "frame_dummy", "register_tm_clones",
+					     "deregister_tm_clones", "__do_global_dtors_aux" };
+
+	for (size_t i = 0; function->symbol && i < sizeof(names) / sizeof(*names); i++)
+		if (strcmp(function->symbol->name, names[i]) == 0)
+			return function->symbol->size;
+	return false;
 }
 
 static enum skip check_entry(const struct planned_function *function)
@@ -112,7 +126,7 @@ static int survey_function(struct worker *worker, struct planned_function *funct
 {
 	const struct flow_graph *graph = &worker->graph;
 
-	function->skip = check_entry(function);
+	function->skip = is_added_by_linker(function) ? SKIP_LINKED_IN : check_entry(function);
 	if (function->skip)
 		return 0;
 	TRY(choose_sites(worker, function));

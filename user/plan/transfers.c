@@ -92,9 +92,8 @@ static bool saves_stack(const struct flow_graph *graph, uint32_t index)
 static bool is_end_of_unwinder(const struct flow_graph *graph, const struct instruction *load,
 			       struct landing landing)
 {
-	if (graph->nodes.count <= LARGEST_SWITCH / 2)
-		return false;
 	return load->flags & ENDS_UNWINDER || (landing.ends_unwinder && !load->jump.in_memory &&
+					       graph->nodes.count > LARGEST_SWITCH / 2 &&
 					       stack_is_in_use(graph->module, load->address));
 }
 

@@ -8,13 +8,13 @@
 
 /*
  * Adds one unless the limit is reached, and says whether it did. A trap between the load and the
- * store would make the store fail for ever. The function starts with the load, and the branch
- * inside the loop leads straight to a return.
+ * store would make the store fail for ever. The first instruction that the kernel simulates is the
+ * branch between them, which is where an entry probe would like to be.
  */
 int t_add_below(long *counter, long limit);
 __asm__(".pushsection .text; .type t_add_below, @function\n"
-	"t_add_below: ldaxr x2, [x0]; cmp x2, x1; b.ge 1f\n"
-	"add x2, x2, 1; stlxr w3, x2, [x0]; cbnz w3, t_add_below\n"
+	"t_add_below: mov x4, x0; ldaxr x2, [x4]; cmp x2, x1; b.ge 1f\n"
+	"add x2, x2, 1; stlxr w3, x2, [x4]; cbnz w3, t_add_below\n"
 	"mov w0, 1; ret\n"
 	"1: mov w0, 0; ret\n"
 	".size t_add_below, . - t_add_below; .popsection");

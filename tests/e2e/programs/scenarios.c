@@ -309,7 +309,7 @@ static void burst(long count)
 
 /* Begins with an instruction that the kernel will not probe. */
 #ifdef __aarch64__
-#define REFUSED "svc 0"
+#define REFUSED "ldxr w9, [x0]; stxr w10, w9, [x0]"
 #else
 #define REFUSED "lock incl (%rdi)"
 #endif

@@ -29,6 +29,7 @@ const struct cpu cpu_arm64 = {
 	.result_register = 0,
 	.system_call_arguments = { A64_ORIG_X0, 1, 2, 3, 4 },
 	.system_call_register = A64_SYSCALLNO,
+	.go_temporary_register = 27,
 
 	.direct_call_size = A64_SIZE,
 	.return_address_size = 0,

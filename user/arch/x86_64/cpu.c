@@ -29,6 +29,7 @@ const struct cpu cpu_x86_64 = {
 	.system_call_arguments = { WORD_OF(rdi), WORD_OF(rsi), WORD_OF(rdx), WORD_OF(r10),
 				   WORD_OF(r8) },
 	.system_call_register = WORD_OF(orig_rax),
+	.go_temporary_register = NO_REGISTER,
 
 	.direct_call_size = 5,
 	.return_address_size = 8,
