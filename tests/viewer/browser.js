@@ -1,39 +1,34 @@
-// Headless Chromium, driven through its debugging pipe. CHROMIUM names another binary.
+// What the drivers of both browsers share: a process, and numbered commands with their answers.
 "use strict";
 
 const { spawn } = require("child_process");
 const { EventEmitter, once } = require("events");
 
-const FLAGS = [
-  "--headless", "--disable-gpu", "--remote-debugging-pipe", "--no-first-run", "--disable-quic", "--disable-sync",
-  "--disable-background-networking", "--disable-component-update", "--disable-extensions",
-  "--disable-smooth-scrolling", "--disable-dev-shm-usage", "--host-resolver-rules=MAP * ~NOTFOUND",
-  // These would cost a new process for each page, and a window that no test uses.
-  "--no-startup-window", "--disable-features=BackForwardCache,RenderDocument,SpareRendererForSitePerProcess," +
-    "ProactivelySwapBrowsingInstance,WebUIOmniboxPopup,WebUIOmniboxAimPopup",
-  ...(process.getuid() === 0 ? ["--no-sandbox"] : []),
-];
+/** What a browser cannot do. The test that asks for it is skipped. */
+class Unsupported extends Error {}
 
-/** Emits each of the protocol's events under its name. */
+/**
+ * Emits "problem" for what its one tab logs or throws, and "request" with each URL that the tab asks for.
+ * A driver supplies `write(message)` and `quit()` for this class, and these for Page:
+ *   start(profile), addScript(action), navigate(url), reload(), evaluate(expression), screenshot(),
+ *   resize(width, height, scale), prefer(scheme), key(key, modifier), type(text),
+ *   move(point), click(point, times), drag(path), wheel(point, deltaX, deltaY, modifier),
+ *   touch(steps), where each step has a point for each finger.
+ */
 class Browser extends EventEmitter {
-  constructor(profile) {
+  constructor(name) {
     super();
+    this.name = name;
     this.pending = new Map();
     this.nextId = 1;
     this.log = "";
-    this.child = spawn(process.env.CHROMIUM || "chromium", [...FLAGS, `--user-data-dir=${profile}`],
-      { stdio: ["ignore", "ignore", "pipe", "pipe", "pipe"] });
+  }
+
+  launch(program, words, options) {
+    this.child = spawn(program, words, options);
     this.child.stderr.on("data", text => { this.log = (this.log + text).slice(-2000); });
-    this.child.on("error", error => this.abandon(`cannot run Chromium (${error.message}); run 'make deps'`));
-    this.child.on("exit", () => this.abandon(`Chromium ended:\n${this.log}`));
-    // A broken pipe is reported by the exit.
-    for (const pipe of this.child.stdio.slice(3)) pipe.on("error", () => {});
-    let unread = "";
-    this.child.stdio[4].setEncoding("utf8").on("data", text => {
-      const messages = (unread + text).split("\0");
-      unread = messages.pop();
-      for (const message of messages) this.receive(JSON.parse(message));
-    });
+    this.child.on("error", error => this.abandon(`cannot run ${program} (${error.message}); run 'make deps'`));
+    this.child.on("exit", () => this.abandon(`${program} ended:\n${this.log}`));
   }
 
   abandon(reason) {
@@ -41,32 +36,30 @@ class Browser extends EventEmitter {
     for (const { reject } of this.pending.values()) reject(this.failure);
   }
 
-  receive({ id, method, params, result, error }) {
+  /** What is kept under `id` is answered by `receive`, or fails when the browser ends. */
+  expect(id) {
+    return new Promise((resolve, reject) => this.pending.set(id, { resolve, reject }));
+  }
+
+  /** The protocol's events are emitted under their own names. */
+  receive({ id, method, params, result, error, message }) {
     if (method) return this.emit(method, params);
     const { resolve, reject } = this.pending.get(id);
     this.pending.delete(id);
-    return error ? reject(new Error(error.message)) : resolve(result);
+    return error ? reject(new Error(error.message || `${error}: ${message}`)) : resolve(result);
   }
 
   send(method, params = {}) {
     if (this.failure) return Promise.reject(this.failure);
     const id = this.nextId++;
-    this.child.stdio[3].write(`${JSON.stringify({ id, method, params, sessionId: this.sessionId })}\0`);
-    return new Promise((resolve, reject) => this.pending.set(id, { resolve, reject }));
-  }
-
-  /** From here on, commands go to one tab. */
-  async openTab() {
-    const { targetId } = await this.send("Target.createTarget", { url: "about:blank" });
-    this.sessionId = (await this.send("Target.attachToTarget", { targetId, flatten: true })).sessionId;
-    await Promise.all(["Page", "Runtime", "Log", "Network"].map(domain => this.send(`${domain}.enable`)));
+    this.write({ id, method, params });
+    return this.expect(id);
   }
 
   async close() {
-    if (this.failure) return;
-    this.sessionId = undefined;
-    await Promise.all([once(this.child, "exit"), this.send("Browser.close").catch(() => {})]);
+    if (this.failure || !this.child) return;
+    await Promise.all([once(this.child, "exit"), this.quit().catch(() => this.child.kill())]);
   }
 }
 
-module.exports = { Browser };
+module.exports = { Browser, Unsupported };

@@ -2,11 +2,12 @@
 "use strict";
 
 const assert = require("assert").strict;
-const { once } = require("events");
 const fs = require("fs");
 const { pathToFileURL } = require("url");
 
-const MODIFIERS = { ctrl: 2, shift: 8 };
+const PINCH_STEPS = 6;
+
+const withoutFragment = url => url.split("#")[0];
 
 /** Runs in the page. Keeps the labels that each canvas shows now, with their places in the window. */
 function watchLabels() {
@@ -26,32 +27,72 @@ class Page {
   constructor(browser) {
     this.browser = browser;
     this.problems = [];
-    browser.on("Runtime.exceptionThrown", ({ exceptionDetails }) => this.problems.push(exceptionDetails));
-    browser.on("Runtime.consoleAPICalled", ({ args }) => this.problems.push(args));
-    browser.on("Log.entryAdded", ({ entry }) => this.problems.push(entry.text));
-    browser.on("Network.requestWillBeSent", ({ request }) => {
-      if (request.url !== this.url) this.problems.push(`requested ${request.url}`);
+    browser.on("problem", problem => this.problems.push(problem));
+    browser.on("request", url => {
+      if (withoutFragment(url) !== this.url) this.problems.push(`requested ${url}`);
     });
   }
 
   watchLabels() {
-    return this.browser.send("Page.addScriptToEvaluateOnNewDocument", { source: `(${watchLabels})()` });
+    return this.browser.addScript(watchLabels);
   }
 
   async open(path, { width = 1000, height = 600, scheme = "light", scale = 1 } = {}) {
+    await this.leave();
     await Promise.all([this.resize(width, height, scale), this.prefer(scheme)]);
-    this.url = pathToFileURL(path).href;
-    const loaded = once(this.browser, "Page.loadEventFired");
-    await Promise.all([loaded, this.browser.send("Page.navigate", { url: this.url })]);
+    await this.load(pathToFileURL(path).href);
+  }
+
+  /** As when a link is pasted in a new tab. */
+  async visit(url) {
+    await this.leave();
+    await this.load(url);
+  }
+
+  /** Otherwise a browser may keep the document, or its state, when only the fragment differs. */
+  leave() {
+    return this.browser.navigate("about:blank");
+  }
+
+  async load(url) {
+    this.url = withoutFragment(url);
+    await this.browser.navigate(url);
     await this.settle();
   }
 
-  resize(width, height, deviceScaleFactor = 1) {
-    return this.browser.send("Emulation.setDeviceMetricsOverride", { width, height, deviceScaleFactor, mobile: false });
+  async reload() {
+    await this.browser.reload();
+    await this.settle();
   }
 
-  prefer(value) {
-    return this.browser.send("Emulation.setEmulatedMedia", { features: [{ name: "prefers-color-scheme", value }] });
+  back() {
+    return this.travel(-1);
+  }
+
+  forward() {
+    return this.travel(1);
+  }
+
+  /** Only among the entries that the page itself has made. */
+  async travel(steps) {
+    await this.run(delta => new Promise(resolve => {
+      addEventListener("popstate", () => resolve(), { once: true });
+      history.go(delta);
+    }), steps);
+    await this.settle();
+  }
+
+  async href() {
+    await this.settle();
+    return this.run(() => location.href);
+  }
+
+  resize(width, height, scale = 1) {
+    return this.browser.resize(width, height, scale);
+  }
+
+  prefer(scheme) {
+    return this.browser.prefer(scheme);
   }
 
   /** Console messages, exceptions and requests since the last look. */
@@ -59,11 +100,8 @@ class Page {
     return this.problems.splice(0);
   }
 
-  async run(action, ...values) {
-    const { result, exceptionDetails } = await this.browser.send("Runtime.evaluate",
-      { expression: `(${action})(...${JSON.stringify(values)})`, awaitPromise: true, returnByValue: true });
-    assert.ok(!exceptionDetails, result.description);
-    return result.value;
+  run(action, ...values) {
+    return this.browser.evaluate(`(${action})(...${JSON.stringify(values)})`);
   }
 
   /** Until what has been asked for is drawn. */
@@ -78,10 +116,8 @@ class Page {
 
   async press(...keys) {
     for (const name of keys) {
-      const [, modifier, key] = /^(?:(shift|ctrl)\+)?(.+)$/.exec(name);
-      const event = { key, modifiers: MODIFIERS[modifier], text: key.length === 1 ? key : undefined };
-      await Promise.all(["keyDown", "keyUp"].map(type =>
-        this.browser.send("Input.dispatchKeyEvent", { type, ...event })));
+      const [, modifier, key] = /^(?:(shift|ctrl|alt)\+)?(.+)$/.exec(name);
+      await this.browser.key(key, modifier);
     }
     await this.settle();
   }
@@ -89,7 +125,7 @@ class Page {
   async search(text) {
     await this.run(() => document.activeElement.blur());
     await this.press("/");
-    await this.browser.send("Input.insertText", { text });
+    await this.browser.type(text);
     await this.settle();
   }
 
@@ -101,34 +137,44 @@ class Page {
     await this.settle();
   }
 
-  mouse(type, { x, y }, more) {
-    return this.browser.send("Input.dispatchMouseEvent", { type, x, y, ...more });
+  /** Takes a point or a selector. */
+  pointOf(target) {
+    return typeof target === "string" ? this.pointIn(target, 0.5, 0.5) : target;
   }
 
-  /** Takes a point or a selector. */
   async click(target, times = 1) {
-    const point = typeof target === "string" ? await this.pointIn(target, 0.5, 0.5) : target;
-    for (let clickCount = 1; clickCount <= times; clickCount++)
-      for (const type of ["mousePressed", "mouseReleased"])
-        await this.mouse(type, point, { button: "left", clickCount });
+    await this.browser.click(await this.pointOf(target), times);
     await this.settle();
   }
 
+  /** By way of the middle, as a browser may spend the first move on starting a selection. */
   async drag(from, to) {
-    await this.mouse("mousePressed", from, { button: "left", buttons: 1, clickCount: 1 });
-    await this.mouse("mouseMoved", to, { button: "left", buttons: 1 });
-    await this.mouse("mouseReleased", to, { button: "left", clickCount: 1 });
+    await this.browser.drag([from, { x: (from.x + to.x) / 2, y: (from.y + to.y) / 2 }, to]);
     await this.settle();
   }
 
   async wheel(point, deltaX, deltaY, modifier) {
-    await this.mouse("mouseWheel", point, { deltaX, deltaY, modifiers: MODIFIERS[modifier] });
+    await this.browser.wheel(point, deltaX, deltaY, modifier);
+    await this.settle();
+  }
+
+  async tap(target) {
+    await this.browser.touch([[await this.pointOf(target)]]);
+    await this.settle();
+  }
+
+  /** Two fingers, side by side. */
+  async pinch({ x, y }, fromDistance, toDistance) {
+    await this.browser.touch(Array.from({ length: PINCH_STEPS + 1 }, (_, step) => {
+      const half = (fromDistance + (toDistance - fromDistance) * step / PINCH_STEPS) / 2;
+      return [{ x: x - half, y }, { x: x + half, y }];
+    }));
     await this.settle();
   }
 
   /** Gives the details that appear. */
   async hover(point) {
-    await this.mouse("mouseMoved", point);
+    await this.browser.move(point);
     return this.details("#tip");
   }
 
@@ -198,7 +244,7 @@ class Page {
   }
 
   async screenshot(path) {
-    fs.writeFileSync(path, (await this.browser.send("Page.captureScreenshot")).data, "base64");
+    fs.writeFileSync(path, await this.browser.screenshot(), "base64");
   }
 }
 

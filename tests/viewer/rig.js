@@ -6,17 +6,19 @@ const { spawnSync } = require("child_process");
 const fs = require("fs");
 const os = require("os");
 const path = require("path");
-const { Browser } = require("./browser");
+const { Chromium } = require("./chromium");
+const { Firefox } = require("./firefox");
 const { Page } = require("./page");
 
 const TRACER = process.env.TRACER || path.join(__dirname, "../../build/tracer");
+const DRIVERS = { chromium: Chromium, firefox: Firefox };
 
 class Rig {
-  static async use(work) {
+  static async use(work, browserName = "chromium") {
     const directory = fs.mkdtempSync(path.join(os.tmpdir(), "tracer-viewer-"));
-    const browser = new Browser(path.join(directory, "profile"));
+    const browser = new DRIVERS[browserName](browserName);
     try {
-      await browser.openTab();
+      await browser.start(path.join(directory, "profile"));
       await work(new Rig(directory, new Page(browser)));
     } finally {
       await browser.close();
@@ -27,6 +29,7 @@ class Rig {
   constructor(directory, page) {
     this.directory = directory;
     this.page = page;
+    this.browserName = page.browser.name;
     this.pages = new Map();
   }
 
@@ -65,4 +68,4 @@ class Rig {
   }
 }
 
-module.exports = { Rig };
+module.exports = { BROWSER_NAMES: Object.keys(DRIVERS), Rig };

@@ -1,4 +1,5 @@
-# The page that `tracer view` makes, in headless Chromium. TEST_NAME=zoom picks some tests.
+# The page that `tracer view` makes, in headless Chromium and Firefox.
+# TEST_NAME=zoom picks some tests, and BROWSER=firefox one browser.
 
 REAL_TRACES ?= ../shared/traces
 
