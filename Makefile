@@ -46,8 +46,9 @@ SOURCES := $(wildcard user/*/*.c user/arch/*/*.c) $(BUILD)/generated/otlp.pb-c.c
 SKELETON := $(BUILD)/bpf/tracer.skel.h
 GENERATED := $(SKELETON) $(BUILD)/generated/system_calls.inc $(BUILD)/generated/otlp.pb-c.h
 # In the order in which they import each other.
-VIEWER_SCRIPTS := $(patsubst %,user/viewer/web/%.js,trace words search details palette surface \
-	viewport scale lane_painter tracks timeline thread_menu flame table listings about main)
+VIEWER_SCRIPTS := $(patsubst %,user/viewer/web/%.js,trace state words search details palette \
+	surface viewport scale lane_painter tracks incidents gestures annotations timeline thread_menu \
+	stacks flame table listings changes about main)
 
 .PHONY: all deps demo demo-watch lint format clean
 .DELETE_ON_ERROR:

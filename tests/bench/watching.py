@@ -101,7 +101,7 @@ def soak():
     row(f"A soak of {(time.monotonic() - began) / 60:.0f} minutes, with {CHILDREN} children and "
         f"{RESTARTS} restarts", f"{first:.1f} MB in the first third and {last:.1f} in the last; "
         f"{min(descriptors)} to {max(descriptors)} descriptors; "
-        f"{len(caught)} of {RESTARTS} spikes", "within 5%")
+        f"the same spike in each was kept {len(caught)} times", "within 5%")
 
 
 GROUPS = {"watch": [cost_per_request, own_cost], "soak": [soak]}

@@ -67,6 +67,7 @@ static uint64_t verify_with(unsigned options)
 					      .spot_checks = filters && options & SAMPLES,
 					      .context_means_busy = filters && options & SAMPLES,
 					      .keeps_requests = filters && options & SAMPLES,
+					      .seeks_targets = filters && options & SAMPLES,
 					      .reads_contexts = filters && options & SAMPLES,
 					      .keeps_arguments = filters && options & SAMPLES,
 					      .counters = options & COUNTERS ? MAX_COUNTERS : 0 };

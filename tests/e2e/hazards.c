@@ -52,8 +52,13 @@ Test(hazards, odd_returns_and_odd_code_are_traced_or_left_alone)
 		    IS_ARM64 ? "t_jumps_over() t_reads_itself()" : "t_jumps_over()");
 	assert_text(skip_reason_of(report(), "t_reads_itself"),
 		    IS_ARM64 ? "not skipped" : "may have data among its code");
+	/* arm64's C library does not call memcpy's ifunc itself, so its pick is not known in time.
+	 */
 	assert_text(call_tree("ifuncs"),
-		    "t_into_ifunc(t_picked(t_step())) t_copy() t_length() t_copy() t_length()");
+		    IS_ARM64 ? "t_into_ifunc(t_picked(t_step())) t_copy(end-unknown()) t_length() "
+			       "t_copy(end-unknown()) t_length()"
+			     : "t_into_ifunc(t_picked(t_step())) t_copy() t_length() t_copy() "
+			       "t_length()");
 	assert_text(call_tree("seccomp"), "t_step() t_picked(t_step())");
 }
 

@@ -38,7 +38,7 @@ static bool is_under(const char *tree, const char *callee, const char *caller)
 	return depth > 0;
 }
 
-/* Light enough for an emulated machine. */
+/* Light enough for an emulated machine, where the breaker may leave only the samples. */
 Test(redis, the_default_recording_finds_keys_under_its_callers)
 {
 	struct process server = start_redis(200000);
@@ -52,7 +52,6 @@ Test(redis, the_default_recording_finds_keys_under_its_callers)
 
 	cr_assert(is_under(tree, "keysCommand(", "processCommand("), "%s",
 		  run_ok("$TRACER report").out);
-	assert_number(calls_of(report(), "keysCommand"), 1);
 	assert_text(run_ok(CLIENT "dbsize").out, "200000\n");
 }
 

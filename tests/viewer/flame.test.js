@@ -15,6 +15,7 @@ module.exports = {
     const serve = await page.find("serve", STACKS);
     assert.equal((await page.hover(serve)).Total, "≥ 1 s");
     assert.deepEqual(await page.hover({ x: 300, y: serve.y + 18 }), {
+      "Self includes": "200 ms of the waits and samples drawn below",
       title: "handle", place: "app", Total: "500 ms", Self: "210 ms", Share: "31.2%", Count: "2 calls",
     });
     assert.equal((await page.find("flush", STACKS)).x, 625 + 4);

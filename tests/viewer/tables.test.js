@@ -32,7 +32,7 @@ module.exports = {
     const page = await rig.view(server());
     await page.press("3", "ArrowDown", "ArrowDown", "Enter");
     const { title, Duration } = await page.details();
-    assert.deepEqual([title, Duration, await page.text("#matches")], ["handle", "300 ms", "3 calls"]);
+    assert.deepEqual([title, Duration, await page.text("#matches")], ["handle", "300 ms", ""]);
   },
 
   async "the slowest calls are of one thread or all, finished or not"(rig) {
@@ -67,7 +67,7 @@ module.exports = {
     const page = await rig.view(encode([{ id: 1, name: "t", calls }]));
     await page.press("3");
     assert.equal(await page.text(".more"), "Show more (30 left)");
-    await page.run(() => document.querySelector(".more").scrollIntoView());
+    await page.run(() => document.querySelector("#functions .more").scrollIntoView());
     await page.click("#functions .more");
     assert.deepEqual([(await page.table()).length, await page.text(".more")], [230, ""]);
   },

@@ -108,6 +108,32 @@ function server() {
     [call("hot_loop", 0, 0, [], { module: "[muted]", source: "app" })]);
 }
 
+/** A request that waits for a lock which another thread holds, and a milder incident. */
+function incidents() {
+  const note = (module, name, signature, source = "?") => call(name, 0, 0, [], { module, signature, source });
+  const fact = (kind, numbers, text) => note("[incident-fact]", kind, `(incident 1, ${numbers})`, text);
+  const occurrence = (number, start, duration) => note("[occurrence]", "whole",
+    `(incident ${number}, pid 10, tid 10, start ${start}, duration ${duration}, uncertainty 0, samples 1)`);
+  const wait = frame("blocked", 210 * MS, 390 * MS, "(futex, woken by 11)", "worker");
+  const serve = call("serve", 0, 1000 * MS, [
+    call("query", 200 * MS, 400 * MS, [wait]), call("query", 500 * MS, 550 * MS), call("log", 700 * MS, 720 * MS),
+  ]);
+  const noise = Array.from({ length: 50 }, (_, i) => call("tick", i * MS, i * MS + 1000));
+  return encode([
+    { id: 10, name: "server", calls: [serve] }, { id: 12, name: "busy", calls: noise },
+    { id: 11, name: "worker", calls: [call("flush", 150 * MS, 390 * MS)] },
+  ], { "elapsed-time-nsec": 1000 * MS, "tracer-mode": "long-running", "tracer-incidents": 2, "pid": 10 }, [
+    note("[incident]", "blocked", `(incident 1, function 1, count 2, total ${250 * MS})`, "futex"),
+    note("[incident-frame]", "serve", "(incident 1, depth 0)", "app"),
+    note("[incident-frame]", "query", "(incident 1, depth 1)", "app"),
+    occurrence(1, 200 * MS, 200 * MS), occurrence(1, 500 * MS, 50 * MS),
+    fact("request", `10, ${200 * MS}, 0`, "GET /<b>slow"), fact("source", "1, 42, 0", "query.c"),
+    fact("culprit", "10, 11, 0", "worker"), fact("culprit-frame", "0, 0, 0", "flush"),
+    note("[incident]", "running", `(incident 2, function 0, count 1, total ${20 * MS})`),
+    note("[incident-frame]", "log", "(incident 2, depth 0)", "app"), occurrence(2, 700 * MS, 20 * MS),
+  ]);
+}
+
 /** Exactly `count` calls, in trees up to `deepest` deep of 500 functions, the same on every run. */
 function busy(count, threadCount = 4, deepest = 12) {
   let seed = 1, time = 0, left = 0;
@@ -134,4 +160,4 @@ function untimedDump() {
   return Buffer.concat([records, textBlock([0, ...unsigned(1, 4)], "main"), method(16, "outer"), method(32, "inner")]);
 }
 
-module.exports = { MS, busy, call, encode, frame, sampled, server, untimedDump };
+module.exports = { MS, busy, call, encode, frame, incidents, sampled, server, untimedDump };

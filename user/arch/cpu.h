@@ -54,6 +54,7 @@ struct cpu {
 	uint8_t breakpoint_size;    /* which is also their alignment */
 	uint8_t breakpoint_advance; /* how far beyond one the program counter is when it traps */
 	uint16_t uprobe_slot_size;  /* the kernel's room for an instruction that it steps */
+	int refusal_error;	    /* with which it turns an instruction down */
 
 	/* Decoding. `decode` always yields an instruction, FLOW_INVALID at worst. */
 	uint8_t longest_instruction;

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "request.h"
 
@@ -23,6 +24,15 @@ static bool find_type(Dwarf_Die *die, Dwarf_Die *type)
 
 	return dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), type) &&
 	       dwarf_peel_type(type, type) == 0;
+}
+
+/* Plain char is unsigned on arm64, but "unsigned char" means bytes everywhere. */
+static bool is_character(Dwarf_Die *type)
+{
+	const char *name = dwarf_diename(type);
+
+	return number_of(type, DW_AT_encoding) == DW_ATE_signed_char ||
+	       (name && strcmp(name, "char") == 0);
 }
 
 static enum type_kind kind_of_encoding(int64_t encoding)
@@ -55,8 +65,7 @@ static struct value_type type_of(Dwarf_Die *die)
 
 	int tag = dwarf_tag(&type), size = dwarf_bytesize(&type);
 
-	if (tag == DW_TAG_pointer_type && find_type(&type, &target) &&
-	    number_of(&target, DW_AT_encoding) == DW_ATE_signed_char)
+	if (tag == DW_TAG_pointer_type && find_type(&type, &target) && is_character(&target))
 		return (struct value_type){ TYPE_STRING, sizeof(uint64_t) };
 	if (tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type ||
 	    tag == DW_TAG_rvalue_reference_type)

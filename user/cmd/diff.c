@@ -1,8 +1,6 @@
-#include <string.h>
-
 #include "base/error.h"
 #include "base/units.h"
-#include "cmd/trace_input.h"
+#include "cmd/comparison.h"
 #include "report/difference.h"
 
 #define DEFAULT_ROWS 15
@@ -10,11 +8,6 @@
 struct diff_settings {
 	bool as_json;
 	uint64_t rows;
-};
-
-struct side {
-	struct trace_input input;
-	struct own_times times;
 };
 
 static int set_json(void *settings, const char *value)
@@ -39,40 +32,16 @@ static const struct option_spec options[] = {
 	{ 0 },
 };
 
-static void side_deinit(struct side *side)
+static int compare(const struct diff_settings *settings, const struct operands *operands)
 {
-	own_times_deinit(&side->times);
-	trace_input_deinit(&side->input);
-}
+	CLEANUP(trace_input_deinit) struct trace_input before = { .reading.is_read_once = true };
+	CLEANUP(trace_input_deinit) struct trace_input after = { .reading.is_read_once = true };
+	CLEANUP(comparison_deinit) struct comparison comparison = { 0 };
 
-static int read_side(struct side *side, char **path)
-{
-	side->input.reading.is_read_once = true;
-	own_times_init(&side->times, &side->input.catalog);
-	TRY(trace_input_open(&side->input, &(struct operands){ .items = path, .count = 1 }));
-	TRY(trace_input_read(&side->input, own_times_sink(&side->times)));
-	if (side->input.catalog.clock == CLOCK_IS_NONE || side->input.catalog.has_made_up_times)
-		return fail(EINVAL, "%s has no times to compare; name a trace that has",
-			    side->input.name);
-	return own_times_finish(&side->times);
-}
-
-static int compare(const struct diff_settings *settings, char **paths)
-{
-	CLEANUP(side_deinit) struct side before = { 0 };
-	CLEANUP(side_deinit) struct side after = { 0 };
-	CLEANUP(difference_deinit) struct difference difference = { 0 };
-
-	TRY(read_side(&before, paths));
-	TRY(read_side(&after, paths + 1));
-	if ((before.input.catalog.clock == CLOCK_IS_CPU) !=
-	    (after.input.catalog.clock == CLOCK_IS_CPU))
-		return fail(EINVAL, "one trace has only CPU times, and the other has wall times; "
-				    "record both with the same --clock");
-	TRY(difference_init(&difference, &before.times, &after.times));
+	TRY(comparison_read(&comparison, &before, &after, operands));
 	if (!settings->as_json)
-		return difference_print(stdout, &difference, settings->rows);
-	difference_write_json(stdout, &difference);
+		return difference_print(stdout, &comparison.difference, settings->rows);
+	difference_write_json(&(struct json_writer){ .out = stdout }, NULL, &comparison.difference);
 	return 0;
 }
 
@@ -81,12 +50,9 @@ static int run(int count, char **arguments)
 	struct diff_settings settings = { .rows = DEFAULT_ROWS };
 	struct operands operands = command_parse(&diff_command, count, arguments, &settings);
 
-	if (operands.count != 2)
-		error_set("name two traces, as in 'tracer diff before.trace after.trace'");
-	else if (strcmp(operands.items[0], "-") == 0 && strcmp(operands.items[1], "-") == 0)
-		error_set("only one trace can come from standard input; name a file for the other");
-	else
-		return command_status(compare(&settings, operands.items));
+	if (operands.count == 2)
+		return command_status(compare(&settings, &operands));
+	error_set("name two traces, as in 'tracer diff before.trace after.trace'");
 	return command_failed(STATUS_USAGE);
 }
 

@@ -176,6 +176,15 @@ static int read_again(void *input, struct trace_sink sink)
 	return trace_input_read(input, sink);
 }
 
+struct conversion trace_input_conversion(struct trace_input *input)
+{
+	return (struct conversion){ .catalog = &input->catalog,
+				    .read = read_again,
+				    .context = input,
+				    .out = stdout,
+				    .name = "standard output" };
+}
+
 static bool is_input(const struct trace_input *input, const struct stat *other)
 {
 	struct stat status;
@@ -213,11 +222,7 @@ int trace_input_write(struct trace_input *input, const char *path, bool is_text,
 		      const void *context)
 {
 	CLEANUP(output_file_deinit) struct output_file file = { 0 };
-	struct conversion conversion = { .catalog = &input->catalog,
-					 .read = read_again,
-					 .context = input,
-					 .out = stdout,
-					 .name = "standard output" };
+	struct conversion conversion = trace_input_conversion(input);
 	struct invoker invoker = invoker_find();
 	struct stat output;
 

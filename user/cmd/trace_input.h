@@ -25,6 +25,8 @@ extern const struct option_spec input_options[];
 int trace_input_open(struct trace_input *input, const struct operands *operands);
 void trace_input_deinit(struct trace_input *input);
 int trace_input_read(struct trace_input *input, struct trace_sink sink);
+/* To standard output. */
+struct conversion trace_input_conversion(struct trace_input *input);
 
 /* Has `write` make a file, or with "-" standard output, from the trace. */
 int trace_input_write(struct trace_input *input, const char *path, bool is_text,

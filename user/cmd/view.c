@@ -2,13 +2,14 @@
 #include <limits.h>
 #include <stddef.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "cmd/comparison.h"
 #include "cmd/desktop.h"
-#include "cmd/trace_input.h"
 #include "viewer/page.h"
 
 /* A browser holds no text of over 512 MB. */
@@ -19,6 +20,7 @@ struct view_settings {
 	bool stays_closed;
 	uint64_t max_calls;
 	struct trace_input input;
+	struct page_baseline baseline; /* with two traces */
 };
 
 static int set_output(void *settings, const char *value)
@@ -96,7 +98,9 @@ static int write_page(struct conversion *conversion, const void *context)
 	text_escape(basename(settings->input.name), title, sizeof(title));
 	TRY(describe_selection(&settings->input.filter, &selection));
 	return page_write(conversion,
-			  &(struct page_options){ title, selection, settings->max_calls });
+			  &(struct page_options){
+				  title, selection, settings->max_calls, &settings->input.filter,
+				  settings->baseline.difference ? &settings->baseline : NULL });
 }
 
 /* "app.trace.gz" gives "app.html". */
@@ -112,18 +116,57 @@ static void name_page(const char *trace_path, char *path, size_t size)
 	snprintf(path, size, "%.*s.html", (int)length, name);
 }
 
-static int view(struct view_settings *settings, const struct operands *operands)
+static int write_and_open(struct view_settings *settings)
 {
 	struct trace_input *input = &settings->input;
 	char default_path[PATH_MAX];
 	const char *path = settings->output ?: default_path;
 
-	TRY(trace_input_open(input, operands));
 	name_page(input->reading.path ?: DEFAULT_TRACE_PATH, default_path, sizeof(default_path));
 	TRY(trace_input_write(input, path, true, write_page, settings));
 	if (!settings->stays_closed && strcmp(path, "-") != 0)
 		desktop_open_page(path);
 	return 0;
+}
+
+/* The page would take its place, and of two inputs trace_input_write() guards only its own. */
+static int check_not_output(const struct trace_input *input, const char *output)
+{
+	struct stat own, other;
+
+	if (output && stat(output, &other) == 0 && fstat(fileno(input->stream), &own) == 0 &&
+	    own.st_dev == other.st_dev && own.st_ino == other.st_ino)
+		return fail(EEXIST, "%s is one of the traces; choose another path with -o", output);
+	return 0;
+}
+
+static int view_change(struct view_settings *settings, struct trace_input *before,
+		       const struct operands *operands)
+{
+	CLEANUP(comparison_deinit) struct comparison comparison = { 0 };
+	char title[4 * NAME_MAX + 1];
+
+	TRY(comparison_read(&comparison, before, &settings->input, operands));
+	TRY(check_not_output(before, settings->output));
+	text_escape(basename(before->name), title, sizeof(title));
+	settings->baseline = (struct page_baseline){ title, trace_input_conversion(before),
+						     &comparison.difference };
+	return write_and_open(settings);
+}
+
+static int view(struct view_settings *settings, const struct operands *operands)
+{
+	if (operands->count != 2)
+		return trace_input_open(&settings->input, operands) ?: write_and_open(settings);
+
+	struct trace_input before = { .filter = settings->input.filter,
+				      .reading = settings->input.reading };
+	int result = view_change(settings, &before, operands);
+
+	/* The filter is the other input's to free. */
+	before.filter = (struct filter_options){ 0 };
+	trace_input_deinit(&before);
+	return result;
 }
 
 static int run(int count, char **arguments)
@@ -139,9 +182,10 @@ static int run(int count, char **arguments)
 
 const struct command view_command = {
 	.name = "view",
-	.usage = "tracer view [OPTIONS] [FILE|DIR]",
-	.summary = "Open a trace's timeline, flame graph and tables in a browser.",
+	.usage = "tracer view [OPTIONS] [FILE|DIR | BEFORE AFTER]",
+	.summary = "Open a trace, or what changed between two, in a browser.",
 	.examples = "tracer view\n"
+		    "tracer view before.trace after.trace\n"
 		    "tracer view app.trace --thread main --since 1s --until 1.5s -o main.html",
 	.groups = { { options, 0 }, { input_options, offsetof(struct view_settings, input) } },
 	.run = run,

@@ -17,6 +17,7 @@
 struct address_rules {
 	uint32_t place;
 	bool has_row, is_signal_frame;
+	bool is_stub;
 	bool is_signal_return; /* of a CPU whose unwind table does not restore the registers there
 				*/
 	struct unwind_row row;
@@ -120,6 +121,7 @@ static int find_rules(struct unwinder *unwinder, struct module *module, uint64_t
 		struct address_rules rules = {
 			.is_signal_frame =
 				range && table->commons.items[range->common].is_signal_frame,
+			.is_stub = elf_file_is_stub(&module->file, address),
 			.is_signal_return = is_signal_return(module, address),
 		};
 
@@ -296,6 +298,10 @@ static bool step_to_caller(struct walk *walk, const struct address_rules *rules,
 		return step_out_of_signal(walk);
 	if (rules->has_row)
 		return step_by_table(walk, rules, frame);
+	/* Linkers give the PLT no unwind entry on arm64, where it leaves the link register alone.
+	 */
+	if (rules->is_stub && walk->state.link_is_live)
+		return read_first_return(walk, program_counter(walk));
 	if (walk->is_in_clone && walk->stack->frames.count == 1 && place->module &&
 	    !place->module->file.is_go)
 		return step_out_of_clone(walk, frame);
@@ -348,7 +354,7 @@ static void leave_trampoline(struct walk *walk)
 	uint64_t *address = program_counter(walk);
 
 	if (*address - uprobes->trampoline >= native_cpu->uprobe_slot_size) {
-		if (*address - uprobes->stepping_at < native_cpu->uprobe_slot_size)
+		if (*address - uprobes->stepping_at <= native_cpu->uprobe_slot_size)
 			*address += uprobes->stepped_address - uprobes->stepping_at;
 		return;
 	}

@@ -54,7 +54,7 @@ int extra_sites_add_spans(struct planner *planner)
 			(struct probe_site){ .function = (uint32_t)plan->functions.count - 1,
 					     .callee = NO_FUNCTION,
 					     .flags = SITE_SPAN | (site->begins ? SITE_ENTRY : 0),
-					     .kind = SITE_EMULATED,
+					     .kind = site->probing,
 					     .condition = CONDITION_ALWAYS,
 					     .if_taken =
 						     site->begins ? ACTION_NONE : ACTION_EXIT }));

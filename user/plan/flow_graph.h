@@ -11,7 +11,7 @@
 #define NO_NODE UINT32_MAX
 #define NO_EDGE UINT32_MAX
 
-/* Where the two pointers are before an instruction. Only stack_balance.c uses it. */
+/* Where the two pointers are before an instruction. stack_balance.c works it out. */
 struct stack_position {
 	int32_t stack, frame;
 };

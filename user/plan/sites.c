@@ -58,6 +58,11 @@ static bool agrees_with_unwind_table(const struct chooser *chooser, uint32_t ind
 		rule.from_frame_pointer ? cpu->dwarf_frame_pointer : cpu->dwarf_stack_pointer;
 	struct cfa_rule cfa;
 
+	/* For arm64, clang before 15 describes no epilogue. Counting from the entry is proof too.
+	 */
+	if (cpu_has_link_register(cpu) && !rule.from_frame_pointer &&
+	    node_at(chooser, index)->position.stack == -rule.offset)
+		return true;
 	if (!eh_frame_cfa(&chooser->graph->module->eh_frame,
 			  node_at(chooser, index)->instruction.address, &cfa))
 		return true;

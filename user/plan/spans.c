@@ -3,16 +3,17 @@
 #include "base/error.h"
 #include "base/text.h"
 
-static bool is_emulated_nop(struct module *module, uint64_t address)
+/* PROBING_NEVER unless it is a nop, as a marker's instruction has to be. */
+static enum probing probing_of_marker(struct module *module, uint64_t address)
 {
 	size_t available;
 	const uint8_t *bytes = elf_file_bytes(&module->file, address, &available);
 	struct instruction instruction;
 
 	if (!bytes)
-		return false;
+		return PROBING_NEVER;
 	module->file.cpu->decode(bytes, available, address, false, &instruction);
-	return instruction.flags & IS_PADDING && instruction.probing == PROBING_EMULATED;
+	return instruction.flags & IS_PADDING ? instruction.probing : PROBING_NEVER;
 }
 
 /* What the search has come across, for the message if it fails. */
@@ -33,10 +34,14 @@ static int search_module(const struct span *span, struct module *module, struct 
 		snprintf(name, sizeof(name), "%s:%s", marker->provider, marker->name);
 		near_names_offer(&search->near[0], name);
 		near_names_offer(&search->near[1], name);
-		if ((is_begin || marker_matches(marker, span->end)) &&
-		    is_emulated_nop(module, marker->address)) {
-			TRY(vec_push(&sites->list,
-				     (struct span_site){ module, span, *marker, is_begin }));
+
+		enum probing probing = is_begin || marker_matches(marker, span->end)
+					       ? probing_of_marker(module, marker->address)
+					       : PROBING_NEVER;
+
+		if (probing != PROBING_NEVER) {
+			TRY(vec_push(&sites->list, (struct span_site){ module, span, *marker,
+								       is_begin, probing }));
 			begins += is_begin;
 		}
 	}

@@ -9,6 +9,7 @@ struct span_site {
 	const struct span *span;
 	struct marker marker;
 	bool begins;
+	enum probing probing;
 };
 
 /* Those of one span in one file are together. */

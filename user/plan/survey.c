@@ -43,7 +43,7 @@ static void worker_deinit(struct worker *worker)
 	vec_free(&worker->choice.sites);
 }
 
-/* On x86-64 these have no size. On arm64 they have, and would open every trace. */
+/* On x86-64 nothing gives their size. On arm64 they would open every trace. */
 static bool is_added_by_linker(const struct planned_function *function)
 {
 	static const char *const names[] = { "call_weak_fn", "frame_dummy", "register_tm_clones",
@@ -51,7 +51,7 @@ static bool is_added_by_linker(const struct planned_function *function)
 
 	for (size_t i = 0; function->symbol && i < sizeof(names) / sizeof(*names); i++)
 		if (strcmp(function->symbol->name, names[i]) == 0)
-			return function->symbol->size;
+			return function->range.size;
 	return false;
 }
 

@@ -1,5 +1,6 @@
 #include "probes/process_probes.h"
 
+#include "arch/cpu.h"
 #include "base/clock.h"
 #include "base/error.h"
 
@@ -232,8 +233,9 @@ static int attach_what_is_accepted(struct process_probes *probes, const uint32_t
 {
 	int result = count ? attach_batch(probes, functions, count) : 0;
 	bool is_conflict = result == -EINVAL && has_span(probes, functions, count);
+	bool is_refusal = result == -ENOEXEC || result == -native_cpu->refusal_error;
 
-	if (result != -ENOEXEC && !is_conflict)
+	if (!is_refusal && !is_conflict)
 		return result;
 	if (count == 1) {
 		set_live_since(probes, functions[0], NOT_LIVE);

@@ -3,10 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "base/json_writer.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "report/line_writer.h"
 
 static const struct {
 	const char *key, *words;
@@ -62,6 +60,20 @@ static void print_remarks(struct line_writer *out, const struct difference *diff
 			   difference->unmatched, plural(difference->unmatched));
 }
 
+static void print_basis(struct line_writer *out, const struct difference *difference)
+{
+	if (bases[difference->basis].words)
+		line_print(out,
+			   "The times before are multiplied by %.3g, the ratio of the traces' %s.",
+			   difference->scale, bases[difference->basis].words);
+}
+
+void difference_print_caveats(struct line_writer *out, const struct difference *difference)
+{
+	print_basis(out, difference);
+	print_remarks(out, difference);
+}
+
 int difference_print(FILE *stream, const struct difference *difference, size_t max_rows)
 {
 	CLEANUP(line_writer_deinit) struct line_writer out = { 0 };
@@ -69,10 +81,7 @@ int difference_print(FILE *stream, const struct difference *difference, size_t m
 
 	TRY(line_writer_init(&out, stream));
 	line_print_heading(&out, "Own time by function, the largest change first");
-	if (bases[difference->basis].words)
-		line_print(&out,
-			   "The times before are multiplied by %.3g, the ratio of the traces' %s.",
-			   difference->scale, bases[difference->basis].words);
+	print_basis(&out, difference);
 	line_print(&out, "  %10s  %9s  %9s  function", "change", "before", "after");
 	for (size_t i = 0; i < MIN(count, max_rows); i++)
 		print_change(&out, &difference->changes.items[i], difference->has_every_call);
@@ -98,19 +107,18 @@ static void write_change(struct json_writer *json, const struct change *change)
 }
 
 /* The keys are a promise to scripts: add some, and never change one. */
-void difference_write_json(FILE *out, const struct difference *difference)
+void difference_write_json(struct json_writer *json, const char *key,
+			   const struct difference *difference)
 {
-	struct json_writer json = { .out = out };
-
-	json_open(&json, NULL, '{');
-	json_text(&json, "basis", bases[difference->basis].key);
-	json_decimal(&json, "scale", difference->scale);
-	json_bool(&json, "conclusive", difference->conclusive);
-	json_bool(&json, "modes_differ", difference->modes_differ);
-	json_unsigned(&json, "unmatched", difference->unmatched);
-	json_open(&json, "functions", '[');
+	json_open(json, key, '{');
+	json_text(json, "basis", bases[difference->basis].key);
+	json_decimal(json, "scale", difference->scale);
+	json_bool(json, "conclusive", difference->conclusive);
+	json_bool(json, "modes_differ", difference->modes_differ);
+	json_unsigned(json, "unmatched", difference->unmatched);
+	json_open(json, "functions", '[');
 	vec_for_each(change, &difference->changes)
-		write_change(&json, change);
-	json_close(&json, ']');
-	json_close(&json, '}');
+		write_change(json, change);
+	json_close(json, ']');
+	json_close(json, '}');
 }

@@ -239,6 +239,13 @@ static bool print_incident(const struct printer *printer, const struct incident 
 	return false;
 }
 
+void report_incident(struct line_writer *out, const struct trace_catalog *catalog,
+		     const struct incident *incident, size_t number)
+{
+	print_incident(&(struct printer){ out, catalog, NULL, ALL_LINES, BRIEF_WIDTH }, incident,
+		       number);
+}
+
 static void print_nothing_slow(const struct printer *printer)
 {
 	const struct trace_catalog *catalog = printer->catalog;

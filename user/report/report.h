@@ -28,6 +28,9 @@ void report_incidents(struct line_writer *out, const struct trace_catalog *catal
 		      const struct incidents *incidents, size_t last_line);
 int report_calls(struct line_writer *out, const struct analysis *analysis, size_t max_trees,
 		 size_t last_line);
+/* One incident in full, under a headline with that number. */
+void report_incident(struct line_writer *out, const struct trace_catalog *catalog,
+		     const struct incident *incident, size_t number);
 void report_incidents_json(struct json_writer *json, const struct incidents *incidents);
 /* The end of the text report: what was traced, what was not, and what it cost. */
 void report_footer(struct line_writer *out, const struct analysis *analysis, bool is_brief);

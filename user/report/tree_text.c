@@ -159,7 +159,7 @@ static void print_notes(const struct printer *printer, const struct tree_row *ro
 	print_facts(printer->out, row->call);
 	if (flags & CALL_BEGAN_EARLIER)
 		line_add(printer->out, "  (began earlier)");
-	if (flags & CALL_END_UNKNOWN)
+	if (flags & CALL_END_UNKNOWN && !(flags & CALL_STILL_RUNNING))
 		line_add(printer->out, "  (end unknown)");
 	if (flags & CALL_UNWOUND)
 		line_add(printer->out, "  (did not return)");

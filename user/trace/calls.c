@@ -117,6 +117,10 @@ end_call(struct call_builder *builder, struct thread_calls *thread, uint64_t tim
 	call->duration = time - call->start;
 	call->cpu = thread->latest_cpu - call->cpu;
 	call->flags |= flags;
+	/* A call that the chosen range cuts off had not finished within it. */
+	if (call->flags & CALL_END_UNKNOWN && builder->catalog->cut_at &&
+	    time >= builder->catalog->cut_at)
+		call->flags |= CALL_STILL_RUNNING;
 	if (method->kind == METHOD_BLOCKED && method->wait.is_idle)
 		call->flags |= CALL_HOLDS_IDLE;
 	if (caller) {

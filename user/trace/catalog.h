@@ -33,6 +33,7 @@ struct trace_catalog {
 	const char *format;
 	enum trace_clock clock;
 	uint64_t start_ns; /* on the monotonic clock */
+	uint64_t cut_at;   /* the end of the time range that was chosen, or 0 */
 	bool truncated;
 	bool has_made_up_times;	 /* for a dump that has none */
 	bool exits_name_methods; /* so an exit with no entry still has a method */

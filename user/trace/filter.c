@@ -124,6 +124,7 @@ int filter_init(struct filter *filter, const struct filter_options *options,
 		struct trace_catalog *catalog, struct trace_sink sink)
 {
 	*filter = (struct filter){ .options = options, .catalog = catalog, .sink = sink };
+	catalog->cut_at = options->on_cpu_clock ? 0 : options->until;
 	if (options->since)
 		TRY(find_mark(catalog, METHOD_BEGAN_EARLIER, &filter->began_earlier));
 	if (options->until)

@@ -6,10 +6,10 @@
 #include "base/error.h"
 #include "base/json_writer.h"
 #include "report/figures.h"
-#include "report/report.h"
 #include "viewer/page_flame.h"
 #include "viewer/page_lanes.h"
 #include "viewer/page_names.h"
+#include "viewer/page_text.h"
 
 #define DATA_PLACE "<!--data-->"
 
@@ -127,40 +127,6 @@ static void write_summary(struct json_writer *json, const struct trace_catalog *
 	json_close(json, ']');
 }
 
-/* A file that was cut off has lost the summary that the footer is made from. */
-static int print_footer(FILE *out, const struct page *page)
-{
-	CLEANUP(line_writer_deinit) struct line_writer writer = { 0 };
-
-	TRY(line_writer_init(&writer, out));
-	if (!trace_catalog_is_cut_off(page->catalog))
-		report_summary(&writer, page->catalog, page->builder.events, false);
-	return line_writer_finish(&writer);
-}
-
-/* The lines that end the text report. */
-static int write_footer(struct json_writer *json, const struct page *page)
-{
-	AUTO_FREE char *text = NULL;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
-
-	if (!out)
-		return fail_memory();
-
-	int result = print_footer(out, page);
-
-	if (fclose(out) != 0)
-		return fail_memory();
-	TRY(result);
-	json_open(json, "account", '[');
-	for (char *rest, *line = strtok_r(text, "\n", &rest); line;
-	     line = strtok_r(NULL, "\n", &rest))
-		json_text(json, NULL, line);
-	json_close(json, ']');
-	return 0;
-}
-
 static void write_facts(struct json_writer *json, const struct page *page)
 {
 	const struct trace_catalog *catalog = page->catalog;
@@ -181,6 +147,21 @@ static void write_facts(struct json_writer *json, const struct page *page)
 	json_unsigned(json, "shortest", page->lanes.shortest);
 }
 
+static int write_baseline(struct json_writer *json, const struct page_baseline *baseline)
+{
+	struct conversion trace = baseline->trace;
+	CLEANUP(page_deinit) struct page page = { .catalog = trace.catalog };
+
+	TRY(add_up_calls(&page, &trace));
+	json_open(json, "before", '{');
+	json_text(json, "title", baseline->title);
+	TRY(page_names_write(json, page.catalog));
+	TRY(page_flame_write(&page.flame, json, "flame"));
+	TRY(page_text_write_difference(json, baseline->difference));
+	json_close(json, '}');
+	return 0;
+}
+
 static int write_data(const struct page *page, FILE *out)
 {
 	struct json_writer json = { .out = out, .is_compact = true };
@@ -189,7 +170,10 @@ static int write_data(const struct page *page, FILE *out)
 	json_open(&json, NULL, '{');
 	write_facts(&json, page);
 	write_summary(&json, page->catalog);
-	TRY(write_footer(&json, page));
+	TRY(page_text_write_footer(&json, page->catalog, page->builder.events));
+	TRY(page_text_write_incidents(&json, page->catalog, &page->analysis.incidents));
+	if (page->options->baseline)
+		TRY(write_baseline(&json, page->options->baseline));
 	TRY(page_names_write(&json, page->catalog));
 	json_open(&json, "functions", '[');
 	vec_for_each(totals, &page->analysis.functions)
@@ -212,6 +196,8 @@ int page_write(struct conversion *conversion, const struct page_options *options
 
 	TRY(add_up_calls(&page, conversion));
 	TRY(fill_lanes(&page, conversion));
+	if (options->filter)
+		filter_incidents(options->filter, page.catalog, &page.analysis.incidents);
 	fwrite(viewer_page, 1, (size_t)(place - viewer_page), conversion->out);
 	TRY(write_data(&page, conversion->out));
 	fputs(place + strlen(DATA_PLACE), conversion->out);

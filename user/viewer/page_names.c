@@ -76,6 +76,8 @@ static int write_method(struct json_writer *json, const struct trace_method *met
 	else
 		write_native_names(json, method, &text);
 	json_text(json, "source", method->kind == METHOD_BLOCKED ? "?" : text.source);
+	if (method->kind == METHOD_BLOCKED && method->wait.relation == RELATION_WOKEN_BY)
+		json_unsigned(json, "waker", method->wait.other_tid);
 	json_unsigned(json, "line", (uint64_t)MAX(text.line, 0));
 	json_close(json, '}');
 	return 0;

@@ -1,4 +1,5 @@
 #include <elf.h>
+#include <errno.h>
 
 #include "arch/arm64/operations.h"
 #include "stack_sample.h"
@@ -42,6 +43,7 @@ const struct cpu cpu_arm64 = {
 	.breakpoint_size = A64_SIZE,
 	.breakpoint_advance = 0,
 	.uprobe_slot_size = A64_SIZE,
+	.refusal_error = EINVAL,
 
 	.longest_instruction = A64_SIZE,
 	.decode = a64_decode,

@@ -1,4 +1,5 @@
 #include <elf.h>
+#include <errno.h>
 
 #include "arch/x86_64/operations.h"
 #include "stack_sample.h"
@@ -39,6 +40,7 @@ const struct cpu cpu_x86_64 = {
 	.breakpoint_size = 1,
 	.breakpoint_advance = 1,
 	.uprobe_slot_size = 128,
+	.refusal_error = ENOEXEC,
 
 	.longest_instruction = 15,
 	.decode = x86_decode,

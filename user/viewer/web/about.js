@@ -1,12 +1,13 @@
 // What the trace holds and lacks: a line above the views, and a view of its own.
 import { showSelection } from "./details.js";
-import { append, data, element, hasTimes, isPrimary, summary } from "./trace.js";
+import { FIRST_METHOD_BEFORE, append, data, element, hasTimes, isPrimary, summary } from "./trace.js";
 import { tracks } from "./tracks.js";
 import { counted, formatCount, formatTime, methodTitle } from "./words.js";
 
 /** In percent. */
 const DISTORTING_OVERHEAD = 10;
-const muted = data.methods.flatMap((method, i) => method.kind === "muted" ? [methodTitle(i)] : []);
+const muted = data.methods.slice(0, FIRST_METHOD_BEFORE)
+  .flatMap((method, i) => method.kind === "muted" ? [methodTitle(i)] : []);
 
 /** @param {string} key */
 function summaryNumber(key) {
@@ -70,9 +71,11 @@ export class About {
     addPart("The file's summary", data.summary.map(([key, value]) => `${key} = ${value}`).join("\n"));
   }
 
-  refresh() {
+  restore() {
     showSelection(undefined);
   }
+
+  refresh() {}
 
   focus() {
     element("about").focus();

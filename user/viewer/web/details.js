@@ -12,7 +12,8 @@ import {
 /** @type {Record<string, string>} */
 const KIND_NOTES = {
   sampled: "Inferred from stack samples; it may be many calls.",
-  runnable: "Waiting for a CPU.",
+  blocked: "A measured caller's self time includes this.",
+  runnable: "Waiting for a CPU. A measured caller's self time includes this.",
   gap: "Calls in this stretch are missing from the trace.",
 };
 

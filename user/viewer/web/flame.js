@@ -1,71 +1,57 @@
 // Stacks added up, with callers on top and the largest callee first.
 import { describeMethod, showSelection } from "./details.js";
 import { palette } from "./palette.js";
-import { search } from "./search.js";
+import { search, showPosition } from "./search.js";
+import { inferredWithin, readRoots, stacksFrom } from "./stacks.js";
+import { state } from "./state.js";
 import { ROW, Scroller, Surface } from "./surface.js";
 import { ThreadMenu } from "./thread_menu.js";
 import { data, element, hasTimes } from "./trace.js";
-import { counted, countedAs, formatDuration, formatShare, formatTime } from "./words.js";
+import { counted, countedAs, formatDuration, formatShare, formatTime, threadTitle } from "./words.js";
 
-/**
- * @typedef {{method: number, calls: number, isInexact: boolean, total: number, self: number, depth: number,
- *   offset: number, filled: number, parent: Stack | undefined, children: Stack[]}} Stack
- *   `offset` is its place across the graph, and `filled` its children's total. A root's method is its thread.
- */
-
-/**
- * Stacks come largest first, and after their parents.
- * @param {import("./trace.js").FlameData} flame
- */
-function readRoots(flame) {
-  /** @type {Map<number, Stack>} */
-  const stacks = new Map();
-  for (const [number, parentNumber, method, calls, inexact, total, self] of flame.stacks) {
-    const parent = stacks.get(parentNumber);
-    const place = parent ? { depth: parent.depth + 1, offset: parent.offset + parent.filled } : { depth: 0, offset: 0 };
-    const stack = { method, calls, isInexact: inexact > 0, total, self, ...place, filled: 0, parent, children: [] };
-    if (parentNumber && !parent) continue;
-    stacks.set(number, stack);
-    if (!parent) continue;
-    parent.children.push(stack);
-    parent.filled += total;
-  }
-  return [...stacks.values()].filter(stack => !stack.parent);
-}
-
-/**
- * It and those under it, level by level.
- * @param {Stack} top @param {number} least total
- */
-function stacksFrom(top, least) {
-  const stacks = [top];
-  for (const stack of stacks) for (const child of stack.children) if (child.total >= least) stacks.push(child);
-  return stacks;
-}
+/** @typedef {import("./stacks.js").Stack} Stack @typedef {{root: Stack, title: string, omitted: number}} Tree */
 
 export class Flame {
-  /** The trace must have calls. */
-  constructor() {
-    const byThread = new Map(readRoots(data.flameByThread).map(root => [root.method, root]));
-    const [whole] = readRoots(data.flame);
-    this.root = this.zoomed = this.selected = whole;
-    this.menu = new ThreadMenu("flame-thread", thread => byThread.has(thread));
+  /** @param {string} id of its section @param {() => Tree} chooseTree as the state says */
+  constructor(id, chooseTree) {
+    const part = (/** @type {string} */ selector) => /** @type {HTMLElement} */ (element(id).querySelector(selector));
+    this.key = id === "flame" ? "stack" : "changed-stack";
+    this.chooseTree = chooseTree;
+    this.tree = chooseTree();
+    this.zoomed = this.selected = this.tree.root;
     /** @type {Stack[]} */
     this.shown = [];
-    this.surface = new Surface(element("stacks"), () => this.draw());
-    this.scroller = new Scroller(this.surface);
-    this.surface.showTips((x, y) => this.describe(this.stackAt(x, y)));
-    this.surface.canvas.addEventListener("click", event => this.zoomTo(this.stackAt(event.offsetX, event.offsetY)));
-    this.menu.element.addEventListener("change", () => {
-      this.root = this.menu.chosen !== undefined && byThread.get(this.menu.chosen) || whole;
-      this.zoomTo(this.root);
+    this.caveat = part(".caveat");
+    this.surface = new Surface(part("canvas"), () => this.draw());
+    this.scroller = new Scroller(this.surface, `${this.key}-top`);
+    this.surface.showTips((x, y) => {
+      const stack = this.stackAt(x, y);
+      return stack && this.describe(stack);
     });
+    this.surface.canvas.addEventListener("click", event => {
+      // The first of two clicks has already moved things, or was on a table's row.
+      if (event.detail < 2) this.zoomTo(this.stackAt(event.offsetX, event.offsetY));
+    });
+    element(id).addEventListener("change", () => this.restore());
+  }
+
+  restore() {
+    const { root, omitted } = this.tree = this.chooseTree(), stacks = stacksFrom(root, 0);
+    const find = (/** @type {string} */ key) => {
+      const wanted = state.number(key);
+      return stacks.find(stack => stack.number === wanted);
+    };
+    this.zoomed = find(`${this.key}-zoom`) || root;
+    this.selected = find(this.key) || this.zoomed;
+    this.caveat.textContent =
+      omitted ? `The smallest stacks are not drawn; they hold ${counted(omitted, "call")} of the trace.` : "";
+    this.refresh();
+    this.scroller.restore();
   }
 
   refresh() {
-    const { omitted } = this.menu.chosen === undefined ? data.flame : data.flameByThread;
-    element("flame-omitted").textContent =
-      omitted ? `The smallest stacks are not drawn; they hold ${counted(omitted, "call")} of the trace.` : "";
+    const matches = this.matches();
+    showPosition(matches.indexOf(this.selected), matches.length);
     showSelection(this.describe(this.selected));
     this.surface.drawNow();
   }
@@ -102,13 +88,17 @@ export class Flame {
   drawStack(stack, y) {
     const { surface } = this, [left, right] = this.edges(stack);
     if (stack.parent) {
-      surface.box(stack.method, left, y, right - left);
-      surface.name(stack.method, left, y, right - left,
-        () => hasTimes ? formatDuration(stack.method, stack.total, stack.isInexact) : "");
+      this.drawBox(stack, left, y, right - left);
     } else {
       surface.fill(palette.colours.panel, 0, y, right, ROW - 1);
-      surface.label(this.menu.title, 0, y, right);
+      surface.label(this.tree.title, 0, y, right);
     }
+  }
+
+  /** @param {Stack} stack @param {number} x @param {number} y @param {number} width */
+  drawBox({ method, total, isInexact }, x, y, width) {
+    this.surface.box(method, x, y, width);
+    this.surface.name(method, x, y, width, () => hasTimes ? formatDuration(method, total, isInexact) : "");
   }
 
   /** @param {number} x @param {number} y */
@@ -117,17 +107,18 @@ export class Flame {
     return this.shown.find(stack => stack.depth === depth && x >= this.edges(stack)[0] && x < this.edges(stack)[1]);
   }
 
-  /** @param {Stack | undefined} stack @returns {import("./details.js").Details | undefined} */
+  /** @param {Stack} stack @returns {import("./details.js").Details} */
   describe(stack) {
-    if (!stack) return undefined;
     const { method, total, isInexact } = stack;
     if (!stack.parent) {
       const facts = hasTimes ? [["Time in calls", (isInexact ? "≥ " : "") + formatTime(total)]] : [];
-      return { title: this.menu.title, place: "", facts, notes: [] };
+      return { title: this.tree.title, place: "", facts, notes: [] };
     }
+    const below = data.methods[method].kind === "measured" ? inferredWithin(stack) : 0;
     const times = [
       ["Total", formatDuration(method, total, isInexact)], ["Self", formatDuration(method, stack.self, isInexact)],
-      ["Share", formatShare(total, this.root.total || 1)],
+      ...(below ? [["Self includes", `${formatTime(below)} of the waits and samples drawn below`]] : []),
+      ["Share", formatShare(total, this.tree.root.total || 1)],
     ];
     return describeMethod(method, [...(hasTimes ? times : []), ["Count", countedAs(method, stack.calls)]]);
   }
@@ -144,6 +135,8 @@ export class Flame {
         this.zoomed = this.zoomed.parent;
     }
     this.selected = stack;
+    const numberOf = (/** @type {Stack} */ each) => each.parent && each.number;
+    state.set({ [this.key]: numberOf(stack), [`${this.key}-zoom`]: numberOf(this.zoomed) });
     this.refresh();
     this.scroller.reveal(stack.depth);
   }
@@ -156,13 +149,15 @@ export class Flame {
     this.goTo(stack);
   }
 
-  /**
-   * From the largest match to the smallest.
-   * @param {number} step
-   */
+  /** The largest first. */
+  matches() {
+    const stacks = search.isActive ? stacksFrom(this.tree.root, 0) : [];
+    return stacks.filter(stack => stack.parent && search.matches[stack.method]).sort((a, b) => b.total - a.total);
+  }
+
+  /** @param {number} step */
   findNext(step) {
-    const matches = stacksFrom(this.root, 0).filter(stack => stack.parent && search.matches[stack.method]);
-    const at = matches.sort((a, b) => b.total - a.total).indexOf(this.selected);
+    const matches = this.matches(), at = matches.indexOf(this.selected);
     this.goTo(matches[at < 0 ? 0 : (at + step + matches.length) % matches.length]);
   }
 
@@ -182,8 +177,19 @@ export class Flame {
       pageup: () => this.scroller.turn(-1),
       pagedown: () => this.scroller.turn(1),
       f: () => this.zoomTo(this.selected),
-      0: () => this.zoomTo(this.root),
-      escape: () => this.zoomTo(this.root),
+      0: () => this.zoomTo(this.tree.root),
+      escape: () => this.zoomTo(this.tree.root),
     };
   }
+}
+
+/** The trace must have calls. */
+export function traceFlame() {
+  const byThread = new Map(readRoots(data.flameByThread).map(root => [root.method, root]));
+  const [whole] = readRoots(data.flame), menu = new ThreadMenu("flame-thread", thread => byThread.has(thread));
+  return new Flame("flame", () => {
+    const thread = menu.restore(), root = thread === undefined ? undefined : byThread.get(thread);
+    return root ? { root, title: threadTitle(root.method), omitted: data.flameByThread.omitted }
+      : { root: whole, title: "All threads", omitted: data.flame.omitted };
+  });
 }

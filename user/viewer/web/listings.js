@@ -16,6 +16,17 @@ import {
 
 const SLOWEST_LISTED = 200;
 
+/**
+ * A narrow window hides a Java method's package, since the end of the name says most.
+ * @param {HTMLElement} parent @param {number} method
+ */
+function fillName(parent, method) {
+  const title = methodTitle(method), [short = title] = data.methods[method].shorter || [];
+  const cut = title.endsWith(short) ? title.length - short.length : 0;
+  append(parent, "span", title.slice(0, cut), "minor");
+  parent.append(title.slice(cut));
+}
+
 /** @template Row @param {(row: Row) => number} methodOf @returns {Column<Row>} */
 function functionColumn(methodOf) {
   return {
@@ -23,7 +34,7 @@ function functionColumn(methodOf) {
     value: row => data.methods[methodOf(row)].title.toLowerCase(),
     fill(cell, row) {
       const method = methodOf(row);
-      append(cell, "span", methodTitle(method), `key ${data.methods[method].kind}`);
+      fillName(append(cell, "span", "", `key ${data.methods[method].kind}`), method);
       append(cell, "span", data.methods[method].parameters, "soft");
       append(cell, "span", placeOf(method), "soft place");
       cell.title = `${methodTitle(method)}${data.methods[method].parameters}\n${placeOf(method)}`;
@@ -135,7 +146,7 @@ export function slowestListing(choose) {
       functionColumn(box => boxes.methods[box]), textColumn("Note", notesOn),
     ],
     sortedBy: "Duration",
-    find: wantsAll => findSlowest(wantsAll, menu.chosen),
+    find: wantsAll => findSlowest(wantsAll, menu.restore()),
     choose,
   };
 }

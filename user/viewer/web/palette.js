@@ -7,7 +7,8 @@ const FIRST_HUE = 85, HUE_STEP = 13;
 /** A narrow one has no outline to help it show. */
 const SAMPLED_OPACITY = 0.3, NARROW_SAMPLED_OPACITY = 0.55;
 const TILE = 8;
-const PLAIN = ["paper", "panel", "ink", "dim", "soft", "rule", "accent", "faded", "outline", "tone"];
+const PLAIN = ["paper", "panel", "ink", "dim", "soft", "rule", "accent", "faded", "outline", "tone",
+  "slower", "faster"];
 const TEXTURED = ["blocked", "runnable", "gap", "thinned"];
 
 /**

@@ -1,5 +1,7 @@
-// Above the timeline: the whole trace in outline, and the ruler. Dragging over either zooms.
+// Above the timeline: the whole trace in outline, and the ruler. Dragging over either zooms,
+// except that dragging the overview's window moves it.
 import { palette } from "./palette.js";
+import { search } from "./search.js";
 import { ROW, Surface } from "./surface.js";
 import { INEXACT, boxes, data, element, hasTimes } from "./trace.js";
 import { WHOLE_SPAN, clamp } from "./viewport.js";
@@ -7,6 +9,7 @@ import { formatInstant, formatTime } from "./words.js";
 
 const OVERVIEW_HEIGHT = 28;
 const COLUMNS = 1024;
+const MARK_HEIGHT = 7;
 const TICK_MARGIN = 40;
 export const LEAST_DRAG = 4;
 
@@ -28,6 +31,14 @@ function outlineOfTrace() {
   return depths.map(depth => Math.sqrt(depth / deepest));
 }
 
+function columnsWithMatches() {
+  const columns = new Uint8Array(COLUMNS);
+  for (const box of search.stressedBoxes())
+    if (search.matches[boxes.methods[box]])
+      columns[Math.min(Math.floor((boxes.starts[box] - data.start) / WHOLE_SPAN * COLUMNS), COLUMNS - 1)] = 1;
+  return columns;
+}
+
 export class Scale {
   /** @param {import("./viewport.js").Viewport} viewport */
   constructor(viewport) {
@@ -35,6 +46,9 @@ export class Scale {
     this.outline = outlineOfTrace();
     /** @type {{from: number, to: number, isInOverview: boolean} | undefined} in pixels */
     this.drag = undefined;
+    /** @type {number | undefined} while the window is dragged: the time from its middle to the pointer */
+    this.grip = undefined;
+    this.marks = { text: "", columns: new Uint8Array(0) };
     this.surface = new Surface(element("scale"), () => this.draw());
     this.listen(this.surface.canvas);
   }
@@ -59,14 +73,40 @@ export class Scale {
   draw() {
     if (!this.width) return;
     this.drawOverview();
+    if (search.isActive) this.drawMatches();
     this.drawRuler();
     if (this.drag) this.drawDrag(this.drag);
   }
 
-  drawOverview() {
-    const { surface, viewport, width } = this, { colours } = palette;
+  /** Where the overview shows the timeline's range, and how wide. */
+  window() {
+    const { viewport, width } = this;
     const from = Math.min((viewport.left - data.start) / WHOLE_SPAN * width, width - 3);
-    const shown = Math.max(viewport.span / WHOLE_SPAN * width, 3);
+    return [from, Math.max(viewport.span / WHOLE_SPAN * width, 3)];
+  }
+
+  /** @param {MouseEvent} event */
+  isOverWindow({ offsetX, offsetY }) {
+    const [from, shown] = this.window();
+    return this.viewport.span < WHOLE_SPAN && offsetY < OVERVIEW_HEIGHT &&
+      offsetX >= from - LEAST_DRAG && offsetX <= from + shown + LEAST_DRAG;
+  }
+
+  /** @param {number} x */
+  timeInOverview(x) {
+    return data.start + x / this.width * WHOLE_SPAN;
+  }
+
+  drawMatches() {
+    if (this.marks.text !== search.text) this.marks = { text: search.text, columns: columnsWithMatches() };
+    this.marks.columns.forEach((hasMatch, column) => {
+      const x = Math.floor(column / COLUMNS * this.width);
+      if (hasMatch) this.surface.fill(palette.colours.accent, x, 0, 2, MARK_HEIGHT);
+    });
+  }
+
+  drawOverview() {
+    const { surface, viewport, width } = this, { colours } = palette, [from, shown] = this.window();
     surface.fill(colours.panel, 0, 0, surface.width, OVERVIEW_HEIGHT);
     surface.fill(colours.paper, from, 0, shown, OVERVIEW_HEIGHT);
     for (let x = 0; x < width; x++) {
@@ -102,10 +142,11 @@ export class Scale {
   /** @param {{from: number, to: number, isInOverview: boolean}} drag */
   timesOf({ from, to, isInOverview }) {
     return [Math.min(from, to), Math.max(from, to)].map(x =>
-      isInOverview ? data.start + x / this.width * WHOLE_SPAN : this.viewport.timeAt(x));
+      isInOverview ? this.timeInOverview(x) : this.viewport.timeAt(x));
   }
 
   endDrag() {
+    this.grip = undefined;
     if (!this.drag) return;
     const [start, end] = this.timesOf(this.drag);
     const isClick = Math.abs(this.drag.to - this.drag.from) < LEAST_DRAG;
@@ -118,9 +159,13 @@ export class Scale {
     canvas.addEventListener("pointerdown", event => {
       if (event.button) return;
       canvas.setPointerCapture(event.pointerId);
-      this.drag = { from: event.offsetX, to: event.offsetX, isInOverview: event.offsetY < OVERVIEW_HEIGHT };
+      const { left, span } = this.viewport;
+      if (this.isOverWindow(event)) this.grip = this.timeInOverview(event.offsetX) - left - span / 2;
+      else this.drag = { from: event.offsetX, to: event.offsetX, isInOverview: event.offsetY < OVERVIEW_HEIGHT };
     });
     canvas.addEventListener("pointermove", event => {
+      canvas.style.cursor = this.grip !== undefined || (!this.drag && this.isOverWindow(event)) ? "grab" : "";
+      if (this.grip !== undefined) this.viewport.centre(this.timeInOverview(event.offsetX) - this.grip);
       if (!this.drag) return;
       this.drag.to = clamp(event.offsetX, 0, this.width);
       this.surface.redraw();

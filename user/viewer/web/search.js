@@ -1,36 +1,51 @@
 // Which functions the search box picks out. Every view follows it.
-import { THINNED, boxes, data } from "./trace.js";
-import { counted, countedAs } from "./words.js";
+import { FIRST_METHOD_BEFORE, THINNED, boxes, data, element } from "./trace.js";
+import { counted, countedAs, formatCount, methodTitle } from "./words.js";
 
 class Search {
   constructor() {
-    this.titles = data.methods.map(method => method.title.toLowerCase());
-    this.isActive = false;
+    this.text = "";
+    /** @type {string[]} */
+    this.words = [];
     /** By method. All match while there is no search. */
     this.matches = new Uint8Array(data.methods.length).fill(1);
     /** @type {Uint32Array | undefined} */
     this.stressed = undefined;
+    /** @type {Uint32Array | undefined} */
+    this.inTime = undefined;
   }
 
-  /** @param {boolean} isActive @param {(method: number) => boolean} isMatch */
-  set(isActive, isMatch) {
-    this.isActive = isActive;
-    this.matches = this.matches.map((_, method) => Number(!isActive || (method !== THINNED && isMatch(method))));
-    this.stressed = undefined;
+  get isActive() {
+    return this.words.length > 0;
+  }
+
+  /** @param {string} name */
+  holdsEachWord(name) {
+    const lower = name.toLowerCase();
+    return this.words.every(word => lower.includes(word));
   }
 
   /**
-   * A title must hold each word.
+   * Names are matched as they are shown. Parameters count only if the text has some.
    * @param {string} text
    */
   setText(text) {
-    const words = text.toLowerCase().split(/\s+/).filter(Boolean);
-    this.set(words.length > 0, method => words.every(word => this.titles[method].includes(word)));
+    if (text === this.text) return;
+    const nameOf = (/** @type {number} */ method) =>
+      methodTitle(method) + (text.includes("(") ? data.methods[method].parameters : "");
+    this.text = text;
+    this.words = text.toLowerCase().split(/\s+/).filter(Boolean);
+    this.matches = this.matches.map((_, method) =>
+      Number(!this.isActive || (method !== THINNED && this.holdsEachWord(nameOf(method)))));
+    this.stressed = this.inTime = undefined;
   }
 
-  /** @param {number} wanted */
-  setMethod(wanted) {
-    this.set(true, method => method === wanted);
+  /** The matching boxes of all threads, by their starts. */
+  matchesInTime() {
+    if (!this.inTime)
+      this.inTime = this.stressedBoxes().filter(box => this.matches[boxes.methods[box]])
+        .sort((a, b) => boxes.starts[a] - boxes.starts[b] || a - b);
+    return this.inTime;
   }
 
   /** The boxes that must show however narrow they are, in order: matches, and gaps. */
@@ -53,12 +68,18 @@ class Search {
       const some = found.filter(totals => kinds.includes(data.methods[totals.method].kind));
       return some.length ? countedAs(some[0].method, some.reduce((sum, totals) => sum + totals.calls, 0)) : "";
     });
-    const matching = data.methods.filter((_, method) => this.matches[method]);
+    const matching = data.methods.filter((_, method) => method < FIRST_METHOD_BEFORE && this.matches[method]);
     const muted = matching.filter(method => method.kind === "muted").length;
     if (muted) parts.push(counted(muted, "muted function"));
     if (matching.some(method => method.kind === "gap")) parts.push("gaps");
-    return parts.filter(Boolean).join(", ") || "no match";
+    const none = this.matches.includes(1, FIRST_METHOD_BEFORE) ? "only before" : "no match";
+    return parts.filter(Boolean).join(", ") || none;
   }
+}
+
+/** @param {number} index of the selected match, or -1 @param {number} count */
+export function showPosition(index, count) {
+  element("position").textContent = index < 0 ? "" : `${formatCount(index + 1)} of ${formatCount(count)}`;
 }
 
 export const search = new Search();

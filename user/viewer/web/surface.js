@@ -2,6 +2,7 @@
 import { hideTip, showTip } from "./details.js";
 import { palette } from "./palette.js";
 import { search } from "./search.js";
+import { state } from "./state.js";
 import { data } from "./trace.js";
 import { fittingTitle } from "./words.js";
 
@@ -127,18 +128,28 @@ export class Surface {
     this.canvas.addEventListener("pointerleave", hideTip);
     this.canvas.addEventListener("wheel", hideTip, { passive: true });
     this.canvas.addEventListener("pointermove", event => {
-      showTip(event.buttons ? undefined : describe(event.offsetX, event.offsetY), event);
+      const isHovering = !event.buttons && event.pointerType !== "touch";
+      showTip(!isHovering ? undefined : describe(event.offsetX, event.offsetY), event);
     });
   }
 }
 
 /** The browser's own scrolling, for a canvas that stays in place and draws only the rows in view. */
 export class Scroller {
-  /** @param {Surface} surface */
-  constructor(surface) {
+  /** @param {Surface} surface @param {string} key under which the state has its place */
+  constructor(surface, key) {
+    this.key = key;
     this.element = /** @type {HTMLElement} */ (surface.canvas.parentElement);
     this.spacer = /** @type {HTMLElement} */ (surface.canvas.nextElementSibling);
-    this.element.addEventListener("scroll", () => surface.redraw());
+    this.element.addEventListener("scroll", () => {
+      // Hiding it scrolls it to the top, which is no move of the user's.
+      if (this.element.clientHeight) state.set({ [key]: this.top || undefined });
+      surface.redraw();
+    });
+  }
+
+  restore() {
+    this.element.scrollTop = state.number(this.key) || 0;
   }
 
   get top() {
@@ -153,6 +164,7 @@ export class Scroller {
   /** @param {number} pixels */
   move(pixels) {
     this.element.scrollTop += pixels;
+    state.set({ [this.key]: this.top || undefined });
   }
 
   /** @param {number} pages */

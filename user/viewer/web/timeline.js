@@ -1,41 +1,121 @@
 // Each thread's calls over time.
+import { drawArrow, drawExtent } from "./annotations.js";
 import { describeBox, showSelection } from "./details.js";
+import { listenToGestures } from "./gestures.js";
+import { chosenIncident, describeIncident, locateIncident } from "./incidents.js";
 import { LanePainter } from "./lane_painter.js";
 import { palette } from "./palette.js";
-import { LEAST_DRAG, Scale } from "./scale.js";
+import { Scale } from "./scale.js";
+import { search, showPosition } from "./search.js";
+import { state } from "./state.js";
 import { ROW, Scroller, Surface } from "./surface.js";
 import { boxes, data, durationOf, element, hasTimes, laneOf } from "./trace.js";
 import {
-  arrangeRows, boxOnTrackBeside, callerOf, firstCalleeOf, nearestBox, neighbourOf, nextMatch, trackOf, tracks,
+  arrangeRows, boxOnTrackBeside, callerOf, firstCalleeOf, nearestBox, nearestMatch, neighbourOf, placeAmongMatches,
+  trackOf, trackWithId, tracks,
 } from "./tracks.js";
-import { Viewport, clamp } from "./viewport.js";
+import { Viewport, clamp, rangeText } from "./viewport.js";
 import { formatInstant, formatTime, threadTitle } from "./words.js";
 
 /** @typedef {import("./tracks.js").Track} Track */
 
 const ZOOM_STEP = 1.5;
 /** So many pixels from a box still point at it. */
-const REACH = 2;
+const REACH = 2, MATCH_REACH = 3, FINGER_REACH = 10;
 const PIXELS_PER_WHEEL_LINE = 16;
+
+/**
+ * Clocks that tick in microseconds make many calls of no length.
+ * @param {number} start @param {number} end
+ */
+function rangeAround(start, end) {
+  return rangeText((start + end) / 2, (end - start) * 1.25 || 10000);
+}
+
+/**
+ * The state that shows it. With no `top`, the timeline scrolls to its selection.
+ * @param {number} box
+ */
+export function placeOfCall(box) {
+  const range = rangeAround(boxes.starts[box], boxes.ends[box]);
+  return { view: "timeline", call: box, range, incident: undefined, top: undefined };
+}
+
+/** @param {number} incident */
+export function placeOfIncident(incident) {
+  const { start, end, box } = locateIncident(incident);
+  return { view: "timeline", call: box, range: rangeAround(start, end), incident, top: undefined, folded: undefined };
+}
+
+/** The ids of the folded threads, or of the others after "all", whichever is shorter. */
+function foldingText() {
+  const isMost = 2 * tracks.filter(track => track.isFolded).length > tracks.length;
+  const ids = tracks.filter(track => track.isFolded !== isMost).map(track => data.threads[track.thread].id);
+  return [...(isMost ? ["all"] : []), ...ids].join(".");
+}
+
+/** @param {string} text */
+function restoreFolding(text) {
+  const words = new Set(text.split("."));
+  for (const track of tracks) track.isFolded = words.has("all") !== words.has(String(data.threads[track.thread].id));
+}
 
 export class Timeline {
   constructor() {
-    this.rows = arrangeRows();
+    /** @type {import("./tracks.js").Row[]} */
+    this.rows = [];
     /** @type {number | undefined} */
     this.selected = undefined;
+    /** @type {number | undefined} what the last single click here was on */
+    this.clicked = undefined;
+    /** @type {import("./incidents.js").Occurrence | undefined} */
+    this.occurrence = undefined;
     this.surface = new Surface(element("calls"), () => this.draw());
-    this.scroller = new Scroller(this.surface);
-    this.viewport = new Viewport(this.surface, () => this.surface.redraw());
+    this.scroller = new Scroller(this.surface, "top");
+    this.viewport = new Viewport(this.surface, () => {
+      state.set({ range: this.viewport.text });
+      this.surface.redraw();
+    });
     this.painter = new LanePainter(this.surface, this.viewport);
     this.scale = new Scale(this.viewport);
-    this.scroller.setRows(this.rows.length);
     this.listenToPointer(this.surface.canvas);
     this.surface.canvas.addEventListener("wheel", event => this.turnWheel(event, false), { passive: false });
     this.scale.surface.canvas.addEventListener("wheel", event => this.turnWheel(event, true), { passive: false });
   }
 
+  restore() {
+    const isScrolled = state.number("top") !== undefined;
+    this.selected = state.number("call", data.boxes);
+    this.clicked = undefined;
+    this.viewport.text = state.text("range");
+    restoreFolding(state.text("folded"));
+    this.showIncident();
+    this.scroller.restore();
+    this.refresh();
+    if (this.selected !== undefined && !isScrolled) this.reveal(this.selected);
+  }
+
+  showIncident() {
+    const incident = chosenIncident();
+    element("incident").hidden = incident === undefined;
+    element("incident-text").textContent = "";
+    if (incident !== undefined) describeIncident(element("incident-text"), incident);
+    this.occurrence = incident === undefined ? undefined : locateIncident(incident);
+    this.arrange();
+  }
+
+  /** An incident's thread and its culprit's go on top, so that both are in view. */
+  arrange() {
+    this.rows = arrangeRows(this.occurrence ? [this.occurrence.track, this.occurrence.culprit] : []);
+    this.scroller.setRows(this.rows.length);
+  }
+
   refresh() {
-    showSelection(this.selected === undefined ? undefined : describeBox(this.selected));
+    const { selected } = this;
+    if (search.isActive && selected !== undefined && search.matches[boxes.methods[selected]])
+      showPosition(placeAmongMatches(selected), search.matchesInTime().length);
+    else showPosition(-1, 0);
+    showSelection(selected === undefined ? undefined : describeBox(selected));
     this.surface.drawNow();
   }
 
@@ -54,6 +134,8 @@ export class Timeline {
     rows.forEach((row, i) => {
       if (!row.lane || !i) this.drawHeading(row.track, Math.max(y + i * ROW, 0));
     });
+    if (this.occurrence) drawExtent(surface, viewport.xOf(this.occurrence.start), viewport.xOf(this.occurrence.end));
+    this.drawWakers();
     this.scale.surface.drawNow();
     this.describeRange();
   }
@@ -79,6 +161,19 @@ export class Timeline {
     this.surface.outline(left, this.rowOf(this.selected) * ROW - this.scroller.top, right - left);
   }
 
+  /** For the selected wait, and for the incident's. A wait that names no waker points at the culprit. */
+  drawWakers() {
+    const { wait, culprit } = this.occurrence || { wait: undefined, culprit: undefined };
+    for (const box of new Set([this.selected, wait])) {
+      if (box === undefined || trackOf(box).isFolded) continue;
+      const waker = trackWithId(data.methods[boxes.methods[box]].waker), other = waker || (box === wait && culprit);
+      const x = Math.round(this.viewport.xOf(boxes.ends[box]));
+      if (!other || other === trackOf(box) || x < 0 || x > this.surface.width) continue;
+      const [from, to] = [this.rowOf(box), other.row].map(row => (row + 0.5) * ROW - this.scroller.top);
+      drawArrow(this.surface, x, from, to, `${waker ? "ended by" : "held up by"} ${threadTitle(other.thread)}`);
+    }
+  }
+
   /** @param {number} box */
   rowOf(box) {
     const track = trackOf(box);
@@ -91,19 +186,24 @@ export class Timeline {
     return row && y < ROW ? { track: row.track, lane: undefined } : row;
   }
 
-  /** @param {number} x @param {number} y */
-  boxAt(x, y) {
-    const row = this.rowAt(y);
+  /**
+   * A match or a gap is drawn over its neighbours, so it is picked before them.
+   * @param {number} x @param {number} y
+   */
+  boxAt(x, y, isFinger = false) {
+    const row = this.rowAt(y), { span } = this.viewport, time = this.viewport.timeAt(x + 0.5);
     if (!row || !row.lane) return undefined;
-    const box = nearestBox(row.lane, this.viewport.timeAt(x)), [left, right] = this.painter.edges(box);
-    return x >= left - REACH && x < right + REACH ? box : undefined;
+    const match = nearestMatch(row.lane, time, (isFinger ? FINGER_REACH : MATCH_REACH) * span / this.surface.width);
+    const box = nearestBox(row.lane, time), [left, right] = this.painter.edges(box);
+    const reach = isFinger ? FINGER_REACH : REACH;
+    return match !== undefined ? match : x >= left - reach && x < right + reach ? box : undefined;
   }
 
   /** @param {Track[]} some @param {boolean} isFolded */
   fold(some, isFolded) {
     for (const track of some) track.isFolded = isFolded;
-    this.rows = arrangeRows();
-    this.scroller.setRows(this.rows.length);
+    state.set({ folded: foldingText() });
+    this.arrange();
     if (some.length) this.scroller.move(Math.min(some[0].row * ROW - this.scroller.top, 0));
     this.surface.redraw();
   }
@@ -111,7 +211,23 @@ export class Timeline {
   /** @param {number | undefined} box */
   select(box) {
     this.selected = box;
+    state.set({ call: box });
     this.refresh();
+    // Its details may have taken the room in which it was.
+    if (box !== undefined) this.reveal(box);
+  }
+
+  /** @param {number} box */
+  reveal(box) {
+    if (trackOf(box).isFolded) this.fold([trackOf(box)], false);
+    this.scroller.reveal(this.rowOf(box));
+    this.surface.drawNow();
+  }
+
+  closeIncident() {
+    state.set({ incident: undefined });
+    this.showIncident();
+    this.select(this.selected);
   }
 
   /**
@@ -121,24 +237,33 @@ export class Timeline {
   goTo(box) {
     if (box === undefined) return;
     const { viewport } = this, start = boxes.starts[box];
-    if (trackOf(box).isFolded) this.fold([trackOf(box)], false);
     if (boxes.ends[box] <= viewport.left || start >= viewport.right)
       viewport.centre(start + Math.min(durationOf(box), viewport.span * 0.8) / 2);
-    this.scroller.reveal(this.rowOf(box));
     this.select(box);
   }
 
   /** @param {number | undefined} box */
   zoomTo(box) {
     if (box === undefined) return;
-    // Clocks that tick in microseconds make many calls of no length.
-    this.viewport.centre(boxes.starts[box] + durationOf(box) / 2, durationOf(box) * 1.25 || 10000);
+    this.viewport.text = rangeAround(boxes.starts[box], boxes.ends[box]);
     this.goTo(box);
+  }
+
+  /**
+   * In order of time and round at the ends, from the selection if it is in view and else from what is.
+   * @param {number} step 1 or -1
+   */
+  nextMatch(step) {
+    const { selected, viewport: { left, right } } = this, matches = search.matchesInTime();
+    const isInView = selected !== undefined && boxes.ends[selected] >= left && boxes.starts[selected] <= right;
+    const at = isInView ? placeAmongMatches(selected) : placeAmongMatches(-1, step > 0 ? left : right);
+    const move = step < 0 ? -1 : Number(isInView && matches[at] === selected);
+    return matches.length ? matches[(at + move + matches.length) % matches.length] : undefined;
   }
 
   /** @param {number} step */
   findNext(step) {
-    const box = nextMatch(this.selected, step);
+    const box = this.nextMatch(step);
     if (box === undefined) return;
     const { span } = this.viewport, duration = durationOf(box) || 1000;
     this.viewport.centre(boxes.starts[box] + durationOf(box) / 2, clamp(span, duration * 1.25, duration * 10));
@@ -183,12 +308,13 @@ export class Timeline {
       "arrowdown": () => this.walk(firstCalleeOf),
       "pageup": () => this.scroller.turn(-1),
       "pagedown": () => this.scroller.turn(1),
-      "escape": () => this.select(undefined),
+      "x": () => this.closeIncident(),
+      "escape": () => this.selected === undefined ? this.closeIncident() : this.select(undefined),
     };
   }
 
   /**
-   * A pinch arrives as a wheel with Ctrl.
+   * A pinch on a touchpad arrives as a wheel with Ctrl.
    * @param {WheelEvent} event @param {boolean} alwaysZooms
    */
   turnWheel(event, alwaysZooms) {
@@ -200,30 +326,27 @@ export class Timeline {
     event.preventDefault();
   }
 
-  /** @param {MouseEvent} event */
-  click(event) {
-    const row = this.rowAt(event.offsetY), box = this.boxAt(event.offsetX, event.offsetY);
+  /**
+   * A double click is about what its first click was on. Things may have moved since, or that was a table's row.
+   * @param {MouseEvent} event @param {boolean} isFinger
+   */
+  click(event, isFinger) {
+    const row = this.rowAt(event.offsetY);
+    if (event.detail > 1) return this.zoomTo(this.clicked);
+    this.clicked = this.boxAt(event.offsetX, event.offsetY, isFinger);
     if (row && !row.lane) this.fold([row.track], !row.track.isFolded);
-    else if (event.detail > 1) this.zoomTo(box);
-    else this.select(box);
+    else this.select(this.clicked);
   }
 
   /** @param {HTMLCanvasElement} canvas */
   listenToPointer(canvas) {
-    let x = 0, y = 0, dragged = 0;
-    canvas.addEventListener("pointerdown", event => {
-      if (!event.button) canvas.setPointerCapture(event.pointerId);
-      [x, y, dragged] = [event.clientX, event.clientY, 0];
-    });
-    canvas.addEventListener("pointermove", event => {
-      if (!canvas.hasPointerCapture(event.pointerId)) return;
-      dragged += Math.hypot(event.clientX - x, event.clientY - y);
-      this.viewport.pan(x - event.clientX);
-      this.scroller.move(y - event.clientY);
-      [x, y] = [event.clientX, event.clientY];
-    });
-    canvas.addEventListener("click", event => {
-      if (dragged < LEAST_DRAG) this.click(event);
+    listenToGestures(canvas, {
+      drag: (across, down) => {
+        this.viewport.pan(-across);
+        this.scroller.move(-down);
+      },
+      pinch: (factor, x) => this.viewport.zoom(factor, this.viewport.timeAt(x)),
+      click: (event, isFinger) => this.click(event, isFinger),
     });
     this.surface.showTips((atX, atY) => {
       const box = this.boxAt(atX, atY);

@@ -3,15 +3,21 @@
 /**
  * @typedef {"measured" | "sampled" | "blocked" | "runnable" | "gap" | "muted" | "thinned"} Kind
  * @typedef {{kind: Kind, title: string, shorter?: string[], parameters: string, module: string, source: string,
- *   line: number}} Method
+ *   line: number, waker?: number}} Method
  * @typedef {{method: number, calls: number, times: [number, string][]}} Totals
  * @typedef {{stacks: number[][], omitted: number}} FlameData
+ * @typedef {{function: string | null, cause: string | null, count: number, culprit: {tid: number} | null,
+ *   occurrences: {tid: number, start_ns: number, duration_ns: number}[]}} Incident As in `report --json`.
+ * @typedef {{name: string, before_ns: number, after_ns: number, change_ns: number, calls_before: number,
+ *   calls_after: number, conclusive: boolean}} Change As in `diff --json`.
+ * @typedef {{title: string, methods: Method[], flame: FlameData, caveats: string[],
+ *   difference: {scale: number, functions: Change[]}}} Before An earlier trace to compare with.
  * @typedef {{title: string, selection: string, clock: string, truncated: boolean, overflowed: boolean,
  *   onlySamples: boolean, orphanExits: number, mismatchedExits: number,
  *   start: number, end: number, boxes: number, thinned: number, shortest: number,
  *   summary: [string, string][], account: string[], methods: Method[],
  *   threads: {name: string, id: number, pid: number}[], functions: Totals[], flame: FlameData,
- *   flameByThread: FlameData}} Data
+ *   flameByThread: FlameData, incidents: Incident[], incidentLines: string[][], before?: Before}} Data
  * @typedef {{thread: number, depth: number, first: number, end: number}} Lane
  *   A thread's boxes at one depth, which are numbered in order of time.
  */
@@ -37,6 +43,17 @@ export function append(parent, tag, text = "", className = "") {
   return child;
 }
 
+/**
+ * A click chooses it, unless that ended a drag over its text, as to copy a name.
+ * @param {HTMLElement} target @param {() => void} choose
+ */
+export function onChoice(target, choose) {
+  target.addEventListener("click", () => {
+    const selection = getSelection();
+    if (!selection || selection.isCollapsed || !target.contains(selection.focusNode)) choose();
+  });
+}
+
 /** @type {Data} */
 export const data = JSON.parse(element("data").textContent || "");
 export const summary = new Map(data.summary);
@@ -47,6 +64,10 @@ export const hasCpuTimes = data.clock === "dual";
 export const THINNED = data.methods.push({
   kind: "thinned", title: "short calls", parameters: "", module: "", source: "?", line: 0,
 }) - 1;
+
+/** An earlier trace's methods come last. They serve only to name its stacks. */
+export const FIRST_METHOD_BEFORE = data.methods.length;
+for (const method of data.before ? data.before.methods : []) data.methods.push(method);
 
 /** A box is a call, or a run of them. */
 export const boxes = {
@@ -143,4 +164,14 @@ export function durationOf(box) {
  */
 export function isPrimary(method) {
   return data.methods[method].kind === (data.onlySamples ? "sampled" : "measured");
+}
+
+/** @param {number} method */
+export function isWait(method) {
+  return data.methods[method].kind === "blocked" || data.methods[method].kind === "runnable";
+}
+
+/** @param {number} method */
+export function isInferred(method) {
+  return isWait(method) || data.methods[method].kind === "sampled";
 }

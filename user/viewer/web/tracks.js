@@ -30,17 +30,26 @@ function gatherTracks() {
 }
 
 export const tracks = gatherTracks();
+const tracksByThread = new Map(tracks.map(track => [track.thread, track]));
+/** From the top down. */
+let shownTracks = tracks;
 
 /** @param {number} box */
 export function trackOf(box) {
-  const { thread } = laneOf(box);
-  return /** @type {Track} */ (tracks.find(track => track.thread === thread));
+  return /** @type {Track} */ (tracksByThread.get(laneOf(box).thread));
 }
 
-export function arrangeRows() {
+/** @param {number | undefined} id as the system or tracer gave it */
+export function trackWithId(id) {
+  return tracks.find(track => data.threads[track.thread].id === id);
+}
+
+/** @param {(Track | undefined)[]} leading those to put on top */
+export function arrangeRows(leading) {
   /** @type {Row[]} */
   const rows = [];
-  for (const track of tracks) {
+  shownTracks = [...new Set([...leading, ...tracks])].flatMap(track => track || []);
+  for (const track of shownTracks) {
     track.row = rows.push({ track, lane: undefined }) - 1;
     if (!track.isFolded) for (const lane of track.lanes) rows.push({ track, lane });
   }
@@ -85,22 +94,28 @@ export function firstCalleeOf(box) {
  * @param {number} box @param {number} step
  */
 export function boxOnTrackBeside(box, step) {
-  const track = tracks[tracks.indexOf(trackOf(box)) + step];
+  const track = shownTracks[shownTracks.indexOf(trackOf(box)) + step];
   return track && nearestBox(track.lanes[0], boxes.starts[box]);
 }
 
 /**
- * In order of time, going round at the ends.
- * @param {number | undefined} box @param {number} step 1 or -1
+ * Where a box is among the matches, or would be. -1 stands for the place before all boxes that begin then.
+ * @param {number} box @param {number} time at which it begins
  */
-export function nextMatch(box, step) {
-  /** @param {number} a @param {number} b */
-  const precedes = (a, b) => step * (boxes.starts[a] - boxes.starts[b] || a - b) < 0;
-  let first, next;
-  for (const match of search.stressedBoxes()) {
-    if (!search.matches[boxes.methods[match]]) continue;
-    if (first === undefined || precedes(match, first)) first = match;
-    if (box !== undefined && precedes(box, match) && (next === undefined || precedes(match, next))) next = match;
-  }
-  return next === undefined ? first : next;
+export function placeAmongMatches(box, time = boxes.starts[box]) {
+  const matches = search.matchesInTime();
+  return partition(0, matches.length, i => (boxes.starts[matches[i]] - time || matches[i] - box) < 0);
+}
+
+/**
+ * The one that is drawn nearest, if that is within `reach` nanoseconds.
+ * @param {Lane} lane @param {number} time @param {number} reach
+ */
+export function nearestMatch(lane, time, reach) {
+  const stressed = search.stressedBoxes();
+  const after = partition(0, stressed.length, i =>
+    stressed[i] < lane.first || (stressed[i] < lane.end && boxes.ends[stressed[i]] < time));
+  const distance = (/** @type {number} */ box) => Math.max(boxes.starts[box] - time, time - boxes.ends[box], 0);
+  return [stressed[after - 1], stressed[after]].filter(box => box >= lane.first && box < lane.end)
+    .sort((a, b) => distance(a) - distance(b)).find(box => distance(box) <= reach);
 }

@@ -10,6 +10,11 @@ export function clamp(value, least, most) {
   return Math.max(Math.min(value, most), least);
 }
 
+/** @param {number} middle @param {number} span */
+export function rangeText(middle, span) {
+  return `${Math.round(middle - span / 2)}-${Math.round(middle + span / 2)}`;
+}
+
 export class Viewport {
   /** @param {{width: number}} surface @param {() => void} onChange */
   constructor(surface, onChange) {
@@ -49,6 +54,17 @@ export class Viewport {
   zoom(factor, time = this.left + this.span / 2) {
     const span = clamp(this.span * factor, SHORTEST_SPAN, WHOLE_SPAN);
     this.centre(time - (time - this.left) * span / this.span + span / 2, span);
+  }
+
+  /** As the state has it, which is empty for the whole trace. */
+  get text() {
+    return this.span === WHOLE_SPAN ? "" : rangeText(this.left + this.span / 2, this.span);
+  }
+
+  set text(text) {
+    const [, left, right] = (/^(-?\d{1,20})-(\d{1,20})$/.exec(text) || []).map(Number);
+    if (right > left) this.centre((left + right) / 2, right - left);
+    else this.showAll();
   }
 
   showAll() {

@@ -1,7 +1,8 @@
 // Numbers and names as people read them.
-import { data } from "./trace.js";
+import { boxes, data, lanes } from "./trace.js";
 
 const UNITS = ["ns", "µs", "ms", "s"];
+const FIRST_TRACK_ID = 2 ** 22 + 1;
 const grouping = new Intl.NumberFormat("en");
 
 /** @param {number} number */
@@ -69,9 +70,31 @@ export function formatShare(part, whole) {
   return `${Math.floor(percent * 10 + 1e-9) / 10}%`;
 }
 
+/** The outermost function of each goroutine and coroutine. They all have one name, and ids that tracer made up. */
+function findStarters() {
+  /** @type {Map<number, string>} */
+  const starters = new Map();
+  for (const { thread, first } of lanes) {
+    const { kind, title } = data.methods[boxes.methods[first]];
+    const isOwnCode = (kind === "measured" || kind === "sampled") && !title.startsWith("runtime.");
+    if (data.threads[thread].id >= FIRST_TRACK_ID && isOwnCode && !starters.has(thread)) starters.set(thread, title);
+  }
+  return starters;
+}
+
+/** The titles that several functions have, each with other parameters. */
+function findOverloads() {
+  const typed = data.methods.filter(method => method.parameters);
+  const last = new Map(typed.map(method => [method.title, method.parameters]));
+  return new Set(typed.filter(method => last.get(method.title) !== method.parameters).map(method => method.title));
+}
+
+const starters = findStarters(), overloads = findOverloads();
+
 /** @param {number} index */
 export function threadTitle(index) {
-  return `${data.threads[index].name} (${data.threads[index].id})`;
+  const { name, id } = data.threads[index];
+  return `${name} (${id})${starters.has(index) ? ` in ${starters.get(index)}` : ""}`;
 }
 
 /** @param {number} method */
@@ -80,11 +103,12 @@ export function methodTitle(method) {
 }
 
 /**
- * A Java method gives up its package for want of room, and then its class.
+ * For want of room a Java method gives up its package, and then its class. An overload keeps its parameters longest.
  * @param {number} method @param {number} room in characters
  */
 export function fittingTitle(method, room) {
-  const titles = [methodTitle(method), ...data.methods[method].shorter || []];
+  const { title: whole, shorter = [], parameters } = data.methods[method], names = [methodTitle(method), ...shorter];
+  const titles = overloads.has(whole) ? [...names.map(name => name + parameters), names[names.length - 1]] : names;
   return titles.find(title => title.length <= room) || titles[titles.length - 1];
 }
 
