@@ -1,13 +1,14 @@
 "use strict";
 
 const assert = require("assert").strict;
-const { MS, call, encode, incidents, server } = require("./traces");
+const { MS, call, encode, frame, incidents, server } = require("./traces");
 
 const currentTab = page => page.text("[aria-selected=true]");
 
 function wholeRun(parseMs, other) {
-  const calls = [call("main", 0, (parseMs + 100) * MS,
-    [call("parse", 0, parseMs * MS), call(other, parseMs * MS, (parseMs + 100) * MS)])];
+  const idle = { ...frame("blocked", (parseMs + 100) * MS, 900 * MS, "(epoll_wait)"), line: 1 };
+  const calls = [call("main", 0, 900 * MS,
+    [call("parse", 0, parseMs * MS), call(other, parseMs * MS, (parseMs + 100) * MS), idle])];
   return encode([{ id: 1, name: "t", calls }], { "tracer-whole-run": 1, "tracer-mode": "stream" });
 }
 
@@ -65,8 +66,9 @@ module.exports = {
 
   async "their flame graph has what grew, what is new and what has gone"(rig) {
     const page = await compare(rig);
+    const changes = [["main", "+300 ms"], ["parse", "+300 ms"], ["new_cache", "+100 ms"], ["old_cache", "−100 ms"]];
     await page.press("7");
-    for (const [name, change] of [["parse", "+300 ms"], ["new_cache", "+100 ms"], ["old_cache", "−100 ms"]])
+    for (const [name, change] of changes)
       assert.equal((await page.hover(await page.find(name, "#changed"))).Change, change);
     await page.press("6");
     await page.click("#changes tbody tr");

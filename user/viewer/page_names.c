@@ -78,6 +78,8 @@ static int write_method(struct json_writer *json, const struct trace_method *met
 	json_text(json, "source", method->kind == METHOD_BLOCKED ? "?" : text.source);
 	if (method->kind == METHOD_BLOCKED && method->wait.relation == RELATION_WOKEN_BY)
 		json_unsigned(json, "waker", method->wait.other_tid);
+	if (method->kind == METHOD_BLOCKED && method->wait.is_idle)
+		json_bool(json, "isIdle", true);
 	json_unsigned(json, "line", (uint64_t)MAX(text.line, 0));
 	json_close(json, '}');
 	return 0;

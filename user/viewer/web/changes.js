@@ -5,7 +5,7 @@ import { palette } from "./palette.js";
 import { search } from "./search.js";
 import { compareStacks } from "./stacks.js";
 import { ROW } from "./surface.js";
-import { FIRST_METHOD_BEFORE, append, data } from "./trace.js";
+import { FIRST_METHOD_BEFORE, append, data, element } from "./trace.js";
 import { counted, formatCount, formatTime } from "./words.js";
 
 /** @typedef {import("./trace.js").Before} Before @typedef {import("./trace.js").Change} Change */
@@ -54,7 +54,8 @@ export class ChangeFlame extends Flame {
   /** @param {Before} before */
   constructor(before) {
     const root = compareStacks(before, FIRST_METHOD_BEFORE), omitted = data.flame.omitted + before.flame.omitted;
-    super("changed-stacks", () => ({ root, omitted, title: "All threads" }));
+    super("changed-stacks", () => ({ root, omitted, title: "All threads, without waits for input" }));
+    element("changed-note").textContent = before.caveats.join(" ");
   }
 
   /** @param {Stack} stack @param {number} x @param {number} y @param {number} width */

@@ -75,12 +75,26 @@ function newPair(method) {
   return { method, times: [0, 0], width: 0, children: new Map() };
 }
 
+/**
+ * Each stack's total without its waits for input. `tracer diff` leaves those out too, as they only fill the time.
+ * @param {Stack} root
+ */
+function busyTimes(root) {
+  const stacks = stacksFrom(root, 0), times = new Map(stacks.map(stack => [stack, stack.total]));
+  for (const stack of stacks.reverse()) {
+    if (stack.parent && data.methods[stack.method].isIdle) times.set(stack, 0);
+    const idle = stack.total - (times.get(stack) || 0);
+    if (stack.parent) times.set(stack.parent, (times.get(stack.parent) || 0) - idle);
+  }
+  return times;
+}
+
 /** @param {Pair} top @param {Stack} root @param {number} side 0 for before @param {number} scale */
 function addSide(top, root, side, scale) {
-  const pending = [{ pair: top, stack: root }];
+  const pending = [{ pair: top, stack: root }], times = busyTimes(root);
   for (const { pair, stack } of pending) {
-    pair.times[side] += stack.total * scale;
-    for (const child of stack.children) {
+    pair.times[side] += (times.get(stack) || 0) * scale;
+    for (const child of stack.children.filter(each => times.get(each))) {
       const name = lastingName(child.method), found = pair.children.get(name) || newPair(child.method);
       pair.children.set(name, found);
       pending.push({ pair: found, stack: child });

@@ -3,7 +3,7 @@
 /**
  * @typedef {"measured" | "sampled" | "blocked" | "runnable" | "gap" | "muted" | "thinned"} Kind
  * @typedef {{kind: Kind, title: string, shorter?: string[], parameters: string, module: string, source: string,
- *   line: number, waker?: number}} Method
+ *   line: number, waker?: number, isIdle?: boolean}} Method
  * @typedef {{method: number, calls: number, times: [number, string][]}} Totals
  * @typedef {{stacks: number[][], omitted: number}} FlameData
  * @typedef {{function: string | null, cause: string | null, count: number, culprit: {tid: number} | null,
