@@ -53,6 +53,8 @@ Test(go_linking, without_the_goroutine_pointer_only_c_is_traced)
 {
 	const char *list = "$TRACER list $PROGRAMS/debian-go/no-pointer";
 
+	if (IS_ARM64)
+		cr_skip_test("on arm64 it is in a register");
 	assert_contains(run_ok("%s -f main.tOuter", list).out,
 			"skipped: Go's pointer to the running goroutine was not found");
 	assert_contains(run_ok("%s -f x_cgo_init", list).out, "\tentry ");

@@ -142,8 +142,10 @@ static struct found assert_found(struct findings all, const struct exchange *req
 	if (getenv("IS_EMULATED") && json_array_size(json_object_get(found.incident, "stack")) <= 1)
 		return found;
 	assert_contains(stack_of(found.incident), text("t_serve_client > t_handle > %s", function));
-	assert_text(string(found.incident, "function"),
-		    has_cause(&found, "blocked") ? function : "use_cpu");
+	/* An emulator takes interrupts only at a few places, which may be in any inlined callee. */
+	if (!getenv("IS_EMULATED") || has_cause(&found, "blocked"))
+		assert_text(string(found.incident, "function"),
+			    has_cause(&found, "blocked") ? function : "use_cpu");
 	return found;
 }
 

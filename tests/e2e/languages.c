@@ -268,6 +268,9 @@ Test(languages, without_a_map_the_flag_is_named_and_so_is_the_native_part)
 
 Test(languages, a_slow_method_and_a_full_collection_are_named_in_java)
 {
+	if (run("command -v java").status)
+		cr_skip_test("this machine has no Java");
+
 	struct process server = start_server(JAVA);
 
 	assert_contains(screen_under(&server, "/slow:0.1", ""), "Compiler.perfmap");

@@ -104,7 +104,7 @@ Test(watch, repeats_are_counted_across_a_kill_and_only_the_first_and_the_worst_a
 
 Test(watch, a_stall_is_reported_while_it_lasts_and_counted_once)
 {
-	struct process server = start_named_server(), watch = start_watch("");
+	struct process server = start_named_server(), watch = start_watch("-t 500ms");
 	struct client holder = connect_client(&server), waiter = connect_client(&server);
 
 	request(holder, "begin\n");

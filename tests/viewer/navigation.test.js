@@ -189,7 +189,7 @@ module.exports = {
 
   async "on a phone a chosen call and the search box stay in view"(rig) {
     const deep = Array.from({ length: 40 }).reduce((inner, _, i) =>
-      call(`level_${i}`, 0, MS, inner ? [inner] : []), undefined);
+      call(`level_${i}`, 0, MS, inner ? [inner] : [], { source: "a/long/path/".repeat(6), line: 1 }), undefined);
     const page = await rig.view(oneThread([deep]), [], PHONE);
     const bottom = async () => (await page.pointIn("#calls", 0, 1)).y, before = await bottom();
     await page.tap({ x: 100, y: before - 10 });

@@ -29,13 +29,14 @@ static bool is_named(const struct pointers *pointers, uint64_t field, const char
 	       has_bytes(pointers->file, address + NAME_HEADER, name, strlen(name));
 }
 
-/* The first place from `from` on, outside the code, that has those bytes in the file, or 0. */
+/* The first place from `from` on with those bytes, or 0. On arm64 constants share the code's
+ * segment. */
 static uint64_t find_bytes(struct elf_file *file, uint64_t from, const void *wanted, size_t length)
 {
 	vec_for_each(segment, &file->segments) {
 		uint64_t start = MAX(from, segment->address);
 		size_t size = 0;
-		const uint8_t *bytes = !segment->is_code && start - segment->address < segment->size
+		const uint8_t *bytes = start - segment->address < segment->size
 					       ? elf_file_bytes(file, start, &size)
 					       : NULL;
 		const uint8_t *found = bytes ? memmem(bytes, size, wanted, length) : NULL;

@@ -7,6 +7,7 @@
 /* Passing this many emulated sites still costs less than stepping one return. */
 #define MAX_EXIT_SITES 6
 #define LONGEST_STACK_CHECK 8
+#define LONGEST_EPILOGUE 12
 #define MAX_SITES 4096
 
 /* The frame's address, seen from one instruction. */
@@ -296,6 +297,21 @@ static int choose_exit(struct chooser *chooser, uint32_t index)
 	return 0;
 }
 
+/*
+ * arm64 cannot jump through memory, so with -fno-plt the slot is the last address that was formed
+ * before the jump. That only suggests which callee to probe: BPF reads where the jump really goes.
+ */
+static uint64_t find_tail_slot(const struct chooser *chooser, uint32_t index)
+{
+	uint32_t earliest = cpu_has_link_register(chooser->graph->cpu)
+				    ? index - MIN(index, LONGEST_EPILOGUE)
+				    : index;
+
+	while (index > earliest && !node_at(chooser, index)->instruction.reference)
+		index--;
+	return node_at(chooser, index)->instruction.reference;
+}
+
 static int choose_tail_call(struct chooser *chooser, uint32_t index)
 {
 	const struct instruction *jump = &node_at(chooser, index)->instruction;
@@ -312,7 +328,8 @@ static int choose_tail_call(struct chooser *chooser, uint32_t index)
 	if (jump->flags & JUMP_IS_COMPUTABLE) {
 		site->probe.flags |= SITE_COMPUTED_JUMP;
 		site->probe.jump = jump->jump;
-		site->tail_slot = jump->jump.index == NO_REGISTER ? jump->reference : 0;
+		site->tail_slot =
+			jump->jump.index == NO_REGISTER ? find_tail_slot(chooser, index) : 0;
 	}
 	return 0;
 }
