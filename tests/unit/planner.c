@@ -191,7 +191,7 @@ Test(planner, a_stack_load_is_found_at_any_offset)
 		uint8_t code[64] = { 0 };
 
 		memcpy(code + at, loads[at % 2], 3);
-		cr_assert_eq(native_cpu->skip_to_stack_load(code, sizeof(code)), at);
-		cr_assert_eq(native_cpu->skip_to_stack_load(code, at + 2), at + 2);
+		cr_assert_eq(cpu_x86_64.skip_to_stack_load(code, sizeof(code), 0), at);
+		cr_assert_eq(cpu_x86_64.skip_to_stack_load(code, at + 2, 0), at + 2);
 	}
 }

@@ -26,7 +26,7 @@ static __u64 stack_memory[STACK_TOP / FRAME_SIZE + 1];
 #define INLINE static inline
 #define GLOBAL_FUNC static __attribute__((unused))
 #define CPU_RETURN_ADDRESS_SIZE 8
-#define cpu_order_memory()
+#define cpu_order_memory() ((void)0)
 #define slot_at(index) ((void)(index), the_slot)
 #define arena_at(offset, size) ((void *)(arena + (offset)))
 #define take_block(kind) ((kind) == BLOCK_STACK ? FRAMES_BLOCK : a_ring_is_free ? RING_BLOCK : 0)

@@ -133,25 +133,25 @@ Test(watch, labels_are_capped_and_escaped)
 Test(watch, cgroups_are_known_by_each_runtimes_names)
 {
 	static const struct {
+		bool matches;
 		enum selector_kind kind;
 		const char *value, *path;
-		bool matches;
 	} cases[] = {
-		{ SELECT_CGROUP, "a/b/", "/a/b/c", true },
-		{ SELECT_CGROUP, "/a/b", "/a/bc", false },
-		{ SELECT_CGROUP, "/", "/a", true },
-		{ SELECT_UNIT, "nginx", "/system.slice/nginx.service", true },
-		{ SELECT_UNIT, "nginx", "/system.slice/tracer-watch@nginx.service", false },
-		{ SELECT_UNIT, "postgresql*", "/system.slice/postgresql@15-main.service", true },
-		{ SELECT_UNIT, "a\\x2db.slice", "/a\\x2db.slice/c.scope", true },
-		{ SELECT_CONTAINER, "4F1C9A7BE2D0", "/system.slice/docker-" ID ".scope", true },
-		{ SELECT_CONTAINER, "containerd://" ID, "/../../docker/" ID, true },
-		{ SELECT_CONTAINER, "4f1c", "/machine.slice/libpod-conmon-" ID ".scope", false },
-		{ SELECT_CONTAINER, "9a7b", "/docker/" ID, false },
-		{ SELECT_POD, UID, "/kubepods/burstable/pod" UID "/" ID, true },
-		{ SELECT_POD, UID,
-		  "/kubepods.slice/kubepods-pod0a1b2c3d_1111_2222_3333_444455556666.slice", true },
-		{ SELECT_POD, UID, "/kubepods/burstable", false },
+		{ true, SELECT_CGROUP, "a/b/", "/a/b/c" },
+		{ false, SELECT_CGROUP, "/a/b", "/a/bc" },
+		{ true, SELECT_CGROUP, "/", "/a" },
+		{ true, SELECT_UNIT, "nginx", "/system.slice/nginx.service" },
+		{ false, SELECT_UNIT, "nginx", "/system.slice/tracer-watch@nginx.service" },
+		{ true, SELECT_UNIT, "postgresql*", "/system.slice/postgresql@15-main.service" },
+		{ true, SELECT_UNIT, "a\\x2db.slice", "/a\\x2db.slice/c.scope" },
+		{ true, SELECT_CONTAINER, "4F1C9A7BE2D0", "/system.slice/docker-" ID ".scope" },
+		{ true, SELECT_CONTAINER, "containerd://" ID, "/../../docker/" ID },
+		{ false, SELECT_CONTAINER, "4f1c", "/machine.slice/libpod-conmon-" ID ".scope" },
+		{ false, SELECT_CONTAINER, "9a7b", "/docker/" ID },
+		{ true, SELECT_POD, UID, "/kubepods/burstable/pod" UID "/" ID },
+		{ true, SELECT_POD, UID,
+		  "/kubepods.slice/kubepods-pod0a1b2c3d_1111_2222_3333_444455556666.slice" },
+		{ false, SELECT_POD, UID, "/kubepods/burstable" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {

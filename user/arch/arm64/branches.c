@@ -27,10 +27,10 @@ static void describe_conditional(uint32_t word, struct instruction *out)
 static void describe_register_branch(uint32_t word, struct instruction *out)
 {
 	static const uint8_t flows[] = { FLOW_INDIRECT_JUMP, FLOW_CALL, FLOW_RETURN, FLOW_STOP };
-	bool authenticates = a64_bits(word, 11, 1);
+	bool is_plain = (word & 0xff9ffc1f) == 0xd61f0000;
 
 	out->flow = a64_bits(word, 23, 1) ? FLOW_STOP : flows[a64_bits(word, 21, 2)];
-	if (authenticates || a64_bits(word, 24, 1) || out->flow == FLOW_STOP)
+	if (!is_plain || out->flow == FLOW_STOP)
 		return;
 	out->probing = PROBING_EMULATED;
 	if (out->flow == FLOW_INDIRECT_JUMP) {

@@ -122,10 +122,9 @@ void a64_describe_access(uint32_t word, struct instruction *out)
 		describe_ordered(word, out);
 	else if ((word & 0x3b000000) == 0x18000000)
 		describe_literal(word, out);
-	else if ((word & 0xbe800000) == 0x0c800000) /* vectors, with the base written back */
+	/* Vectors or tags, with the base written back. */
+	else if ((word & 0xbe800000) == 0x0c800000 || (word & 0xff200400) == 0xd9200400)
 		a64_note_write(A64_RN(word), out);
 	else if ((word & 0x3b200c00) == 0x19000400) /* the steps of a copy or a fill */
 		out->flow = FLOW_SLOW;
-	else if ((word & 0xff200400) == 0xd9200400) /* tags, with the base written back */
-		a64_note_write(A64_RN(word), out);
 }
