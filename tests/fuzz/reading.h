@@ -98,7 +98,9 @@ static inline void view_input(struct input *input, FILE *out, uint64_t max_calls
 {
 	struct conversion conversion = { &input->catalog, read_input, input, out, .name = "page" };
 
-	page_write(&conversion, &(struct page_options){ "input", "", max_calls });
+	page_write(&conversion, &(struct page_options){ .title = "input",
+							.selection = "",
+							.max_calls = max_calls });
 }
 
 /* The size chooses the output and the filter, so that every file is a seed as it is. */
