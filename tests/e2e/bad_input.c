@@ -148,7 +148,7 @@ Test(bad_input, files_that_are_not_what_they_should_be)
 	expect_refusal(1, "$TRACER report", "cannot open tracer.trace");
 	expect_refusal(1, "$TRACER report empty", "empty is empty");
 	expect_refusal(1, "$TRACER dump words", "words is not a method trace");
-	expect_refusal(1, "$TRACER report .", "Is a directory");
+	expect_refusal(1, "$TRACER report .", "name a trace, or a directory that");
 	expect_refusal(1, "$TRACER list words", "words is not an ELF file");
 	expect_refusal(1, "$TRACER report $DATA/format-1.trace > /dev/full",
 		       "No space left on device");
