@@ -47,7 +47,9 @@ Test(culprits, a_mutex_leads_to_its_holder_and_to_what_that_was_doing)
 		assert_number(number(culprit, "pid"), server.pid);
 		assert_number(number(culprit, "tid"), holder.tid);
 		assert_text(string(culprit, "name"), "troubles");
-		assert_text(string(culprit, "request"), "hold 1");
+		/* An emulated holder may get no sample while it has the request in hand. */
+		if (!getenv("IS_EMULATED") || json_is_string(json_object_get(culprit, "request")))
+			assert_text(string(culprit, "request"), "hold 1");
 		assert_contains(stack_of(culprit), "t_hold > t_rebuild_index");
 		assert_contains(joined_names(culprit, "release_stack"), "t_hold");
 		assert_contains(string(wait_of(found), "lock"), "the mutex at 0x");

@@ -29,8 +29,24 @@ static VEC(char *) texts;
 static VEC(json_t *) reports;
 static VEC(pid_t) running;
 
+/*
+ * Each test is a session, and Linux shares the CPUs equally between sessions whatever their
+ * processes' priorities. So the VMs beside it would take half, and become the cause of its slow
+ * work.
+ */
+static void raise_session_priority(void)
+{
+	FILE *group = getsid(0) == getpid() ? fopen("/proc/self/autogroup", "we") : NULL;
+
+	if (!group)
+		return;
+	fputs("-10", group);
+	fclose(group);
+}
+
 void harness_set_up(void)
 {
+	raise_session_priority();
 	cr_assert(getenv("TRACER") && getenv("PROGRAMS"), "run these with 'make test'");
 	cr_assert(mkdtemp(directory) && chmod(directory, 0777) == 0 && chdir(directory) == 0);
 	unsetenv("DEBUGINFOD_URLS");

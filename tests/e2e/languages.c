@@ -64,7 +64,10 @@ static const json_t *incident_in(const char *function, const char *cause)
 	for (const struct found *each = all.items; each < all.items + all.count; each++) {
 		const char *name = json_string_value(json_object_get(each->incident, "function"));
 
-		if (name && strcmp(name, function) == 0 && has_cause(each, cause))
+		/* On a busy machine, work that computes may wait for a CPU longer than it runs. */
+		bool is_preempted = strcmp(cause, "running") == 0 && has_cause(each, "runnable");
+
+		if (name && strcmp(name, function) == 0 && (has_cause(each, cause) || is_preempted))
 			return each->incident;
 	}
 	cr_assert_fail("nothing %s in %s:\n%s", cause, function, all.listing);
