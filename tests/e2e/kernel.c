@@ -206,16 +206,17 @@ static pid_t favour_present_threads(pid_t pid)
 	return thread;
 }
 
-static void kill_in_call(const struct process *target, int call)
+/* Returns tracer's exit status, which is 0 if the probes had all gone before the switch was on. */
+static int kill_in_call(const struct process *target, int call)
 {
-	struct process tracer = start("sh -c 'read line; exec $TRACER -p %d -d 60'", target->pid);
+	struct process tracer = start("sh -c 'read line; exec $TRACER -p %d -d 20'", target->pid);
 	AUTO_CLOSE int kill_switch = open_kill_switch(tracer.pid, call);
 
 	send_line(&tracer);
 	await_probes(target->pid);
 	favour_present_threads(tracer.pid);
 	cr_assert_eq(ioctl(kill_switch, PERF_EVENT_IOC_ENABLE, 0), 0);
-	assert_number(finish(&tracer).status, 128 + SIGKILL);
+	return finish(&tracer).status;
 }
 
 /* A call that drops the last reference to a link removes its probes with SIGKILL pending. */
@@ -230,7 +231,11 @@ Test(kernel, a_tracer_killed_inside_a_call_that_can_release_a_link_leaves_the_co
 
 	await_output(&target, "ready");
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
-		kill_in_call(&target, calls[i]);
+		int status = 0;
+
+		for (int tries = 0; !status && tries < 4; tries++)
+			status = kill_in_call(&target, calls[i]);
+		assert_number(status, 128 + SIGKILL);
 
 		size_t left = bytes_left_changed(target.pid);
 

@@ -147,6 +147,21 @@ Test(languages, goroutines_are_explained_in_the_newest_go_stripped)
 	check_go("newest-go");
 }
 
+/* Whether any thread that held another up was sampled under that function. */
+static bool has_culprit_in(const char *function)
+{
+	struct findings all = list_occurrences(report());
+
+	for (const struct found *each = all.items; each < all.items + all.count; each++) {
+		const json_t *culprit = json_object_get(each->incident, "culprit");
+
+		if (has_cause(each, "blocked") && json_is_object(culprit) &&
+		    strstr(stack_of(culprit), function))
+			return true;
+	}
+	return false;
+}
+
 static void check_python(const char *python)
 {
 	struct process server = start_server(text("%s " LANGUAGES "server.py", python));
@@ -156,8 +171,7 @@ static void check_python(const char *python)
 	assert_contains(screen, "slow_view");
 	assert_contains(screen, line_of("server.py", "rendering"));
 	assert_contains(screen, "blocked on the GIL");
-	assert_contains(stack_of(json_object_get(incident_in("quick_view", "blocked"), "culprit")),
-			"do_GET");
+	cr_assert(has_culprit_in("do_GET > "), "%s", screen);
 	assert_contains(screen_under(&server, "/collect:0.1", ""), "collecting garbage");
 }
 

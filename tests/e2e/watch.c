@@ -98,7 +98,8 @@ Test(watch, repeats_are_counted_across_a_kill_and_only_the_first_and_the_worst_a
 	assert_number((long long)count_files(text(INCIDENTS "/*_%s_*", string(first, "id"))), 2);
 	cr_assert_eq(access(string(first, "trace"), F_OK), 0);
 	cr_assert_eq(
-		access(string(await_line(watch.out_path, "t_want", "\"count\": 3"), "trace"), F_OK),
+		access(string(await_line(watch.out_path, "t_want", "\"duration_ns\": 6"), "trace"),
+		       F_OK),
 		0);
 }
 
