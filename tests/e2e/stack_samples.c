@@ -9,8 +9,10 @@ static void assert_unwound(const char *exits)
 	run_ok("$TRACER --exits %s -f 't_*' -- $PROGRAMS/busy 100", exits);
 	assert_contains(whole_tree("busy"), "~computing(");
 	assert_contains(whole_tree("busy"), "~sleeping(");
+	/* In an emulator the time allowed for copying runs out, so more preemptions have no stack.
+	 */
 	assert_between(summary_number("tracer-stacks-not-unwound"), 0,
-		       summary_number("tracer-stacks") / 10);
+		       summary_number("tracer-stacks") / (getenv("IS_EMULATED") ? 3 : 10));
 }
 
 Test(stack_samples, running_and_sleeping_stacks_are_unwound)
