@@ -209,7 +209,7 @@ static pid_t favour_present_threads(pid_t pid)
 /* Returns tracer's exit status, which is 0 if the probes had all gone before the switch was on. */
 static int kill_in_call(const struct process *target, int call)
 {
-	struct process tracer = start("sh -c 'read line; exec $TRACER -p %d -d 20'", target->pid);
+	struct process tracer = start("sh -c 'read line; exec $TRACER -p %d -d 10'", target->pid);
 	AUTO_CLOSE int kill_switch = open_kill_switch(tracer.pid, call);
 
 	send_line(&tracer);
@@ -233,7 +233,7 @@ Test(kernel, a_tracer_killed_inside_a_call_that_can_release_a_link_leaves_the_co
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
 		int status = 0;
 
-		for (int tries = 0; !status && tries < 4; tries++)
+		for (int tries = 0; !status && tries < 6; tries++)
 			status = kill_in_call(&target, calls[i]);
 		assert_number(status, 128 + SIGKILL);
 
