@@ -166,7 +166,8 @@ Test(export, spans_that_the_peer_refuses_or_sits_on_are_counted_and_hold_nothing
 {
 	static const char *const work[][3] = { { "job\n", "t_job", "\"400\"" },
 					       { "populate\n", "t_populate", "\"reject\"" },
-					       { "arguments private\n", "t_arguments", "\"hang\"" } };
+					       { "arguments private\n", "t_arguments",
+						 "\"hang\"" } };
 	struct process collector = start_collector("400 reject hang"),
 		       server = start_named_server();
 	struct process watch =
