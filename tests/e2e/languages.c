@@ -283,6 +283,13 @@ Test(languages, without_a_map_the_flag_is_named_and_so_is_the_native_part)
 	cr_assert_null(strstr(screen, "parseUpload"), "%s", screen);
 }
 
+Test(languages, the_flag_is_named_too_if_no_script_has_been_compiled)
+{
+	struct process server = start_server("node --jitless " LANGUAGES "server.js");
+
+	assert_contains(screen_under(&server, "/parse:0.2", ""), "--perf-basic-prof");
+}
+
 Test(languages, a_slow_method_and_a_full_collection_are_named_in_java)
 {
 	if (run("command -v java").status)

@@ -115,6 +115,11 @@ static void advise(struct script_names *names, const struct script_host *host, c
 			       language->name, problem, advice);
 }
 
+void script_names_advise_map(struct script_names *names, const struct script_host *host)
+{
+	advise(names, host, "have no names");
+}
+
 static void check_map(struct script_names *names, const struct script_host *host,
 		      const struct jit_map *map, bool has_entry)
 {
@@ -126,7 +131,7 @@ static void check_map(struct script_names *names, const struct script_host *host
 	if (!language || !language->map_advice)
 		return;
 	if (map->fd < 0)
-		advise(names, host, "have no names");
+		script_names_advise_map(names, host);
 	else if (language->map_is_snapshot && (!has_entry || map->age > OLDEST_SNAPSHOT))
 		advise(names, host,
 		       "that were compiled after the map was written have no name, or an old one");

@@ -29,6 +29,8 @@ int script_names_find_interpreted(struct script_names *names, const struct scrip
 /* Returns whether the process's map has that address. */
 int script_names_find_generated(struct script_names *names, const struct script_host *host,
 				uint64_t address, struct seen_frame *found);
+/* Warns, once, that the host's language needs a map to name its functions. */
+void script_names_advise_map(struct script_names *names, const struct script_host *host);
 /* Stands for a collection that has no native frame with a name. */
 int script_names_find_collection(struct script_names *names, const struct script_host *host,
 				 struct seen_frame *found);

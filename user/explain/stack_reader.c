@@ -21,6 +21,7 @@ struct stack_reader {
 	struct unwound_stack stack;
 	VEC(struct read_frame) frames; /* outermost first */
 	size_t script_depth;	       /* how many of them reach to the innermost of a script */
+	size_t nameless_depth;	       /* and to the innermost of a script that no map names */
 };
 
 /* One sample, as it is being read. */
@@ -100,14 +101,24 @@ static int add_native(struct reading *reading, const struct unwound_frame *frame
 	return 0;
 }
 
+static bool is_evaluator(const struct reading *reading, const struct unwound_frame *frame)
+{
+	const struct symbol *symbol =
+		unwinder_place(reading->reader->unwinder, frame->place)->symbol;
+
+	return symbol && reading->language->evaluator &&
+	       strcmp(symbol->name, reading->language->evaluator) == 0;
+}
+
 static int add_unwound(struct reading *reading, const struct unwound_frame *frame)
 {
 	struct stack_reader *reader = reading->reader;
 	const struct place *place = unwinder_place(reader->unwinder, frame->place);
+	bool has_jit = reading->language && reading->language->name_generated;
+	bool is_interpreted = has_jit && is_evaluator(reading, frame);
 	/* V8's map also names the built-in code of a stripped file. */
-	bool may_be_generated = !place->module || (!place->start && reading->language &&
-						   reading->language->name_generated &&
-						   !reading->language->map_is_snapshot);
+	bool may_be_generated = !place->module ||
+				(!place->start && has_jit && !reading->language->map_is_snapshot);
 	bool is_outermost = frame == vec_last(&reader->stack.frames);
 	struct seen_frame seen;
 	int is_named = may_be_generated
@@ -122,7 +133,12 @@ static int add_unwound(struct reading *reading, const struct unwound_frame *fram
 	if (!place->module && is_outermost && !reader->stack.is_whole &&
 	    reader->stack.frames.count > 1)
 		return 0;
-	return add_native(reading, frame);
+	TRY(add_native(reading, frame));
+	if (is_interpreted)
+		script_names_advise_map(&reader->scripts, reading->host);
+	if (is_interpreted || (has_jit && !place->module))
+		reader->nameless_depth = reader->frames.count;
+	return 0;
 }
 
 static int add_next_kept(struct reading *reading, uint64_t address)
@@ -142,14 +158,6 @@ static int add_kept_above(struct reading *reading, uint64_t limit, uint64_t addr
 	       (reading->kept->frames[reading->kept_left - 1].anchor ?: UINT64_MAX) > limit)
 		TRY(add_next_kept(reading, address));
 	return 0;
-}
-
-static bool is_evaluator(const struct reading *reading, const struct unwound_frame *frame)
-{
-	const struct symbol *symbol =
-		unwinder_place(reading->reader->unwinder, frame->place)->symbol;
-
-	return symbol && strcmp(symbol->name, reading->language->evaluator) == 0;
 }
 
 /* Without anchors, each frame has a native call of its own, and they are paired from the inside. */
@@ -236,6 +244,7 @@ static int unwind(struct stack_reader *reader, const struct script_host *host)
 /* A script is what its author can change, so its frames count as more the program's than any. */
 static int choose_frames(const struct stack_reader *reader, struct observation *observation)
 {
+	bool seeks_callee = reader->nameless_depth && !reader->script_depth;
 	uint8_t traits = 0;
 
 	observation->frames.count = 0;
@@ -255,8 +264,14 @@ static int choose_frames(const struct stack_reader *reader, struct observation *
 		else if (frame->role == FRAME_NATIVE && reader->script_depth)
 			seen.owner = MAX(seen.owner, OWNER_MAIN);
 		seen.traits = traits |= seen.traits;
-		if (seen.label && !leads_to_script && !adds_nothing)
-			TRY(vec_push(&observation->frames, seen));
+		if (!seen.label || leads_to_script || adds_nothing)
+			continue;
+		/* What a nameless script called says more of it than what called the script. */
+		if (seeks_callee && i >= reader->nameless_depth) {
+			seen.owner = OWNER_PROGRAM;
+			seeks_callee = false;
+		}
+		TRY(vec_push(&observation->frames, seen));
 	}
 	return 0;
 }
@@ -268,7 +283,7 @@ int stack_reader_read(struct stack_reader *reader, const struct script_host *hos
 				   .host = host,
 				   .language = host->runtime ? host->runtime->language : NULL };
 
-	reader->frames.count = reader->script_depth = 0;
+	reader->frames.count = reader->script_depth = reader->nameless_depth = 0;
 	TRY(unwind(reader, host));
 	observation->is_whole = reader->stack.is_whole;
 	if (!reading.language || !reading.language->name_frame || !host->sample->runtime_size) {

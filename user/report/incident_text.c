@@ -181,6 +181,31 @@ static bool wait_for_same_hog(const struct incident *a, const struct incident *b
 	       is_same_text(culprit_function(a), culprit_function(b));
 }
 
+static bool is_pause(const struct incident *incident)
+{
+	const struct incident_fact *runtime = incident_fact(incident, FACT_RUNTIME);
+
+	return runtime && runtime->runtime.pauses_all_threads;
+}
+
+/* The pause says why the threads stood still, and their stop adds nothing to it. */
+static bool is_effect_of_pause(const struct incidents *incidents, const struct incident *stop)
+{
+	if (!is_same_text(incident_text(stop, FACT_STOPPER), STOPPER_RUNTIME))
+		return false;
+	vec_for_each(incident, &incidents->list)
+		if (is_pause(incident) && incident_max_ns(incident) >= incident_max_ns(stop) / 2)
+			return true;
+	return false;
+}
+
+/* A collection reads the same whether it ran, waited for its helpers or waited for a CPU. */
+static bool has_same_cause(const struct incident *a, const struct incident *b)
+{
+	return incident_is_collection(a) == incident_is_collection(b) &&
+	       (a->cause == b->cause || incident_is_collection(a));
+}
+
 /* The same work under other outer callers, as in the workers of one parallel query. */
 static bool is_alike(const struct incident *a, const struct incident *b)
 {
@@ -190,11 +215,11 @@ static bool is_alike(const struct incident *a, const struct incident *b)
 	if (wait_for_same_hog(a, b) || (is_same_text(request, other) && a->cause != CAUSE_BLOCKED &&
 					b->cause != CAUSE_BLOCKED))
 		return true;
-	if (a->cause != b->cause || incident_is_collection(a) != incident_is_collection(b) ||
-	    !incident_function(a) || !incident_function(b) ||
-	    MIN(a->function, b->function) < ALIKE_FRAMES)
+	if (!has_same_cause(a, b) || !incident_function(a) || !incident_function(b) ||
+	    (MIN(a->function, b->function) < ALIKE_FRAMES &&
+	     (a->function != b->function || !incident_is_collection(a))))
 		return false;
-	for (size_t i = 0; i < ALIKE_FRAMES; i++)
+	for (size_t i = 0; i < MIN(ALIKE_FRAMES, a->function + 1); i++)
 		if (strcmp(a->stack.items[a->function - i].text.name,
 			   b->stack.items[b->function - i].text.name) != 0)
 			return false;
@@ -324,7 +349,8 @@ void report_incidents(struct line_writer *out, const struct trace_catalog *catal
 			continue;
 		if (!shown)
 			line_print_heading(out, "Slow work, worst first");
-		if ((last_line == ALL_LINES || is_worth_the_room(incident, printed, shown)) &&
+		if ((last_line == ALL_LINES || (is_worth_the_room(incident, printed, shown) &&
+						!is_effect_of_pause(incidents, incident))) &&
 		    print_incident(&printer, incident, shown + 1)) {
 			printed[shown++ % MAX_SHOWN] = incident;
 			continue;

@@ -70,6 +70,7 @@ const struct language node_language = {
 	.name = "JavaScript",
 	.is_in = is_in,
 	.open = open_node,
+	.evaluator = "Builtins_InterpreterEntryTrampoline",
 	.name_generated = name_generated,
 	.map_advice = "start node with --perf-basic-prof --interpreted-frames-native-stack",
 	.traits =

@@ -65,7 +65,7 @@ struct language {
 	/* For a runtime that keeps its own frames. False if the memory no longer has that code. */
 	bool (*name_frame)(const struct runtime *runtime, const struct target_memory *memory,
 			   const struct runtime_frame *frame, struct code_name *name);
-	const char *evaluator; /* the native function that runs those */
+	const char *evaluator; /* the native function that interprets a script */
 	/* For one that generates code: reads its entry in a perf map. */
 	void (*name_generated)(const char *entry, struct code_name *name);
 	const char *map_advice;
