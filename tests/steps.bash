@@ -24,9 +24,10 @@ count_of() {
 	results_in "$logs"/*.log | grep -ac "^\[$1\]" || true
 }
 
-# Repeats the failures, prints the totals, and fails if a test did.
+# Repeats the failures with their messages, prints the totals, and fails if a test did.
 tally() {
-	grep -ah '^\[FAIL\]' "$logs"/*.log || true
+	grep -ahE '^\[(FAIL|----)\]' "$logs"/*.log | grep -av '^\[----\] Criterion' | cut -c1-200 |
+		tail -n 100 || true
 	echo "$(count_of PASS) passed, $(count_of FAIL) failed, $(count_of SKIP) skipped"
 	(($(count_of FAIL) == 0))
 }

@@ -31,7 +31,7 @@ static VEC(pid_t) running;
 
 /*
  * Each test is a session, and Linux shares the CPUs equally between sessions whatever their
- * processes' priorities. So the VMs beside it would take half, and become the cause of its slow
+ * processes' priorities. So anything beside it would take half, and become the cause of its slow
  * work.
  */
 static void raise_session_priority(void)
