@@ -141,6 +141,15 @@ INLINE bool admit_hit(struct step *step, __u64 cookie)
 	return true;
 }
 
+/* A new coroutine's stack may be an array in an open call, but it has no frame pointer yet. */
+INLINE bool leads_into_open_call(struct step *step, struct pt_regs *regs, __s64 destination)
+{
+	struct frame *outermost = step->slot->stack.depth ? frame_at(step->slot, 0) : NULL;
+
+	return outermost && cpu_frame_pointer(regs) && destination >= step->hit.frame_address &&
+	       destination < outermost->address;
+}
+
 /*
  * The stack pointer is about to be loaded. If a stack was parked under the new value, this is a
  * switch to it, whatever the planner took the site for.
@@ -153,6 +162,10 @@ INLINE void read_transfer(struct step *step, struct pt_regs *regs, __u64 stack_p
 	if (unpark(destination, step->site->function, &step->next))
 		step->action = ACTION_SWITCH;
 	step->hit.frame_address = in_stack_order(stack_pointer);
+	if (step->action == ACTION_SET_CONTEXT)
+		step->action = leads_into_open_call(step, regs, in_stack_order(destination))
+				       ? ACTION_UNWIND
+				       : ACTION_SWITCH;
 	step->destination =
 		step->action == ACTION_SWITCH
 			? stack_pointer
@@ -225,7 +238,8 @@ INLINE bool read_hit(struct step *step, struct pt_regs *regs)
 		end_goroutine(goroutine_at_site(site, cpu_instruction_pointer(regs)));
 		return false;
 	}
-	if (step->action != ACTION_UNWIND && step->action != ACTION_SWITCH)
+	if (step->action != ACTION_UNWIND && step->action != ACTION_SWITCH &&
+	    step->action != ACTION_SET_CONTEXT)
 		return read_call(step, regs, function);
 	read_transfer(step, regs, stack_pointer);
 	return true;

@@ -49,8 +49,10 @@ GLOBAL_FUNC int count_request(__u64 duration)
 /* Only classify_arguments() can tell what these are. */
 #define CALL_READ (CALL_ASK + 1)
 #define CALL_FUTEX (CALL_ASK + 2)
+#define CALL_POLL_ARRAY (CALL_ASK + 3)
+#define CALL_SELECT (CALL_ASK + 4)
 /* This matters only in Go. */
-#define CALL_CLOSE (CALL_ASK + 3)
+#define CALL_CLOSE (CALL_ASK + 5)
 
 /* The value on which glibc's and musl's mutexes wait. */
 #define CONTENDED_MUTEX 2
@@ -78,11 +80,17 @@ INLINE __u32 classify_number(__s64 number)
 		return CALL_SEND;
 #ifdef __NR_poll
 	case __NR_poll:
-	case __NR_select:
-	case __NR_epoll_wait:
 #endif
 	case __NR_ppoll:
+		return CALL_POLL_ARRAY;
+#ifdef __NR_select
+	case __NR_select:
+#endif
 	case __NR_pselect6:
+		return CALL_SELECT;
+#ifdef __NR_epoll_wait
+	case __NR_epoll_wait:
+#endif
 	case __NR_epoll_pwait:
 	case __NR_epoll_pwait2:
 	case __NR_accept:
@@ -125,6 +133,11 @@ INLINE enum call_class classify_arguments(__u32 class, struct task_struct *task,
 {
 	if (class == CALL_READ)
 		return classify_read(task, cpu_system_call_argument_1(regs));
+	/* With no descriptors it is a sleep, which is how arm64's C library does pause(). */
+	if (class == CALL_POLL_ARRAY)
+		return (__u32)cpu_system_call_argument_2(regs) ? CALL_POLL : CALL_PAUSE;
+	if (class == CALL_SELECT)
+		return (__u32)cpu_system_call_argument_1(regs) ? CALL_POLL : CALL_PAUSE;
 	if (class != CALL_FUTEX)
 		return class == CALL_CLOSE ? CALL_OTHER : class;
 

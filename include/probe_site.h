@@ -32,11 +32,12 @@ enum site_action {
 	ACTION_EXIT,
 	ACTION_TAIL_CALL,
 	/*
-	 * These two load the stack pointer from `jump`. It has grown by `frame_offset` when
+	 * These three load the stack pointer from `jump`. It has grown by `frame_offset` when
 	 * execution leaves the function.
 	 */
-	ACTION_UNWIND, /* the frames that it leaves are over */
-	ACTION_SWITCH, /* the stack that it leaves can be resumed */
+	ACTION_UNWIND,	    /* the frames that it leaves are over */
+	ACTION_SWITCH,	    /* the stack that it leaves can be resumed */
+	ACTION_SET_CONTEXT, /* a switch, unless it leads back into a call that is open */
 	/* The goroutine is ending, and the runtime will use its record for another. */
 	ACTION_END_GOROUTINE,
 };

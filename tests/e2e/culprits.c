@@ -291,10 +291,14 @@ Test(culprits, running_in_the_kernel_has_the_kernels_stack_and_running_outside_i
 
 	request(client, "populate\n");
 	request(client, "job\n");
-	assert_contains(first_screen(&tracer), "running in the kernel");
+
+	const char *screen = first_screen(&tracer), *entry = IS_ARM64 ? "el0_svc" : "do_syscall_64";
+
+	assert_contains(screen, "running in the kernel");
+	cr_assert_null(strstr(screen, entry), "%s", screen);
 	assert_contains(joined_names(worst_on(client.tid, "running", "t_populate").incident,
 				     "kernel_stack"),
-			"do_syscall_64");
+			entry);
 	assert_text(
 		joined_names(worst_on(client.tid, "running", "t_sort").incident, "kernel_stack"),
 		"");

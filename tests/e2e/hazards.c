@@ -43,9 +43,7 @@ Test(hazards, odd_returns_and_odd_code_are_traced_or_left_alone)
 {
 	trace_unharmed("$PROGRAMS/hazards vfork twice backtrace data ifuncs seccomp", 3);
 	assert_text(call_tree("vfork"), "t_spawn(t_step()) t_step()");
-	/* On arm64 setcontext cannot be told from swapcontext, so the thread seems to leave. */
-	assert_text(call_tree("twice"), IS_ARM64 ? "t_twice(t_mark() t_step() end-unknown())"
-						 : "t_twice(t_mark() t_step() t_step())");
+	assert_text(call_tree("twice"), "t_twice(t_mark() t_step() t_step())");
 	assert_text(call_tree("backtrace"), "t_look_back(t_caller() t_next())");
 	/* On arm64 the load says just which bytes are data. */
 	assert_text(call_tree("data"),

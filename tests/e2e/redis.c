@@ -57,6 +57,9 @@ Test(redis, the_default_recording_finds_keys_under_its_callers)
 
 Test(redis, keys_is_found_from_the_pid_alone_and_timed_as_redis_times_it)
 {
+	if (getenv("IS_EMULATED"))
+		cr_skip_test("an emulator places probes so slowly that the breaker removes them");
+
 	struct process server = start_redis(1000000);
 	struct process load = start("redis-benchmark -s socket -t get -r 1000000 -n 20000000 -q");
 	struct process tracer = start_tracer(&server, "--long-running forever");

@@ -185,7 +185,7 @@ struct conversion trace_input_conversion(struct trace_input *input)
 				    .name = "standard output" };
 }
 
-static bool is_input(const struct trace_input *input, const struct stat *other)
+bool trace_input_is_file(const struct trace_input *input, const struct stat *other)
 {
 	struct stat status;
 
@@ -199,7 +199,7 @@ static int check_input_survives(const struct trace_input *input, const struct ou
 	struct stat old;
 
 	if (file->old_path && access(file->final_path, F_OK) == 0 &&
-	    lstat(file->old_path, &old) == 0 && is_input(input, &old))
+	    lstat(file->old_path, &old) == 0 && trace_input_is_file(input, &old))
 		return fail(EEXIST,
 			    "writing %s would move it over %s, which is the input; choose another "
 			    "path with -o",
@@ -211,7 +211,7 @@ static void log_written(const struct trace_input *input, const struct output_fil
 {
 	struct stat old;
 
-	if (file->old_path && lstat(file->old_path, &old) == 0 && is_input(input, &old))
+	if (file->old_path && lstat(file->old_path, &old) == 0 && trace_input_is_file(input, &old))
 		log_info("wrote %s; the input is now %s", file->name, file->old_path);
 	else if (!file->is_standard_output)
 		log_info("wrote %s", file->name);
@@ -227,7 +227,7 @@ int trace_input_write(struct trace_input *input, const char *path, bool is_text,
 	struct stat output;
 
 	if (strcmp(path, "-") == 0 && fstat(STDOUT_FILENO, &output) == 0 &&
-	    is_input(input, &output))
+	    trace_input_is_file(input, &output))
 		return fail(EEXIST,
 			    "standard output goes to %s, which is the input; name a file with -o",
 			    input->name);

@@ -1,6 +1,8 @@
 /* The trace that a reading command was given, and the part of it that is wanted. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "cmd/command.h"
 #include "format/convert.h"
 #include "format/trace_file.h"
@@ -25,6 +27,8 @@ extern const struct option_spec input_options[];
 int trace_input_open(struct trace_input *input, const struct operands *operands);
 void trace_input_deinit(struct trace_input *input);
 int trace_input_read(struct trace_input *input, struct trace_sink sink);
+/* Whether it is being read from that regular file. */
+bool trace_input_is_file(const struct trace_input *input, const struct stat *other);
 /* To standard output. */
 struct conversion trace_input_conversion(struct trace_input *input);
 

@@ -132,10 +132,9 @@ static int write_and_open(struct view_settings *settings)
 /* The page would take its place, and of two inputs trace_input_write() guards only its own. */
 static int check_not_output(const struct trace_input *input, const char *output)
 {
-	struct stat own, other;
+	struct stat other;
 
-	if (output && stat(output, &other) == 0 && fstat(fileno(input->stream), &own) == 0 &&
-	    own.st_dev == other.st_dev && own.st_ino == other.st_ino)
+	if (output && stat(output, &other) == 0 && trace_input_is_file(input, &other))
 		return fail(EEXIST, "%s is one of the traces; choose another path with -o", output);
 	return 0;
 }

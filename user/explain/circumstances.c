@@ -77,10 +77,16 @@ static int label_kernel_address(struct circumstance_reader *reader, uint64_t add
 
 static bool is_probe_trap(const struct labels *labels, uint32_t label)
 {
+	static const char *const handlers[] = {
+		"uprobe_notify_resume", "exc_int3", "exc_debug", "el0_dbg", "el0_brk64",
+		"el0_softstp"
+	};
 	const char *name = labels->methods.items[label - FIRST_LABEL].text.name;
 
-	return text_starts_with(name, "uprobe_notify_resume") || strstr(name, "exc_int3") ||
-	       strstr(name, "exc_debug");
+	for (size_t i = 0; i < ARRAY_SIZE(handlers); i++)
+		if (strstr(name, handlers[i]))
+			return true;
+	return false;
 }
 
 /* A return address can lie just past the end of the function that made the call. */

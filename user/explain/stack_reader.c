@@ -117,8 +117,8 @@ static int add_unwound(struct reading *reading, const struct unwound_frame *fram
 	bool has_jit = reading->language && reading->language->name_generated;
 	bool is_interpreted = has_jit && is_evaluator(reading, frame);
 	/* V8's map also names the built-in code of a stripped file. */
-	bool may_be_generated = !place->module ||
-				(!place->start && has_jit && !reading->language->map_is_snapshot);
+	bool may_be_generated =
+		!place->module || (!place->start && has_jit && !reading->language->map_is_snapshot);
 	bool is_outermost = frame == vec_last(&reader->stack.frames);
 	struct seen_frame seen;
 	int is_named = may_be_generated

@@ -75,18 +75,18 @@ static bool only_restores(const struct flow_graph *graph, const struct instructi
 }
 
 /* A switch saves the stack pointer before it loads another, so that it can come back. */
-static bool saves_stack(const struct flow_graph *graph, uint32_t index)
+static enum site_action action_of_load(const struct flow_graph *graph, uint32_t index)
 {
 	const struct symbol *symbol =
 		symbol_table_find(&graph->module->symbols, graph->parts.items[0].range.start);
 
-	/* On arm64 glibc's swapcontext saves it, and jumps to this for the rest. */
+	/* On arm64 glibc's swapcontext saves it, and calls this for the rest. */
 	if (cpu_has_link_register(graph->cpu) && symbol && strstr(symbol->name, "setcontext"))
-		return true;
+		return ACTION_SET_CONTEXT;
 	for (uint32_t i = 0; i < index; i++)
 		if (graph->nodes.items[i].instruction.flags & COPIES_STACK_POINTER)
-			return true;
-	return false;
+			return ACTION_SWITCH;
+	return ACTION_UNWIND;
 }
 
 static bool is_end_of_unwinder(const struct flow_graph *graph, const struct instruction *load,
@@ -120,9 +120,8 @@ static int search_function(const struct flow_graph *graph, struct transfers *fou
 					    .flags = SITE_HIDDEN,
 					    .kind = load->probing,
 					    .condition = CONDITION_ALWAYS,
-					    .if_taken = !ends_unwinder && saves_stack(graph, i)
-								? ACTION_SWITCH
-								: ACTION_UNWIND };
+					    .if_taken = ends_unwinder ? ACTION_UNWIND
+								      : action_of_load(graph, i) };
 
 		TRY(vec_push(&found->list, (struct transfer){ graph->parts.items[0].range,
 							      load->address, probe }));

@@ -12,6 +12,11 @@
 #define COSTLIEST_LOGGED 20
 /* With fewer ticks than this, what they measured is mostly chance. */
 #define FEWEST_MEASURED_TICKS 20
+/*
+ * A late look finds a log that ends where the thread stopped, which is often in the slow call. So
+ * one entry, whatever it stands for, is too little to make its function a candidate for muting.
+ */
+#define MOST_HITS_PER_ENTRY 4.0
 
 struct log_position {
 	uint64_t count, cost_ns, watching_ns;
@@ -90,7 +95,8 @@ static int read_log(struct meter *meter, const struct hit_log *log, uint64_t cou
 		meter->hits[site->kind] += weight;
 		meter->entries += site->flags & SITE_ENTRY ? weight : 0;
 		if (governor)
-			TRY(governor_count(governor, site->function, weight, cost,
+			TRY(governor_count(governor, site->function,
+					   MIN(weight, MOST_HITS_PER_ENTRY), cost,
 					   meter->programs->functions[site->function].was_slow));
 	}
 	return 0;

@@ -69,10 +69,12 @@ void function_name_add(struct line_writer *out, const struct trace_catalog *cata
 /* With which every thread begins, or every entry into the kernel. */
 static bool is_start_up(const char *name)
 {
-	static const char *const starts[] = { "_start",	      "__libc_start",  "libc.so",
-					      "start_thread", "clone",	       "__clone",
-					      "__GI___clone", "entry_SYSCALL", "do_syscall_64",
-					      "x64_sys_call", "asm_",	       "runtime.goexit" };
+	static const char *const starts[] = { "_start",	       "__libc_start",	"libc.so",
+					      "start_thread",  "clone",		"__clone",
+					      "__GI___clone",  "entry_SYSCALL", "do_syscall_64",
+					      "x64_sys_call",  "asm_",		"el0t_",
+					      "el0_",	       "do_el0_svc",	"invoke_syscall",
+					      "runtime.goexit" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
 		if (text_starts_with(name, starts[i]))
