@@ -40,6 +40,7 @@ Test(self_reads, only_the_remapped_page_is_left_alone_if_it_is_known)
 {
 	assert_left_alone("moves", REMAPS, 1);
 	assert_left_alone("moves_fixed_address", REMAPS, 1);
+	assert_left_alone("moves_by_got", REMAPS, 1);
 }
 
 Test(self_reads, the_whole_file_is_left_alone_if_the_pages_are_found_at_run_time)

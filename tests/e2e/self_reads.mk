@@ -1,5 +1,6 @@
-SELF_READERS := moves moves_fixed_address maps_over looks_up generates boringssl wolfcrypt
+SELF_READERS := moves moves_fixed_address moves_by_got maps_over looks_up generates boringssl wolfcrypt
 SELF_READER_moves_fixed_address := -fno-PIE -static
+SELF_READER_moves_by_got := -fPIC -Wl,--no-relax
 SELF_READER_looks_up := -fno-plt
 
 $(SELF_READERS:%=$(PROGRAMS)/self_reader/%): $(PROGRAMS)/self_reader/%: $(PROGRAM_SOURCES)/self_reader.c
@@ -12,4 +13,4 @@ $(PROGRAMS)/self_reader/preloaded: $(PROGRAM_SOURCES)/preloaded_remapper.c $(PRO
 	$(COMPILER_gcc) $(PROGRAM_FLAGS) -O2 -Dgenerates $(word 2,$^) -Wl,--no-as-needed -L$(@D) -lremapper \
 		-Wl,-rpath,'$$ORIGIN' -o $@
 
-test-programs: $(addprefix $(PROGRAMS)/self_reader/,$(SELF_READERS) preloaded)
+test-programs short-test-programs: $(addprefix $(PROGRAMS)/self_reader/,$(SELF_READERS) preloaded)

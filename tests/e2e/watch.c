@@ -259,7 +259,7 @@ Test(watch, the_capabilities_of_the_service_are_enough)
 
 	struct process server = start_named_server();
 	struct process watch =
-		start_watch_with(text("setpriv --reuid nobody --regid nogroup --clear-groups "
+		start_watch_with(text("setpriv --reuid 65534 --regid 65534 --clear-groups "
 				      "--inh-caps -all%1$s --ambient-caps -all%1$s",
 				      capabilities),
 				 text("--name %s", server_name()));

@@ -67,8 +67,7 @@ struct cpu {
 
 	/* The offset of the first byte that could begin a LOADS_STACK_POINTER, or `size`. */
 	size_t (*skip_to_stack_load)(const uint8_t *bytes, size_t size, uint64_t address);
-	/* The same for a call or jump. Sets `target` to its destination, or to the slot with that.
-	 */
+	/* The same for a call or jump. `target` is its destination, or the slot that has that. */
 	size_t (*skip_to_call)(const uint8_t *bytes, size_t size, uint64_t address,
 			       uint64_t *target);
 

@@ -1,6 +1,7 @@
 /* An instruction and the values in registers, described in the same terms for every CPU. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "probe_site.h"
@@ -84,4 +85,22 @@ enum value_kind {
 struct value {
 	enum value_kind kind;
 	uint64_t number;
+	bool is_loaded; /* the address is not `number`, but what is stored there, as in the GOT */
 };
+
+static inline struct value value_of(enum value_kind kind, uint64_t number)
+{
+	return (struct value){ .kind = kind, .number = number };
+}
+
+static inline struct value value_stored_at(uint64_t address)
+{
+	return (struct value){ .kind = VALUE_ADDRESS, .number = address, .is_loaded = true };
+}
+
+static inline struct value value_near(struct value value)
+{
+	if (value.kind != VALUE_UNKNOWN)
+		value.kind = VALUE_NEAR_ADDRESS;
+	return value;
+}

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/error.h"
+#include "binary/pointers.h"
 #include "plan/tail_callees.h"
 
 /* Both lists are searched often, and a real file has only a handful of entries. */
@@ -32,7 +33,13 @@ struct search {
 	struct callee callees[MAX_CALLEES];
 	size_t callee_count;
 	struct address_ranges *found;
+	struct pointers pointers; /* read when first needed */
 };
+
+static void search_deinit(struct search *search)
+{
+	pointers_deinit(&search->pointers);
+}
 
 /* What one function asks of the kernel. */
 struct requests {
@@ -97,11 +104,29 @@ static int add_range(struct search *search, struct address_range range)
 	return vec_push(&search->found->list, range);
 }
 
+/* Position-independent code loads the address of a global function from the GOT. */
+static int follow_pointer(struct search *search, struct value *value)
+{
+	struct module *module = search->module;
+	const char *name = symbol_table_import(&module->symbols, value->number);
+	const struct symbol *own = name ? symbol_table_export(&module->symbols, name) : NULL;
+
+	if (!search->pointers.file)
+		TRY(pointers_init(&search->pointers, &module->file));
+
+	uint64_t address = own ? own->address : pointers_read(&search->pointers, value->number);
+
+	*value = value_of(address ? value->kind : VALUE_UNKNOWN, address);
+	return 0;
+}
+
 /* A mapping is placed at `start`. That matters if it is the file's own code. */
 static int note_replaced(struct search *search, struct value start, struct value size)
 {
 	const struct elf_file *file = &search->module->file;
 
+	if (start.is_loaded)
+		TRY(follow_pointer(search, &start));
 	if (start.kind == VALUE_UNKNOWN || !elf_file_is_code(file, start.number) ||
 	    (start.kind == VALUE_NUMBER && !file->is_fixed_address))
 		return 0;
@@ -133,6 +158,18 @@ static int note_call(struct search *search, enum memory_call call, const struct 
 	return note_replaced(search, arguments[4], arguments[2]);
 }
 
+/* The function that a call or jump goes to, or the slot that has its address. 0 if not known. */
+static uint64_t destination(const struct instruction *instruction, const struct value *registers)
+{
+	const struct jump_operand *jump = &instruction->jump;
+
+	if (instruction->flags & JUMP_IS_COMPUTABLE && !jump->in_memory &&
+	    jump->base != NO_REGISTER)
+		return registers[jump->base].kind == VALUE_ADDRESS ? registers[jump->base].number
+								   : 0;
+	return instruction->target ?: instruction->reference;
+}
+
 /* Reads straight through, which is enough to see the constants that a call is given. */
 static int search_function(struct search *search, const uint8_t *bytes, struct address_range range)
 {
@@ -145,8 +182,7 @@ static int search_function(struct search *search, const uint8_t *bytes, struct a
 				    &instruction);
 		if (instruction.flow == FLOW_CALL || instruction.flow == FLOW_JUMP ||
 		    instruction.flow == FLOW_INDIRECT_JUMP)
-			TRY(note_call(search,
-				      call_at(search, instruction.target ?: instruction.reference),
+			TRY(note_call(search, call_at(search, destination(&instruction, registers)),
 				      registers, &requests));
 		search->cpu->track_values(bytes + at, range.size - at, range.start + at, registers);
 	}
@@ -206,6 +242,7 @@ bool remapped_code_is_everywhere(const struct image *image, const struct invocat
 int remapped_code_find(struct module *module, const struct invocation *invocation,
 		       struct address_ranges *found)
 {
+	CLEANUP(search_deinit)
 	struct search search = { .module = module, .cpu = module->file.cpu, .found = found };
 
 	if (symbol_table_export(&module->symbols, "_ZN4node25MapStaticCodeToLargePagesEv"))

@@ -50,7 +50,7 @@ static inline __attribute__((always_inline)) void *copy_of(const void *code)
 	return memcpy(mmap(NULL, PAGE, PROT_READ | PROT_WRITE, PRIVATE, -1, 0), code, PAGE);
 }
 
-#if defined(moves) || defined(moves_fixed_address)
+#if defined(moves) || defined(moves_fixed_address) || defined(moves_by_got)
 TRACED static void prepare(void)
 {
 	void *copy = copy_of(t_inside);

@@ -33,7 +33,7 @@ static void describe_register_branch(uint32_t word, struct instruction *out)
 	if (!is_plain || out->flow == FLOW_STOP)
 		return;
 	out->probing = PROBING_EMULATED;
-	if (out->flow == FLOW_INDIRECT_JUMP) {
+	if (out->flow != FLOW_RETURN) {
 		out->jump = (struct jump_operand){ .base = A64_RN(word), .index = NO_REGISTER };
 		out->flags |= JUMP_IS_COMPUTABLE;
 	}

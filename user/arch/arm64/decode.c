@@ -85,8 +85,7 @@ static uint64_t complete_address(const uint8_t *bytes, size_t available, uint64_
 			return a64_relative_address(first, address) +
 			       (uint64_t)a64_added_constant(word);
 		if (A64_RN(word) == A64_RD(first) && A64_IS_LOAD_WORD(word))
-			return a64_relative_address(first, address) +
-			       a64_bits(word, 10, 12) * sizeof(uint64_t);
+			return a64_relative_address(first, address) + a64_load_offset(word);
 		if (A64_RD(word) == A64_RD(first))
 			break;
 	}

@@ -31,6 +31,15 @@ size_t a64_skip_to_call(const uint8_t *bytes, size_t size, uint64_t address, uin
 			*target = address + at + (uint64_t)a64_signed_bits(word, 0, 26) * A64_SIZE;
 			return at;
 		}
+		/* Without a PLT, the callee is loaded from its slot, perhaps long before the call.
+		 */
+		if (A64_IS_ADRP(word)) {
+			struct instruction instruction;
+
+			a64_decode(bytes + at, size - at, address + at, false, &instruction);
+			*target = instruction.reference;
+			return at;
+		}
 	}
 	return size;
 }
@@ -51,7 +60,7 @@ uint64_t a64_find_stub_slot(const uint8_t *bytes, size_t available, uint64_t add
 	if (!A64_IS_ADRP(page) || A64_RD(page) != 16 || !A64_IS_LOAD_WORD(load) ||
 	    A64_RN(load) != 16 || A64_RD(load) != 17)
 		return 0;
-	return a64_relative_address(page, address + at) + a64_bits(load, 10, 12) * sizeof(uint64_t);
+	return a64_relative_address(page, address + at) + a64_load_offset(load);
 }
 
 /* Only tables of addresses, as Go has. The offsets of a C switch count from somewhere else. */

@@ -71,6 +71,12 @@ static inline int64_t a64_added_constant(uint32_t word)
 	return a64_bits(word, 30, 1) ? -amount : amount;
 }
 
+/* Of an A64_IS_LOAD_WORD. */
+static inline uint64_t a64_load_offset(uint32_t word)
+{
+	return a64_bits(word, 10, 12) * sizeof(uint64_t);
+}
+
 /* decode.c */
 void a64_decode(const uint8_t *bytes, size_t available, uint64_t address, bool fixed_address,
 		struct instruction *instruction);

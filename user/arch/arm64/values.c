@@ -3,7 +3,7 @@
 
 #define LAST_LOST_IN_CALLS 18
 
-static const struct value unknown_value = { VALUE_UNKNOWN, 0 };
+static const struct value unknown_value = { .kind = VALUE_UNKNOWN };
 
 /* What the instruction leaves in the register that it writes. */
 static struct value value_written(uint32_t word, uint64_t address, const struct value *registers)
@@ -11,21 +11,22 @@ static struct value value_written(uint32_t word, uint64_t address, const struct 
 	struct value source = registers[A64_RN(word)];
 
 	if (A64_IS_ADR(word) || A64_IS_ADRP(word))
-		return (struct value){ VALUE_ADDRESS, a64_relative_address(word, address) };
+		return value_of(VALUE_ADDRESS, a64_relative_address(word, address));
 	if ((word & 0x7f800000) == 0x52800000) /* movz */
-		return (struct value){ VALUE_NUMBER, (uint64_t)a64_bits(word, 5, 16)
-							     << 16 * a64_bits(word, 21, 2) };
+		return value_of(VALUE_NUMBER, (uint64_t)a64_bits(word, 5, 16)
+						      << 16 * a64_bits(word, 21, 2));
 	if ((word & 0x7fe0ffe0) == 0x2a0003e0) /* mov */
-		return A64_RM(word) == A64_SP ? (struct value){ VALUE_NUMBER, 0 }
-					      : registers[A64_RM(word)];
-	if (source.kind == VALUE_UNKNOWN)
-		return unknown_value;
-	if (A64_IS_ADD_CONSTANT(word) && source.kind == VALUE_ADDRESS)
-		return (struct value){ VALUE_ADDRESS,
-				       source.number + (uint64_t)a64_added_constant(word) };
+		return A64_RM(word) == A64_SP ? value_of(VALUE_NUMBER, 0) : registers[A64_RM(word)];
+
+	bool is_in_file = source.kind == VALUE_ADDRESS && !source.is_loaded;
+
+	if (is_in_file && A64_IS_ADD_CONSTANT(word))
+		return value_of(VALUE_ADDRESS, source.number + (uint64_t)a64_added_constant(word));
+	if (is_in_file && A64_IS_LOAD_WORD(word))
+		return value_stored_at(source.number + a64_load_offset(word));
 	if (A64_IS_ADD_CONSTANT(word) || A64_IS_SUB_CONSTANT(word) ||
 	    (word & 0xff800000) == 0x92000000) /* and */
-		return (struct value){ VALUE_NEAR_ADDRESS, source.number };
+		return value_near(source);
 	return unknown_value;
 }
 

@@ -248,7 +248,8 @@ void x86_decode(const uint8_t *bytes, size_t available, uint64_t address, bool f
 		out->condition = decoded.head.opcode & 0x0f;
 	if (!(out->flags & IS_PADDING))
 		describe_operands(&decoded, fixed_address, out);
-	if (out->flow == FLOW_INDIRECT_JUMP)
+	if (out->flow == FLOW_INDIRECT_JUMP ||
+	    (out->flow == FLOW_CALL && decoded.operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER))
 		describe_destination(&decoded, &decoded.operands[0], out);
 	if (decoded.head.mnemonic == ZYDIS_MNEMONIC_MOV && out->stack_change == CHANGE_UNKNOWN &&
 	    is_register(&decoded.operands[0], ZYDIS_REGISTER_RSP) &&

@@ -1,19 +1,13 @@
 /* Follows constants and addresses through the registers, to see the arguments of a call. */
 #include "arch/x86_64/decoded.h"
 
-static const struct value unknown_value = { VALUE_UNKNOWN, 0 };
+static const struct value unknown_value = { .kind = VALUE_UNKNOWN };
 
 static struct value value_in(ZydisRegister which, const struct value *registers)
 {
 	uint8_t word = x86_saved_register(full_register(which));
 
 	return word == NO_REGISTER ? unknown_value : registers[word];
-}
-
-static struct value value_near(struct value value)
-{
-	return value.kind == VALUE_UNKNOWN ? value
-					   : (struct value){ VALUE_NEAR_ADDRESS, value.number };
 }
 
 /* What the instruction leaves in its first operand, a register. `next` is where it ends. */
@@ -25,11 +19,14 @@ static struct value value_written(const struct decoded *decoded, uint64_t next,
 	bool is_constant = from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
 
 	if (mnemonic == ZYDIS_MNEMONIC_MOV && is_constant)
-		return (struct value){ VALUE_NUMBER, from->imm.value.u };
+		return value_of(VALUE_NUMBER, from->imm.value.u);
 	if (mnemonic == ZYDIS_MNEMONIC_MOV && from->type == ZYDIS_OPERAND_TYPE_REGISTER)
 		return value_in(from->reg.value, registers);
 	if (mnemonic == ZYDIS_MNEMONIC_LEA && from->mem.base == ZYDIS_REGISTER_RIP)
-		return (struct value){ VALUE_ADDRESS, next + (uint64_t)from->mem.disp.value };
+		return value_of(VALUE_ADDRESS, next + (uint64_t)from->mem.disp.value);
+	if (mnemonic == ZYDIS_MNEMONIC_MOV && from->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+	    from->mem.base == ZYDIS_REGISTER_RIP && from->size == 64)
+		return value_stored_at(next + (uint64_t)from->mem.disp.value);
 	if (mnemonic == ZYDIS_MNEMONIC_LEA && from->mem.index == ZYDIS_REGISTER_NONE)
 		return value_near(value_in(from->mem.base, registers));
 	if ((mnemonic == ZYDIS_MNEMONIC_AND || mnemonic == ZYDIS_MNEMONIC_ADD) && is_constant)
