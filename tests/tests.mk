@@ -141,8 +141,8 @@ test-vm:
 	@$(MAKE) -s -j$(JOBS) all $(BUILD)/tests/e2e test-programs
 	@ARCH=$(DEB_ARCH) tests/vm/run
 ifeq ($(DEB_ARCH)$(TEST)$(COMMAND),arm64)
-	@filter=$$(tests/vm/make-filter tests/vm/arm64-runtimes) && ARCH=arm64 CLOCK=instructions \
-		TEST=$$filter VM_WORK=$(BUILD)/vm/runtimes tests/vm/run
+	@filter=$$(tests/vm/make-filter tests/vm/arm64-speed-sensitive) && ARCH=arm64 CLOCK=instructions \
+		TEST=$$filter VM_WORK=$(BUILD)/vm/counted tests/vm/run
 endif
 ifeq ($(ARCH)$(HOST_ARCH),amd64)
 	@$(MAKE) -s test-vm ARCH=arm64
