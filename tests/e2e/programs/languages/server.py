@@ -1,6 +1,8 @@
 """A threaded HTTP server with one way of being slow for each path."""
+import functools
 import gc
 import http.server
+import itertools
 import re
 import time
 
@@ -20,8 +22,17 @@ def slow_view():
         render_rows(20000)
 
 
-def hog_the_gil():
-    re.match(r"(a+)+b", "a" * 22)  # hogging
+def hog_the_gil(text):
+    re.match(r"(a+)+b", text)  # hogging
+
+
+def find_slow_text():
+    """Each letter doubles the time, so this takes 100 to 200 ms on any machine."""
+    for length in itertools.count():
+        began = time.process_time()
+        hog_the_gil("a" * length)
+        if time.process_time() - began > 0.1:
+            return "a" * length
 
 
 def quick_view():
@@ -36,8 +47,8 @@ def collect():
 
 class Handler(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
-    views = {"/fast": int, "/slow": slow_view, "/hog": hog_the_gil, "/quick": quick_view,
-             "/collect": collect}
+    views = {"/fast": int, "/slow": slow_view, "/quick": quick_view, "/collect": collect,
+             "/hog": functools.partial(hog_the_gil, find_slow_text())}
 
     def do_GET(self):
         self.views[self.path]()
