@@ -53,82 +53,107 @@ INLINE void end_request(const struct thread_slot *slot, const struct go_request 
 }
 
 /* The slot has room for the request, which BPF's stack has not. */
-INLINE void begin_request(struct thread_slot *slot, const struct go_layout *go,
-			  const struct in_process *connection, __u64 goroutine, __u64 size)
+INLINE void begin_request(struct thread_slot *slot, struct thread_state *thread,
+			  const struct go_layout *go, __u64 goroutine, __u64 now)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread_state *thread = state_of(task);
 	struct go_request *request = &slot->go_request;
 
-	if (!thread || !goroutine)
-		return;
 	/* Most requests are quick, so this reads no more than a slow one will need. */
 	request->goroutine =
 		(struct goroutine){ .address = goroutine,
 				    .id = read_word(goroutine + go->g_id),
 				    .processor = go_processor(go, thread->go_thread),
 				    .switches = (__u8)read_word(goroutine + go->g_switches) };
-	request->start = thread->goroutine_since = bpf_ktime_get_ns();
+	request->start = thread->goroutine_since = now;
 	thread->goroutine = request->goroutine.address;
 	thread->goroutine_switches = request->goroutine.switches;
-	if (config.keeps_requests) {
-		keep_request(slot, task, (void *)bpf_task_pt_regs(task), size);
-		copy_request(&request->data, &slot->request, true);
-	}
-	if (bpf_map_update_elem(&go_requests, connection, request, BPF_ANY) != 0)
-		__sync_fetch_and_add(&lost_work_records, 1);
 }
 
-INLINE void note_go_receive(struct thread_slot *slot, const struct go_layout *go,
-			    const struct in_process *connection, __s64 result)
-{
-	const struct go_request *request = bpf_map_lookup_elem(&go_requests, connection);
-	struct thread_state *thread = state_of(bpf_get_current_task_btf());
-	__u64 goroutine = thread ? read_word(thread->go_thread + go->m_goroutine) : 0;
-
-	/* While a handler runs, net/http has another goroutine wait for the client to hang up. */
-	if (request && request->goroutine.address != goroutine && result <= 0)
-		return;
-
-	bool is_outgoing = !request && is_outgoing_socket((__u64)file_of(bpf_get_current_task_btf(),
-									 connection->which));
-	struct thread_slot *probed = result == WOULD_BLOCK ? probed_goroutine(goroutine) : NULL;
-
-	if (probed)
-		probed->stretch.awaits_reply = is_outgoing;
-	if (request && request->goroutine.address == goroutine)
-		end_request(slot, request, bpf_ktime_get_ns());
-	if (result > 0 && !is_outgoing)
-		begin_request(slot, go, connection, goroutine, result);
-	else if (request)
-		bpf_map_delete_elem(&go_requests, connection);
-}
-
-GLOBAL_FUNC int note_go_system_call(__u32 slot_index, __u32 class, __u32 fd, __s64 result)
+/* A read brought `size` bytes, which begin a request if a client sent them. */
+GLOBAL_FUNC int note_go_data(__u32 slot_index, __u32 fd, __u64 size, __u64 now)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_state *thread = state_of(task);
 	struct thread_slot *slot = slot_at(slot_index);
 	const struct go_layout *go = go_layout_of(task);
+	struct file *file = file_of(task, fd);
 
-	if (!slot || !go)
+	if (!thread || !slot || !go || classify_read(file) != CALL_RECEIVE)
 		return 0;
 
 	struct in_process connection = { slot->pid, fd };
+	const struct go_request *last = bpf_map_lookup_elem(&go_requests, &connection);
+	__u64 goroutine = read_word(thread->go_thread + go->m_goroutine);
 
-	if (class == CALL_RECEIVE) {
-		note_go_receive(slot, go, &connection, result);
+	if (!goroutine || (!last && is_outgoing_socket((__u64)file)))
 		return 0;
+	if (last && last->goroutine.address == goroutine)
+		end_request(slot, last, now);
+	begin_request(slot, thread, go, goroutine, now);
+	if (config.keeps_requests) {
+		keep_request(slot, task, (void *)bpf_task_pt_regs(task), size);
+		copy_request(&slot->go_request.data, &slot->request, true);
 	}
+	if (bpf_map_update_elem(&go_requests, &connection, &slot->go_request, BPF_ANY) != 0)
+		__sync_fetch_and_add(&lost_work_records, 1);
+	return 0;
+}
 
-	struct go_request *request = bpf_map_lookup_elem(&go_requests, &connection);
+/* A read brought nothing. A descriptor that has a request is known to be a socket. */
+GLOBAL_FUNC int note_go_empty_read(__u32 slot_index, __u32 fd, __s64 result, __u64 now)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_state *thread = state_of(task);
+	struct thread_slot *slot = slot_at(slot_index);
+	const struct go_layout *go = go_layout_of(task);
 
-	if (request && class == CALL_SEND && result > 0)
-		request->answered_at = bpf_ktime_get_ns();
-	if (request && class == CALL_CLOSE) {
-		end_request(slot, request, bpf_ktime_get_ns());
+	if (!thread || !slot || !go)
+		return 0;
+
+	struct in_process connection = { slot->pid, fd };
+	const struct go_request *request = bpf_map_lookup_elem(&go_requests, &connection);
+	__u64 goroutine = read_word(thread->go_thread + go->m_goroutine);
+
+	/* While a handler runs, net/http has another goroutine wait for the client to hang up. */
+	if (request && request->goroutine.address != goroutine)
+		return 0;
+
+	struct thread_slot *probed = result == WOULD_BLOCK ? probed_goroutine(goroutine) : NULL;
+
+	if (probed)
+		probed->stretch.awaits_reply =
+			!request && is_outgoing_socket((__u64)file_of(task, fd));
+	if (request) {
+		end_request(slot, request, now);
 		bpf_map_delete_elem(&go_requests, &connection);
 	}
 	return 0;
+}
+
+INLINE void note_go_answer(struct thread_slot *slot, __u32 fd, bool is_closed, __u64 now)
+{
+	struct in_process connection = { slot->pid, fd };
+	struct go_request *request = bpf_map_lookup_elem(&go_requests, &connection);
+
+	if (request && is_closed) {
+		end_request(slot, request, now);
+		bpf_map_delete_elem(&go_requests, &connection);
+	} else if (request) {
+		request->answered_at = now;
+	}
+}
+
+INLINE void note_go_system_call(struct thread_slot *slot, __u32 class, __u32 fd, __s64 result,
+				__u64 now)
+{
+	bool is_read = class == CALL_READ || class == CALL_RECEIVE;
+
+	if (is_read && result > 0)
+		note_go_data(slot->block, fd, result, now);
+	else if (is_read)
+		note_go_empty_read(slot->block, fd, result, now);
+	else if (class == CALL_CLOSE || result > 0)
+		note_go_answer(slot, fd, class == CALL_CLOSE, now);
 }
 
 /*
@@ -140,13 +165,16 @@ GLOBAL_FUNC int has_readied_parked_goroutine(__u64 thread)
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct go_layout *go = parked_goroutine_count ? go_layout_of(task) : NULL;
 
-	if (!go || !read_word(thread + go->m_goroutine))
+	if (!go)
 		return false;
 
-	struct in_process next = { process_id(task),
+	struct in_process next = { current_process_id(),
 				   read_word(go_processor(go, thread) + go->p_next) };
 
-	return next.which && bpf_map_delete_elem(&parked_goroutines, &next) == 0;
+	/* Deleting takes a lock, and looking does not. */
+	return next.which && bpf_map_lookup_elem(&parked_goroutines, &next) &&
+	       read_word(thread + go->m_goroutine) &&
+	       bpf_map_delete_elem(&parked_goroutines, &next) == 0;
 }
 
 GLOBAL_FUNC int report_readying(__u32 slot_index, __u64 thread)

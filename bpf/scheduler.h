@@ -194,18 +194,16 @@ INLINE void leave_cpu(struct thread_state *thread, struct task_struct *task, boo
 INLINE void leave_go_system_call(const struct thread_state *thread, struct thread_slot *slot,
 				 __u32 class, __s32 fd, __s64 result)
 {
-	if (class == CALL_READ)
-		class = classify_read(bpf_get_current_task_btf(), fd);
+	bool uses_descriptor = class == CALL_READ || class == CALL_RECEIVE || class == CALL_SEND ||
+			       class == CALL_CLOSE;
 
-	bool is_on_connection = class == CALL_RECEIVE || class == CALL_SEND || class == CALL_CLOSE;
-
-	if (!is_on_connection && (class != CALL_FUTEX || !parked_goroutine_count))
+	if (!uses_descriptor && (class != CALL_FUTEX || !parked_goroutine_count))
 		return;
 
 	__u64 now = bpf_ktime_get_ns();
 
-	if (is_on_connection)
-		note_go_system_call(slot->block, class, fd, result);
+	if (uses_descriptor)
+		note_go_system_call(slot, class, fd, result, now);
 	if (parked_goroutine_count && has_readied_parked_goroutine(thread->go_thread))
 		sample_now(slot->block, SAMPLE_RELEASED, now, now);
 	else if (class == CALL_FUTEX)

@@ -117,10 +117,8 @@ INLINE __u32 classify_number(__s64 number)
 }
 
 /* Reading a file is part of the work. Only what cannot be read at an offset brings input. */
-INLINE enum call_class classify_read(struct task_struct *task, __u32 fd)
+INLINE enum call_class classify_read(struct file *file)
 {
-	struct file *file = file_of(task, fd);
-
 	if (!file)
 		return CALL_OTHER;
 	if (type_of(file) == FILE_TYPE_SOCKET)
@@ -132,7 +130,7 @@ INLINE enum call_class classify_arguments(__u32 class, struct task_struct *task,
 					  const struct pt_regs *regs)
 {
 	if (class == CALL_READ)
-		return classify_read(task, cpu_system_call_argument_1(regs));
+		return classify_read(file_of(task, cpu_system_call_argument_1(regs)));
 	/* With no descriptors it is a sleep, which is how arm64's C library does pause(). */
 	if (class == CALL_POLL_ARRAY)
 		return (__u32)cpu_system_call_argument_2(regs) ? CALL_POLL : CALL_PAUSE;

@@ -32,6 +32,12 @@ INLINE __u32 process_id(struct task_struct *task)
 	return visible_id(BPF_CORE_READ(task, group_leader));
 }
 
+INLINE __u32 current_process_id(void)
+{
+	return namespace_level ? process_id(bpf_get_current_task_btf())
+			       : bpf_get_current_pid_tgid() >> 32;
+}
+
 INLINE void describe_thread(struct other_thread *thread, struct task_struct *task)
 {
 	thread->pid = process_id(task);
@@ -132,7 +138,7 @@ INLINE void release_slot(struct thread_state *thread, struct task_struct *task)
 
 INLINE struct stack_key key_of(__u64 address)
 {
-	__u32 pid = process_id(bpf_get_current_task_btf());
+	__u32 pid = current_process_id();
 	__u64 *exec_at = bpf_map_lookup_elem(&traced_processes, &pid);
 
 	return (struct stack_key){ address, (exec_at ? *exec_at << 32 : 0) | pid };

@@ -550,6 +550,9 @@ Test(incidents, a_go_handler_is_the_incident_and_its_runtime_is_probed_only_on_r
 	}
 	cr_assert_eq(count, 6, "%s", all.listing);
 	assert_number(count_measured(summary, "runtime."), 0);
+	/* The runtime's assembly routines, whose names have no package, were left out too. */
+	run_ok("$TRACER -x '*body' -x 'gcWriteBarrier*' -- $PROGRAMS/handlers");
+	assert_number(number(report(), "functions_traced"), number(summary, "functions_traced"));
 	run_ok("$TRACER -f main.handle -f 'runtime.main' -- $PROGRAMS/handlers");
 	assert_number(count_measured(report(), "runtime."), 1);
 }

@@ -22,9 +22,13 @@ bool runtime_owns(const struct module *module, const char *symbol)
 	static const char *const allocators[] = { "libjemalloc.", "libtcmalloc", "libmimalloc.",
 						  NULL };
 	static const char *const v8[] = { "_ZN2v8", "_ZNK2v8", "Builtins_", NULL };
-	static const char *const go[] = { "runtime.", "runtime/", "internal/", "type:",
-					  "go:",      "gogo",	  "gosave_",   "callRet",
-					  "setg_gcc", "_rt0_",	  NULL };
+	/* The names of its local assembly routines have no package. */
+	static const char *const go[] = {
+		"runtime.",	  "runtime/",  "internal/",	"type:",     "go:",
+		"gogo",		  "gosave_",   "callRet",	"setg_gcc",  "_rt0_",
+		"gcWriteBarrier", "debugCall", "aeshashbody",	"cmpbody",   "countbody",
+		"countbytebody",  "indexbody", "indexbytebody", "memeqbody", NULL
+	};
 
 	if (module->file.is_go)
 		return starts_with_any(symbol, go);
