@@ -5,6 +5,7 @@
 #include "govern/breaker.h"
 #include "govern/price.h"
 #include "random.h"
+#include "trace/overhead.h"
 
 #define PERIOD (100.0 * MILLISECOND)
 
@@ -82,4 +83,18 @@ Test(intervals, cover_each_moment_once)
 		cr_assert_eq(intervals_cover(&intervals, within), expected, "round %lu", round);
 		intervals_deinit(&intervals);
 	}
+}
+
+Test(overhead, a_function_is_blamed_only_if_probes_cost_most)
+{
+	struct overhead overhead = { .share = 0.16, .budget = 0.05, .costliest = "lookup" };
+	char warning[1024];
+
+	cr_assert(overhead_warning(&overhead, warning, sizeof(warning)));
+	cr_assert(strstr(warning, "-x 'lookup'"), "%s", warning);
+	overhead.is_mostly_sampling = true;
+	cr_assert(overhead_warning(&overhead, warning, sizeof(warning)));
+	cr_assert(strstr(warning, "--sample") && !strstr(warning, "lookup"), "%s", warning);
+	overhead.share = 0.04;
+	cr_assert_not(overhead_warning(&overhead, warning, sizeof(warning)));
 }

@@ -93,6 +93,7 @@ static void warn_if_costly(struct governor_loop *loop, uint64_t now, double load
 		planned_function_name(costliest, &name);
 		recent.costliest = name.name;
 	}
+	recent.is_mostly_sampling = meter_is_mostly_sampling(loop->meter);
 	loop->has_warned = overhead_warning(&recent, warning, sizeof(warning));
 	log_info("warning: in the last second, %s", warning);
 }

@@ -37,6 +37,7 @@ struct meter {
 	/* Any thread reads these. The load is the shared one, or the busiest thread's if more. */
 	uint64_t load_so_far;
 	double cpus;
+	bool is_mostly_sampling;
 	double hits[SITE_KINDS], entries;
 	double function_cost[];
 };
@@ -127,6 +128,17 @@ static uint64_t measured_load(struct meter *meter, size_t slot_count)
 	return load >= FEWEST_MEASURED_TICKS * meter->programs->config.settings.tick_ns ? load : 0;
 }
 
+static bool sampling_costs_most(const struct meter *meter)
+{
+	uint64_t sampling = 0, probing = 0;
+
+	vec_for_each(position, &meter->positions) {
+		sampling += position->watching_ns;
+		probing += MAX(position->cost_ns + position->sharing_ns, position->measured_ns);
+	}
+	return sampling > probing;
+}
+
 int meter_read(struct meter *meter, uint64_t now, struct governor *governor, struct load *load)
 {
 	size_t slot_count = slots_count(meter->slots);
@@ -166,6 +178,7 @@ int meter_read(struct meter *meter, uint64_t now, struct governor *governor, str
 	busiest = MAX(busiest, measured);
 	__atomic_store_n(&meter->load_so_far, MAX(busiest, (uint64_t)meter->shared_load_ns),
 			 __ATOMIC_RELAXED);
+	__atomic_store_n(&meter->is_mostly_sampling, sampling_costs_most(meter), __ATOMIC_RELAXED);
 	*load = (struct load){ MAX(worst, total), cpu_usage_share(&meter->cpu_usage) };
 	return 0;
 }
@@ -175,6 +188,11 @@ double meter_share(const struct meter *meter, uint64_t elapsed_ns)
 	return MIN((double)__atomic_load_n(&meter->load_so_far, __ATOMIC_RELAXED) /
 			   (double)MAX(elapsed_ns, 1),
 		   1);
+}
+
+bool meter_is_mostly_sampling(const struct meter *meter)
+{
+	return __atomic_load_n(&meter->is_mostly_sampling, __ATOMIC_RELAXED);
 }
 
 double meter_cpus(const struct meter *meter)

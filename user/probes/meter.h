@@ -20,6 +20,8 @@ int meter_read(struct meter *meter, uint64_t now, struct governor *governor, str
 /* The share of a busy thread's time that probes took, if all their hits came within `elapsed_ns`.
  */
 double meter_share(const struct meter *meter, uint64_t elapsed_ns);
+/* Whether the sampler and the hooks have cost more than the probes. */
+bool meter_is_mostly_sampling(const struct meter *meter);
 /* How many CPUs the traced processes use, and at least 1. Safe from any thread. */
 double meter_cpus(const struct meter *meter);
 double meter_function_cost(const struct meter *meter, uint32_t function);

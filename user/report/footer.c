@@ -169,6 +169,7 @@ static void print_overhead(struct line_writer *out, const struct trace_catalog *
 		.share = (double)trace_catalog_number(catalog, KEY_OVERHEAD) / 1e6,
 		.budget = (double)trace_catalog_number(catalog, KEY_BUDGET) / 1e6,
 		.any_kept = trace_catalog_number(catalog, KEY_KEPT),
+		.is_mostly_sampling = trace_catalog_number(catalog, KEY_MOSTLY_SAMPLING),
 		.costliest = trace_catalog_text(catalog, KEY_COSTLIEST)
 	};
 	char warning[1024];
@@ -177,7 +178,7 @@ static void print_overhead(struct line_writer *out, const struct trace_catalog *
 	if (overhead.budget > 0)
 		line_add(out, " (budget %g%%)", 100 * overhead.budget);
 	line_end(out);
-	if (!trace_catalog_text(catalog, KEY_BACKEND))
+	if (!trace_catalog_text(catalog, KEY_BACKEND) && !overhead.is_mostly_sampling)
 		return;
 	if (!is_brief && trace_catalog_number(catalog, KEY_ATTACH_TIME))
 		line_print(out,

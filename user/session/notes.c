@@ -158,6 +158,7 @@ static int add_times(const struct recording *recording, const struct trace_endin
 	uint64_t detach_ns = recording->left_at && !ending->drained.process_ended_at
 				     ? recording->left_at - recording->end
 				     : 0;
+	bool is_mostly_sampling = meter_is_mostly_sampling(recording_meter(recording));
 	const struct number_line numbers[] = {
 		{ KEY_ELAPSED, elapsed, false },
 		{ KEY_CLOCK_COST,
@@ -170,6 +171,7 @@ static int add_times(const struct recording *recording, const struct trace_endin
 		  parts_per_million(meter_share(recording_meter(recording),
 						ending->time + detach_ns - recording->exposed_at)),
 		  false },
+		{ KEY_MOSTLY_SAMPLING, 1, !is_mostly_sampling },
 		{ KEY_ATTACH_TIME, start - recording->exposed_at, !recording->plan },
 		{ KEY_DETACH_TIME, detach_ns, !recording->plan },
 	};

@@ -12,7 +12,14 @@ bool overhead_warning(const struct overhead *overhead, char *out, size_t size)
 
 	if (overhead->share <= (overhead->budget > 0 ? overhead->budget : HEAVY_SHARE))
 		return false;
-	if (overhead->budget <= 0)
+	if (overhead->is_mostly_sampling)
+		snprintf(out, size,
+			 "tracing took about %.1f%% of a busy thread's time, mostly in samples and "
+			 "in "
+			 "hooks that cannot be muted; a sparse profile, as with --sample=10ms, "
+			 "costs less",
+			 percent);
+	else if (overhead->budget <= 0)
 		snprintf(out, size,
 			 "probes took about %.1f%% of a busy thread's time; limit that with "
 			 "--max-overhead 5, "

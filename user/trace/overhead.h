@@ -8,7 +8,8 @@ struct overhead {
 	double share;  /* of a busy thread's time */
 	double budget; /* 0 for none */
 	bool any_kept;
-	const char *costliest; /* a function's name, or NULL */
+	bool is_mostly_sampling; /* and the hooks, which no muting makes cheaper */
+	const char *costliest;	 /* a function's name, or NULL */
 };
 
 /* Returns false, and writes nothing, if the cost is within bounds. */

@@ -72,6 +72,7 @@
 #define KEY_COST_RETURN "tracer-cost-return-nsec"
 #define KEY_BUDGET "tracer-max-overhead-ppm"
 #define KEY_OVERHEAD "tracer-overhead-ppm"
+#define KEY_MOSTLY_SAMPLING "tracer-overhead-is-mostly-sampling"
 #define KEY_COSTLIEST "tracer-costliest"
 #define KEY_LOST "tracer-lost-events"
 #define KEY_LOST_TOO_DEEP "tracer-lost-too-deep"
