@@ -83,8 +83,8 @@ enum value_kind {
 };
 
 struct value {
-	enum value_kind kind;
 	uint64_t number;
+	enum value_kind kind;
 	bool is_loaded; /* the address is not `number`, but what is stored there, as in the GOT */
 };
 
