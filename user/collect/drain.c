@@ -6,21 +6,14 @@
 #include "base/error.h"
 #include "base/idmap.h"
 #include "collect/goroutines.h"
+#include "collect/retired_threads.h"
 #include "collect/thread_reader.h"
-
-/* A flight recorder's ended thread, kept until the end unless newer ones need the memory. */
-struct retired_thread {
-	struct retired_thread *next;
-	struct track track;
-	struct history history;
-};
 
 struct drain {
 	struct drain_config config;
 	VEC(struct thread_reader) readers;
 	struct idmap reader_of_block;
-	struct retired_thread *oldest, *newest;
-	uint64_t retired_bytes;
+	struct retired_threads retired;
 	bool has_survivors;
 	uint64_t last_sample;
 	struct drain_totals totals; /* of the slots that were freed */
@@ -67,27 +60,11 @@ int drain_create(const struct drain_config *config, struct drain **out)
 	return drain->reading.wait ? 0 : fail_memory();
 }
 
-static uint64_t size_of_retired(const struct retired_thread *thread)
-{
-	return sizeof(*thread) + thread->history.events.capacity * sizeof(struct ring_event);
-}
-
-static void forget_oldest(struct drain *drain)
-{
-	struct retired_thread *thread = drain->oldest;
-
-	drain->oldest = thread->next;
-	drain->retired_bytes -= size_of_retired(thread);
-	history_deinit(&thread->history);
-	free(thread);
-}
-
 void drain_destroy(struct drain *drain)
 {
 	if (!drain)
 		return;
-	while (drain->oldest)
-		forget_oldest(drain);
+	retired_threads_deinit(&drain->retired);
 	goroutines_destroy(drain->goroutines);
 	vec_free(&drain->readers);
 	idmap_deinit(&drain->reader_of_block);
@@ -98,26 +75,13 @@ void drain_destroy(struct drain *drain)
 
 static int retire(struct drain *drain, const struct track *track, struct history *history)
 {
-	struct retired_thread *thread = malloc(sizeof(*thread));
-	uint64_t cap = drain->config.max_bytes;
-
-	if (!thread)
-		return fail_memory();
-	*thread = (struct retired_thread){ .track = *track, .history = *history };
-	*history = (struct history){ 0 };
-	*(drain->oldest ? &drain->newest->next : &drain->oldest) = thread;
-	drain->newest = thread;
-	drain->retired_bytes += size_of_retired(thread);
-
 	/* Blocks are never given back, so ended threads keep a share even if those fill the cap. */
-	uint64_t room = MAX(cap - slots_bytes(drain->config.slots), cap / 8);
+	uint64_t cap = drain->config.max_bytes,
+		 room = MAX(cap - slots_bytes(drain->config.slots), cap / 8);
 
-	while (drain->oldest && drain->retired_bytes > room) {
-		drain->totals.overwritten += drain->oldest->history.events.count;
-		TRY(track_numbers_release(drain->config.track_numbers, &drain->oldest->track));
-		forget_oldest(drain);
-	}
-	return 0;
+	TRY(retired_threads_add(&drain->retired, track, history));
+	return retired_threads_trim(&drain->retired, room, drain->config.track_numbers,
+				    &drain->totals.overwritten);
 }
 
 static void add_counters(struct drain_totals *totals, const struct thread_slot *slot)
@@ -460,9 +424,7 @@ int drain_copy(struct drain *drain, uint64_t end, struct batch_sink sink,
 {
 	TRY(admit_new_slots(drain));
 	*totals = drain->totals;
-	for (const struct retired_thread *thread = drain->oldest; thread; thread = thread->next)
-		TRY(sink.add(sink.context, &(struct batch){ .thread.track = &thread->track,
-							    .measured = &thread->history }));
+	TRY(retired_threads_copy(&drain->retired, sink));
 	vec_for_each(reader, &drain->readers) {
 		CLEANUP(rest_deinit) struct rest rest = { 0 };
 

@@ -71,6 +71,11 @@ int recording_create(const struct loader *loader, struct plan *plan, struct trac
 void recording_destroy(struct recording *recording);
 DEFINE_CLEANUP(recording)
 
+/* For its own trace or a snapshot. `largest_file` is 0 for no limit. */
+int recording_make_timeline(const struct recording *recording, struct trace_catalog *catalog,
+			    struct trace_sink sink, uint64_t largest_file,
+			    struct timeline **timeline);
+
 /* Attaches, unless `cancel_fd` becomes readable first. The trace's time starts here. */
 int recording_start(struct recording *recording, const struct target *target, int cancel_fd);
 
