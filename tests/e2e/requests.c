@@ -214,6 +214,22 @@ Test(requests, callees_are_listed_by_share)
 	assert_contains(all, "t_sort");
 }
 
+Test(requests, a_large_part_outside_the_stack_is_shown_too)
+{
+	struct process server = start_troubles("nice -n -20");
+	struct client client = connect_client(&server);
+	struct process tracer = record_troubles(&server, "--probe none");
+
+	request(client, "merge\n");
+	assert_contains(first_screen(&tracer), "%  elsewhere: t_merge > t_scan");
+
+	const json_t *parts =
+		json_object_get(worst_on(client.tid, NULL, "t_sort").incident, "elsewhere");
+
+	assert_number((long long)json_array_size(parts), 1);
+	assert_between(number(json_array_get(parts, 0), "percent"), 15, 49);
+}
+
 Test(requests, diff_puts_first_the_function_that_got_slower)
 {
 	struct process server = start_troubles("nice -n -20");

@@ -7,6 +7,9 @@
 
 #define MAX_CALLEES 3
 #define LEAST_CALLEE_PERCENT 10
+#define MAX_SIDE_BRANCHES 2
+#define LEAST_SIDE_BRANCH_PERCENT 15
+#define FEWEST_SIDE_BRANCH_TICKS 3 /* fewer are chance */
 #define MAX_FRAMES 128
 /* A lesser cause is explained from this share of the time up. */
 #define NOTABLE_PERCENT 20
@@ -119,31 +122,55 @@ static void spell_chain(const struct occurrence_rules *rules, uint32_t first, ui
 	fputs(labels_method(rules->labels, node->label, &name).text.name, out);
 }
 
+static uint64_t share_of(const struct sampled_stacks *tree, uint32_t stack)
+{
+	return percent(tree->nodes.items[stack].weight,
+		       tree->nodes.items[sampled_stacks_cut(tree, stack, 1)].weight);
+}
+
+/* The calls from `first` down to where most of `branch` is spent, with the share of `branch`. */
+static int add_chain(const struct writer *writer, enum fact_kind kind, uint32_t first,
+		     uint32_t branch)
+{
+	const struct sampled_stacks *tree = &writer->rules->stacks;
+	char chain[1024] = "";
+	FILE *out = fmemopen(chain, sizeof(chain) - 1, "w");
+
+	if (!out)
+		return fail_memory();
+	spell_chain(writer->rules, first, sampled_stacks_follow_heaviest(tree, branch), out);
+	fclose(out);
+	return incident_add_fact(
+		writer->incident,
+		(struct incident_fact){ kind, .percent = share_of(tree, branch), .text = chain });
+}
+
 static int add_callees(const struct writer *writer)
 {
 	const struct sampled_stacks *tree = &writer->rules->stacks;
-	uint32_t stack = writer->evidence->stack, callee = EMPTY_STACK, root = stack;
+	uint32_t stack = writer->evidence->stack, callee = EMPTY_STACK;
 
-	while (root != EMPTY_STACK && tree->nodes.items[root].parent != EMPTY_STACK)
-		root = tree->nodes.items[root].parent;
 	for (int i = 0; stack != EMPTY_STACK && i < MAX_CALLEES &&
-			(callee = sampled_stacks_next_callee(tree, stack, callee));
-	     i++) {
-		uint64_t share =
-			percent(tree->nodes.items[callee].weight, tree->nodes.items[root].weight);
-		char chain[1024] = "";
-		FILE *out = share >= LEAST_CALLEE_PERCENT ? fmemopen(chain, sizeof(chain) - 1, "w")
-							  : NULL;
+			(callee = sampled_stacks_next_callee(tree, stack, callee)) &&
+			share_of(tree, callee) >= LEAST_CALLEE_PERCENT;
+	     i++)
+		TRY(add_chain(writer, FACT_CALLEE, callee, callee));
+	return 0;
+}
 
-		if (!out)
-			break;
-		spell_chain(writer->rules, callee, sampled_stacks_follow_heaviest(tree, callee),
-			    out);
-		fclose(out);
-		TRY(incident_add_fact(
-			writer->incident,
-			(struct incident_fact){ FACT_CALLEE, .percent = share, .text = chain }));
-	}
+/* The stack may hold little more than half of the time, and the rest can matter as much. */
+static int add_side_branches(const struct writer *writer)
+{
+	const struct sampled_stacks *tree = &writer->rules->stacks;
+	uint32_t stack = writer->evidence->stack, branch = EMPTY_STACK;
+
+	for (int i = 0;
+	     i < MAX_SIDE_BRANCHES &&
+	     (branch = sampled_stacks_next_side_branch(tree, stack, branch)) &&
+	     share_of(tree, branch) >= LEAST_SIDE_BRANCH_PERCENT &&
+	     tree->nodes.items[branch].weight >= FEWEST_SIDE_BRANCH_TICKS * writer->rules->tick;
+	     i++)
+		TRY(add_chain(writer, FACT_ELSEWHERE, tree->nodes.items[branch].parent, branch));
 	return 0;
 }
 
@@ -418,6 +445,7 @@ int incident_facts_add(struct occurrence_rules *rules, const struct evidence *ev
 	if (evidence->cause == CAUSE_UNKNOWN || evidence->cause == CAUSE_TRACER)
 		return 0;
 	TRY(add_callees(&writer));
+	TRY(add_side_branches(&writer));
 	TRY(add_split(&writer));
 	TRY(add_runtime(&writer));
 	TRY(add_overhead(&writer));

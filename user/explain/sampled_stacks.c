@@ -79,6 +79,14 @@ static bool comes_before(const struct sampled_stacks *tree, uint32_t a, uint32_t
 			?: COMPARE(a, b)) < 0;
 }
 
+/* Either bound may be EMPTY_STACK, for none. */
+static bool comes_between(const struct sampled_stacks *tree, uint32_t after, uint32_t stack,
+			  uint32_t before)
+{
+	return (after == EMPTY_STACK || comes_before(tree, after, stack)) &&
+	       (before == EMPTY_STACK || comes_before(tree, stack, before));
+}
+
 uint32_t sampled_stacks_next_callee(const struct sampled_stacks *tree, uint32_t stack,
 				    uint32_t after)
 {
@@ -86,8 +94,27 @@ uint32_t sampled_stacks_next_callee(const struct sampled_stacks *tree, uint32_t 
 
 	vec_for_each(each, &tree->weighed)
 		if (tree->nodes.items[*each].parent == stack &&
-		    (after == EMPTY_STACK || comes_before(tree, after, *each)) &&
-		    (next == EMPTY_STACK || comes_before(tree, *each, next)))
+		    comes_between(tree, after, *each, next))
+			next = *each;
+	return next;
+}
+
+static bool is_side_branch(const struct sampled_stacks *tree, uint32_t stack, uint32_t branch)
+{
+	const struct sampled_stack *node = &tree->nodes.items[branch];
+	uint32_t sibling = sampled_stacks_cut(tree, stack, node->depth);
+
+	return node->parent != EMPTY_STACK && sibling != branch &&
+	       tree->nodes.items[sibling].parent == node->parent;
+}
+
+uint32_t sampled_stacks_next_side_branch(const struct sampled_stacks *tree, uint32_t stack,
+					 uint32_t after)
+{
+	uint32_t next = EMPTY_STACK;
+
+	vec_for_each(each, &tree->weighed)
+		if (comes_between(tree, after, *each, next) && is_side_branch(tree, stack, *each))
 			next = *each;
 	return next;
 }

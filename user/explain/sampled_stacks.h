@@ -40,6 +40,9 @@ void sampled_stacks_clear_weights(struct sampled_stacks *tree);
 /* The heaviest callee of `stack` that comes after the callee `after`, or EMPTY_STACK. */
 uint32_t sampled_stacks_next_callee(const struct sampled_stacks *tree, uint32_t stack,
 				    uint32_t after);
+/* The same among the other callees of its callers. */
+uint32_t sampled_stacks_next_side_branch(const struct sampled_stacks *tree, uint32_t stack,
+					 uint32_t after);
 /* The deepest stack below `from` that holds more than half of its weight. */
 uint32_t sampled_stacks_follow_heaviest(const struct sampled_stacks *tree, uint32_t from);
 /* The same from the heaviest root: stacks that were not wholly unwound have roots of their own. */

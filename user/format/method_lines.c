@@ -36,6 +36,7 @@ static const char *const fact_kinds[FACT_KINDS] = {
 	[FACT_SPLIT] = "split",
 	[FACT_OVERHEAD] = "overhead",
 	[FACT_CALLEE] = "callee",
+	[FACT_ELSEWHERE] = "elsewhere",
 	[FACT_KERNEL_FRAME] = "kernel-frame",
 	[FACT_FILE] = "file",
 	[FACT_PEER] = "peer",

@@ -152,11 +152,12 @@ static void write_comparisons(struct json_writer *json, const struct incident *i
 	}
 }
 
-static void write_callees(struct json_writer *json, const struct incident *incident)
+static void write_chains(struct json_writer *json, const char *key, const struct incident *incident,
+			 enum fact_kind kind)
 {
-	json_open(json, "callees", '[');
+	json_open(json, key, '[');
 	vec_for_each(note, &incident->facts) {
-		if (note->fact.kind != FACT_CALLEE)
+		if (note->fact.kind != kind)
 			continue;
 		json_open(json, NULL, '{');
 		json_text(json, "calls", note->fact.text);
@@ -192,7 +193,8 @@ void report_incidents_json(struct json_writer *json, const struct incidents *inc
 		json_text(json, "stopped_by", incident_text(incident, FACT_STOPPER));
 		write_sources(json, incident);
 		write_runtime(json, incident);
-		write_callees(json, incident);
+		write_chains(json, "callees", incident, FACT_CALLEE);
+		write_chains(json, "elsewhere", incident, FACT_ELSEWHERE);
 		write_comparisons(json, incident);
 		json_close(json, '}');
 	}

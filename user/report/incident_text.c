@@ -79,18 +79,19 @@ static void print_names(const struct printer *printer, const char *lead,
 	line_end(printer->out);
 }
 
-static void print_callee(const struct printer *printer, const struct incident_fact *callee)
+static void print_chain(const struct printer *printer, const struct incident_fact *fact)
 {
 	struct stack_names names = { .count = 0 };
-	char chain[FIELD_SIZE], lead[32];
+	char chain[FIELD_SIZE], lead[48];
 
-	snprintf(chain, sizeof(chain), "%s", callee->text);
+	snprintf(chain, sizeof(chain), "%s", fact->text);
 	for (char *name = chain, *end; name && names.count < MAX_STACK_NAMES; name = end) {
 		if ((end = strstr(name, " > ")))
 			end = (char *)memset(end, 0, 1) + strlen(" > ");
 		names.items[names.count++] = name;
 	}
-	snprintf(lead, sizeof(lead), "  %2" PRIu64 "%%  ", callee->percent);
+	snprintf(lead, sizeof(lead), "  %2" PRIu64 "%%  %s", fact->percent,
+		 fact->kind == FACT_ELSEWHERE ? "elsewhere: " : "");
 	print_names(printer, lead, &names);
 }
 
@@ -101,8 +102,8 @@ static void print_stacks(const struct printer *printer, const struct incident *i
 	stack_names_of_incident(incident, &names);
 	print_names(printer, "", &names);
 	vec_for_each(note, &incident->facts)
-		if (note->fact.kind == FACT_CALLEE)
-			print_callee(printer, &note->fact);
+		if (note->fact.kind == FACT_CALLEE || note->fact.kind == FACT_ELSEWHERE)
+			print_chain(printer, &note->fact);
 	stack_names_of_facts(incident, FACT_KERNEL_FRAME, &names);
 	if (printer->last_line == ALL_LINES || kernel_stack_is_telling(incident))
 		print_names(printer, "kernel: ", &names);

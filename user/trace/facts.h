@@ -22,6 +22,7 @@ enum fact_kind {
 	FACT_SPLIT,	   /* `split` */
 	FACT_OVERHEAD,	   /* `percent`: of its time that tracer took, as an estimate */
 	FACT_CALLEE,	   /* `percent`: a chain of functions below the stack */
+	FACT_ELSEWHERE,	   /* `percent`: a chain that begins in the stack and leaves it */
 	FACT_KERNEL_FRAME, /* outermost first, as are all frames */
 	FACT_FILE,
 	FACT_PEER,

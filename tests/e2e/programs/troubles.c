@@ -96,6 +96,14 @@ TRACED void t_compute(void)
 	NOT_A_TAIL_CALL();
 }
 
+TRACED void t_merge(void)
+{
+	t_sort();
+	t_scan();
+	t_sort();
+	NOT_A_TAIL_CALL();
+}
+
 TRACED void t_hold(void)
 {
 	pthread_mutex_lock(&mutex);
@@ -227,7 +235,7 @@ static const struct {
 	{ "release", t_release }, { "begin", t_begin },	      { "commit", t_commit },
 	{ "cross", t_cross },	  { "other", t_other },	      { "flock", t_flock },
 	{ "sync", t_sync },	  { "populate", t_populate }, { "arguments", t_arguments },
-	{ "job", t_job },	  { "spawn", t_spawn },
+	{ "job", t_job },	  { "spawn", t_spawn },	      { "merge", t_merge },
 };
 
 TRACED void *t_serve(void *connection)
