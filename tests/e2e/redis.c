@@ -73,7 +73,8 @@ Test(redis, keys_is_found_from_the_pid_alone_and_timed_as_redis_times_it)
 			"blocked in clock_nanosleep, in debugCommand\n   main > aeMain > ");
 	assert_contains(run_ok("$TRACER report --full").out,
 			"% blocked in clock_nanosleep, in debugCommand\n  under main > aeMain > ");
-	assert_contains(whole_tree("redis-server"), "call(keysCommand(");
+	/* A sample of the GET before it can share the frame of that muted caller. */
+	cr_assert(is_under(whole_tree("redis-server"), "keysCommand(", "call("));
 	assert_number(stop(&load, SIGKILL).status, 128 + SIGKILL);
 
 	const char *slow_log = run_ok(CLIENT "slowlog get 128 | grep -B1 -x keys").out;
