@@ -74,6 +74,8 @@ INLINE enum wait_purpose stretch_block(struct thread_slot *slot, enum call_class
 	if (class == CALL_OTHER || class == CALL_SEND)
 		return PURPOSE_WORK;
 	end_stretch(slot, now);
+	slot->stretch.has_paused |= class == CALL_PAUSE;
+	slot->stretch.may_have_idled |= class != CALL_PAUSE;
 	if (slot->stretch.request.time)
 		return PURPOSE_IN_REQUEST;
 	if (class == CALL_PAUSE)
@@ -108,8 +110,19 @@ INLINE bool set_unanswered(struct stretch_state *state, __u32 fd, bool is_owed)
 	return before >> fd % 8 & 1;
 }
 
-INLINE void note_received(struct stretch_state *state, __s32 fd, __s64 result)
+/*
+ * An event loop can read several clients before it answers any. One that slept on a timer with a
+ * request in hand held them all up. A consumer that paces itself does not answer what it reads.
+ */
+INLINE bool has_slept_on_request(const struct stretch_state *state, __s32 next_fd)
 {
+	return state->request_fd != UNKNOWN_FD && state->has_paused && !state->may_have_idled &&
+	       state->answers_clients && !state->continues_request && next_fd != state->request_fd;
+}
+
+INLINE void note_received(struct thread_slot *slot, __s32 fd, __s64 result)
+{
+	struct stretch_state *state = &slot->stretch;
 	bool is_closed = result <= 0 && result != WOULD_BLOCK && result != INTERRUPTED;
 	bool is_reply =
 		fd == state->upstream_fd && (state->request.time || state->upstream_is_outgoing);
@@ -117,6 +130,9 @@ INLINE void note_received(struct stretch_state *state, __s32 fd, __s64 result)
 	if (is_reply && (result > 0 || is_closed))
 		state->awaits_reply = false;
 	if (result > 0 && !is_reply) {
+		if (has_slept_on_request(state, fd))
+			report_since(slot, &state->request, state->start.time, WORK_REQUEST);
+		state->has_paused = state->may_have_idled = false;
 		state->request = state->start;
 		state->request_fd = fd;
 		state->upstream_fd = NO_FD;
@@ -137,6 +153,7 @@ INLINE void note_sent(struct thread_slot *slot, __s32 fd, bool is_outgoing)
 	struct stretch_state *state = &slot->stretch;
 	bool answers_a_client = set_unanswered(state, fd, false);
 
+	state->answers_clients |= answers_a_client && !is_outgoing;
 	if (is_outgoing)
 		state->upstream_fd = fd;
 	/* A reply to what was sent before the recording looked like a request. */
@@ -179,5 +196,5 @@ INLINE void stretch_return(struct thread_slot *slot, enum call_class class, __s3
 	end_stretch(slot, now);
 	state->start = thread_time_at(&slot->watch, now);
 	if (class == CALL_RECEIVE)
-		note_received(state, fd, result);
+		note_received(slot, fd, result);
 }

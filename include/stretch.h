@@ -38,6 +38,9 @@ struct stretch_state {
 	__u8 awaits_reply;	   /* on it */
 	__u8 sends;		   /* so far; it wraps */
 	__u8 continues_request;	   /* the last data came on a connection that was owed an answer */
+	__u8 has_paused;	   /* since the request came */
+	__u8 may_have_idled;	   /* since then, in a wait that new work can end */
+	__u8 answers_clients;	   /* it has been seen to */
 	__u8 unanswered[TRACKED_DESCRIPTORS / 8]; /* a bit for each such connection */
 };
 

@@ -168,6 +168,32 @@ Test(stretches, a_new_request_replaces_one_that_got_no_answer)
 	cr_assert_eq(reported, 0);
 }
 
+Test(stretches, a_sleep_in_a_request_is_work_even_if_another_is_read_before_the_answer)
+{
+	receive(OTHER, 1);
+	send_to(OTHER);
+	receive(CLIENT, 1);
+	sleep_in(CALL_PAUSE, 200);
+	receive(OTHER, 1);
+	assert_only(WORK_REQUEST, 1000, 1200, 200);
+	send_to(CLIENT);
+	/* Any other wait may have been for that new request. */
+	sleep_in(CALL_PAUSE, 200);
+	sleep_in(CALL_POLL, 200);
+	receive(CLIENT, 1);
+	cr_assert_eq(reported, 0);
+}
+
+Test(stretches, a_consumer_that_sleeps_between_its_sources_is_pacing_itself)
+{
+	for (int round = 0; round < 3; round++) {
+		receive(CLIENT, 1);
+		receive(OTHER, 1);
+		sleep_in(CALL_PAUSE, 200);
+	}
+	cr_assert_eq(reported, 0);
+}
+
 Test(stretches, a_request_is_dropped_only_when_its_own_connection_closes)
 {
 	receive(CLIENT, 1);
