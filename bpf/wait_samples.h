@@ -7,7 +7,7 @@
 
 /* After a burst, stacks are copied at switches for at most this long in the time of a tick. */
 #define COPYING_NS_IN_TICK 10000
-#define COPYING_BURST_NS 50000000
+#define COPYING_BURST_NS 100000000
 
 enum wait_kind {
 	WAIT_BLOCKED,
@@ -28,13 +28,24 @@ INLINE bool is_plain_idling(const struct thread_slot *slot, enum wait_purpose pu
 	       !slot->watch.owes_first_sample && !shows_idle_stack(slot, purpose);
 }
 
+/* Idling and preemptions are frequent, and must leave some of the burst for a block in work. */
+INLINE bool can_pay_for_stack(const struct thread_slot *slot, __u64 now, enum wait_kind kind,
+			      enum wait_purpose purpose)
+{
+	bool is_routine = (kind == WAIT_RUNNABLE || purpose_is_input(purpose)) &&
+			  !slot->watch.owes_first_sample && !shows_idle_stack(slot, purpose);
+	__u64 burst = is_routine ? COPYING_BURST_NS / 2 : COPYING_BURST_NS;
+
+	return !config.explains || slot->watch.copying_paid_at < now + burst;
+}
+
 /* Copies the stack now: the wait may prove long, and by its end the stack is out of reach. */
 INLINE void begin_wait(struct thread_slot *slot, __u64 now, enum wait_kind kind,
 		       enum wait_purpose purpose, bool wants_stack)
 {
 	struct thread_watch *watch = &slot->watch;
-	bool can_pay = (!config.explains || watch->copying_paid_at < now + COPYING_BURST_NS) &&
-		       !is_plain_idling(slot, purpose);
+	bool can_pay =
+		can_pay_for_stack(slot, now, kind, purpose) && !is_plain_idling(slot, purpose);
 
 	/* A sequence lock, as in begin_change(). So it is in end_wait(). */
 	watch->sequence++;
