@@ -7,7 +7,7 @@
 
 /* After a burst, stacks are copied at switches for at most this long in the time of a tick. */
 #define COPYING_NS_IN_TICK 10000
-#define COPYING_BURST_NS 100000000
+#define COPYING_BURST_TICKS 100
 
 enum wait_kind {
 	WAIT_BLOCKED,
@@ -34,7 +34,7 @@ INLINE bool can_pay_for_stack(const struct thread_slot *slot, __u64 now, enum wa
 {
 	bool is_routine = (kind == WAIT_RUNNABLE || purpose_is_input(purpose)) &&
 			  !slot->watch.owes_first_sample && !shows_idle_stack(slot, purpose);
-	__u64 burst = is_routine ? COPYING_BURST_NS / 2 : COPYING_BURST_NS;
+	__u64 burst = (is_routine ? COPYING_BURST_TICKS / 2 : COPYING_BURST_TICKS) * config.tick_ns;
 
 	return !config.explains || slot->watch.copying_paid_at < now + burst;
 }
