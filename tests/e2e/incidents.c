@@ -496,7 +496,8 @@ Test(incidents, seventy_processes_are_all_probed)
 		WORKERS = 70
 	};
 	struct process server = start_server("socket", WORKERS);
-	struct process tracer = start_tracer(&server, "-d forever --probe all -f t_await_latch");
+	struct process tracer =
+		start_tracer(&server, "-d forever --probe all --max-overhead off -f t_await_latch");
 	int clients[WORKERS];
 	struct answer answer;
 

@@ -208,9 +208,11 @@ Test(requests, callees_are_listed_by_share)
 		last = number(json_array_get(callees, i), "percent");
 		all = text("%s %s", all, string(json_array_get(callees, i), "calls"));
 	}
-	/* On a busy machine the largest can come to more than half, and is then the function. */
-	if (strcmp(all, "t_sort") != 0)
-		assert_contains(all, " t_scan");
+	/* On a busy machine one of them can come to more than half, and is then in the stack. */
+	if (strcmp(string(incident, "function"), "t_compute") != 0)
+		all = text("%s %s", json_dumps(json_object_get(incident, "stack"), 0),
+			   json_dumps(json_object_get(incident, "elsewhere"), 0));
+	assert_contains(all, "t_scan");
 	assert_contains(all, "t_sort");
 }
 

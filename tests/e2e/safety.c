@@ -2,6 +2,7 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "commands.h"
 
 E2E_SUITE(safety);
@@ -193,6 +194,8 @@ Test(safety, every_child_is_sampled_however_many_there_are)
 
 	struct process tracer = start_tracer(&target.process, "--sample 10ms");
 
+	/* A child that was running at the start needs a tick to fall in its next sleep. */
+	clock_sleep(200 * MILLISECOND);
 	stop(&tracer, SIGINT);
 
 	const json_t *threads = json_object_get(report(), "threads");
