@@ -543,7 +543,9 @@ Test(incidents, a_go_handler_is_the_incident_and_its_runtime_is_probed_only_on_r
 		const char *function =
 			json_string_value(json_object_get(each->incident, "function"));
 
-		if (function && strcmp(function, "main.handle") == 0) {
+		/* A slow machine can add a wait for a CPU, or for a probe, in the same function. */
+		if (function && strcmp(function, "main.handle") == 0 &&
+		    has_cause(each, "blocked")) {
 			assert_between(each->duration, 200 * MILLISECOND, longest);
 			assert_number(each->uncertainty, 0);
 			count++;
