@@ -90,7 +90,7 @@ INLINE void set_parked(__u32 slot_index, bool is_parked)
 		slot->is_parked = is_parked;
 }
 
-INLINE void park(const struct stack_state *stack, __u64 stack_pointer, __u64 time)
+NOINLINE void park(const struct stack_state *stack, __u64 stack_pointer, __u64 time)
 {
 	struct stack_key key = key_of(stack_pointer);
 	struct parked_stack *earlier = bpf_map_lookup_elem(&parked_stacks, &key);
@@ -131,6 +131,12 @@ INLINE bool unpark(__u64 stack_pointer, __u32 function, struct stack_state *foun
 	return true;
 }
 
+/* A coroutine mostly yields to wait for input. */
+NOINLINE enum wait_purpose end_stretch_at_yield(struct thread_slot *slot, __u64 now)
+{
+	return stretch_block(slot, CALL_POLL, now);
+}
+
 /* The thread goes to another stack, and comes back to this one unless the site unwinds it. */
 NOINLINE void switch_stacks(struct thread_state *thread, const struct probe_site *site,
 			    const struct stack_state *next, __u64 stack_pointer, __u64 time)
@@ -158,8 +164,7 @@ NOINLINE void switch_stacks(struct thread_state *thread, const struct probe_site
 	if (!slot)
 		return;
 
-	/* A coroutine mostly yields to wait for input. */
 	__u64 now = bpf_ktime_get_ns();
 
-	begin_wait(slot, now, WAIT_SUSPENDED, stretch_block(slot, CALL_POLL, now), true);
+	begin_wait(slot, now, WAIT_SUSPENDED, end_stretch_at_yield(slot, now), true);
 }
