@@ -14,6 +14,8 @@
 #define IDLE_POLL_PERIOD (10 * MILLISECOND)
 /* Polling takes at most one part in so many of a CPU. */
 #define POLL_REST 50
+/* So much rest may be owed, or one poll that names new code would leave a long gap. */
+#define REST_OWED (500 * MILLISECOND)
 /* A long wait is polled less often: its end is known to one part in so many. */
 #define WAIT_PRECISION 50
 /* One that has done something of note may again, as the holder of a lock does. */
@@ -37,7 +39,7 @@ struct goroutines {
 	struct goroutines_config config;
 	struct entry *entries;
 	struct go_process last_process;
-	uint64_t polled_at, poll_due;
+	uint64_t polled_at, poll_due, rested_at;
 	size_t request_count;
 	struct in_process connections[MAX_GO_REQUESTS];
 	struct go_request requests[MAX_GO_REQUESTS]; /* packed: see request_at() */
@@ -356,9 +358,11 @@ int goroutines_poll(struct goroutines *goroutines, uint64_t began)
 		HASH_DEL(goroutines->entries, entry);
 		entry_destroy(entry);
 	}
-	goroutines->poll_due = goroutines->polled_at +
-			       MAX(poll_period(goroutines) + (has_work ? 0 : IDLE_POLL_PERIOD),
-				   POLL_REST * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began));
+	goroutines->rested_at = MAX(goroutines->rested_at, goroutines->polled_at) +
+				POLL_REST * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
+	goroutines->poll_due = MAX(goroutines->polled_at + poll_period(goroutines) +
+					   (has_work ? 0 : IDLE_POLL_PERIOD),
+				   goroutines->rested_at - MIN(goroutines->rested_at, REST_OWED));
 	return 0;
 }
 
